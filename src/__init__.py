@@ -1,0 +1,5 @@
+"""Compiled black-box optimisers, and the models that they tune."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -1,0 +1,5 @@
+from . import optim as optim
+from .optim.api import maximize as maximize
+from .optim.api import minimize as minimize
+from .optim.result import Interrupted as Interrupted
+from .optim.result import Result as Result

@@ -1,0 +1,1 @@
+"""The JIT policy, random numbers and the arithmetic that kernels share."""

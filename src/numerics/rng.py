@@ -1,0 +1,88 @@
+"""Counter-based random numbers: SplitMix64's output function applied to a counter.
+
+No number depends on the one before it, so loops that draw them vectorise, and the whole state is
+one integer. A loop reserves its numbers first and then reads them by position:
+
+    block = reserve(rng, n)
+    for j in range(n):
+        x[j] = as_uniform(bits_at(block, j))
+"""
+
+import math
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .elementary import log, sin_near_zero
+from .jit import inline
+
+Rng = NDArray[np.uint64]
+Bits = np.uint64
+
+_STRIDE = Bits(0x9E3779B97F4A7C15)
+
+
+def new_rng(source: np.random.Generator) -> Rng:
+    return source.integers(2**64, size=1, dtype=np.uint64)
+
+
+@inline
+def mix(z: Bits) -> Bits:
+    z = (z ^ (z >> Bits(30))) * Bits(0xBF58476D1CE4E5B9)
+    z = (z ^ (z >> Bits(27))) * Bits(0x94D049BB133111EB)
+    return z ^ (z >> Bits(31))
+
+
+@inline
+def reserve(rng: Rng, count: int) -> Bits:
+    block = rng[0]
+    rng[0] = block + Bits(count) * _STRIDE
+    return block
+
+
+@inline
+def bits_at(block: Bits, position: int) -> Bits:
+    return mix(block + Bits(position) * _STRIDE)
+
+
+@inline
+def as_uniform(bits: Bits) -> float:
+    """In [0, 1)."""
+    return float(np.int64(bits >> Bits(11))) * 2.0**-53
+
+
+@inline
+def as_two_uniforms(bits: Bits) -> tuple[float, float]:
+    """Independent, of 32 bits each, and strictly inside (0, 1)."""
+    high, low = np.int32(bits >> Bits(32)), np.int32(bits)
+    middle = 0.5 + 2.0**-33
+    return float(high) * 2.0**-32 + middle, float(low) * 2.0**-32 + middle
+
+
+@inline
+def as_normal(bits: Bits) -> float:
+    """Box and Muller's transform."""
+    radius, turn = as_two_uniforms(bits)
+    return math.sqrt(-2.0 * log(radius)) * sin_near_zero(math.pi * (turn - 0.5))
+
+
+@inline
+def as_cauchy(bits: Bits) -> float:
+    angle = math.pi * (as_two_uniforms(bits)[0] - 0.5)
+    return sin_near_zero(angle) / sin_near_zero(math.pi / 2 - abs(angle))
+
+
+@inline
+def draw(rng: Rng) -> Bits:
+    return mix(reserve(rng, 1))
+
+
+@inline
+def uniform(rng: Rng) -> float:
+    return as_uniform(draw(rng))
+
+
+@inline
+def below(rng: Rng, count: int) -> int:
+    """One of 0 to count − 1."""
+    return int(uniform(rng) * count)

@@ -1,0 +1,46 @@
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+os.environ["MPLBACKEND"] = "Agg"
+settings.register_profile("quick", max_examples=25, derandomize=True, deadline=None, database=None)
+settings.load_profile("quick")
+
+
+@pytest.fixture(scope="session")
+def data():
+    """The folder of real tables, which are not part of the repository."""
+    folder = Path(os.environ.get("QEVO_DATA", Path(__file__).parents[2] / "shared" / "data"))
+    if not folder.is_dir():
+        missing = pytest.fail if os.environ.get("QEVO_REQUIRE_DATA") else pytest.skip
+        missing(f"no real data at {folder}; set QEVO_DATA")
+    return folder.resolve()
+
+
+@pytest.fixture
+def python(tmp_path):
+    """Run Python with these arguments in a new process, inside `tmp_path`."""
+
+    def run(*arguments, check=True, env=None):
+        process = subprocess.run(
+            [sys.executable, *map(str, arguments)],
+            cwd=tmp_path,
+            env=os.environ | {"PYTHONUTF8": "1"} | (env or {}),
+            capture_output=True,
+            encoding="utf-8",
+            timeout=600,
+        )
+        assert process.returncode == 0 or not check, process.stderr
+        return process
+
+    return run
+
+
+@pytest.fixture
+def cli(python):
+    """Run the `qevo` command as a user would."""
+    return lambda *arguments, **options: python("-m", "qevo", *arguments, **options)
