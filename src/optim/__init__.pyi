@@ -1,0 +1,15 @@
+from .algorithms.auto import Auto as Auto
+from .algorithms.cmaes import CMAES as CMAES
+from .algorithms.irqga import IRQGA as IRQGA
+from .algorithms.lshade import LSHADE as LSHADE
+from .algorithms.qpso import QPSO as QPSO
+from .algorithms.rqga import RQGA as RQGA
+from .optimizer import Optimizer as Optimizer
+from .optimizer import Problem as Problem
+from .optimizer import Told as Told
+from .result import History as History
+from .result import Result as Result
+from .search import Search as Search
+from .space import Choice as Choice
+from .space import Integer as Integer
+from .space import Real as Real

@@ -1,0 +1,30 @@
+"""The gene that RQGA and IRQGA share: an angle θ in [0, π/2], with amplitudes (cos θ, sin θ).
+
+Measuring it gives 1 with probability sin²θ, and that is also its place in the unit interval.
+"""
+
+import math
+
+import numpy as np
+
+from ...numerics.elementary import sin_near_zero
+from ...numerics.jit import Floats, inline
+
+QUARTER_TURN = math.pi / 2
+FIXED_ROTATION = 0.01 * math.pi
+
+
+def angles_of(points: Floats) -> Floats:
+    return np.arcsin(np.sqrt(points))
+
+
+@inline
+def position(angle: float) -> float:
+    """sin²θ."""
+    return sin_near_zero(angle) ** 2
+
+
+@inline
+def bits_differ(p: float, q: float, chance: float) -> bool:
+    """Measure two genes, at positions p and q, with one uniform number."""
+    return chance < p + q - 2.0 * p * q

@@ -1,0 +1,35 @@
+"""Checks of users' options, with errors that name the option."""
+
+import difflib
+import math
+from collections.abc import Iterable
+from numbers import Integral, Real
+from typing import Any
+
+
+def check_count(name: str, value: Any, least: int) -> int:
+    """Return `value` as an int. A whole float such as 1e5 will do."""
+    whole = isinstance(value, Integral) or (isinstance(value, float) and value.is_integer())
+    if not whole or isinstance(value, bool) or value < least:
+        raise ValueError(f"{name} must be a whole number of at least {least}, not {value!r}")
+    return int(value)
+
+
+def check_number(name: str, value: Any, low: float = -math.inf, high: float = math.inf) -> float:
+    if not isinstance(value, Real) or isinstance(value, bool) or not low <= float(value) <= high:
+        limits = "" if (low, high) == (-math.inf, math.inf) else f" from {low:g} to {high:g}"
+        raise ValueError(f"{name} must be a number{limits}, not {value!r}")
+    return float(value)
+
+
+def check_name(what: str, name: Any, known: Iterable[str]) -> None:
+    known = list(known)
+    if name not in known:
+        raise ValueError(f"unknown {what} {name!r}; {suggestion(name, known)}")
+
+
+def suggestion(name: Any, known: Iterable[str]) -> str:
+    """The end of a message about a misspelt name."""
+    known = list(known)
+    close = difflib.get_close_matches(str(name), known, n=1)
+    return f"did you mean {close[0]!r}?" if close else f"choose from {', '.join(known)}"

@@ -1,0 +1,91 @@
+"""Constraints in the forms that users write, brought to one: residuals, feasible where ≤ 0."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from ..numerics.jit import Floats
+from .checks import check_name
+from .objective import as_table
+from .space import Space
+
+_PROBES = 20
+
+
+@dataclass(frozen=True)
+class Constraint:
+    """low ≤ function(x) ≤ high, element by element."""
+
+    function: Callable[[Any], Any]
+    low: Floats
+    high: Floats
+    vectorized: bool
+
+    @property
+    def n_residuals(self) -> int:
+        return int(np.isfinite(self.low).sum() + np.isfinite(self.high).sum())
+
+    def residuals(self, points: Any) -> Floats:
+        width, source = len(self.low), "a constraint returned"
+        if self.vectorized:
+            table = as_table(self.function(points), len(points), width, source)
+        else:
+            table = np.vstack([as_table(self.function(x), 1, width, source) for x in points])
+        floor, ceiling = np.isfinite(self.low), np.isfinite(self.high)
+        return np.hstack(
+            [self.low[floor] - table[:, floor], table[:, ceiling] - self.high[ceiling]]
+        )
+
+
+def parse_constraints(
+    given: Any, space: Space, x0: Any, vectorized: bool, equality_tol: float
+) -> list[Constraint]:
+    """Each constraint is called once here, to learn how many numbers it returns."""
+    if given is None:
+        return []
+    parsed = []
+    for entry in given if isinstance(given, list | tuple) else [given]:
+        function, low, high = _function_and_limits(entry)
+        in_bulk = vectorized and function is entry
+        width = _width(function, space, x0, in_bulk)
+        low, high = (np.broadcast_to(np.asarray(limit, float), width) for limit in (low, high))
+        tolerance = np.where(low == high, equality_tol, 0.0)
+        parsed.append(Constraint(function, low - tolerance, high + tolerance, in_bulk))
+    return parsed
+
+
+def _function_and_limits(entry: Any) -> tuple[Callable[[Any], Any], Any, Any]:
+    if isinstance(entry, Mapping):
+        check_name("constraint type", entry.get("type"), ["eq", "ineq"])
+        function = partial(_with_args, entry["fun"], tuple(entry.get("args", ())))
+        return function, 0.0, (0.0 if entry["type"] == "eq" else np.inf)
+    if hasattr(entry, "A"):
+        return entry.A.dot, entry.lb, entry.ub
+    if hasattr(entry, "fun"):
+        return entry.fun, entry.lb, entry.ub
+    if callable(entry):
+        return entry, -np.inf, 0.0
+    raise TypeError(
+        "a constraint must be a function, or SciPy's LinearConstraint, NonlinearConstraint or "
+        f"dict, not {entry!r}"
+    )
+
+
+def _with_args(function: Callable[..., Any], args: tuple[Any, ...], x: Any) -> Any:
+    return function(x, *args)
+
+
+def _width(function: Callable[[Any], Any], space: Space, x0: Any, in_bulk: bool) -> int:
+    """A constraint may be undefined in places, so a few points are tried before giving up."""
+    units = np.random.default_rng(0).random((_PROBES, len(space.levels)))
+    errors = []
+    for row in np.vstack([space.rows_of(x0), space.rows_at(units)])[:_PROBES]:
+        points = space.present(row[None])
+        try:
+            return int(np.size(function(points if in_bulk else points[0])))
+        except Exception as error:
+            errors.append(error)
+    raise errors[0]

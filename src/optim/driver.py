@@ -1,0 +1,143 @@
+"""The compiled driver: all that lies between one batch's values and the next batch's points.
+
+It owns the budget, decoding, `x0`, the NaN policy, constraints, the best point and the history,
+so algorithms own none of them. Every way of running a search goes through `close_batch` and
+`open_batch`, which is why they all give the same result.
+"""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+from numba import int64, void
+
+from ..numerics.jit import Flags, Floats, Ints, Scalars, inline, kernel, scalars
+from ..numerics.linalg import copy
+from ..numerics.linking import call_at
+from .population import Batch, Population, beats, progress
+from .space import Box, decode
+from .visited import Visited, answer_repeats, replace_repeats
+
+_HISTORY_SPACING = 1.01
+_SLACK_ENDS_AT = 0.6  # of the budget
+
+
+class Ledger(NamedTuple):
+    """The best point so far, as a decoded row, and how the search came to it."""
+
+    best: Population
+    history_nfev: Ints
+    history_best: Floats
+    now: Scalars
+
+    @classmethod
+    def empty(cls, row: Floats, budget: int, sign: float, target: float) -> "Ledger":
+        length = 3 + int(math.log(budget, _HISTORY_SPACING))
+        now = scalars(
+            sign=sign,  # −1 to maximise
+            target=sign * target,  # NaN for none
+            fun=math.nan,
+            nfev=0,
+            nit=0,
+            entries=0,
+            next_entry_at=0.0,
+            any_finite=False,  # among feasible points
+            reached_target=False,
+        )
+        return cls(Population.of(row), np.zeros(length, np.int64), np.zeros(length), now)
+
+
+class Run(NamedTuple):
+    batch: Batch
+    rows: Floats  # the batch, decoded
+    finished: Flags  # the rows whose outputs are in
+    ledger: Ledger
+    visited: Visited
+    box: Box
+    x0_rows: Floats
+    x0_units: Floats
+
+
+@kernel
+def step(ask: int, tell: int, state: Any, run: Run) -> int:
+    """Take in an evaluated batch and set out the next. Returns its size: 0 when the run is over."""
+    if not close_batch(run):
+        return 0
+    call_at(tell, void, (state, run.batch))
+    return open_batch(run, call_at(ask, int64, (state, run.batch)))
+
+
+@kernel
+def open_batch(run: Run, proposed: int) -> int:
+    batch, now = run.batch, run.batch.now[0]
+    now.size = min(proposed, now.budget - now.spent)
+    decode(run.box, batch.points, run.rows, now.size)
+    for i in range(min(now.size, len(run.x0_rows) - now.spent)):
+        copy(run.rows[i], run.x0_rows[now.spent + i])
+        copy(batch.points[i], run.x0_units[now.spent + i])
+    if len(run.visited.keys):
+        best = run.ledger.best.points[0]
+        replace_repeats(run.visited, run.box, run.rows[: now.size], best, batch.rng)
+    return now.size
+
+
+@kernel
+def close_batch(run: Run) -> bool:
+    """Returns whether the search goes on."""
+    batch, now, ledger = run.batch, run.batch.now[0], run.ledger
+    scored = Population(run.rows[: now.size], batch.values, batch.violations)
+    record(ledger, scored, batch.outputs)
+    for i in range(now.size):
+        run.finished[i] = False
+    if len(run.visited.keys):
+        answer_repeats(run.visited, batch)
+    now.spent += now.size
+    ledger.now[0].nit += 1
+    if batch.outputs.shape[1] > 1:
+        _shrink_slack(batch)
+    if now.spent == now.budget or ledger.now[0].reached_target:
+        now.size = 0
+    return now.size > 0
+
+
+@kernel
+def record(ledger: Ledger, scored: Population, outputs: Floats) -> None:
+    """Turn `outputs` into the values and violations of `scored`, and note any new best."""
+    now, best = ledger.now[0], ledger.best
+    for i in range(len(scored.points)):
+        value, violation = now.sign * outputs[i, 0], 0.0
+        for k in range(1, outputs.shape[1]):
+            violation += 0.0 if outputs[i, k] <= 0.0 else outputs[i, k]
+        if math.isnan(value) or math.isnan(violation):
+            value = violation = math.inf
+        scored.values[i], scored.violations[i] = value, violation
+        now.nfev += 1
+        now.any_finite |= (violation == 0.0) & math.isfinite(value)
+        if beats(scored, i, best, 0, 0.0) or now.nfev == 1:
+            copy(best.points[0], scored.points[i])
+            best.values[0], best.violations[0], now.fun = value, violation, outputs[i, 0]
+            if violation == 0.0:
+                now.reached_target = value <= now.target
+                _extend_history(ledger)
+
+
+@inline
+def _extend_history(ledger: Ledger) -> None:
+    now = ledger.now[0]
+    if now.nfev >= now.next_entry_at:
+        now.entries += 1
+        now.next_entry_at = now.nfev * _HISTORY_SPACING
+    ledger.history_nfev[now.entries - 1] = now.nfev
+    ledger.history_best[now.entries - 1] = now.fun
+
+
+@inline
+def _shrink_slack(batch: Batch) -> None:
+    """Takahama and Sakai's ε level: it starts at the least violation in the first batch."""
+    now = batch.now[0]
+    if now.spent == now.size:
+        least = math.inf
+        for i in range(now.size):
+            least = min(least, batch.violations[i])
+        now.first_slack = least if math.isfinite(least) else 0.0
+    now.slack = now.first_slack * max(0.0, 1.0 - progress(batch) / _SLACK_ENDS_AT) ** 5

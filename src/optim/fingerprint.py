@@ -1,0 +1,111 @@
+"""A digest of what a function computes, the same in every process.
+
+It covers the user's code and the data that the code reaches: defaults, closures, globals and
+attributes. Comments, layout and line numbers do not count. Installed packages count by name
+alone, and files that the code reads do not count at all.
+"""
+
+import hashlib
+import site
+import sys
+import sysconfig
+from collections.abc import Iterator
+from functools import cache
+from pathlib import Path
+from types import BuiltinFunctionType, CodeType, FunctionType, MethodType, ModuleType
+from typing import Any
+
+import numpy as np
+
+_BOOKKEEPING = {"__doc__", "__module__", "__firstlineno__", "__slotnames__", "_abc_impl"}
+
+
+def fingerprint(value: Any) -> str:
+    return _Digester().digest(value)[:16]
+
+
+class _Digester:
+    def __init__(self) -> None:
+        self._seen: dict[int, tuple[Any, str]] = {}  # holds each object, so that no id is reused
+
+    def digest(self, value: Any) -> str:
+        if value is None or isinstance(value, int | float | complex | str | np.generic):
+            return repr(value)
+        if id(value) not in self._seen:
+            self._seen[id(value)] = value, "cycle"
+            if not isinstance(value, bytes):
+                content = repr([self.digest(part) for part in self._parts(value)]).encode()
+            else:
+                content = value
+            self._seen[id(value)] = value, hashlib.sha256(content).hexdigest()
+        return self._seen[id(value)][1]
+
+    def _parts(self, value: Any) -> list[Any]:
+        if isinstance(value, np.ndarray):
+            content = value.tolist() if value.dtype.hasobject else value.tobytes()
+            return [str(value.dtype), value.shape, content]
+        if isinstance(value, list | tuple):
+            return list(value)
+        if isinstance(value, set | frozenset):
+            return sorted(self.digest(item) for item in value)
+        if isinstance(value, dict):
+            return list(value.items())
+        if isinstance(value, CodeType):
+            return [value.co_code, value.co_consts, value.co_names]
+        if isinstance(value, FunctionType):
+            return _parts_of_function(value)
+        if isinstance(value, MethodType):
+            return [value.__func__, value.__self__]
+        if isinstance(value, type):
+            if _is_installed(value.__module__):
+                return [value.__qualname__]
+            own = {name: item for name, item in vars(value).items() if name not in _BOOKKEEPING}
+            return [value.__bases__, own]
+        if isinstance(value, ModuleType | BuiltinFunctionType):
+            return [value.__name__]
+        for wrapped in ("py_func", "__wrapped__", "fget"):  # jitted, decorated, a property
+            if isinstance(inner := getattr(value, wrapped, None), FunctionType):
+                return [inner]
+        try:  # any other object is what it would be rebuilt from
+            recipe = value.__reduce_ex__(4)
+        except Exception:
+            return [type(value), getattr(value, "__dict__", None) if _is_users(value) else None]
+        return [list(part) if isinstance(part, Iterator) else part for part in recipe]
+
+
+def _parts_of_function(function: FunctionType) -> list[Any]:
+    reached = [cell.cell_contents for cell in function.__closure__ or () if _is_filled(cell)]
+    if _is_installed(function.__module__):
+        return [function.__qualname__, reached]
+    names = sorted(set(_names_in(function.__code__)))
+    reached += [function.__globals__[name] for name in names if name in function.__globals__]
+    for module in reached:  # grows as it goes, to follow package.module.function
+        if isinstance(module, ModuleType) and not _is_installed(module.__name__):
+            found = (vars(module)[name] for name in names if name in vars(module))
+            reached += [item for item in found if not any(item is other for other in reached)]
+    return [function.__code__, function.__defaults__, function.__kwdefaults__, reached]
+
+
+def _names_in(code: CodeType) -> Iterator[str]:
+    yield from code.co_names
+    for constant in code.co_consts:
+        if isinstance(constant, CodeType):
+            yield from _names_in(constant)
+
+
+def _is_filled(cell: Any) -> bool:
+    return cell != type(cell)()
+
+
+def _is_users(value: Any) -> bool:
+    return not _is_installed(type(value).__module__)
+
+
+@cache
+def _is_installed(module_name: str | None) -> bool:
+    package = (module_name or "").partition(".")[0]
+    if package in sys.stdlib_module_names or package == __name__.partition(".")[0]:
+        return True
+    file = getattr(sys.modules.get(package), "__file__", None)
+    roots = [sysconfig.get_path("purelib"), *site.getsitepackages(), site.getusersitepackages()]
+    return file is not None and any(Path(file).is_relative_to(root) for root in roots)

@@ -1,0 +1,109 @@
+"""What compiled algorithms are given, and the one way in which they compare points."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ..numerics.jit import Floats, Ints, Scalars, inline, kernel, scalars
+from ..numerics.linalg import add_scaled, copy, fill
+from ..numerics.rng import Rng
+
+
+class Batch(NamedTuple):
+    """`ask` writes `points`; `tell` reads the rest, for the first `now.size` rows."""
+
+    points: Floats  # in the unit box
+    values: Floats  # to be minimised, and never NaN
+    violations: Floats  # 0 if feasible; inf if the objective or a constraint was NaN
+    outputs: Floats  # as returned: the objective, then each constraint
+    rng: Rng
+    now: Scalars
+
+    @classmethod
+    def empty(cls, capacity: int, dim: int, n_constraints: int, budget: int, rng: Rng) -> "Batch":
+        return cls(
+            *Population.of(np.zeros((capacity, dim))),
+            outputs=np.zeros((capacity, 1 + n_constraints)),
+            rng=rng,
+            now=scalars(size=0, spent=0, budget=budget, slack=0.0, first_slack=0.0),
+        )
+
+
+class Population(NamedTuple):
+    points: Floats
+    values: Floats
+    violations: Floats
+
+    @classmethod
+    def of(cls, points: Floats) -> "Population":
+        """Not yet evaluated, so that any evaluated point beats them."""
+        return cls(points, np.full(len(points), np.inf), np.full(len(points), np.inf))
+
+
+Scored = Batch | Population
+
+
+@inline
+def beats(a: Scored, i: int, b: Scored, j: int, slack: float) -> bool:
+    """Is a[i] better than b[j]? Less violation wins, then the lower value.
+
+    Violations up to `slack` count as none. The driver shrinks it to 0 as the run goes on, which
+    lets a population move along a thin feasible region, such as an equality's.
+    """
+    ours = a.violations[i] if a.violations[i] > slack else slack
+    theirs = b.violations[j] if b.violations[j] > slack else slack
+    return (ours < theirs) | ((ours == theirs) & (a.values[i] < b.values[j]))
+
+
+@inline
+def take(target: Scored, i: int, source: Scored, j: int) -> None:
+    copy(target.points[i], source.points[j])
+    target.values[i], target.violations[i] = source.values[j], source.violations[j]
+
+
+@inline
+def best_of(scored: Scored, count: int, slack: float) -> int:
+    best = 0
+    for i in range(1, count):
+        if beats(scored, i, scored, best, slack):
+            best = i
+    return best
+
+
+@kernel
+def rank(scored: Scored, order: Ints, top: int, slack: float) -> None:
+    """Permute the row numbers in `order` so that the best `top` lead, best first.
+
+    An insertion sort: a population keeps its order between generations, so little moves.
+    """
+    for position in range(1, len(order)):
+        row, place = order[position], min(position, top)
+        if beats(scored, row, scored, order[place - 1], slack):
+            order[position] = order[place - 1]
+            place -= 1
+            while place > 0 and beats(scored, row, scored, order[place - 1], slack):
+                order[place] = order[place - 1]
+                place -= 1
+            order[place] = row
+
+
+@kernel
+def move_worst_last(scored: Population, order: Ints, slack: float) -> None:
+    worst = last = len(order) - 1
+    for position in range(last):
+        if beats(scored, order[worst], scored, order[position], slack):
+            worst = position
+    order[worst], order[last] = order[last], order[worst]
+
+
+@kernel
+def centroid(mean: Floats, points: Floats, rows: Ints) -> None:
+    fill(mean, 0.0)
+    for row in rows:
+        add_scaled(mean, 1.0 / len(rows), points[row])
+
+
+@inline
+def progress(batch: Batch) -> float:
+    """The share of the budget that is spent."""
+    return batch.now[0].spent / batch.now[0].budget

@@ -1,0 +1,69 @@
+"""What a search returns."""
+
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+
+@dataclass(frozen=True, eq=False)
+class History:
+    """`best[i]` was the best feasible value after `nfev[i]` evaluations.
+
+    Of improvements that come within 1% of each other's evaluation count only the last is kept, so
+    a billion evaluations leave under 2,000 entries.
+    """
+
+    nfev: NDArray[np.int64]
+    best: NDArray[np.float64]
+
+    def at(self, nfev: ArrayLike) -> NDArray[np.float64]:
+        """The best value known after each of these counts; NaN before there was one."""
+        return np.append(np.nan, self.best)[np.searchsorted(self.nfev, nfev, side="right")]
+
+    def plot(self, ax: "Axes | None" = None, **style: Any) -> "Axes":
+        """Draw the convergence curve, on a log scale if it is positive and spans two decades."""
+        if ax is None:
+            from matplotlib import pyplot
+
+            ax = pyplot.subplots(layout="constrained")[1]
+        ax.step(self.nfev, self.best, where="post", **style)
+        ax.set(xlabel="evaluations", ylabel="best value")
+        finite = self.best[np.isfinite(self.best)]
+        if finite.size and 0 < 100 * finite.min() < finite.max():
+            ax.set_yscale("log")
+        return ax
+
+
+@dataclass(frozen=True, eq=False)
+class Result:
+    x: Any
+    """The best point seen: an array, or a dict for a named space."""
+    fun: float
+    """The objective's value at `x`."""
+    nfev: int
+    """Evaluations made."""
+    nit: int
+    """Batches (generations) finished, the first population among them."""
+    success: bool
+    """Whether a feasible point with a finite value was found."""
+    message: str
+    """Why the run ended."""
+    violation: float
+    """The sum of the amounts by which `x` breaks its constraints."""
+    history: History = field(repr=False)
+
+
+class Interrupted(KeyboardInterrupt):
+    """Ctrl-C during a search. `result` holds the best point so far."""
+
+    def __init__(self, result: Result) -> None:
+        super().__init__(f"the best of {result.nfev} evaluations is {result.fun}; see .result")
+        self.result = result
+
+    def __reduce__(self) -> tuple[type, tuple[Result]]:
+        return type(self), (self.result,)

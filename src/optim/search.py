@@ -1,0 +1,210 @@
+"""A search in progress, driven by `ask` and `tell`."""
+
+import copy
+import math
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ..files import PathLike
+from ..numerics.jit import Floats
+from ..numerics.linking import link
+from ..numerics.rng import new_rng
+from . import driver
+from .checkpoint import Checkpoint
+from .checks import check_count, check_number
+from .driver import Ledger, Run
+from .objective import store_batch
+from .optimizer import CompiledOptimizer, Optimizer, Problem, Told
+from .population import Batch, Population, rank
+from .result import History, Result
+from .space import Space
+from .visited import Visited
+
+EVALS_PER_VARIABLE = 2_000
+
+
+class Search:
+    """Made by `Optimizer.start`. The options mean what they do in `qevo.minimize`.
+
+    With `checkpoint`, each `tell` saves the search, and starting it again resumes it.
+    """
+
+    def __init__(
+        self,
+        optimizer: Optimizer,
+        bounds: Any,
+        *,
+        max_evals: int | None = None,
+        seed: int | np.random.Generator | None = None,
+        x0: Any = None,
+        target: float | None = None,
+        n_constraints: int = 0,
+        maximize: bool = False,
+        checkpoint: PathLike | None = None,
+    ) -> None:
+        self.optimizer, self.seed = optimizer, seed
+        self.space = space = bounds if isinstance(bounds, Space) else Space(bounds)
+        if max_evals is None:
+            max_evals = EVALS_PER_VARIABLE * len(space.variables)
+        self.max_evals = int(min(check_count("max_evals", max_evals, 1), space.size))
+        self.n_constraints = check_count("n_constraints", n_constraints, 0)
+        target = math.nan if target is None else check_number("target", target)
+
+        x0_rows, rng = space.rows_of(x0), np.random.default_rng(seed)
+        dim, x0_units = len(space.levels), space.units_of(x0_rows)
+        problem = Problem(dim, self.max_evals, x0_units, space.levels, self.n_constraints, rng)
+        self.state: Any = None
+        capacity = 1
+        if isinstance(optimizer, CompiledOptimizer):
+            self.state, capacity = optimizer.prepare(problem)
+        sign = -1.0 if maximize else 1.0
+        self.run = Run(
+            batch=Batch.empty(capacity, dim, self.n_constraints, self.max_evals, new_rng(rng)),
+            rows=space.blank_rows(capacity),
+            finished=np.zeros(capacity, np.bool_),
+            ledger=Ledger.empty(space.blank_rows(1), self.max_evals, sign, target),
+            visited=Visited.empty(space, self.max_evals, capacity),
+            box=space.box,
+            x0_rows=x0_rows,
+            x0_units=x0_units.copy(),
+        )
+
+        self.step: Callable[[], int]
+        """Once the batch's outputs are all in, move to the next batch and return its size."""
+        if isinstance(optimizer, CompiledOptimizer):
+            self._begin_compiled(optimizer)
+        else:
+            self._proposals, self.step = optimizer.propose(problem), self._step_in_python
+            self._open(next(self._proposals, None))
+        self._asked = False
+        self._checkpoint = None
+        if checkpoint is not None:
+            self._checkpoint = Checkpoint(checkpoint, self, identify=lambda: "ask/tell")
+
+    @property
+    def size(self) -> int:
+        """Points in the batch that is waiting for values."""
+        return self.run.batch.now["size"].item()
+
+    @property
+    def done(self) -> bool:
+        return self.size == 0
+
+    @property
+    def nit(self) -> int:
+        return self.run.ledger.now["nit"].item()
+
+    def ask(self) -> Any:
+        """The points to evaluate: an (n, d) array, or a list of dicts for a named space.
+
+        Until `tell`, asking again gives the same points.
+        """
+        if self.done:
+            raise RuntimeError(f"the search is over ({self.result().message}); check search.done")
+        self._asked = True
+        return self.space.present(self.run.rows[: self.size])
+
+    def tell(self, values: ArrayLike, constraints: ArrayLike | None = None) -> None:
+        """Give a value for each point asked for, and a row of constraints, feasible where ≤ 0."""
+        if self.done or not self._asked:
+            raise RuntimeError("tell() needs an ask() before it")
+        if (constraints is None) != (self.n_constraints == 0):
+            raise ValueError(
+                f"the search was started with n_constraints={self.n_constraints}, "
+                f"but tell() was given {'no' if constraints is None else 'some'} constraints"
+            )
+        store_batch(self.run.batch.outputs[: self.size], values, constraints, "tell() was given")
+        self._asked = False
+        self.step()
+        if self._checkpoint is not None:
+            self._checkpoint.save()
+
+    def result(self, reason: str = "still running") -> Result:
+        """The best so far. `reason` is the message if the search has not ended by itself."""
+        ledger = self._ledger_with_open_batch()
+        now, violation = ledger.now[0], float(ledger.best.violations[0])
+        nfev, fun, entries = int(now["nfev"]), float(now["fun"]), int(now["entries"])
+        counts, bests = ledger.history_nfev[:entries].copy(), ledger.history_best[:entries].copy()
+        if entries and counts[-1] < nfev:
+            counts, bests = np.append(counts, nfev), np.append(bests, fun)
+        message = self._why_it_ended(nfev) if self.done else reason
+        if not now["any_finite"] and nfev:
+            message = f"{_why_it_failed(fun, violation)}; {message}"
+        x = self.space.present(ledger.best.points)[0] if nfev else None
+        violation = violation if self.n_constraints else 0.0
+        success = bool(now["any_finite"])
+        return Result(x, fun, nfev, self.nit, success, message, violation, History(counts, bests))
+
+    def _ledger_with_open_batch(self) -> Ledger:
+        """Count the finished rows of a batch that was cut short, leaving the search as it is."""
+        run = self.run
+        if not run.finished.any():
+            return run.ledger
+        ledger, scored = copy.deepcopy(run.ledger), Population.of(run.rows[run.finished])
+        driver.record(ledger, scored, run.batch.outputs[run.finished])
+        return ledger
+
+    def _why_it_ended(self, nfev: int) -> str:
+        if self.run.ledger.now["reached_target"]:
+            return "reached the target"
+        if nfev == self.space.size and len(self.run.visited.keys):
+            return f"evaluated all {nfev} points of the space"
+        if nfev == self.max_evals:
+            return f"used all {nfev} evaluations (max_evals)"
+        return "the optimiser stopped proposing points"
+
+    def _begin_compiled(self, optimizer: CompiledOptimizer) -> None:
+        state, run = self.state, self.run
+        ask, tell = (link(kernel, state, run.batch) for kernel in optimizer.kernels)
+        self.step_arguments = (ask.address, tell.address, state, run)
+        self.linked_step = link(driver.step, *self.step_arguments)
+        self.step = partial(self.linked_step.call, *self.step_arguments)
+        link(driver.open_batch, run, 0).call(run, ask.call(state, run.batch))
+
+    def _step_in_python(self) -> int:
+        size, batch = self.size, self.run.batch
+        if not driver.close_batch(self.run):
+            return 0
+        order = np.arange(size)
+        rank(batch, order, size, batch.now["slack"].item())
+        points, values, violations = (array[:size].copy() for array in batch[:3])
+        try:
+            proposed = self._proposals.send(Told(points, values, violations, order))
+        except StopIteration:
+            proposed = None
+        return self._open(proposed)
+
+    def _open(self, proposed: Floats | None) -> int:
+        if proposed is None:
+            return driver.open_batch(self.run, 0)
+        points, dim = np.asarray(proposed, float), len(self.space.levels)
+        if points.shape[1:] != (dim,) or not len(points) or np.isnan(points).any():
+            raise ValueError(
+                f"{type(self.optimizer).__name__} must propose points of shape (n, {dim}) with no "
+                f"NaN, but proposed shape {points.shape} with {np.isnan(points).sum()} NaN"
+            )
+        if len(points) > len(self.run.rows):
+            self._make_room(len(points))
+        np.clip(points, 0.0, 1.0, out=self.run.batch.points[: len(points)])
+        return driver.open_batch(self.run, len(points))
+
+    def _make_room(self, capacity: int) -> None:
+        run, dim = self.run, len(self.space.levels)
+        batch = Batch.empty(capacity, dim, self.n_constraints, self.max_evals, run.batch.rng)
+        slots = np.zeros(capacity, np.int64)
+        self.run = run._replace(
+            batch=batch._replace(now=run.batch.now),
+            rows=self.space.blank_rows(capacity),
+            finished=np.zeros(capacity, np.bool_),
+            visited=run.visited._replace(asked=slots, evaluated=slots.copy()),
+        )
+
+
+def _why_it_failed(fun: float, violation: float) -> str:
+    if violation == 0.0 or math.isnan(fun):
+        return "the objective was never finite: it gave only NaN or inf at feasible points"
+    return f"no feasible point was found: the least violation is {violation:.6g}"

@@ -1,0 +1,215 @@
+"""Search spaces: what the user describes, and its map from the unit box that algorithms search.
+
+A point has three forms. Algorithms see its *unit* coordinates, one for each free variable. The
+driver decodes those to a *row* of floats, one for each variable, where a `Choice` is its index.
+The user gets the row, or for a named space a dict.
+"""
+
+import math
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..numerics.elementary import clip
+from ..numerics.jit import Flags, Floats, Ints, kernel
+
+
+@dataclass(frozen=True)
+class Real:
+    """A number from `low` to `high`. With `log`, each decade gets equal attention."""
+
+    low: float
+    high: float
+    log: bool = False
+
+    def __post_init__(self) -> None:
+        if not math.isfinite(float(self.high) - float(self.low)):
+            raise ValueError(f"bounds must be finite, not ({self.low}, {self.high})")
+        if self.low > self.high:
+            raise ValueError(f"bounds ({self.low}, {self.high}) are reversed: low is above high")
+        if self.log and self.low <= 0:
+            raise ValueError(f"a log scale needs positive bounds, not ({self.low}, {self.high})")
+
+
+@dataclass(frozen=True)
+class Integer(Real):
+    """A whole number from `low` to `high`, both included."""
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if any(bound != int(bound) or abs(bound) > 2**52 for bound in (self.low, self.high)):
+            raise ValueError(f"{self} needs whole bounds, no larger than 2**52")
+
+
+@dataclass(frozen=True)
+class Choice:
+    """One of several objects of any kind."""
+
+    options: Sequence[Any]
+
+    def __post_init__(self) -> None:
+        if isinstance(self.options, str | set | frozenset):
+            raise TypeError(f"Choice needs a list of options, not {self.options!r}")
+        object.__setattr__(self, "options", tuple(self.options))
+        if not self.options:
+            raise ValueError("Choice needs at least one option")
+
+    def index(self, value: Any) -> int:
+        for matches in (lambda option: option is value, lambda o: np.array_equal(o, value)):
+            for position, option in enumerate(self.options):
+                if matches(option):
+                    return position
+        raise ValueError(f"{value!r} is not one of {list(self.options)}")
+
+
+class Box(NamedTuple):
+    """The free variables, as `decode` needs them: x = origin + unit·span, then exp, then floor."""
+
+    column: Ints
+    low: Floats
+    high: Floats
+    origin: Floats
+    span: Floats
+    log: Flags
+    whole: Flags
+
+
+@kernel
+def decode(box: Box, units: Floats, rows: Floats, count: int) -> None:
+    """Fill the free columns of `rows`. Clipping comes last, as origin + span can exceed high."""
+    dim = len(box.column)
+    plain = dim == rows.shape[1]
+    for j in range(dim):
+        plain &= not (box.log[j] | box.whole[j])
+    for i in range(count):
+        if plain:
+            for j in range(dim):
+                rows[i, j] = clip(box.low[j] + units[i, j] * box.span[j], box.low[j], box.high[j])
+        else:
+            for j in range(dim):
+                x = box.origin[j] + units[i, j] * box.span[j]
+                x = math.exp(x) if box.log[j] else x
+                x = np.floor(x) if box.whole[j] else x
+                rows[i, box.column[j]] = clip(x, box.low[j], box.high[j])
+
+
+class Space:
+    """Built from pairs, a list of variables, a dict of either, or SciPy's `Bounds`."""
+
+    def __init__(self, bounds: Any) -> None:
+        if hasattr(bounds, "lb"):
+            bounds = np.column_stack(np.broadcast_arrays(bounds.lb, bounds.ub)).tolist()
+        if not isinstance(bounds, Iterable) or isinstance(bounds, str):
+            raise TypeError(f"bounds must be a list of (low, high) pairs or a dict, not {bounds!r}")
+        self.names = list(bounds) if isinstance(bounds, Mapping) else None
+        entries = bounds.items() if isinstance(bounds, Mapping) else enumerate(bounds)
+        self.variables = [_variable(key, entry) for key, entry in entries]
+        if not self.variables:
+            raise ValueError("bounds are empty: there is nothing to optimise")
+        if self.names is None and any(isinstance(v, Choice) for v in self.variables):
+            raise TypeError("a Choice needs a named space: {'name': Choice([...]), ...}")
+
+        ranges = [
+            Integer(0, len(v.options) - 1) if isinstance(v, Choice) else v for v in self.variables
+        ]
+        self.low = np.array([r.low for r in ranges], float)
+        self.high = np.array([r.high for r in ranges], float)
+        self._whole = np.array([isinstance(r, Integer) for r in ranges]) | (self.low == self.high)
+        self.box = self._box(np.array([bool(r.log) for r in ranges]))
+
+    def _box(self, log: Flags) -> Box:
+        # With every variable fixed, the first stands in as a variable of one level.
+        free = np.flatnonzero(self.low < self.high) if any(self.low < self.high) else np.array([0])
+        low, high, log, whole = self.low[free], self.high[free], log[free], self._whole[free]
+        origin = np.log(low, out=low.copy(), where=log)
+        end = np.log(high + whole, out=high + whole, where=log)
+        return Box(free.astype(np.int64), low, high, origin, end - origin, log, whole)
+
+    @property
+    def levels(self) -> Floats:
+        """How many values each free variable can take."""
+        return np.where(self.box.whole, np.round(self.box.high - self.box.low) + 1, np.inf)
+
+    @property
+    def size(self) -> float:
+        return math.prod(self.levels.tolist())
+
+    @property
+    def description(self) -> list[Any]:
+        """The variables, the same however their bounds were spelt."""
+        options = [v.options for v in self.variables if isinstance(v, Choice)]
+        return [self.names, self.low, self.high, self.box.whole, self.box.log, options]
+
+    def blank_rows(self, count: int) -> Floats:
+        """Rows with the fixed variables filled in."""
+        return np.tile(self.low, (count, 1))
+
+    def rows_at(self, units: Floats) -> Floats:
+        rows = self.blank_rows(len(units))
+        decode(self.box, units, rows, len(units))
+        return rows
+
+    def units_of(self, rows: Floats) -> Floats:
+        box = self.box
+        x = rows[:, box.column] + 0.5 * box.whole
+        np.log(x, out=x, where=box.log)
+        return np.ascontiguousarray(np.clip((x - box.origin) / box.span, 0.0, 1.0))
+
+    def present(self, rows: Floats) -> Any:
+        """Points in the user's form, sharing no memory with `rows`."""
+        if self.names is None:
+            return rows.copy()
+        return [
+            dict(zip(self.names, map(_value, self.variables, row), strict=True))
+            for row in rows.tolist()
+        ]
+
+    def rows_of(self, x0: Any) -> Floats:
+        """The inverse of `present`, for one starting point or several."""
+        if x0 is None:
+            return self.blank_rows(0)
+        if self.names is not None:
+            x0 = [self._row_of(point) for point in ([x0] if isinstance(x0, Mapping) else x0)]
+        rows = np.array(x0, float, ndmin=2, order="C")
+        if rows.shape[1:] != self.low.shape:
+            raise ValueError(f"x0 has shape {np.shape(x0)}, but there are {len(self.low)} bounds")
+        valid = (
+            (self.low <= rows) & (rows <= self.high) & ~(self._whole & ((rows - self.low) % 1 > 0))
+        )
+        for i, j in np.argwhere(~valid):
+            name = j if self.names is None else repr(self.names[j])
+            raise ValueError(f"x0[{name}] is {rows[i, j]}, which is outside {self.variables[j]}")
+        return rows
+
+    def _row_of(self, point: Any) -> list[float]:
+        names = self.names or []
+        if not isinstance(point, Mapping) or set(point) != set(names):
+            raise ValueError(f"x0 must be a dict with the keys {names}, not {point!r}")
+        return [
+            variable.index(point[name]) if isinstance(variable, Choice) else point[name]
+            for name, variable in zip(names, self.variables, strict=True)
+        ]
+
+
+def _variable(key: Any, entry: Any) -> Real | Choice:
+    if isinstance(entry, Real | Choice):
+        return entry
+    try:
+        low, high = (math.inf if bound is None else float(bound) for bound in entry)
+    except (TypeError, ValueError):
+        raise TypeError(
+            f"bounds[{key!r}] must be a (low, high) pair, a Real, an Integer or a Choice, "
+            f"not {entry!r}; give one for each variable, as in [(-5, 5)] * 10"
+        ) from None
+    try:
+        return Real(low, high)
+    except ValueError as error:
+        raise ValueError(f"variable {key!r}: {error}") from None
+
+
+def _value(variable: Real | Choice, x: float) -> Any:
+    if isinstance(variable, Choice):
+        return variable.options[int(x)]
+    return int(x) if isinstance(variable, Integer) else x
