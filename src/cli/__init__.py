@@ -1,0 +1,28 @@
+"""The `qevo` command. Commands import the library only when they run, so `--help` is quick."""
+
+import sys
+
+import typer
+
+from .minimize import minimize
+
+app = typer.Typer(
+    help="Compiled black-box optimisers, and the models that they tune.",
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+app.callback()(lambda: None)
+for command in (minimize,):
+    app.command()(command)
+
+
+def main() -> None:
+    """Bad input ends in one line on standard error, and exit status 1."""
+    for stream in (sys.stdout, sys.stderr):
+        stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    try:
+        app(prog_name="qevo")
+    except (ValueError, TypeError, OSError, ImportError) as error:
+        sys.exit(f"qevo: error: {error}")

@@ -1,0 +1,5 @@
+"""`qevo minimize`."""
+
+
+def minimize() -> None:
+    """Minimise a function in a Python file."""

@@ -1,0 +1,15 @@
+"""Flags that several commands share, so that each has one meaning."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+Optimizer = Annotated[
+    str, Option(help="auto, cmaes, lshade, irqga, irqga-paper, qpso or rqga.", metavar="NAME")
+]
+MaxEvals = Annotated[int | None, Option(help="The budget of objective evaluations.")]
+Seed = Annotated[int, Option(help="One seed gives one result.")]
+Workers = Annotated[int, Option(help="How many to run in parallel; -1 for every core.")]
+Plot = Annotated[Path | None, Option(help="Save the plot here, as .png, .svg or .pdf.")]
+Json = Annotated[bool, Option("--json", help="Print the result as JSON.")]
