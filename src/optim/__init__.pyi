@@ -1,3 +1,4 @@
+from . import functions as functions
 from .algorithms.auto import Auto as Auto
 from .algorithms.cmaes import CMAES as CMAES
 from .algorithms.irqga import IRQGA as IRQGA

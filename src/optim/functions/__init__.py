@@ -1,0 +1,37 @@
+"""Test functions with known optima.
+
+f = functions.get("rastrigin", dim=30, seed=0)
+f.minimize(optimizer="irqga", max_evals=15_000).fun - f.optimum
+"""
+
+from ..checks import check_count, check_name
+from .classic import CLASSIC, classic_function
+from .competitions import BBOB, CEC2022, competition_function
+from .engineering import ENGINEERING
+from .function import Function
+
+__all__ = ["SUITES", "Function", "get"]
+
+SUITES: dict[str, list[str]] = {
+    "scalable": [name for name, entry in CLASSIC.items() if entry.scalable],
+    "classic": list(CLASSIC),
+    "engineering": list(ENGINEERING),
+    "bbob": list(BBOB),
+    "cec2022": list(CEC2022),
+}
+
+
+def get(
+    name: str, dim: int = 10, seed: int = 0, *, shift: bool = True, rotate: bool = True
+) -> Function:
+    """One instance of a function named in `SUITES`. Those of a fixed dimension ignore `dim`.
+
+    `seed` chooses a classic function's shift and rotation, and a BBOB function's instance.
+    """
+    check_name("function", name, [*CLASSIC, *ENGINEERING, *BBOB, *CEC2022])
+    dim, seed = check_count("dim", dim, 2), check_count("seed", seed, 0)
+    if name in CLASSIC:
+        return classic_function(name, dim, seed, shift, rotate)
+    if name in ENGINEERING:
+        return ENGINEERING[name]
+    return competition_function(name, dim, seed)
