@@ -1,0 +1,148 @@
+"""Consequents by ridge regression, and their exact leave-one-out error.
+
+Each rule's consequent is one that all rules share plus a deviation of its own. Penalising the
+deviations pulls a rule with few rows toward the table's overall trend, not toward zero.
+"""
+
+from collections.abc import Iterator
+from typing import NamedTuple, Self
+
+import numpy as np
+from scipy.linalg import cho_factor, cho_solve
+
+from ..numerics.blocked import eliminate, gram, padded
+from ..numerics.jit import Floats, Ints, fitness_kernel
+from .inference import fire, in_blocks
+from .system import Premises, SugenoSystem
+
+MAX_COEFFICIENTS = 4096
+_CHUNK = 1024  # rows whose design is held at once
+_JITTER = 1 + 1e-13  # keeps the normal equations positive through rounding
+
+
+class Rows(NamedTuple):
+    """Scaled training rows."""
+
+    Z: Floats
+    Y: Floats
+    weights: Floats
+    """They average 1 over the whole table."""
+
+    def take(self, rows: Ints | slice) -> Self:
+        return type(self)(self.Z[rows], self.Y[rows], self.weights[rows])
+
+    def sample(self, most: int, rng: np.random.Generator) -> Self:
+        """At most this many rows, in their order."""
+        if len(self.Z) <= most:
+            return self
+        return self.take(np.sort(rng.choice(len(self.Z), most, replace=False)))
+
+    def chunks(self) -> Iterator[Self]:
+        return (self.take(slice(start, start + _CHUNK)) for start in range(0, len(self.Z), _CHUNK))
+
+    def for_kernels(self) -> tuple[Floats, Floats, Floats]:
+        """Inputs, outputs and root weights with rows innermost, filled up with weightless rows."""
+        tables = self.Z, self.Y, np.sqrt(self.weights)[:, None]
+        Z, Y, roots = (in_blocks(table, len(table))[0] for table in tables)
+        return Z, Y, roots[0]
+
+    def squared_errors(self, system: SugenoSystem) -> Floats:
+        """Each row's, weighted."""
+        return self.weights * ((system.predict(self.Z) - self.Y) ** 2).mean(axis=1)
+
+
+def uniform_penalties(n_rules: int, n_terms: int, penalty: float) -> Floats:
+    """Penalties are laid out as [the shared consequent and then each rule's, term]."""
+    if n_rules * n_terms > MAX_COEFFICIENTS:
+        raise ValueError(
+            f"{n_rules} rules of {n_terms} coefficients pass the limit of {MAX_COEFFICIENTS}; "
+            "use fewer rules or inputs, or order=0"
+        )
+    return np.full((n_rules + 1, n_terms), penalty)
+
+
+@fitness_kernel
+def _fill_design(Z: Floats, strengths: Floats, roots: Floats, n_terms: int, out: Floats) -> None:
+    """Write each coefficient's weighted regressor in the last columns of its row of `out`."""
+    start = out.shape[1] - len(roots)
+    for r in range(len(strengths) + 1):
+        constant = out[r * n_terms, start:]
+        for i in range(len(roots)):
+            constant[i] = roots[i] * strengths[r - 1, i] if r else roots[i]
+        for j in range(n_terms - 1):
+            row = out[r * n_terms + 1 + j, start:]
+            for i in range(len(roots)):
+                row[i] = constant[i] * Z[j, i]
+
+
+def design(premises: Premises, rows: Rows, n_terms: int) -> Floats:
+    """The weighted regressors, as [coefficient, row]."""
+    out = np.empty(((len(premises) + 1) * n_terms, len(rows.Z)))
+    _fill_design(rows.Z.T.copy(), premises.strengths(rows.Z), np.sqrt(rows.weights), n_terms, out)
+    return out
+
+
+class Ridge:
+    """The best consequents for given premises, in memory that does not grow with the rows."""
+
+    def __init__(self, premises: Premises, rows: Rows, penalties: Floats) -> None:
+        normal, moments = np.diag(penalties.ravel()), np.zeros((penalties.size, rows.Y.shape[1]))
+        for chunk in rows.chunks():
+            regressors = design(premises, chunk, penalties.shape[1])
+            normal += regressors @ regressors.T
+            moments += regressors @ (chunk.Y * np.sqrt(chunk.weights)[:, None])
+        normal[np.diag_indices_from(normal)] *= _JITTER
+        self.factor = cho_factor(normal, check_finite=False)
+        solution = cho_solve(self.factor, moments, check_finite=False).T.reshape(
+            -1, *penalties.shape
+        )
+        self.system = SugenoSystem(premises, solution[:, :1] + solution[:, 1:])
+        self.penalty = float((penalties * solution**2).sum())
+
+
+@fitness_kernel
+def leave_one_out(
+    Z: Floats,
+    Y: Floats,
+    roots: Floats,
+    centres: Floats,
+    sharpness: Floats,
+    slopes: Floats,
+    penalties: Floats,
+) -> Floats:
+    """Each row's weighted residual had the consequents been fitted without it, as [output, row]."""
+    n_rows, size, n_terms = len(roots), padded(penalties.size), penalties.shape[1]
+    strengths, matrix = np.empty((len(centres) + 2, n_rows)), np.zeros((size, size + n_rows))
+    fire(Z, centres, sharpness, slopes, strengths)
+    _fill_design(Z, strengths[: len(centres)], roots, n_terms, matrix)
+    gram(matrix)
+    for m in range(size):
+        penalty = penalties[m // n_terms, m % n_terms] if m < penalties.size else 1.0
+        matrix[m, m] = matrix[m, m] * _JITTER + penalty
+    solved = eliminate(matrix)
+
+    # The right of `matrix` is now Q, and QᵀQ is the hat matrix.
+    residuals, slack = np.empty(Y.shape), np.ones(n_rows)
+    for k in range(len(Y)):
+        for i in range(n_rows):
+            residuals[k, i] = roots[i] * Y[k, i]
+    for m in range(penalties.size):
+        q = matrix[m, size:]
+        for i in range(n_rows):
+            slack[i] -= q[i] * q[i]
+        for k in range(len(Y)):
+            along = 0.0
+            for i in range(n_rows):
+                along += q[i] * roots[i] * Y[k, i]
+            for i in range(n_rows):
+                residuals[k, i] -= along * q[i]
+    for k in range(len(Y)):
+        for i in range(n_rows):
+            residuals[k, i] = residuals[k, i] / max(slack[i], 1e-12) if solved else np.inf
+    return residuals
+
+
+def left_out_outputs(premises: Premises, rows: Rows, penalties: Floats) -> Floats:
+    """What the system would give for each row, had its consequents been fitted without it."""
+    residuals = leave_one_out(*rows.for_kernels(), *premises.for_kernels(), penalties)
+    return rows.Y - residuals.T[: len(rows.Y)] / np.sqrt(rows.weights)[:, None]

@@ -1,0 +1,116 @@
+"""Moving premises down the gradient, with the consequents solved afresh at every point."""
+
+from collections.abc import Iterator
+from functools import partial
+from itertools import islice
+
+import numpy as np
+from scipy.linalg import solve_triangular
+from scipy.special import expit
+
+from ..models.tuning import levenberg_marquardt, stop_early
+from ..numerics.jit import Floats
+from .consequents import Ridge, Rows, design
+from .system import Premises, SugenoSystem
+
+_LOG_LIMIT = 12.0  # on log widths and log slopes
+
+
+class Projected:
+    """The penalised sum of squares as a function of the premises alone (variable projection)."""
+
+    def __init__(self, like: Premises, rows: Rows, penalties: Floats, x: Floats) -> None:
+        self.x, self._rows, self._n_terms = x.copy(), rows, penalties.shape[1]
+        logs = self.x[like.centres.size :]
+        np.clip(logs, -_LOG_LIMIT, _LOG_LIMIT, out=logs)
+        self._ridge = Ridge(like.unpack(self.x), rows, penalties)
+        self.system = self._ridge.system
+        self.loss = rows.squared_errors(self.system).sum() * rows.Y.shape[1] + self._ridge.penalty
+
+    def descent(self) -> Floats:
+        """Minus half the gradient."""
+        parts = (part for chunk in self._rows.chunks() for part in _linearise(self.system, chunk))
+        return sum((jacobian @ residuals for jacobian, residuals in parts), np.zeros(len(self.x)))
+
+    def normal_equations(self) -> tuple[Floats, Floats]:
+        """Kaufman's: the Jacobian less the part of it that the consequents can absorb."""
+        factor, size = self._ridge.factor[0], len(self.x)
+        curvature, descent = np.zeros((size, size)), np.zeros(size)
+        overlaps = np.zeros((self._rows.Y.shape[1], len(factor), size))
+        for chunk in self._rows.chunks():
+            regressors = design(self.system.premises, chunk, self._n_terms)
+            for k, (jacobian, residuals) in enumerate(_linearise(self.system, chunk)):
+                curvature += jacobian @ jacobian.T
+                descent += jacobian @ residuals
+                overlaps[k] += regressors @ jacobian.T
+        for overlap in overlaps:
+            absorbed = solve_triangular(factor, overlap, trans="T", check_finite=False)
+            curvature -= absorbed.T @ absorbed
+        return curvature, descent
+
+
+def _linearise(system: SugenoSystem, rows: Rows) -> Iterator[tuple[Floats, Floats]]:
+    """For each output, its Jacobian as [packed premise, row] and its residuals, both weighted."""
+    premises, roots = system.premises, np.sqrt(rows.weights)
+    widths = premises.widths[..., None]
+    u = (rows.Z.T.copy() - premises.centres[..., None]) / widths
+    # Derivatives of log membership by the centre, the log width and the log slope.
+    if premises.bell:
+        slopes, squared = premises.slopes[..., None], u * u + 1e-12
+        exponent = slopes * np.log(squared)
+        fallen = expit(exponent)  # 1 − membership
+        by_width = 2 * slopes * fallen
+        derivatives = np.array([by_width * u / (squared * widths), by_width, -fallen * exponent])
+    else:
+        derivatives = np.array([u / widths, u * u])
+    strengths = premises.strengths(rows.Z)
+    for conclusions, targets in zip(system.conclusions(rows.Z), rows.Y.T, strict=True):
+        output = (strengths * conclusions).sum(axis=0)
+        pull = roots * strengths * (conclusions - output)  # the derivative by a rule's log firing
+        yield (derivatives * pull[:, None]).reshape(-1, len(roots)), roots * (targets - output)
+
+
+def descend(premises: Premises, rows: Rows, penalties: Floats, steps: int) -> Premises:
+    """Take this many Levenberg-Marquardt steps."""
+    points = levenberg_marquardt(partial(Projected, premises, rows, penalties), premises.pack())
+    for point in islice(points, steps + 1):
+        x = point.x
+    return premises.unpack(x)
+
+
+def descend_while_it_helps(
+    premises: Premises, fitted: Rows, held_out: Rows, penalties: Floats, max_steps: int
+) -> tuple[SugenoSystem, int]:
+    """The system that does best on the held-out rows, and the steps that led to it."""
+    points = levenberg_marquardt(partial(Projected, premises, fitted, penalties), premises.pack())
+    best, steps = stop_early(points, lambda p: held_out.squared_errors(p.system), max_steps, 4)
+    return best.system, steps
+
+
+def hybrid_learning(premises: Premises, rows: Rows, penalties: Floats, epochs: int) -> Premises:
+    """Jang's rule: least squares, then a gradient step of a set length, adapted to the error's run.
+
+    Rules that start with the same membership, as on a grid, keep sharing it.
+    """
+    ties = _ties(premises)
+    point = best = Projected(premises, rows, penalties, premises.pack())
+    length, changes = 0.05, ""
+    for _ in range(epochs):
+        descent = np.bincount(ties, point.descent())
+        if not (norm := np.linalg.norm(descent)) > 0:
+            break
+        before = point.loss
+        point = Projected(premises, rows, penalties, point.x + length / norm * descent[ties])
+        best = point if point.loss < best.loss else best
+        changes += "↓" if point.loss < before else "↑"
+        if changes.endswith(("↓↓↓↓", "↑↓↑↓")):
+            length, changes = length * (1.1 if changes.endswith("↓↓") else 0.9), ""
+    return best.system.premises
+
+
+def _ties(premises: Premises) -> np.ndarray:
+    """For each packed parameter, a number that it shares with its copies in other rules."""
+    n_rules, n_inputs = premises.centres.shape
+    first = (premises.centres[:, None] == premises.centres).argmax(axis=0)
+    ties = (first * n_inputs + np.arange(n_inputs)).ravel()
+    return np.concatenate([ties + part * n_rules * n_inputs for part in range(2 + premises.bell)])

@@ -1,0 +1,137 @@
+"""Sugeno inference over blocks of rows.
+
+Rows are innermost, so every loop vectorises. Firing is summed in log space and shifted by the
+strongest rule's, so it never underflows, however far a row lies from the rules.
+"""
+
+import numpy as np
+
+from ..numerics.blocked import padded
+from ..numerics.elementary import exp, log
+from ..numerics.jit import Floats, fitness_kernel
+
+BLOCK = 128  # rows: a block's firing strengths stay in the first-level cache
+GAUSSIAN = 0.0  # the slope that marks a membership as Gaussian, not bell
+
+
+@fitness_kernel
+def fire(Z: Floats, centres: Floats, sharpness: Floats, slopes: Floats, strengths: Floats) -> None:
+    """Layers 1 to 3 for inputs Z[j, row], given sharpness = 1 / width.
+
+    `strengths` has a row for each rule's normalised firing, then one that is left holding the log
+    of the strongest rule's raw firing, then one of scratch.
+    """
+    n_rules, n_rows = len(centres), Z.shape[1]
+    peak, total = n_rules, n_rules + 1
+    for i in range(n_rows):
+        strengths[peak, i], strengths[total, i] = -np.inf, 0.0
+    for r in range(n_rules):
+        for i in range(n_rows):
+            strengths[r, i] = 0.0
+        for j in range(len(Z)):
+            centre, scale, slope = centres[r, j], sharpness[r, j], slopes[r, j]
+            if slope == GAUSSIAN:  # exp(−u²/2)
+                factor = 0.5 * scale * scale
+                for i in range(n_rows):
+                    strengths[r, i] -= factor * (Z[j, i] - centre) ** 2
+            else:  # 1 / (1 + |u|^2b)
+                for i in range(n_rows):
+                    squared = ((Z[j, i] - centre) * scale) ** 2 + 1e-300
+                    strengths[r, i] -= log(1.0 + exp(slope * log(squared)))
+        for i in range(n_rows):
+            here, best = strengths[r, i], strengths[peak, i]
+            strengths[peak, i] = here if here > best else best
+    for r in range(n_rules):
+        for i in range(n_rows):
+            strengths[r, i] = exp(strengths[r, i] - strengths[peak, i])
+        for i in range(n_rows):
+            strengths[total, i] += strengths[r, i]
+    for i in range(n_rows):
+        strengths[total, i] = 1.0 / strengths[total, i]
+    for r in range(n_rules):
+        for i in range(n_rows):
+            strengths[r, i] *= strengths[total, i]
+
+
+@fitness_kernel
+def conclude(Z: Floats, strengths: Floats, consequents: Floats, output: Floats) -> None:
+    """Layers 4 and 5. A rule's consequent is its constant, then its slopes if it has any."""
+    for i in range(len(output)):
+        output[i] = 0.0
+    for r in range(len(consequents)):
+        constant = consequents[r, 0]
+        for i in range(len(output)):
+            output[i] += constant * strengths[r, i]
+        for j in range(consequents.shape[1] - 1):
+            slope = consequents[r, j + 1]
+            for i in range(len(output)):
+                output[i] += slope * Z[j, i] * strengths[r, i]
+
+
+@fitness_kernel
+def infer(
+    X: Floats, centres: Floats, sharpness: Floats, slopes: Floats, consequents: Floats
+) -> tuple[Floats, Floats]:
+    """Each row's outputs, and the log of its strongest rule's firing."""
+    size = min(BLOCK, padded(len(X)))
+    Z, strengths = np.zeros((X.shape[1], size)), np.empty((len(centres) + 2, size))
+    outputs, peaks, output = np.empty((len(X), len(consequents))), np.empty(len(X)), np.empty(size)
+    for start in range(0, len(X), BLOCK):
+        count = min(BLOCK, len(X) - start)
+        for i in range(count):
+            for j in range(len(Z)):
+                Z[j, i] = X[start + i, j]
+        fire(Z, centres, sharpness, slopes, strengths)
+        for i in range(count):
+            peaks[start + i] = strengths[len(centres), i]
+        for k in range(len(consequents)):
+            conclude(Z, strengths, consequents[k], output)
+            for i in range(count):
+                outputs[start + i, k] = output[i]
+    return outputs, peaks
+
+
+@fitness_kernel
+def population_mse(
+    candidates: Floats, Z: Floats, Y: Floats, shares: Floats, n_rules: int, n_terms: int
+) -> Floats:
+    """The training error of each candidate, over rows laid out by `in_blocks`.
+
+    A candidate holds centres, log widths, log slopes if its memberships are bells, and then
+    `n_terms` consequents for each output and rule. `shares` weigh the rows, and sum to 1.
+    """
+    (n_blocks, n_inputs, size), n_outputs = Z.shape, Y.shape[1]
+    each, n_premises = n_rules * n_inputs, candidates.shape[1] - n_outputs * n_rules * n_terms
+    shapes = np.zeros((len(candidates), 2 * each))  # sharpness, then slopes
+    for c in range(len(candidates)):
+        logs, shape = candidates[c, each:n_premises], shapes[c]
+        for m in range(len(logs)):
+            shape[m] = exp(-logs[m] if m < each else logs[m])
+
+    errors, strengths, output = (
+        np.zeros(len(candidates)),
+        np.empty((n_rules + 2, size)),
+        np.empty(size),
+    )
+    for b in range(n_blocks):
+        for c in range(len(candidates)):
+            centres = candidates[c, :each].reshape(n_rules, n_inputs)
+            shape = shapes[c].reshape(2, n_rules, n_inputs)
+            consequents = candidates[c, n_premises:].reshape(n_outputs, n_rules, n_terms)
+            fire(Z[b], centres, shape[0], shape[1], strengths)
+            error = 0.0
+            for k in range(n_outputs):
+                conclude(Z[b], strengths, consequents[k], output)
+                for i in range(size):
+                    error += shares[b, 0, i] * (output[i] - Y[b, k, i]) ** 2
+            errors[c] += error / n_outputs
+    return errors
+
+
+def in_blocks(table: Floats, block: int = BLOCK) -> Floats:
+    """[row, column] as [block, column, row in block], filled up with zeros."""
+    n_blocks = -(-len(table) // block)
+    size = padded(-(-len(table) // n_blocks))
+    filled = np.zeros((n_blocks * size, table.shape[1]))
+    filled[: len(table)] = table
+    return np.ascontiguousarray(filled.reshape(n_blocks, size, -1).transpose(0, 2, 1))

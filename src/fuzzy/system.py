@@ -1,0 +1,109 @@
+"""A Sugeno fuzzy system: its rules' premises and consequents."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ..numerics.jit import Floats
+from .inference import GAUSSIAN, fire, infer
+
+
+@dataclass(frozen=True, eq=False)
+class Premises:
+    """The IF parts: a membership for each [rule, input], whose product is a rule's firing.
+
+    With u = (x − centre) / width, a membership is the bell 1 / (1 + |u|^(2·slope)), or the Gaussian
+    exp(−u²/2) where its slope is 0. An infinite width means that the rule ignores that input.
+    """
+
+    centres: Floats
+    widths: Floats
+    slopes: Floats
+
+    def __len__(self) -> int:
+        return len(self.centres)
+
+    @property
+    def bell(self) -> bool:
+        return bool((self.slopes != GAUSSIAN).any())
+
+    def for_kernels(self) -> tuple[Floats, Floats, Floats]:
+        return _owned(self.centres), _owned(1 / self.widths), _owned(self.slopes)
+
+    def strengths(self, X: Floats) -> Floats:
+        """Normalised firing, as [rule, row]."""
+        strengths = np.empty((len(self) + 2, len(X)))
+        fire(_owned(X.T), *self.for_kernels(), strengths)
+        return strengths[:-2]
+
+    def memberships(self, X: Floats) -> Floats:
+        """As [row, rule, input]."""
+        squared = ((X[:, None] - self.centres) / self.widths) ** 2
+        gaussian = self.slopes == GAUSSIAN
+        return np.where(gaussian, np.exp(-squared / 2), 1 / (1 + squared**self.slopes))
+
+    def distances(self, X: Floats) -> Floats:
+        """From each row to its nearest rule's centre, in that rule's widths."""
+        centres, sharpness, slopes = self.for_kernels()
+        peaks = infer(_owned(X), centres, sharpness, 0 * slopes, np.empty((0, 0, 0)))[1]
+        return np.sqrt(-2 * peaks)
+
+    def pack(self) -> Floats:
+        """As one vector that may take any values: centres, log widths, and bells' log slopes."""
+        shapes = [self.widths, self.slopes] if self.bell else [self.widths]
+        return np.concatenate([self.centres, *np.log(shapes)], axis=None)
+
+    def unpack(self, vector: Floats) -> Self:
+        """Premises of this size and kind, from the start of a vector laid out as `pack` does."""
+        parts = vector[: (2 + self.bell) * self.centres.size].reshape(-1, *self.centres.shape)
+        slopes = np.exp(parts[2]) if self.bell else self.slopes
+        return type(self)(parts[0], np.exp(parts[1]), slopes)
+
+
+@dataclass(frozen=True, eq=False)
+class SugenoSystem:
+    """Each output is the mean of the rules' conclusions, weighted by their firing."""
+
+    premises: Premises
+    consequents: Floats
+    """For each [output, rule]: a constant, then in a first-order system a slope for each input."""
+    inputs: tuple[str, ...] = ()
+    outputs: tuple[str, ...] = ()
+    ranges: Floats | None = None
+    """A (low, high) row for each input, then for each output."""
+
+    def predict(self, X: ArrayLike) -> Floats:
+        """The outputs, as [row, output]. A DataFrame's columns are matched to `inputs` by name."""
+        if self.inputs and hasattr(X, "columns"):
+            X = X[list(self.inputs)]  # type: ignore[index]
+        rows, n_inputs = _owned(X), self.premises.centres.shape[1]
+        if rows.ndim != 2 or rows.shape[1] != n_inputs:
+            raise ValueError(f"X must be rows of {n_inputs} inputs, not of shape {rows.shape}")
+        return infer(rows, *self.premises.for_kernels(), _owned(self.consequents))[0]
+
+    def conclusions(self, X: Floats) -> Floats:
+        """What each rule would say alone, as [output, rule, row]."""
+        constants, slopes = self.consequents[..., :1], self.consequents[..., 1:]
+        return constants + slopes @ X.T[: slopes.shape[2]]
+
+    def for_inputs(self, offset: Floats, scale: Floats) -> Self:
+        """The same system over x, where this one takes (x − offset) / scale."""
+        old, consequents = self.premises, self.consequents.copy()
+        if consequents.shape[2] > 1:
+            consequents[..., 1:] /= scale
+            consequents[..., 0] -= consequents[..., 1:] @ offset
+        premises = Premises(offset + scale * old.centres, scale * old.widths, old.slopes)
+        return replace(self, premises=premises, consequents=consequents)
+
+    def for_outputs(self, offset: Floats, scale: Floats) -> Self:
+        """The system that gives offset + scale·y, where this one gives y."""
+        consequents = self.consequents * scale[:, None, None]
+        consequents[..., 0] += offset[:, None]
+        return replace(self, consequents=consequents)
+
+
+def _owned(array: ArrayLike) -> Floats:
+    """The one kind of array that the kernels are compiled for."""
+    return np.require(array, np.float64, ["C", "W", "E"])

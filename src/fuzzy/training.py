@@ -1,0 +1,214 @@
+"""The three ways to train: qevo's regularised default, the paper's search, and Jang's hybrid."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ..models.scaling import Scaler
+from ..models.tuning import TrainingProblem
+from ..numerics.jit import Floats
+from ..optim.checks import check_count
+from ..optim.result import Result
+from . import extraction
+from .consequents import Ridge, Rows, left_out_outputs, uniform_penalties
+from .gradient import descend, descend_while_it_helps, hybrid_learning
+from .inference import in_blocks, population_mse
+from .smoothness import apply_smoothness, smoothness_problem
+from .system import Premises, SugenoSystem
+
+PAPER_EVALS = 820  # a population of 20, and 40 generations after the first
+_DEFAULT_EVALS = 300
+_SEARCH_ROWS, _REFINE_ROWS = 3000, 20_000  # a larger table is sampled for these stages
+_REFINE_WORK = 4e11  # multiplications that the refinement may spend
+_LEAST_SQUARES = 1e-6  # the penalty that only settles what the rows leave open
+_JANG_SLOPE, _HEAVY_TAILED_SLOPE = 2.0, 0.6
+_TOLERANCE = 1.01  # a simpler model wins unless another's error is lower by this factor
+
+
+@dataclass(frozen=True)
+class Settings:
+    """An estimator's options, checked, with each "auto" that the training decides resolved."""
+
+    training: str
+    rules: str
+    n_rules: int | None
+    coverage: float | None
+    grid_size: int
+    membership: str
+    order: int
+    scaling: str
+    optimizer: Any
+    max_evals: int | None
+    refine: bool | str
+    epochs: int
+    seed: int
+
+
+class Trial(NamedTuple):
+    """A rule base that training considered."""
+
+    n_rules: int
+    coverage: float
+    """Its threshold; NaN unless the rules came from coverage."""
+    membership: str
+    scaling: str
+    error: float
+    """Leave-one-out MSE on the training rows, with a regression's outputs standardised."""
+
+
+class Trained(NamedTuple):
+    scaler: Scaler
+    system: SugenoSystem
+    """Over scaled inputs."""
+    trials: list[Trial]
+    search: Result | None
+    refine_steps: int
+    unseen: tuple[Rows, Floats]
+    """Some training rows, and outputs for them that were not fitted to them."""
+
+
+class _Start(NamedTuple):
+    trial: Trial
+    scaler: Scaler
+    premises: Premises
+    problem: TrainingProblem | None
+
+
+def train(raw: Rows, settings: Settings) -> Trained:
+    """Fit a system to rows whose inputs are still in their own units."""
+    rng = np.random.default_rng(settings.seed)
+    sample = raw.sample(_SEARCH_ROWS, rng)
+    n_terms = 1 + settings.order * raw.Z.shape[1]
+    starts = sorted(_starts(raw, sample, n_terms, settings), key=lambda start: start.trial.n_rules)
+    least = min(start.trial.error for start in starts)
+    _, scaler, premises, problem = next(s for s in starts if s.trial.error <= least * _TOLERANCE)
+    rows, sample = (part._replace(Z=scaler.transform(part.Z)) for part in (raw, sample))
+
+    search, penalties = None, uniform_penalties(len(premises), n_terms, _LEAST_SQUARES)
+    if problem is not None:
+        if settings.optimizer is not None:
+            budget = settings.max_evals or _DEFAULT_EVALS
+            search = problem.search(settings.optimizer, budget, settings.seed)
+        premises, penalties = apply_smoothness(
+            search.x if search else problem.x0, premises, n_terms
+        )
+    unseen, steps = (sample, left_out_outputs(premises, sample, penalties)), 0
+
+    if settings.training == "hybrid":
+        premises = hybrid_learning(premises, rows, penalties, settings.epochs)
+    elif settings.training == "regularized" and settings.refine:
+        premises, steps, held_out = _refine(premises, rows, penalties, settings, rng)
+        unseen = held_out or unseen
+    system = Ridge(premises, rows, penalties).system
+
+    if settings.training == "paper" and settings.optimizer is not None:
+        budget = settings.max_evals or PAPER_EVALS
+        search = _around(system, rows).search(settings.optimizer, budget, settings.seed)
+        consequents = search.x[-system.consequents.size :].reshape(system.consequents.shape)
+        system = replace(system, premises=premises.unpack(search.x), consequents=consequents)
+    return Trained(scaler, system, [start.trial for start in starts], search, steps, unseen)
+
+
+def paper_problem(X: ArrayLike, y: ArrayLike, n_rules: int = 7) -> TrainingProblem:
+    """Training ANFIS as the paper does, as a problem for any optimiser.
+
+    Returns `(kernel, args, bounds, x0)`, for `minimize(kernel, bounds, args=args, x0=x0,
+    vectorized=True)`. The value is the training MSE against `y`: class numbers, or a quantity with
+    a spread of about 1. With 5 inputs and 7 rules there are 112 parameters.
+    """
+    X, y = np.asarray(X, np.float64), np.asarray(y, np.float64)
+    if X.ndim != 2 or y.shape != X.shape[:1] or not (np.isfinite(X).all() and np.isfinite(y).all()):
+        raise ValueError("X must be a table of finite numbers, and y a finite number for each row")
+    rows = Rows(Scaler.standard(X).transform(X), y[:, None], np.ones(len(y)))
+    premises = extraction.by_coverage(rows.Z, check_count("n_rules", n_rules, 1))[0]
+    penalties = uniform_penalties(len(premises), 1 + X.shape[1], _LEAST_SQUARES)
+    return _around(Ridge(premises, rows, penalties).system, rows)
+
+
+def _around(system: SugenoSystem, rows: Rows) -> TrainingProblem:
+    """Every parameter is searched: centres and coefficients ±0.5, widths and slopes ×/÷ 2."""
+    premises = system.premises.pack()
+    x0 = np.concatenate([premises, system.consequents], axis=None)
+    reach = np.full(len(x0), 0.5)
+    reach[system.premises.centres.size : len(premises)] = math.log(2)
+    shares = rows.weights[:, None] / rows.weights.sum()
+    args = (*map(in_blocks, (rows.Z, rows.Y, shares)), *system.consequents.shape[1:])
+    return TrainingProblem(population_mse, args, np.column_stack([x0 - reach, x0 + reach]), x0)
+
+
+def _starts(raw: Rows, sample: Rows, n_terms: int, settings: Settings) -> Iterator[_Start]:
+    """Every rule base that the settings leave open, the plainer kinds first."""
+    regularized = settings.training == "regularized"
+    kinds = ["gaussian", "bell"] if settings.membership == "auto" else [settings.membership]
+    for scaler in _scalers(raw.Z, settings.scaling):
+        rows = sample._replace(Z=scaler.transform(sample.Z))
+        for gaussians, threshold in _placements(rows.Z, len(raw.Z), n_terms, settings):
+            for kind in kinds:
+                premises, problem = gaussians, None
+                if kind == "bell":
+                    slope = _HEAVY_TAILED_SLOPE if regularized else _JANG_SLOPE
+                    premises = extraction.as_bells(gaussians, slope)
+                if regularized:
+                    problem, error = smoothness_problem(premises, rows, n_terms)
+                else:
+                    penalties = uniform_penalties(len(premises), n_terms, _LEAST_SQUARES)
+                    squares = (left_out_outputs(premises, rows, penalties) - rows.Y) ** 2
+                    error = float(np.average(squares.mean(axis=1), weights=rows.weights))
+                scaling = "standard" if scaler.affine else "robust"
+                trial = Trial(len(premises), threshold, kind, scaling, error)
+                yield _Start(trial, scaler, premises, problem)
+
+
+def _scalers(X: Floats, scaling: str) -> list[Scaler]:
+    if scaling == "standard":
+        return [Scaler.standard(X)]
+    robust = Scaler.robust(X)
+    return [robust] if scaling == "robust" or robust.affine else [Scaler.standard(X), robust]
+
+
+def _placements(
+    Z: Floats, n_rows: int, n_terms: int, settings: Settings
+) -> Iterator[tuple[Premises, float]]:
+    if settings.rules == "grid":
+        yield extraction.on_grid(Z, settings.grid_size), math.nan
+    elif settings.coverage is not None:
+        yield extraction.by_threshold(Z, settings.coverage), settings.coverage
+    else:
+        for count in _rule_counts(n_rows, n_terms, settings):
+            if settings.rules == "coverage":
+                yield extraction.by_coverage(Z, count)
+            else:
+                yield extraction.by_clustering(Z, count, settings.seed), math.nan
+
+
+def _rule_counts(n_rows: int, n_terms: int, settings: Settings) -> list[int]:
+    if settings.n_rules is not None:
+        return [settings.n_rules]
+    if settings.training == "regularized":
+        counts, most = [2, 4, 8, 16, 32], n_rows / 4
+    else:  # nothing is penalised, so the rows must outnumber the coefficients
+        counts, most = list(range(2, 13)), n_rows / n_terms
+    return [count for count in counts if count <= min(most, 480 / n_terms)] or [min(2, n_rows)]
+
+
+def _refine(
+    premises: Premises, rows: Rows, penalties: Floats, settings: Settings, rng: np.random.Generator
+) -> tuple[Premises, int, tuple[Rows, Floats] | None]:
+    """The premises after gradient steps, how many, and the held-out rows that vouched for them."""
+    rows = rows.sample(_REFINE_ROWS, rng)
+    size = len(premises.pack()) + penalties.size
+    steps = min(settings.epochs, int(_REFINE_WORK / (size**2 * (rows.Y.size + size))))
+    if settings.refine is True:
+        return descend(premises, rows, penalties, steps), steps, None
+    if len(rows.Z) < 50:
+        return premises, 0, None
+    held_out, fitted = map(rows.take, np.split(rng.permutation(len(rows.Z)), [len(rows.Z) // 5]))
+    system, steps = descend_while_it_helps(premises, fitted, held_out, penalties, steps)
+    if not steps:
+        return premises, 0, None
+    premises = descend(system.premises, rows, penalties, steps // 2)
+    return premises, steps + steps // 2, (held_out, system.predict(held_out.Z))
