@@ -37,6 +37,15 @@ class Rows(NamedTuple):
             return self
         return self.take(np.sort(rng.choice(len(self.Z), most, replace=False)))
 
+    def merge_repeats(self) -> Self:
+        """Rows with the same inputs as one, of their mean outputs and summed weight; sorted."""
+        order = np.lexsort(self.Z.T)
+        Z, Y, weights = self.take(order)
+        firsts = np.flatnonzero(np.append(True, (Z[1:] != Z[:-1]).any(axis=1)))
+        totals = np.add.reduceat(weights, firsts)
+        means = np.add.reduceat(weights[:, None] * Y, firsts) / totals[:, None]
+        return type(self)(Z[firsts], means, totals / totals.mean())
+
     def chunks(self) -> Iterator[Self]:
         return (self.take(slice(start, start + _CHUNK)) for start in range(0, len(self.Z), _CHUNK))
 

@@ -22,6 +22,11 @@ class Premises:
     widths: Floats
     slopes: Floats
 
+    def __post_init__(self) -> None:  # the kernels check no bounds
+        shape = self.centres.shape
+        if len(shape) != 2 or 0 in shape or not shape == self.widths.shape == self.slopes.shape:
+            raise ValueError("centres, widths and slopes must each be a table of rules by inputs")
+
     def __len__(self) -> int:
         return len(self.centres)
 
@@ -32,10 +37,16 @@ class Premises:
     def for_kernels(self) -> tuple[Floats, Floats, Floats]:
         return _owned(self.centres), _owned(1 / self.widths), _owned(self.slopes)
 
+    def checked(self, X: ArrayLike) -> Floats:
+        rows, n_inputs = np.asarray(X, np.float64), self.centres.shape[1]
+        if rows.ndim != 2 or rows.shape[1] != n_inputs:
+            raise ValueError(f"X must be rows of {n_inputs} inputs, not of shape {rows.shape}")
+        return rows
+
     def strengths(self, X: Floats) -> Floats:
         """Normalised firing, as [rule, row]."""
         strengths = np.empty((len(self) + 2, len(X)))
-        fire(_owned(X.T), *self.for_kernels(), strengths)
+        fire(_owned(self.checked(X).T), *self.for_kernels(), strengths)
         return strengths[:-2]
 
     def memberships(self, X: Floats) -> Floats:
@@ -47,7 +58,8 @@ class Premises:
     def distances(self, X: Floats) -> Floats:
         """From each row to its nearest rule's centre, in that rule's widths."""
         centres, sharpness, slopes = self.for_kernels()
-        peaks = infer(_owned(X), centres, sharpness, 0 * slopes, np.empty((0, 0, 0)))[1]
+        rows, no_outputs = _owned(self.checked(X)), np.empty((0, 0, 0))
+        peaks = infer(rows, centres, sharpness, np.full_like(slopes, GAUSSIAN), no_outputs)[1]
         return np.sqrt(-2 * peaks)
 
     def pack(self) -> Floats:
@@ -74,13 +86,16 @@ class SugenoSystem:
     ranges: Floats | None = None
     """A (low, high) row for each input, then for each output."""
 
+    def __post_init__(self) -> None:
+        n_rules, n_inputs = self.premises.centres.shape
+        if self.consequents.shape[1:] not in [(n_rules, 1), (n_rules, 1 + n_inputs)]:
+            raise ValueError(f"consequents of shape {self.consequents.shape} do not fit the rules")
+
     def predict(self, X: ArrayLike) -> Floats:
         """The outputs, as [row, output]. A DataFrame's columns are matched to `inputs` by name."""
         if self.inputs and hasattr(X, "columns"):
             X = X[list(self.inputs)]  # type: ignore[index]
-        rows, n_inputs = _owned(X), self.premises.centres.shape[1]
-        if rows.ndim != 2 or rows.shape[1] != n_inputs:
-            raise ValueError(f"X must be rows of {n_inputs} inputs, not of shape {rows.shape}")
+        rows = _owned(self.premises.checked(X))
         return infer(rows, *self.premises.for_kernels(), _owned(self.consequents))[0]
 
     def conclusions(self, X: Floats) -> Floats:

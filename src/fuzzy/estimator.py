@@ -1,0 +1,193 @@
+"""What `ANFISClassifier` and `ANFISRegressor` share."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, fields, replace
+from functools import cache
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator
+from sklearn.utils.validation import check_is_fitted, check_random_state, validate_data
+from threadpoolctl import ThreadpoolController
+
+from ..models.scaling import Scaler, range_remoteness
+from ..numerics.jit import Flags, Floats
+from ..optim.checks import check_count, check_name, check_number
+from ..optim.optimizer import Optimizer
+from ..optim.registry import get_optimizer
+from .consequents import Rows
+from .system import Premises, SugenoSystem
+from .training import Settings, train
+
+_CHOICES: dict[str, list[str]] = {
+    "training": ["regularized", "paper", "hybrid"],
+    "rules": ["auto", "cluster", "coverage", "grid"],
+    "membership": ["auto", "gaussian", "bell"],
+    "scaling": ["auto", "standard", "robust"],
+}
+_REACH = 1.5  # rules cover this many times the distance to the farthest training row
+_LEAST_RADIUS = 2.0  # widths
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class ANFIS(BaseEstimator):
+    """An adaptive neuro-fuzzy inference system. docs/anfis.md explains each choice.
+
+    Parameters
+    ----------
+    training
+        "regularized": ridge consequents, and a search for the widths and penalties with the least
+        leave-one-out error. "paper": every parameter is searched on training error. "hybrid":
+        Jang's least squares and gradient steps, with no search.
+    optimizer, max_evals
+        Any qevo optimiser, or None to keep the untuned start. The budget is by default 300, or 820
+        for the paper's training.
+    rules
+        Where rules start: "cluster", "coverage" or "grid". "auto" clusters for the regularised
+        training and otherwise uses coverage.
+    n_rules, coverage, grid_size
+        The rule count, or the coverage threshold, or the memberships on each input of a grid. By
+        default the count is chosen by leave-one-out error.
+    membership
+        "gaussian" or "bell". With "auto" the regularised training chooses, and the others are
+        Gaussian.
+    order
+        1 for linear consequents, 0 for constants.
+    scaling
+        "standard" is affine, so the model can be exported. "robust" also bends skewed inputs. With
+        "auto" the regularised training chooses, and the others are standard.
+    refine, epochs
+        Whether up to `epochs` gradient steps follow the regularised search; "auto" takes them only
+        while they help on held-out rows. Hybrid training runs for `epochs`.
+
+    Attributes
+    ----------
+    system_ : SugenoSystem
+        The rules, over inputs as `scaler_` transforms them.
+    trials_ : list of Trial
+        Each rule base that was considered, with its leave-one-out error.
+    search_ : qevo.Result or None
+    refine_steps_ : int
+    """
+
+    training: Literal["regularized", "paper", "hybrid"] = "regularized"
+    optimizer: str | Optimizer | None = "irqga"
+    max_evals: int | None = None
+    rules: Literal["auto", "cluster", "coverage", "grid"] = "auto"
+    n_rules: int | None = None
+    coverage: float | None = None
+    grid_size: int = 2
+    membership: Literal["auto", "gaussian", "bell"] = "auto"
+    order: int = 1
+    scaling: Literal["auto", "standard", "robust"] = "auto"
+    refine: bool | Literal["auto"] = "auto"
+    epochs: int = 100
+    random_state: int | np.random.RandomState | None = 0
+
+    @property
+    def n_rules_(self) -> int:
+        return len(self.system_.premises)
+
+    @property
+    def input_names_(self) -> list[str]:
+        numbered = [f"x{j}" for j in range(self.n_features_in_)]
+        return list(getattr(self, "feature_names_in_", numbered))
+
+    def remoteness(self, X: ArrayLike) -> Floats:
+        """How far each row lies from the training rows. Above 1 it is outside the rules' cover."""
+        return self._remoteness(*self._scaled(X))
+
+    def outside(self, X: ArrayLike) -> Flags:
+        """Whether each row is well past an input's training range, or far from every rule."""
+        return self.remoteness(X) > 1
+
+    def firing_strengths(self, X: ArrayLike) -> Floats:
+        """Each rule's share in each row's outputs, as [row, rule]."""
+        Z = self._scaled(X)[1]
+        return self.system_.premises.strengths(Z).T
+
+    def system_in_units(self) -> SugenoSystem:
+        """The rules over the user's named inputs, each raw unless `scaler_` bends it."""
+        check_is_fitted(self)
+        system = self.system_.for_inputs(self.scaler_.offset, self.scaler_.scale)
+        ranges = np.vstack([self.scaler_.bend(self.input_range_).T, self.output_range_.T])
+        names = tuple(self.input_names_)
+        return replace(system, inputs=names, outputs=self._output_names(), ranges=ranges)
+
+    def _output_names(self) -> tuple[str, ...]:
+        raise NotImplementedError
+
+    def _scaled(self, X: ArrayLike) -> tuple[Floats, Floats]:
+        check_is_fitted(self)
+        raw = validate_data(self, X, dtype=np.float64, reset=False)
+        return raw, self.scaler_.transform(raw)
+
+    def _remoteness(self, X: Floats, Z: Floats) -> Floats:
+        from_range = range_remoteness(X, *self.input_range_).max(axis=1)
+        return np.maximum(from_range, self.system_.premises.distances(Z) / self.radius_)
+
+    def _train(self, X: Floats, Y: Floats, weights: Floats) -> tuple[Rows, Floats]:
+        """Fit the system. Returns some rows, and outputs for them that were not fitted to them."""
+        settings, rows = self._settings(), Rows(X, Y, weights / weights.mean())
+        if settings.training == "regularized":
+            rows = rows.merge_repeats()  # or a row left out would be predicted from its twin
+        with _thread_pools().limit(limits=1):  # one seed, one model, whatever the core count
+            trained = train(rows, settings)
+        self.scaler_, self.system_, self.trials_, self.search_, self.refine_steps_, unseen = trained
+        self.input_range_ = np.array([X.min(axis=0), X.max(axis=0)])
+        self.output_range_ = np.array([Y.min(axis=0), Y.max(axis=0)])
+        distances = self.system_.premises.distances(self.scaler_.transform(rows.Z))
+        self.radius_ = max(_REACH * distances.max(), _LEAST_RADIUS)
+        return unseen
+
+    def _settings(self) -> Settings:
+        chosen = {field.name: getattr(self, field.name) for field in fields(ANFIS)}
+        for name, known in _CHOICES.items():
+            check_name(name, chosen[name], known)
+        for name, least in {"n_rules": 1, "max_evals": 1, "grid_size": 2, "epochs": 0}.items():
+            if chosen[name] is not None or name in ("grid_size", "epochs"):
+                chosen[name] = check_count(name, chosen[name], least)
+        if self.order not in (0, 1):
+            raise ValueError(f"order must be 0 or 1, not {self.order!r}")
+        if self.refine not in ("auto", True, False):
+            raise ValueError(f"refine must be 'auto', True or False, not {self.refine!r}")
+        if self.optimizer is not None:
+            chosen["optimizer"] = get_optimizer(self.optimizer)
+
+        automatic = {"rules": "coverage", "membership": "gaussian", "scaling": "standard"}
+        if self.training == "regularized":
+            automatic = {"rules": "cluster" if self.coverage is None else "coverage"}
+        chosen |= {name: value for name, value in automatic.items() if chosen[name] == "auto"}
+        if self.coverage is not None:
+            check_number("coverage", self.coverage, 1e-300, 1e3)
+            if chosen["rules"] != "coverage" or self.n_rules is not None:
+                raise ValueError("coverage sets the rule count: drop n_rules, and any other rules=")
+        if self.rules == "grid" and self.n_rules is not None:
+            raise ValueError("a grid's rule count follows from grid_size, so drop n_rules")
+        state = chosen.pop("random_state")
+        seed = state if isinstance(state, int) else check_random_state(state).randint(2**31)
+        return Settings(**chosen, seed=check_count("random_state", seed, 0) % 2**32)
+
+    def to_arrays(self) -> dict[str, np.ndarray]:
+        """What a model file keeps of the fitted state, as docs/model-files.md lists it."""
+        return {
+            **vars(self.scaler_),
+            **vars(self.system_.premises),
+            "consequents": self.system_.consequents,
+            "input_range": self.input_range_,
+            "output_range": self.output_range_,
+            "radius": np.array(self.radius_),
+        }
+
+    def from_arrays(self, arrays: Mapping[str, np.ndarray]) -> None:
+        self.scaler_ = Scaler(*(arrays[name] for name in ("offset", "scale", "pivot", "knee")))
+        premises = Premises(arrays["centres"], arrays["widths"], arrays["slopes"])
+        self.system_ = SugenoSystem(premises, arrays["consequents"])
+        self.input_range_, self.output_range_ = arrays["input_range"], arrays["output_range"]
+        self.radius_ = float(arrays["radius"])
+
+
+@cache
+def _thread_pools() -> ThreadpoolController:
+    return ThreadpoolController()
