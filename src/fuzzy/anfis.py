@@ -7,6 +7,7 @@ from typing import Any, Literal, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy.special import softmax
 from sklearn.base import ClassifierMixin, MultiOutputMixin, RegressorMixin
 from sklearn.utils.class_weight import compute_class_weight
 from sklearn.utils.multiclass import check_classification_targets
@@ -16,9 +17,9 @@ from ..models.decisions import (
     OutsideCoverageWarning,
     class_ranks,
     decide,
+    fit_logit_map,
     fit_sharpness,
     require_order,
-    softmax,
 )
 from ..models.scaling import Scaler
 from ..models.weights import weighted_rows
@@ -44,7 +45,7 @@ class ANFISRegressor(MultiOutputMixin, RegressorMixin, ANFIS):
         self.target_names_ = list(names) if all(isinstance(name, str) for name in names) else None
         scaler = Scaler.standard(np.unique(Y, axis=0) if Y.shape[1] > 1 else np.unique(Y)[:, None])
         self._train(X, scaler.transform(Y), weights)
-        self.system_ = self.system_.for_outputs(scaler.offset, scaler.scale)
+        self.system_ = self.system_.for_outputs(np.diag(scaler.scale), scaler.offset)
         self.output_range_ = np.array([Y.min(axis=0), Y.max(axis=0)])
         return self
 
@@ -102,12 +103,12 @@ class ANFISClassifier(ClassifierMixin, ANFIS):
         if self.training in ("paper", "hybrid"):
             self.levels_ = require_order(ranks, "one rounded output").astype(np.float64)
             rows, outputs = self._train(X, self.levels_[codes, None], weights)
-            truth = self.levels_ == rows.Y
+            truth = 1.0 * (self.levels_ == rows.Y)
+            self.sharpness_ = fit_sharpness(self._scores(outputs), truth, rows.weights)
         else:
-            self.levels_ = np.empty(0)
+            self.levels_, self.sharpness_ = np.empty(0), 1.0
             rows, outputs = self._train(X, np.eye(count)[codes], weights)
-            truth = rows.Y
-        self.sharpness_ = fit_sharpness(self._scores(outputs), truth, rows.weights)
+            self.system_ = self.system_.for_outputs(*fit_logit_map(outputs, rows.Y, rows.weights))
         return self
 
     def predict(self, X: ArrayLike) -> np.ndarray:
@@ -131,7 +132,7 @@ class ANFISClassifier(ClassifierMixin, ANFIS):
         raw, Z = self._scaled(X)
         remoteness = self._remoteness(raw, Z)
         trust, outside = np.maximum(remoteness, 1.0)[:, None] ** -2, remoteness > 1
-        likely = softmax(self.sharpness_ * self._scores(self.system_.predict(Z)))
+        likely = softmax(self.sharpness_ * self._scores(self.system_.predict(Z)), axis=1)
         probabilities = trust * likely + (1 - trust) / len(self.classes_)
         is_hazard = self.classes is not None or self.miss_cost != 1
         # `likely` breaks the tie where the probabilities have faded away.

@@ -119,7 +119,7 @@ def leave_one_out(
     slopes: Floats,
     penalties: Floats,
 ) -> Floats:
-    """Each row's weighted residual had the consequents been fitted without it, as [output, row]."""
+    """Each row's outputs had the consequents been fitted without it, as [output, row]."""
     n_rows, size, n_terms = len(roots), padded(penalties.size), penalties.shape[1]
     strengths, matrix = np.empty((len(centres) + 2, n_rows)), np.zeros((size, size + n_rows))
     fire(Z, centres, sharpness, slopes, strengths)
@@ -131,10 +131,7 @@ def leave_one_out(
     solved = eliminate(matrix)
 
     # The right of `matrix` is now Q, and QᵀQ is the hat matrix.
-    residuals, slack = np.empty(Y.shape), np.ones(n_rows)
-    for k in range(len(Y)):
-        for i in range(n_rows):
-            residuals[k, i] = roots[i] * Y[k, i]
+    outputs, slack = np.zeros(Y.shape), np.ones(n_rows)
     for m in range(penalties.size):
         q = matrix[m, size:]
         for i in range(n_rows):
@@ -144,14 +141,15 @@ def leave_one_out(
             for i in range(n_rows):
                 along += q[i] * roots[i] * Y[k, i]
             for i in range(n_rows):
-                residuals[k, i] -= along * q[i]
+                outputs[k, i] += along * q[i]
     for k in range(len(Y)):
         for i in range(n_rows):
-            residuals[k, i] = residuals[k, i] / max(slack[i], 1e-12) if solved else np.inf
-    return residuals
+            residual = Y[k, i] - outputs[k, i] / max(roots[i], 1e-300)
+            outputs[k, i] = Y[k, i] - residual / max(slack[i], 1e-12) if solved else 1e50
+    return outputs
 
 
 def left_out_outputs(premises: Premises, rows: Rows, penalties: Floats) -> Floats:
     """What the system would give for each row, had its consequents been fitted without it."""
-    residuals = leave_one_out(*rows.for_kernels(), *premises.for_kernels(), penalties)
-    return rows.Y - residuals.T[: len(rows.Y)] / np.sqrt(rows.weights)[:, None]
+    outputs = leave_one_out(*rows.for_kernels(), *premises.for_kernels(), penalties)
+    return outputs.T[: len(rows.Y)]

@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.base import BaseEstimator
+from sklearn.base import BaseEstimator, is_classifier
 from sklearn.utils.validation import check_is_fitted, check_random_state, validate_data
 from threadpoolctl import ThreadpoolController
 
@@ -167,7 +167,8 @@ class ANFIS(BaseEstimator):
             raise ValueError("a grid's rule count follows from grid_size, so drop n_rules")
         state = chosen.pop("random_state")
         seed = state if isinstance(state, int) else check_random_state(state).randint(2**31)
-        return Settings(**chosen, seed=check_count("random_state", seed, 0) % 2**32)
+        chosen["seed"] = check_count("random_state", seed, 0) % 2**32
+        return Settings(**chosen, class_scores=is_classifier(self) and self.training == "regularized")
 
     def to_arrays(self) -> dict[str, np.ndarray]:
         """What a model file keeps of the fitted state, as docs/model-files.md lists it."""

@@ -9,9 +9,11 @@ import math
 
 import numpy as np
 
+from ..models.decisions import best_sharpness, soften
 from ..models.tuning import TrainingProblem
 from ..numerics.jit import Floats, allocating_kernel, fitness_kernel
 from .consequents import Rows, leave_one_out, uniform_penalties
+from .inference import in_blocks
 from .system import Premises
 
 # Positions in a candidate, which holds logs. Each input's relevance comes after these five.
@@ -19,7 +21,7 @@ WIDTH, RIDGE, RULE_SLOPES, SHARED_SLOPES, BELL_SLOPE, RELEVANCE = range(6)
 _REACH = (1.2, 4.0, 3.0, 3.0, 0.7)  # of the search, either side of its start
 _RELEVANCE_REACH = 1.5
 _FIRST_WIDTHS, _FIRST_RIDGES = (1.0, 2.0), (1e-6, 1e-3, 0.03, 0.3, 3.0)
-_RELEVANCE_PRIOR = 4.0
+_PRIOR_DEVIATIONS = 3.0  # in a reach
 
 
 @allocating_kernel
@@ -53,42 +55,50 @@ def population_loo(
     sharpness: Floats,
     slopes: Floats,
     n_terms: int,
+    truth: Floats,
+    prior: Floats,
 ) -> Floats:
-    """Leave-one-out MSE, raised by a prior that holds the inputs equally relevant.
+    """Leave-one-out error: the MSE or, given softened classes as `truth`, the calibrated log loss.
 
-    The prior fades as 1 / rows, so a small table cannot talk the search into ignoring an input.
+    `prior` holds a mean and a precision for each position, and stepping away from it costs that
+    much log likelihood. So a small table cannot talk the search far from its start.
     """
-    errors, total_weight, n_rows = np.empty(len(candidates)), 0.0, 0
-    for root in roots:
-        total_weight += root * root
-        n_rows += root > 0.0
+    errors, weights, total_weight = np.empty(len(candidates)), np.empty(len(roots)), 0.0
+    for i in range(len(roots)):
+        weights[i] = roots[i] * roots[i]
+        total_weight += weights[i]
     for c in range(len(candidates)):
         sharper, steeper, penalties = _expand(candidates[c], sharpness, slopes, n_terms)
-        error = unevenness = 0.0
-        for residual in leave_one_out(Z, Y, roots, centres, sharper, steeper, penalties).flat:
-            error += residual * residual
-        for relevance in candidates[c, RELEVANCE:]:
-            unevenness += relevance * relevance
-        errors[c] = (
-            error / (total_weight * len(Y)) * math.exp(_RELEVANCE_PRIOR * unevenness / n_rows)
-        )
+        outputs = leave_one_out(Z, Y, roots, centres, sharper, steeper, penalties)
+        squares = surprise = 0.0
+        for m in range(candidates.shape[1]):
+            surprise += prior[1, m] * (candidates[c, m] - prior[0, m]) ** 2 / total_weight
+        if len(truth):
+            errors[c] = best_sharpness(outputs, truth, weights)[1] + surprise / 2
+        else:
+            for k in range(len(Y)):
+                for i in range(len(roots)):
+                    squares += weights[i] * (outputs[k, i] - Y[k, i]) ** 2
+            errors[c] = squares / (total_weight * len(Y)) * math.exp(surprise)
     return errors
 
 
 def smoothness_problem(
-    premises: Premises, rows: Rows, n_terms: int
+    premises: Premises, rows: Rows, n_terms: int, class_scores: bool
 ) -> tuple[TrainingProblem, float]:
     """The search around the best of a few coarse settings, and that setting's error."""
     uniform_penalties(len(premises), n_terms, 0.0)  # refuses what is too large
-    args = (*rows.for_kernels(), *premises.for_kernels(), n_terms)
+    truth = in_blocks(soften(rows.Y), len(rows.Y))[0] if class_scores else np.empty((0, 0))
+    args = (*rows.for_kernels(), *premises.for_kernels(), n_terms, truth)
     reach = np.array([*_REACH, *[_RELEVANCE_REACH] * rows.Z.shape[1]])
+    precision = (_PRIOR_DEVIATIONS / reach) ** 2
     reach[BELL_SLOPE] *= premises.bell
     coarse = np.zeros((len(_FIRST_WIDTHS) * len(_FIRST_RIDGES), len(reach)))
     coarse[:, [WIDTH, RIDGE]] = np.log(list(itertools.product(_FIRST_WIDTHS, _FIRST_RIDGES)))
-    errors = population_loo(coarse, *args)
+    errors = population_loo(coarse, *args, np.zeros((2, len(reach))))
     x0 = coarse[errors.argmin()]
-    bounds = np.column_stack([x0 - reach, x0 + reach])
-    return TrainingProblem(population_loo, args, bounds, x0), float(errors.min())
+    bounds, prior = np.column_stack([x0 - reach, x0 + reach]), np.array([x0, precision])
+    return TrainingProblem(population_loo, (*args, prior), bounds, x0), float(errors.min())
 
 
 def apply_smoothness(x: Floats, premises: Premises, n_terms: int) -> tuple[Premises, Floats]:

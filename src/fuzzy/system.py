@@ -112,9 +112,9 @@ class SugenoSystem:
         premises = Premises(offset + scale * old.centres, scale * old.widths, old.slopes)
         return replace(self, premises=premises, consequents=consequents)
 
-    def for_outputs(self, offset: Floats, scale: Floats) -> Self:
-        """The system that gives offset + scale·y, where this one gives y."""
-        consequents = self.consequents * scale[:, None, None]
+    def for_outputs(self, matrix: Floats, offset: Floats) -> Self:
+        """The system that gives y @ matrix + offset, where this one gives the row y."""
+        consequents = np.tensordot(matrix.T, self.consequents, 1)
         consequents[..., 0] += offset[:, None]
         return replace(self, consequents=consequents)
 

@@ -46,6 +46,7 @@ class Settings:
     refine: bool | str
     epochs: int
     seed: int
+    class_scores: bool
 
 
 class Trial(NamedTuple):
@@ -57,7 +58,7 @@ class Trial(NamedTuple):
     membership: str
     scaling: str
     error: float
-    """Leave-one-out MSE on the training rows, with a regression's outputs standardised."""
+    """Leave-one-out log loss for class scores; otherwise MSE, of a regression in standard units."""
 
 
 class Trained(NamedTuple):
@@ -153,7 +154,7 @@ def _starts(raw: Rows, sample: Rows, n_terms: int, settings: Settings) -> Iterat
                     slope = _HEAVY_TAILED_SLOPE if regularized else _JANG_SLOPE
                     premises = extraction.as_bells(gaussians, slope)
                 if regularized:
-                    problem, error = smoothness_problem(premises, rows, n_terms)
+                    problem, error = smoothness_problem(premises, rows, n_terms, settings.class_scores)
                 else:
                     penalties = uniform_penalties(len(premises), n_terms, _LEAST_SQUARES)
                     squares = (left_out_outputs(premises, rows, penalties) - rows.Y) ** 2

@@ -1,15 +1,19 @@
 """From class scores to probabilities, and from probabilities to a decision about a hazard."""
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from scipy.optimize import brentq
+from scipy.optimize import minimize
+from scipy.special import log_softmax
 
-from ..numerics.jit import Floats, Ints
+from ..numerics.elementary import exp, log
+from ..numerics.jit import Flags, Floats, Ints, fitness_kernel
 from ..optim.checks import suggestion
 
-_LOG_SHARPNESS = (-4.0, 5.0)
+_BLUNTEST, _SHARPEST = 0.02, 200.0
+_PULL, _OFFSET_FREEDOM = 0.5, 0.3
 
 
 class OutsideCoverageWarning(UserWarning):
@@ -42,32 +46,68 @@ def require_order(ranks: Ints | None, purpose: str) -> Ints:
     return ranks
 
 
-def softmax(logits: Floats) -> Floats:
-    odds = np.exp(logits - logits.max(axis=1, keepdims=True))
-    return odds / odds.sum(axis=1, keepdims=True)
+def soften(truth: Floats) -> Floats:
+    """Add a row of each class, as Platt does, so that a small table never yields certainty."""
+    return (len(truth) * truth + 1) / sum(truth.shape)
+
+
+@fitness_kernel
+def best_sharpness(scores: Floats, truth: Floats, weights: Floats) -> tuple[float, float]:
+    """The factor on scores[class, row] whose softmax has the least mean log loss, and that loss."""
+    (n_classes, n_rows), factor, low, high = scores.shape, 4.0, _BLUNTEST, _SHARPEST
+    for _ in range(40):  # Newton's method, inside a shrinking bracket
+        loss = slope = curvature = weight = 0.0
+        for i in range(n_rows):
+            top = scores[0, i]
+            for k in range(n_classes):
+                top = max(top, scores[k, i])
+            total = first = second = right = 0.0
+            for k in range(n_classes):
+                score = scores[k, i] - top
+                odds = exp(factor * score)
+                total, first = total + odds, first + odds * score
+                second, right = second + odds * score * score, right + truth[k, i] * score
+            weight += weights[i]
+            loss += weights[i] * (log(total) - factor * right)
+            slope += weights[i] * (first / total - right)
+            curvature += weights[i] * (second / total - (first / total) ** 2)
+        low, high = (low, factor) if slope > 0.0 else (factor, high)
+        step = factor - slope / curvature
+        step = step if low <= step <= high else math.sqrt(low * high)
+        if abs(step - factor) < 1e-3 * factor:
+            break
+        factor = step
+    return factor, loss / weight
 
 
 def fit_sharpness(scores: Floats, truth: Floats, weights: Floats) -> float:
-    """The factor on held-out scores whose softmax has the least log loss (temperature scaling).
+    """Temperature scaling, for held-out scores[row, class]."""
+    return best_sharpness(scores.T.copy(), soften(truth).T.copy(), weights.copy())[0]
 
-    As in Platt's method, the truth is softened by one row a class, so that a small table with no
-    errors yields no certainty.
+
+def fit_logit_map(scores: Floats, truth: Floats, weights: Floats) -> tuple[Floats, Floats]:
+    """The matrix and offsets that turn held-out scores[row, class] into calibrated logits.
+
+    This is a logistic regression, drawn toward temperature scaling. It lets a middle grade, which
+    least squares tends to mask, borrow from its neighbours' scores.
     """
-    n_rows, n_classes = truth.shape
-    softened = (n_rows * truth + 1) / (n_rows + n_classes)
+    (n_rows, n_classes), softened = truth.shape, soften(truth)
+    inputs = np.column_stack([scores - 1 / n_classes, np.full(n_rows, _OFFSET_FREEDOM)])
+    start = fit_sharpness(scores, truth, weights) * np.eye(n_classes + 1, n_classes)
 
-    def slope(log_factor: float) -> float:
-        excess = softmax(np.exp(log_factor) * scores) - softened
-        return float(weights @ (excess * scores).sum(axis=1))
+    def loss_and_gradient(change: Floats) -> tuple[float, Floats]:
+        logs = log_softmax(inputs @ (start + change.reshape(start.shape)), axis=1)
+        loss = _PULL * change @ change / 2 - weights @ (softened * logs).sum(axis=1)
+        gradient = (inputs.T * weights) @ (np.exp(logs) - softened)
+        return loss, gradient.ravel() + _PULL * change
 
-    low, high = _LOG_SHARPNESS
-    if not slope(low) < 0:  # the scores are no better than chance: keep their order, but barely
-        return float(np.exp(low))
-    return float(np.exp(high if slope(high) <= 0 else brentq(slope, low, high, xtol=1e-6)))
+    change = minimize(loss_and_gradient, np.zeros(start.size), jac=True, method="L-BFGS-B").x
+    best = start + change.reshape(start.shape)
+    return best[:-1], _OFFSET_FREEDOM * best[-1] - best[:-1].mean(axis=0)
 
 
 def decide(
-    probabilities: Floats, ranks: Ints | None, miss_cost: float, never_safest: np.ndarray
+    probabilities: Floats, ranks: Ints | None, miss_cost: float, never_safest: Flags
 ) -> Ints:
     """The class of least expected cost for each row.
 
