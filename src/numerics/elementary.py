@@ -14,11 +14,12 @@ from numba.core import cgutils
 from numba.extending import intrinsic
 
 from .jit import inline
+from .lanes import where
 
-# Taylor coefficients, highest power first.
-_EXP = tuple(1 / math.factorial(k) for k in range(12, -1, -1))
-_SIN_OVER_X = tuple((-1) ** k / math.factorial(2 * k + 1) for k in range(9, -1, -1))
-_ATANH_OVER_X = tuple(1 / (2 * k + 1) for k in range(9, -1, -1))
+# Taylor coefficients, lowest power first.
+_EXP = tuple(1 / math.factorial(k) for k in range(14))
+_SIN_OVER_X = tuple((-1) ** k / math.factorial(2 * k + 1) for k in range(10))
+_ATANH_OVER_X = tuple(1 / (2 * k + 1) for k in range(10))
 
 # A constant's leading bits, whose small multiples are exact, and the rest of it.
 _LN2_HEAD, _LN2_TAIL = 0.6931471803691238, 1.9082149292705877e-10
@@ -30,16 +31,18 @@ _SQRT_HALF_BITS = int(np.float64(math.sqrt(0.5)).view(np.int64))
 
 @intrinsic
 def _polynomial(_: Any, x: Any, coefficients: Any) -> Any:
-    """Horner's rule, unrolled, with fused multiply-adds where the processor has them."""
+    """Estrin's scheme, whose steps overlap where Horner's would wait on each other."""
 
     def generate(context: Any, builder: Any, _: Any, values: Any) -> Any:
         double = ir.DoubleType()
         signature = ir.FunctionType(double, [double] * 3)
         multiply_add = builder.module.declare_intrinsic("llvm.fmuladd", [double], signature)
-        total, *rest = cgutils.unpack_tuple(builder, values[1])
-        for coefficient in rest:
-            total = builder.call(multiply_add, [total, values[0], coefficient])
-        return total
+        power, terms = values[0], cgutils.unpack_tuple(builder, values[1])
+        while len(terms) > 1:
+            pairs = zip(terms[::2], terms[1::2], strict=False)
+            joined = [builder.call(multiply_add, [high, power, low]) for low, high in pairs]
+            power, terms = builder.fmul(power, power), joined + terms[2 * len(joined) :]
+        return terms[0]
 
     return float64(float64, coefficients), generate
 
@@ -57,16 +60,16 @@ _from_bits = _reinterpreter(int64, float64)
 
 @inline
 def clip(x: float, low: float, high: float) -> float:
-    """NaN becomes `low`."""
-    x = x if x > low else low
-    return x if x < high else high
+    """NaN becomes `low`. Like `reflect`, it takes lanes too."""
+    x = where(x > low, x, low)
+    return where(x < high, x, high)
 
 
 @inline
 def reflect(x: float, high: float) -> float:
     """Bounce back into [0, high]; what overshoots by more than the range ends at 0."""
     x = high - abs(high - abs(x))
-    return x if x > 0.0 else 0.0
+    return where(x > 0.0, x, 0.0)
 
 
 @inline

@@ -7,46 +7,82 @@ is installed or on its thread count. Each works on the leading `n` rows and colu
 import math
 
 from .jit import Floats, inline, kernel
+from .lanes import LANES, load, store, total
 
 
 @inline
 def dot(a: Floats, b: Floats) -> float:
-    total = 0.0
-    for j in range(len(a)):
-        total += a[j] * b[j]
-    return total
+    sums = load(a, 0) * load(b, 0)
+    for j in range(LANES, len(a), LANES):
+        sums = sums + load(a, j) * load(b, j)
+    return total(sums)
 
 
 @inline
 def add_scaled(target: Floats, scale: float, source: Floats) -> None:
-    for j in range(len(target)):
-        target[j] += scale * source[j]
+    for j in range(0, len(target), LANES):
+        store(target, j, load(target, j) + scale * load(source, j))
+
+
+@inline
+def multiply(target: Floats, scale: float) -> None:
+    for j in range(0, len(target), LANES):
+        store(target, j, scale * load(target, j))
 
 
 @inline
 def copy(target: Floats, source: Floats) -> None:
-    for j in range(len(target)):
-        target[j] = source[j]
+    for j in range(0, len(target), LANES):
+        store(target, j, load(source, j))
 
 
 @inline
 def fill(target: Floats, value: float) -> None:
-    for j in range(len(target)):
-        target[j] = value
+    for j in range(0, len(target), LANES):
+        store(target, j, value)
+
+
+@inline
+def largest(vector: Floats) -> float:
+    """The largest magnitude."""
+    top = 0.0
+    for j in range(len(vector)):
+        top = max(top, abs(vector[j]))
+    return top
+
+
+@kernel
+def add_product(target: Floats, weights: Floats, rows: Floats, first: int) -> None:
+    """target += weights @ rows[:, first:], on four sums at once so that their additions overlap."""
+    for j in range(0, len(target), 4 * LANES):
+        a, b, c, d = j, j + LANES, j + 2 * LANES, j + 3 * LANES
+        sums = load(target, a), load(target, b), load(target, c), load(target, d)
+        for k in range(len(weights)):
+            weight, row = weights[k], rows[k, first:]
+            sums = (
+                sums[0] + weight * load(row, a),
+                sums[1] + weight * load(row, b),
+                sums[2] + weight * load(row, c),
+                sums[3] + weight * load(row, d),
+            )
+        store(target, a, sums[0])
+        store(target, b, sums[1])
+        store(target, c, sums[2])
+        store(target, d, sums[3])
 
 
 @kernel
 def cholesky(matrix: Floats, n: int) -> bool:
-    """Overwrite the upper triangle of A with U, where UᵀU = A. False if A is not positive."""
+    """Overwrite A, read from its upper triangle, with U, where UᵀU = A. False unless A > 0."""
     for i in range(n):
-        row = matrix[i, i:n]
+        weights, row = matrix[i, :i], matrix[i, i:n]
         for k in range(i):
-            add_scaled(row, -matrix[k, i], matrix[k, i:n])
+            weights[k] = -matrix[k, i]
+        add_product(row, weights, matrix, i)
+        fill(weights, 0.0)
         if not row[0] > 0.0:
             return False
-        scale = 1.0 / math.sqrt(row[0])
-        for j in range(len(row)):
-            row[j] *= scale
+        multiply(row, 1.0 / math.sqrt(row[0]))
     return True
 
 

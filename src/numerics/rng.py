@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .elementary import log, sin_near_zero
-from .jit import inline
+from .jit import Floats, inline, kernel
 
 Rng = NDArray[np.uint64]
 Bits = np.uint64
@@ -70,6 +70,25 @@ def as_normal(bits: Bits) -> float:
 def as_cauchy(bits: Bits) -> float:
     angle = math.pi * (as_two_uniforms(bits)[0] - 0.5)
     return sin_near_zero(angle) / sin_near_zero(math.pi / 2 - abs(angle))
+
+
+@kernel
+def fill_uniforms(rng: Rng, table: Floats, rows: int) -> None:
+    """Fill the leading rows, with 32 bits a number. One long loop beats a short one a row."""
+    cells = table[:rows].reshape(-1)
+    half = len(cells) // 2
+    first, second, block = cells[:half], cells[half:], reserve(rng, half + 1)
+    cells[-1] = as_two_uniforms(bits_at(block, half))[0]
+    for k in range(half):
+        first[k], second[k] = as_two_uniforms(bits_at(block, k))
+
+
+@kernel
+def fill_normals(rng: Rng, table: Floats, rows: int) -> None:
+    cells = table[:rows].reshape(-1)
+    block = reserve(rng, len(cells))
+    for k in range(len(cells)):
+        cells[k] = as_normal(bits_at(block, k))
 
 
 @inline

@@ -5,7 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from ..numerics.jit import Floats, Ints, Scalars, inline, kernel, scalars
-from ..numerics.linalg import add_scaled, copy, fill
+from ..numerics.lanes import LANES, load, store
+from ..numerics.linalg import copy
 from ..numerics.rng import Rng
 
 
@@ -41,18 +42,25 @@ class Population(NamedTuple):
 
 
 Scored = Batch | Population
+Standing = tuple[float, float]
+
+
+@inline
+def standing(scored: Scored, i: int, slack: float) -> Standing:
+    """Violations up to `slack` count alike. The driver shrinks it to 0 as the run goes on, which
+    lets a population move along a thin feasible region, such as an equality's."""
+    return max(scored.violations[i], slack), scored.values[i]
+
+
+@inline
+def precedes(a: Standing, b: Standing) -> bool:
+    """The one comparison: less violation wins, and then the lower value."""
+    return (a[0] < b[0]) | ((a[0] == b[0]) & (a[1] < b[1]))
 
 
 @inline
 def beats(a: Scored, i: int, b: Scored, j: int, slack: float) -> bool:
-    """Is a[i] better than b[j]? Less violation wins, then the lower value.
-
-    Violations up to `slack` count as none. The driver shrinks it to 0 as the run goes on, which
-    lets a population move along a thin feasible region, such as an equality's.
-    """
-    ours = a.violations[i] if a.violations[i] > slack else slack
-    theirs = b.violations[j] if b.violations[j] > slack else slack
-    return (ours < theirs) | ((ours == theirs) & (a.values[i] < b.values[j]))
+    return precedes(standing(a, i, slack), standing(b, j, slack))
 
 
 @inline
@@ -63,10 +71,10 @@ def take(target: Scored, i: int, source: Scored, j: int) -> None:
 
 @inline
 def best_of(scored: Scored, count: int, slack: float) -> int:
-    best = 0
+    best, highest = 0, standing(scored, 0, slack)
     for i in range(1, count):
-        if beats(scored, i, scored, best, slack):
-            best = i
+        if precedes(standing(scored, i, slack), highest):
+            best, highest = i, standing(scored, i, slack)
     return best
 
 
@@ -90,17 +98,20 @@ def rank(scored: Scored, order: Ints, top: int, slack: float) -> None:
 @kernel
 def move_worst_last(scored: Population, order: Ints, slack: float) -> None:
     worst = last = len(order) - 1
+    lowest = standing(scored, order[last], slack)
     for position in range(last):
-        if beats(scored, order[worst], scored, order[position], slack):
-            worst = position
+        if precedes(lowest, standing(scored, order[position], slack)):
+            worst, lowest = position, standing(scored, order[position], slack)
     order[worst], order[last] = order[last], order[worst]
 
 
 @kernel
 def centroid(mean: Floats, points: Floats, rows: Ints) -> None:
-    fill(mean, 0.0)
-    for row in rows:
-        add_scaled(mean, 1.0 / len(rows), points[row])
+    for j in range(0, len(mean), LANES):
+        sums = load(points[rows[0]], j)
+        for row in rows[1:]:
+            sums = sums + load(points[row], j)
+        store(mean, j, sums / float(len(rows)))
 
 
 @inline

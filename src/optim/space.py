@@ -14,6 +14,7 @@ import numpy as np
 
 from ..numerics.elementary import clip
 from ..numerics.jit import Flags, Floats, Ints, kernel
+from ..numerics.lanes import LANES, load, store
 
 
 @dataclass(frozen=True)
@@ -85,8 +86,9 @@ def decode(box: Box, units: Floats, rows: Floats, count: int) -> None:
         plain &= not (box.log[j] | box.whole[j])
     for i in range(count):
         if plain:
-            for j in range(dim):
-                rows[i, j] = clip(box.low[j] + units[i, j] * box.span[j], box.low[j], box.high[j])
+            for j in range(0, dim, LANES):
+                low, high, span = load(box.low, j), load(box.high, j), load(box.span, j)
+                store(rows[i], j, clip(low + load(units[i], j) * span, low, high))
         else:
             for j in range(dim):
                 x = box.origin[j] + units[i, j] * box.span[j]

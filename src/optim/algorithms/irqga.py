@@ -12,13 +12,15 @@ import numpy as np
 
 from ...numerics.elementary import clip, cos, exp, reflect, sin
 from ...numerics.jit import Flags, Floats, Ints, Scalars, inline, kernel, scalars
-from ...numerics.linalg import copy
+from ...numerics.lanes import LANES, load, store, where
+from ...numerics.linalg import copy, largest, multiply
 from ...numerics.rng import (
     Rng,
+    as_uniform,
+    fill_uniforms,
     as_cauchy,
     as_normal,
     as_two_uniforms,
-    as_uniform,
     below,
     bits_at,
     draw,
@@ -31,19 +33,29 @@ from ..population import (
     Batch,
     Population,
     beats,
-    best_of,
+    precedes,
+    standing,
     centroid,
-    move_worst_last,
     progress,
     rank,
+    move_worst_last,
     take,
 )
-from .qubits import FIXED_ROTATION, QUARTER_TURN, angles_of, bits_differ, position
+from .qubits import FIXED_ROTATION, QUARTER_TURN, angles_of, bits_differ, place
 
 MAX_ROTATION, MIN_ROTATION = 0.05 * math.pi, 0.001 * math.pi
-SPIRAL_TURNS, SPIRAL_STRENGTH = 5.0, 2.0  # the paper's a, and c1 = c2
+SPIRAL_TURNS, PAPER_STRENGTH = 5.0, 2.0  # the paper's a, and its c1 = c2
+MEDIAN_OF = 9  # members, for the Gauss-Cauchy scale
+
+# qevo's variant mixes two kinds of trial, in the ratio of their recent success. A masked one turns
+# a few genes to the guide and spirals around it, which suits separable problems. An unmasked one
+# moves every gene, part of the way, which follows valleys that lie across the axes.
+SPIRAL_STRENGTH = 1.4
+MASK_THINNING = 6.0  # one in this many of the genes whose bits differ is moved
+UNMASKED_REACH = 0.3
+ELITE_SHARE = 0.3  # the guide is one of these
+SUCCESS_MEMORY = 0.9
 FINAL_SIZE = 6
-MEDIAN_OF = 9  # members
 
 
 class State(NamedTuple):
@@ -51,6 +63,7 @@ class State(NamedTuple):
     positions: Floats  # the parents' sin²θ
     members: Ints  # the rows of the living: the elite first, best first, and the worst last
     trials: Floats  # the batch, in angles
+    chances: Floats
     mean: Floats
     spiral: Floats  # x and y for each member
     masked: Flags  # whether each trial moved only the genes whose bits differed
@@ -72,10 +85,7 @@ def ask(state: State, batch: Batch) -> int:
         if settings.gauss_cauchy and now.stalled >= settings.patience:
             _mutate_best(state, batch.rng, progress(batch), state.trials[count])
             count += 1
-    # One long loop vectorises better than a short one for each row.
-    angles, points = state.trials.reshape(-1), batch.points.reshape(-1)
-    for k in range(count * state.trials.shape[1]):
-        points[k] = position(angles[k])
+    place(batch.points, state.trials, count)
     return count
 
 
@@ -89,53 +99,49 @@ def _rotate_and_spiral(state: State, batch: Batch) -> None:
     rotation = MAX_ROTATION - (MAX_ROTATION - MIN_ROTATION) * progress(batch) ** 2
     rotation = rotation if settings.adaptive_angle else FIXED_ROTATION
     centroid(mean, angles, members[:size])
-    _draw_spiral(state.spiral, size, settings, rng)
-    pull = settings.pull if settings.spiral else 0.0
+    _draw_spiral(state, rng)
+    chances, pulls = state.chances, batch.points  # the batch is free until `place` fills it
+    fill_uniforms(rng, chances, size)
+    if paper:
+        fill_uniforms(rng, pulls, size)
+    for i in range(size):
+        chances[i, below(rng, dim)] = -1.0  # at least one gene moves
 
+    pull, thinning = (1.0 if settings.spiral else 0.0), (1.0 if paper else MASK_THINNING)
     for i in range(size):
         own, guide = members[i], members[below(rng, now.elite)]
-        a, b = members[below(rng, size)], members[below(rng, size)]
-        x, y, r = state.spiral[0, i], state.spiral[1, i], uniform(rng)
-        state.masked[i] = masked = paper or uniform(rng) < now.masked_share
-        always, block = below(rng, dim), reserve(rng, dim)
-        for j in range(dim):
-            chance, r_of_gene = as_two_uniforms(bits_at(block, j))
-            theta, target = angles[own, j], angles[guide, j]
-            turned = theta + clip(target - theta, -rotation, rotation)
-            if paper:
-                move = (
-                    r_of_gene * pull * (target - turned)
-                    + x * (turned - mean[j])
-                    + y * (turned - target)
-                )
-            else:
-                move = (
-                    r * pull * (target - turned)
-                    + x * (angles[a, j] - mean[j])
-                    + y * (angles[b, j] - target)
-                )
-            chosen = bits_differ(positions[own, j], positions[guide, j], chance) | (j == always)
-            state.trials[i, j] = (
-                reflect(turned + move, QUARTER_TURN) if chosen or not masked else theta
-            )
+        a, b = angles[members[below(rng, size)]], angles[members[below(rng, size)]]
+        state.masked[i] = masked = paper | (uniform(rng) < now.masked_share)
+        reach = 1.0 if masked else UNMASKED_REACH
+        x, y = state.spiral[0, i], state.spiral[1, i] * (paper | (not masked))
+        for j in range(0, dim, LANES):
+            theta, target, centre = load(angles[own], j), load(angles[guide], j), load(mean, j)
+            turned = theta + clip(reach * (target - theta), -rotation, rotation)
+            if paper:  # r∘(G − θ) + c1·x·(θ − mean) + c2·y·(θ − G)
+                move = (pull * load(pulls[i], j) - y) * (target - turned) + x * (turned - centre)
+            else:  # c1·x·(θa − mean) + c2·y·(θb − G)
+                move = x * (load(a, j) - centre) + y * (load(b, j) - target)
+            p, q = load(positions[own], j), load(positions[guide], j)
+            moves = bits_differ(p, q, thinning * load(chances[i], j)) | (not masked)
+            store(state.trials[i], j, where(moves, reflect(turned + move, QUARTER_TURN), theta))
 
 
 @kernel
-def _draw_spiral(spiral: Floats, size: int, settings: Any, rng: Rng) -> None:
-    """γ = aπ·e^rand. x, y = γ·sinh γ, γ·cosh γ in the paper, and γ·sin γ, γ·cos γ here."""
-    block = reserve(rng, size)
+def _draw_spiral(state: State, rng: Rng) -> None:
+    """γ = aπ·e^rand. x, y = γ·sinh γ, γ·cosh γ in the paper, and γ·sin γ, γ·cos γ in qevo's."""
+    settings, size = state.settings[0], state.now[0].size
+    x, y, block = state.spiral[0, :size], state.spiral[1, :size], reserve(rng, size)
     for i in range(size):
-        gamma = SPIRAL_TURNS * math.pi * exp(as_uniform(bits_at(block, i)))
-        if settings.paper:  # γ is over 15, where sinh and cosh are both e^γ/2
-            spiral[0, i] = spiral[1, i] = gamma * exp(gamma)
-        else:
-            spiral[0, i], spiral[1, i] = gamma * sin(gamma), gamma * cos(gamma)
-    for axis in range(2):
-        largest = 0.0
+        x[i] = SPIRAL_TURNS * math.pi * exp(as_uniform(bits_at(block, i)))
+    if settings.paper:  # γ is over 15, where sinh and cosh are both e^γ/2
         for i in range(size):
-            largest = max(largest, abs(spiral[axis, i]))
+            x[i] = y[i] = x[i] * exp(x[i])
+    else:
         for i in range(size):
-            spiral[axis, i] *= settings.spiral_strength / largest
+            x[i], y[i] = x[i] * sin(x[i]), x[i] * cos(x[i])
+    strength = settings.spiral * (PAPER_STRENGTH if settings.paper else SPIRAL_STRENGTH)
+    for axis in (x, y):
+        multiply(axis, strength / largest(axis))
 
 
 @kernel
@@ -172,12 +178,13 @@ def _median_distances(state: State, medians: Floats) -> None:
     count = min(len(gaps), size - 1)
     for k in range(count):
         row = members[1 + k * (size - 1) // count]
-        for j in range(len(medians)):
-            gaps[k, j] = abs(angles[row, j] - angles[members[0], j])
-        for m in range(k, 0, -1):
-            for j in range(len(medians)):
-                low, high = gaps[m - 1, j], gaps[m, j]
-                gaps[m - 1, j], gaps[m, j] = min(low, high), max(low, high)
+        for j in range(0, len(medians), LANES):
+            gap = abs(load(angles[row], j) - load(angles[members[0]], j))
+            for m in range(k):
+                other = load(gaps[m], j)
+                store(gaps[m], j, where(gap < other, gap, other))
+                gap = where(gap < other, other, gap)
+            store(gaps[k], j, gap)
     copy(medians, gaps[count // 2])
 
 
@@ -185,60 +192,50 @@ def _median_distances(state: State, medians: Floats) -> None:
 def tell(state: State, batch: Batch) -> None:
     settings, now, slack = state.settings[0], state.now[0], batch.now[0].slack
     parents, members, size = state.parents, state.members, state.now[0].size
-    trials = Population(state.trials, batch.values, batch.violations)
-    first = batch.now[0].spent == batch.now[0].size
-
-    stalled = not beats(batch, best_of(batch, batch.now[0].size, slack), parents, members[0], slack)
-    now.stalled = now.stalled + 1 if stalled else 0
-    masked = masked_wins = wins = 0
-    for i in range(size):
-        masked += state.masked[i]
-        if first or beats(trials, i, parents, members[i], slack):
-            _adopt(state, members[i], batch, i)
-            masked_wins, wins = masked_wins + state.masked[i], wins + 1
-    if not first:
-        _adapt_masked_share(
-            now,
-            masked_wins / max(masked, 1),
-            (wins - masked_wins) / max(size - masked, 1),
-            settings,
-        )
+    best, worst, before = members[0], members[size - 1], standing(parents, members[0], slack)
 
     extra = size
-    if settings.differential and not first:
-        move_worst_last(parents, members[:size], slack)
-        replaces = now.reseeding or beats(trials, extra, parents, members[size - 1], slack)
+    if settings.differential and extra < batch.now[0].size:
+        replaces = now.reseeding or beats(batch, extra, parents, worst, slack)
         if replaces:
-            _adopt(state, members[size - 1], batch, extra)
+            _adopt(state, worst, batch, extra)
         now.reseeding = not replaces and uniform(batch.rng) < 0.5
         extra += 1
+    if extra < batch.now[0].size and beats(batch, extra, parents, best, slack):
+        _adopt(state, best, batch, extra)
+    _select(state, batch)
 
     planned = settings.first_size + (settings.last_size - settings.first_size) * progress(batch)
     move_worst_last(parents, members[:size], slack)
     while now.size > math.ceil(planned):
         now.size -= 1
         move_worst_last(parents, members[: now.size], slack)
-    now.elite = max(1, int(settings.elite_share * now.size))
+    now.elite = 1 if settings.paper else max(1, int(ELITE_SHARE * now.size))
     rank(parents, members[: now.size - 1], now.elite, slack)
-    if extra < batch.now[0].size and beats(trials, extra, parents, members[0], slack):
-        _adopt(state, members[0], batch, extra)
+    now.stalled = 0 if precedes(standing(parents, members[0], slack), before) else now.stalled + 1
+
+
+@kernel
+def _select(state: State, batch: Batch) -> None:
+    """A trial replaces its parent unless it is worse. Masks are used as far as they succeed."""
+    now, slack = state.now[0], batch.now[0].slack
+    masked = masked_wins = wins = 0
+    for i in range(now.size):
+        masked += state.masked[i]
+        if not beats(state.parents, state.members[i], batch, i, slack):
+            _adopt(state, state.members[i], batch, i)
+            masked_wins, wins = masked_wins + state.masked[i], wins + 1
+    if 0 < masked < now.size:
+        unmasked_rate = (wins - masked_wins) / (now.size - masked)
+        now.masked_success = SUCCESS_MEMORY * now.masked_success + masked_wins / masked
+        now.success = SUCCESS_MEMORY * now.success + masked_wins / masked + unmasked_rate
+        now.masked_share = clip(now.masked_success / now.success, 0.05, 0.95)
 
 
 @inline
 def _adopt(state: State, row: int, batch: Batch, i: int) -> None:
     take(state.parents, row, Population(state.trials, batch.values, batch.violations), i)
     copy(state.positions[row], batch.points[i])
-
-
-@inline
-def _adapt_masked_share(
-    now: Any, masked_success: float, full_success: float, settings: Any
-) -> None:
-    now.masked_success += settings.rate * (masked_success - now.masked_success)
-    now.full_success += settings.rate * (full_success * settings.bias - now.full_success)
-    now.masked_share = clip(
-        now.masked_success / (now.masked_success + now.full_success), 0.05, 0.95
-    )
 
 
 @dataclass(frozen=True)
@@ -273,25 +270,20 @@ class IRQGA(CompiledOptimizer):
         check_name("variant", self.variant, ["qevo", "paper"])
 
     def prepare(self, problem: Problem) -> tuple[State, int]:
-        size = self.pop_size or int(
-            np.clip(0.7 * math.sqrt(problem.max_evals), 10, 20 * problem.dim + 10)
+        suited = int(
+            np.clip(0.5 * math.sqrt(problem.max_evals), 10, 10 + 20 * min(problem.dim, 50))
         )
-        angles = angles_of(problem.sample(size, self.latin_hypercube))
-        (size, dim), paper = angles.shape, self.variant == "paper"
+        angles = angles_of(problem.sample(self.pop_size or suited, self.latin_hypercube))
+        size, dim = angles.shape
         settings = scalars(
-            paper=paper,
+            paper=self.variant == "paper",
             first_size=size,
             last_size=min(size, FINAL_SIZE) if self.shrink else size,
-            elite_share=0.0 if paper else 0.2,
-            pull=1.0 if paper else 0.5,
-            spiral_strength=bool(self.spiral) * SPIRAL_STRENGTH * (1.0 if paper else 0.7),
             adaptive_angle=bool(self.adaptive_angle),
             spiral=bool(self.spiral),
             differential=bool(self.differential),
             gauss_cauchy=bool(self.gauss_cauchy),
             patience=int(self.patience),
-            rate=0.1,
-            bias=1.0,
         )
         now = scalars(
             size=size,
@@ -299,14 +291,15 @@ class IRQGA(CompiledOptimizer):
             stalled=0,
             reseeding=False,
             masked_share=0.5,
-            masked_success=0.1,
-            full_success=0.1,
+            masked_success=1.0,
+            success=2.0,
         )
         state = State(
             parents=Population.of(angles),
             positions=np.zeros((size, dim)),
             members=np.arange(size),
             trials=np.vstack([angles, np.zeros((2, dim))]),
+            chances=np.zeros((size, dim)),
             mean=np.zeros(dim),
             spiral=np.zeros((2, size)),
             masked=np.zeros(size, np.bool_),

@@ -8,8 +8,9 @@ import numpy as np
 
 from ...numerics.elementary import log, reflect
 from ...numerics.jit import Floats, Ints, Scalars, kernel, scalars
+from ...numerics.lanes import LANES, load, store
 from ...numerics.linalg import copy
-from ...numerics.rng import as_two_uniforms, bits_at, reserve
+from ...numerics.rng import fill_uniforms
 from ..checks import check_number
 from ..optimizer import CompiledOptimizer, Problem
 from ..population import Batch, Population, beats, best_of, centroid, progress, take
@@ -19,6 +20,8 @@ class State(NamedTuple):
     personal_best: Population
     particles: Ints
     mean_best: Floats
+    phi: Floats
+    jumps: Floats
     settings: Scalars
 
 
@@ -36,14 +39,18 @@ def ask(state: State, batch: Batch) -> int:
     beta = settings.beta_start + (settings.beta_end - settings.beta_start) * progress(batch)
     leader = own[best_of(state.personal_best, size, batch.now[0].slack)]
     centroid(mean_best, own, state.particles)
-    block = reserve(batch.rng, size * dim)
+    phi, jumps = state.phi, state.jumps
+    fill_uniforms(batch.rng, phi, size)
+    fill_uniforms(batch.rng, jumps, size)
+    cells = jumps.reshape(-1)
+    for k in range(size * dim):
+        signed = 2.0 * cells[k] - 1.0
+        cells[k] = math.copysign(beta * log(abs(signed)), signed)  # ± β·ln(1/u)
     for i in range(size):
-        for j in range(dim):
-            phi, u = as_two_uniforms(bits_at(block, i * dim + j))
-            attractor = leader[j] + phi * (own[i, j] - leader[j])
-            # ± β·|mbest − x|·ln(1/u), with the sign and u from the two halves of one uniform
-            jump = beta * (mean_best[j] - x[i, j]) * log(abs(2.0 * u - 1.0))
-            x[i, j] = reflect(attractor + math.copysign(jump, u - 0.5), 1.0)
+        for j in range(0, dim, LANES):
+            attractor = load(leader, j) + load(phi[i], j) * (load(own[i], j) - load(leader, j))
+            spread = abs(load(mean_best, j) - load(x[i], j))
+            store(x[i], j, reflect(attractor + load(jumps[i], j) * spread, 1.0))
     return size
 
 
@@ -74,4 +81,5 @@ class QPSO(CompiledOptimizer):
         swarm = Population.of(problem.sample(self.pop_size))
         settings = scalars(beta_start=float(self.beta_start), beta_end=float(self.beta_end))
         size = len(swarm.points)
-        return State(swarm, np.arange(size), np.zeros(problem.dim), settings), size
+        phi, jumps = np.zeros((2, size, problem.dim))
+        return State(swarm, np.arange(size), np.zeros(problem.dim), phi, jumps, settings), size

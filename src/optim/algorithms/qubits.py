@@ -8,7 +8,7 @@ import math
 import numpy as np
 
 from ...numerics.elementary import sin_near_zero
-from ...numerics.jit import Floats, inline
+from ...numerics.jit import Floats, inline, kernel
 
 QUARTER_TURN = math.pi / 2
 FIXED_ROTATION = 0.01 * math.pi
@@ -18,10 +18,12 @@ def angles_of(points: Floats) -> Floats:
     return np.arcsin(np.sqrt(points))
 
 
-@inline
-def position(angle: float) -> float:
-    """sin²θ."""
-    return sin_near_zero(angle) ** 2
+@kernel
+def place(points: Floats, angles: Floats, rows: int) -> None:
+    """points = sin²θ, for the leading rows."""
+    target, source = points.reshape(-1), angles.reshape(-1)
+    for k in range(rows * angles.shape[1]):
+        target[k] = sin_near_zero(source[k]) ** 2
 
 
 @inline

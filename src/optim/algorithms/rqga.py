@@ -1,6 +1,5 @@
 """The real-coded quantum genetic algorithm that IRQGA improves on, as a reconstruction."""
 
-import math
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -8,18 +7,21 @@ import numpy as np
 
 from ...numerics.elementary import reflect
 from ...numerics.jit import Floats, Scalars, kernel, scalars
+from ...numerics.lanes import LANES, load, store, where
 from ...numerics.linalg import copy
-from ...numerics.rng import as_two_uniforms, bits_at, reserve
+from ...numerics.rng import fill_uniforms
 from ..checks import check_number
 from ..optimizer import CompiledOptimizer, Problem
 from ..population import Batch, Population, beats, best_of, take
-from .qubits import FIXED_ROTATION, QUARTER_TURN, angles_of, bits_differ, position
+from .qubits import FIXED_ROTATION, QUARTER_TURN, angles_of, bits_differ, place
 
 
 class State(NamedTuple):
     angles: Floats
     best: Population
     best_angles: Floats
+    chances: Floats
+    coins: Floats
     settings: Scalars
 
 
@@ -29,15 +31,17 @@ def ask(state: State, batch: Batch) -> int:
     angles, best, points = state.angles, state.best.points, batch.points
     size, dim = angles.shape
     rotation = state.settings[0].rotation if batch.now[0].spent else 0.0
-    block = reserve(batch.rng, size * dim)
+    chances, coins = state.chances, state.coins
+    fill_uniforms(batch.rng, chances, size)
+    fill_uniforms(batch.rng, coins, size)
     for i in range(size):
-        for j in range(dim):
-            chance, coin = as_two_uniforms(bits_at(block, i * dim + j))
-            gap = state.best_angles[j] - angles[i, j]
-            turn = math.copysign(rotation, gap if gap != 0.0 else coin - 0.5)
-            turn = turn if bits_differ(points[i, j], best[0, j], chance) else 0.0
-            angles[i, j] = reflect(angles[i, j] + turn, QUARTER_TURN)
-            points[i, j] = position(angles[i, j])
+        for j in range(0, dim, LANES):
+            theta, target = load(angles[i], j), load(state.best_angles, j)
+            either_way = where(load(coins[i], j) < 0.5, rotation, -rotation)
+            turn = where(theta < target, rotation, where(theta > target, -rotation, either_way))
+            differ = bits_differ(load(points[i], j), load(best[0], j), load(chances[i], j))
+            store(angles[i], j, where(differ, reflect(theta + turn, QUARTER_TURN), theta))
+    place(points, angles, size)
     return size
 
 
@@ -67,4 +71,5 @@ class RQGA(CompiledOptimizer):
         angles = angles_of(problem.sample(self.pop_size))
         best = Population.of(np.full((1, problem.dim), 0.5))
         settings = scalars(rotation=float(self.rotation))
-        return State(angles, best, angles_of(best.points[0]), settings), len(angles)
+        chances, coins = np.zeros((2, *angles.shape))
+        return State(angles, best, angles_of(best.points[0]), chances, coins, settings), len(angles)
