@@ -78,6 +78,21 @@ def best_of(scored: Scored, count: int, slack: float) -> int:
     return best
 
 
+@inline
+def keep_best(best: Population, batch: Batch, slack: float) -> None:
+    """Keep the batch's best point in `best`, which has one row, if it is an improvement."""
+    winner = best_of(batch, batch.now[0].size, slack)
+    if beats(batch, winner, best, 0, slack):
+        take(best, 0, batch, winner)
+
+
+@inline
+def propose(batch: Batch, points: Floats) -> int:
+    for i in range(len(points)):
+        copy(batch.points[i], points[i])
+    return len(points)
+
+
 @kernel
 def rank(scored: Scored, order: Ints, top: int, slack: float) -> None:
     """Permute the row numbers in `order` so that the best `top` lead, best first.

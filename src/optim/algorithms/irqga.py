@@ -16,14 +16,14 @@ from ...numerics.lanes import LANES, load, store, where
 from ...numerics.linalg import copy, largest, multiply
 from ...numerics.rng import (
     Rng,
-    as_uniform,
-    fill_uniforms,
     as_cauchy,
     as_normal,
     as_two_uniforms,
+    as_uniform,
     below,
     bits_at,
     draw,
+    fill_uniforms,
     reserve,
     uniform,
 )
@@ -33,12 +33,12 @@ from ..population import (
     Batch,
     Population,
     beats,
-    precedes,
-    standing,
     centroid,
+    move_worst_last,
+    precedes,
     progress,
     rank,
-    move_worst_last,
+    standing,
     take,
 )
 from .qubits import FIXED_ROTATION, QUARTER_TURN, angles_of, bits_differ, place

@@ -9,11 +9,10 @@ import numpy as np
 from ...numerics.elementary import log, reflect
 from ...numerics.jit import Floats, Ints, Scalars, kernel, scalars
 from ...numerics.lanes import LANES, load, store
-from ...numerics.linalg import copy
 from ...numerics.rng import fill_uniforms
 from ..checks import check_number
 from ..optimizer import CompiledOptimizer, Problem
-from ..population import Batch, Population, beats, best_of, centroid, progress, take
+from ..population import Batch, Population, beats, best_of, centroid, progress, propose, take
 
 
 class State(NamedTuple):
@@ -31,9 +30,7 @@ def ask(state: State, batch: Batch) -> int:
     own, mean_best, x = state.personal_best.points, state.mean_best, batch.points
     size, dim = own.shape
     if batch.now[0].spent == 0:
-        for i in range(size):
-            copy(x[i], own[i])
-        return size
+        return propose(batch, own)
 
     settings = state.settings[0]
     beta = settings.beta_start + (settings.beta_end - settings.beta_start) * progress(batch)

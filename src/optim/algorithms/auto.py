@@ -1,0 +1,156 @@
+"""The default optimiser: it follows a plan of the library's own searches, one after another."""
+
+import math
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from ...numerics.jit import Floats, Scalars, inline, kernel, scalars
+from ...numerics.linalg import copy
+from ...numerics.rng import uniform
+from ..optimizer import CompiledOptimizer, Problem
+from ..population import Batch, Population, Standing, keep_best, precedes, propose, standing
+from . import axes, descent, lshade, strategy, surrogate
+from .plan import AXES, DESCENT, EVOLUTION, OPENING, STRATEGY, model_terms, plan_for
+
+_LAST_GENERATIONS = 40  # a strategy near its deadline shrinks, to keep this many in hand
+
+
+class State(NamedTuple):
+    plan: Scalars
+    opening: Floats
+    best: Population
+    start: Floats
+    axes: axes.Axes
+    descent: descent.Descent
+    strategy: strategy.Strategy
+    surrogate: surrogate.Surrogate
+    evolution: lshade.State
+    now: Scalars
+
+
+@kernel
+def ask(state: State, batch: Batch) -> int:
+    method = state.plan[state.now[0].stage].method
+    if method == AXES:
+        return axes.ask(state.axes, batch)
+    if method == DESCENT:
+        return descent.ask(state.descent, batch)
+    if method == STRATEGY:
+        return surrogate.ask(state.surrogate, state.strategy, batch)
+    if method == EVOLUTION:
+        return lshade.ask(state.evolution, batch)
+    return propose(batch, state.opening)
+
+
+@kernel
+def tell(state: State, batch: Batch) -> None:
+    now, stage, spent = state.now[0], state.plan[state.now[0].stage], batch.now[0].spent
+    keep_best(state.best, batch, 0.0)
+    best, going = standing(state.best, 0, 0.0), False
+    if stage.method == OPENING:
+        now.rough = _is_rough(batch)
+    elif stage.method == AXES:
+        going = axes.tell(state.axes, batch)
+        surrogate.remember(state.surrogate, batch)
+    elif stage.method == DESCENT:
+        going = descent.tell(state.descent, batch, best[1] if best[0] == 0 else math.inf)
+    elif stage.method == STRATEGY:
+        going = surrogate.tell(state.surrogate, state.strategy, batch, best)
+        affordable = max((now.deadline - spent) // _LAST_GENERATIONS // 2 * 2, now.least_size)
+        if affordable < state.strategy.now[0].size and state.surrogate.now[0].evaluated == 0:
+            strategy.resize(state.strategy, affordable)
+    else:
+        lshade.tell(state.evolution, batch)
+        going = True
+
+    if spent >= now.deadline or not (going or stage.repeats):
+        _choose_stage(state.plan, state.now, batch, best)
+    elif going:
+        return
+    _begin_run(state, batch)
+
+
+@inline
+def _is_rough(opening: Batch) -> bool:
+    """Noise, rounding or steps make finite differences useless. The first point's twin tells."""
+    values, twin = opening.values, opening.now[0].size - 1
+    gap, spread = abs(values[twin] - values[0]), 0.0
+    for i in range(1, twin):
+        spread = max(spread, abs(values[i] - values[0]))
+    unconstrained = opening.outputs.shape[1] == 1
+    return unconstrained and (gap == 0 or gap > 1e-4 * spread)
+
+
+@kernel
+def _choose_stage(plan: Scalars, progress: Scalars, batch: Batch, best: Standing) -> None:
+    now, spent = progress[0], batch.now[0].spent
+    stuck = not precedes((best[0], best[1] + 1e-7 * abs(best[1])), (now.violation, now.value))
+    now.violation, now.value = best
+    while now.stage < len(plan) - 1:
+        now.stage += 1
+        stage = plan[now.stage]
+        now.deadline = min(spent + stage.most, stage.ends_by, batch.now[0].budget)
+        useless = (stage.only_if_stuck and not stuck) or (stage.method == DESCENT and now.rough)
+        if now.deadline >= spent + max(1, 3 * stage.size) and not useless:
+            break
+
+
+@inline
+def _begin_run(state: State, batch: Batch) -> None:
+    stage, start = state.plan[state.now[0].stage], state.start
+    for j in range(len(start)):
+        start[j] = 0.5 + stage.scatter * (uniform(batch.rng) - 0.5)
+    if stage.scatter == 0:
+        copy(start, state.best.points[0])
+    if stage.method == AXES:
+        axes.start(state.axes, start, state.best.values[0])
+    elif stage.method == DESCENT:
+        descent.start(state.descent, start)
+    elif stage.method == STRATEGY:
+        strategy.restart(state.strategy, start, stage.sigma, stage.size)
+        surrogate.start(state.surrogate, state.strategy, stage.modelled)
+    else:
+        state.evolution.now[0].ends = state.now[0].deadline
+
+
+@dataclass(frozen=True)
+class Auto(CompiledOptimizer):
+    """It has no settings: its plan follows from the dimension, the budget and the variables."""
+
+    kernels = (ask, tell)
+
+    def prepare(self, problem: Problem) -> tuple[State, int]:
+        plan, dim = plan_for(problem), problem.dim
+        opening = strategy.opening_of(problem, 3)
+        nudge = np.copysign(1e-7 * problem.rng.random(dim), 0.5 - opening[0])
+        opening = np.vstack([opening, opening[0] + nudge])
+        offspring, members = (
+            plan["size"][plan["method"] == m].max() for m in (STRATEGY, EVOLUTION)
+        )
+        swept = dim if AXES in plan["method"] else 0
+        free = np.flatnonzero(np.isinf(problem.levels) & (DESCENT in plan["method"]))
+        least_size = strategy.default_size(dim)
+        state = State(
+            plan=plan,
+            opening=opening,
+            best=Population.of(opening[:1].copy()),
+            start=np.zeros(dim),
+            axes=axes.new_axes(swept),
+            descent=descent.new_descent(problem, free),
+            strategy=strategy.new_strategy(problem, offspring, dim > strategy.FULL_UP_TO),
+            surrogate=surrogate.new_surrogate(dim, model_terms(problem), offspring),
+            evolution=lshade.LSHADE(members).prepare(problem)[0],
+            now=scalars(
+                stage=0, deadline=0, least_size=least_size, rough=False, violation=0.0, value=0.0
+            ),
+        )
+        batches = (
+            len(opening),
+            offspring,
+            len(state.evolution.members),
+            swept + 1,
+            2 * len(free) + 1,
+        )
+        return state, max(batches)

@@ -1,0 +1,107 @@
+"""CMA-ES with restarts that take turns between a growing population and short local runs (BIPOP)."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from ...numerics.jit import Floats, Scalars, kernel, scalars
+from ...numerics.linalg import copy
+from ...numerics.rng import uniform
+from ..checks import check_number
+from ..optimizer import CompiledOptimizer, Problem
+from ..population import Batch, Population, best_of, keep_best, propose, standing
+from .strategy import (
+    FULL_UP_TO,
+    Strategy,
+    default_size,
+    fold,
+    largest_size,
+    new_strategy,
+    opening_of,
+    restart,
+    sample,
+    update,
+)
+
+
+class State(NamedTuple):
+    strategy: Strategy
+    opening: Floats  # the first batch
+    best: Population
+    start: Floats
+    settings: Scalars
+    now: Scalars
+
+
+@kernel
+def ask(state: State, batch: Batch) -> int:
+    if batch.now[0].spent == 0:
+        return propose(batch, state.opening)
+    sample(state.strategy, batch.rng)
+    for i in range(state.strategy.now[0].size):
+        fold(batch.points[i], state.strategy.offspring.points[i])
+    return state.strategy.now[0].size
+
+
+@kernel
+def tell(state: State, batch: Batch) -> None:
+    strategy, settings, now = state.strategy, state.settings[0], batch.now[0]
+    keep_best(state.best, batch, now.slack)
+    if now.spent == now.size:
+        first = best_of(batch, settings.starts, now.slack)
+        restart(strategy, batch.points[first], settings.sigma, settings.size)
+        return
+    copy(strategy.offspring.values[: now.size], batch.values)
+    copy(strategy.offspring.violations[: now.size], batch.violations)
+    state.now[0].lead += now.size if state.now[0].growing else -now.size
+    if not update(strategy, now.slack, standing(state.best, 0, now.slack)):
+        _restart(state, batch)
+
+
+@kernel
+def _restart(state: State, batch: Batch) -> None:
+    """Grow the population, unless such runs have had more evaluations than the small ones."""
+    settings, now, rng = state.settings[0], state.now[0], batch.rng
+    for j in range(len(state.start)):
+        state.start[j] = 0.1 + 0.8 * uniform(rng)
+    now.growing = now.lead <= 0
+    if now.growing:
+        now.large = min(2 * now.large, len(state.strategy.order))
+        size, sigma = now.large, settings.sigma
+    else:
+        size = 2 * int(settings.size * (now.large / settings.size) ** (uniform(rng) ** 2) / 2)
+        sigma = settings.sigma * 0.01 ** uniform(rng)
+    restart(state.strategy, state.start, sigma, size)
+
+
+@dataclass(frozen=True)
+class CMAES(CompiledOptimizer):
+    """`pop_size` is the first run's, and `sigma` its step as a share of each variable's range.
+
+    `diagonal` learns only each variable's own scale, which is the default above 100 variables.
+    """
+
+    pop_size: int | None = None
+    sigma: float = 0.2
+    diagonal: bool | None = None
+
+    kernels = (ask, tell)
+
+    def __post_init__(self) -> None:
+        self._check_pop_size(least=4)
+        check_number("sigma", self.sigma, 1e-12, 1)
+
+    def prepare(self, problem: Problem) -> tuple[State, int]:
+        size, opening = self.pop_size or default_size(problem.dim), opening_of(problem, 4)
+        capacity = max(size, largest_size(problem))
+        diagonal = problem.dim > FULL_UP_TO if self.diagonal is None else self.diagonal
+        state = State(
+            strategy=new_strategy(problem, capacity, diagonal),
+            opening=opening,
+            best=Population.of(opening[:1].copy()),
+            start=np.zeros(problem.dim),
+            settings=scalars(size=size, sigma=float(self.sigma), starts=max(1, len(problem.x0))),
+            now=scalars(large=size, growing=True, lead=0),
+        )
+        return state, max(capacity, len(opening))

@@ -1,0 +1,176 @@
+"""L-SHADE (Tanabe and Fukunaga): differential evolution that learns F and CR as it shrinks."""
+
+import math
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from ...numerics.elementary import clip
+from ...numerics.jit import Floats, Ints, Scalars, inline, kernel, scalars
+from ...numerics.lanes import LANES, load, store, where
+from ...numerics.linalg import copy
+from ...numerics.rng import (
+    Rng,
+    as_cauchy,
+    as_normal,
+    below,
+    bits_at,
+    draw,
+    fill_uniforms,
+    reserve,
+)
+from ..checks import check_count, check_number
+from ..optimizer import CompiledOptimizer, Problem
+from ..population import Batch, Population, beats, move_worst_last, propose, rank, take
+
+FINAL_SIZE = 4
+
+
+class State(NamedTuple):
+    parents: Population  # and after their rows, the archive of replaced parents
+    members: Ints  # the rows of the living, the elite first
+    memory: Floats  # means of F and of CR that have succeeded
+    controls: Floats  # each trial's F and CR
+    settings: Scalars
+    now: Scalars
+
+
+@kernel
+def ask(state: State, batch: Batch) -> int:
+    """current-to-pbest/1 with binomial crossover."""
+    now, rng, points, members = state.now[0], batch.rng, state.parents.points, state.members
+    size, dim = now.size, points.shape[1]
+    if now.began < 0:
+        return propose(batch, points[:size])
+
+    _draw_controls(state, rng)
+    fill_uniforms(rng, batch.points, size)  # each gene's crossover chance, until it is overwritten
+    for i in range(size):
+        batch.points[i, below(rng, dim)] = -1.0  # at least one gene crosses
+    for i in range(size):
+        first = (i + 1 + below(rng, size - 1)) % size
+        second = below(rng, size + now.archived)
+        while second in (i, first):
+            second = below(rng, size + now.archived)
+        own, elite, a = (
+            points[members[i]],
+            points[members[below(rng, now.elite)]],
+            points[members[first]],
+        )
+        b = points[members[second] if second < size else len(members) + second - size]
+        scale, crossover, trial = state.controls[0, i], state.controls[1, i], batch.points[i]
+        for j in range(0, dim, LANES):
+            x = load(own, j)
+            v = x + scale * (load(elite, j) - x + load(a, j) - load(b, j))
+            v = where(v < 0.0, 0.5 * x, where(v > 1.0, 0.5 * (x + 1.0), v))  # halfway to the wall
+            store(trial, j, where(load(trial, j) < crossover, v, x))
+    return size
+
+
+@kernel
+def _draw_controls(state: State, rng: Rng) -> None:
+    """F ~ Cauchy(M_F, 0.1), drawn again unless positive; CR ~ Normal(M_CR, 0.1)."""
+    size, scales, crossovers = state.now[0].size, state.controls[0], state.controls[1]
+    block = reserve(rng, 2 * size)
+    for i in range(size):
+        scales[i] = 0.1 * as_cauchy(bits_at(block, 2 * i))
+        crossovers[i] = 0.1 * as_normal(bits_at(block, 2 * i + 1))
+    for i in range(size):
+        slot = below(rng, state.memory.shape[1])
+        while state.memory[0, slot] + scales[i] <= 0.0:
+            scales[i] = 0.1 * as_cauchy(draw(rng))
+        scales[i] = min(state.memory[0, slot] + scales[i], 1.0)
+        crossovers[i] = clip(state.memory[1, slot] + crossovers[i], 0.0, 1.0)
+
+
+@kernel
+def tell(state: State, batch: Batch) -> None:
+    now, settings, slack = state.now[0], state.settings[0], batch.now[0].slack
+    if now.began < 0:
+        now.began = batch.now[0].spent
+        for i in range(now.size):
+            take(state.parents, i, batch, i)
+    else:
+        _select(state, batch)
+
+    elapsed = (batch.now[0].spent - now.began) / max(now.ends - now.began, 1)
+    planned = max(FINAL_SIZE, round(len(state.members) * (1 - elapsed) + FINAL_SIZE * elapsed))
+    while now.size > planned:
+        move_worst_last(state.parents, state.members[: now.size], slack)
+        now.size -= 1
+    now.archived = min(now.archived, int(settings.archive_rate * now.size))
+    now.elite = max(2, round(settings.elite_share * now.size))
+    rank(state.parents, state.members[: now.size], now.elite, slack)
+
+
+@kernel
+def _select(state: State, batch: Batch) -> None:
+    """Keep trials that are no worse, and remember Lehmer means of the controls that did better."""
+    now, parents, slack = state.now[0], state.parents, batch.now[0].slack
+    f_sum = f_squares = cr_sum = cr_squares = 0.0
+    for i in range(now.size):
+        row = state.members[i]
+        if beats(parents, row, batch, i, slack):
+            continue
+        if beats(batch, i, parents, row, slack):
+            _archive(state, row, batch.rng)
+            gain = parents.violations[row] - batch.violations[i]
+            gain = gain if gain > 0.0 else parents.values[row] - batch.values[i]
+            weight = gain if 0.0 < gain < 1e300 else 0.0
+            f, cr = state.controls[0, i], state.controls[1, i]
+            f_sum, f_squares = f_sum + weight * f, f_squares + weight * f * f
+            cr_sum, cr_squares = cr_sum + weight * cr, cr_squares + weight * cr * cr
+        take(parents, row, batch, i)
+    if f_sum > 0.0:
+        state.memory[0, now.slot] = f_squares / f_sum
+        state.memory[1, now.slot] = cr_squares / cr_sum if cr_sum > 0.0 else 0.0
+        now.slot = (now.slot + 1) % state.memory.shape[1]
+
+
+@inline
+def _archive(state: State, row: int, rng: Rng) -> None:
+    now, points = state.now[0], state.parents.points
+    if now.archived < int(state.settings[0].archive_rate * now.size):
+        now.archived += 1
+        copy(points[len(state.members) + now.archived - 1], points[row])
+    elif now.archived:
+        copy(points[len(state.members) + below(rng, now.archived)], points[row])
+
+
+def default_size(dim: int, max_evals: int) -> int:
+    """The paper's 18·dim suits 10,000·dim evaluations; a smaller budget needs fewer members."""
+    return int(np.clip(0.6 * math.sqrt(max_evals), 10, np.clip(18 * dim, 30, 2_000)))
+
+
+@dataclass(frozen=True)
+class LSHADE(CompiledOptimizer):
+    """`pop_size` is the first population, which falls linearly to 4."""
+
+    pop_size: int | None = None
+    elite_share: float = 0.11
+    archive_rate: float = 2.6
+    memory_size: int = 6
+
+    kernels = (ask, tell)
+
+    def __post_init__(self) -> None:
+        self._check_pop_size(least=FINAL_SIZE)
+        check_number("elite_share", self.elite_share, 0, 1)
+        check_number("archive_rate", self.archive_rate, 0, 10)
+        check_count("memory_size", self.memory_size, 1)
+
+    def prepare(self, problem: Problem) -> tuple[State, int]:
+        first = problem.sample(self.pop_size or default_size(problem.dim, problem.max_evals))
+        size, archive_rate = len(first), float(self.archive_rate)
+        archive = np.zeros((round(archive_rate * size), problem.dim))
+        state = State(
+            parents=Population.of(np.vstack([first, archive])),
+            members=np.arange(size),
+            memory=np.full((2, int(self.memory_size)), 0.5),
+            controls=np.zeros((2, size)),
+            settings=scalars(elite_share=float(self.elite_share), archive_rate=archive_rate),
+            # The population shrinks from evaluation `began`, not yet known, to evaluation `ends`.
+            now=scalars(size=size, elite=2, archived=0, slot=0, began=-1, ends=problem.max_evals),
+        )
+        return state, size
