@@ -1,5 +1,79 @@
 """`qevo minimize`."""
 
+import json
+from pathlib import Path
+from typing import Annotated, Any
 
-def minimize() -> None:
-    """Minimise a function in a Python file."""
+from typer import Argument, Exit, Option
+
+from . import options
+
+
+def minimize(
+    function: Annotated[str, Argument(metavar="FILE.py:FUNCTION")],
+    bounds: Annotated[
+        list[str],
+        Option(
+            help="LOW:HIGH, or LOW:HIGH:int or LOW:HIGH:log; once for each variable. With names, "
+            "as in rate=0.001:1:log or kind=a,b,c, the function gets a dict.",
+            metavar="RANGE",
+        ),
+    ],
+    dim: Annotated[int | None, Option(help="Use the one range for this many variables.")] = None,
+    optimizer: options.Optimizer = "auto",
+    max_evals: options.MaxEvals = None,
+    seed: options.Seed = 0,
+    maximize: Annotated[bool, Option("--maximize", help="Seek the highest value.")] = False,
+    vectorized: Annotated[
+        bool, Option("--vectorized", help="The function takes (n, d) and returns n values.")
+    ] = False,
+    n_constraints: Annotated[
+        int, Option(help="The function returns (value, g), with this many g, feasible where <= 0.")
+    ] = 0,
+    stop_at: Annotated[float | None, Option(help="Stop on reaching this value.")] = None,
+    max_time: Annotated[float | None, Option(help="Stop after this many seconds.")] = None,
+    workers: options.Workers = 1,
+    on_error: Annotated[
+        str, Option(help="raise, or worst to rank a failed point last and go on.")
+    ] = "raise",
+    log: Annotated[Path | None, Option(help="Append each evaluation to this CSV file.")] = None,
+    checkpoint: Annotated[Path | None, Option(help="Save to, and resume from, this file.")] = None,
+    checkpoint_key: Annotated[
+        str | None, Option(help="Identify the function to the checkpoint by this, not by its code.")
+    ] = None,
+    plot: options.Plot = None,
+    as_json: options.Json = False,
+) -> None:
+    """Minimise a function in a Python file. The exit status is 1 if nothing feasible is found."""
+    from ..workflows.minimizing import minimize_file
+
+    result = minimize_file(
+        function,
+        bounds,
+        dim,
+        plot,
+        show=_print_json if as_json else _print_text,
+        optimizer=optimizer,
+        max_evals=max_evals,
+        seed=seed,
+        maximize=maximize,
+        vectorized=vectorized,
+        n_constraints=n_constraints,
+        target=stop_at,
+        max_time=max_time,
+        workers=workers,
+        on_error=on_error,
+        log=log,
+        checkpoint=checkpoint,
+        checkpoint_key=checkpoint_key,
+    )
+    raise Exit(0 if result.success else 1)
+
+
+def _print_json(summary: dict[str, Any]) -> None:
+    print(json.dumps(summary))
+
+
+def _print_text(summary: dict[str, Any]) -> None:
+    for name, value in summary.items():
+        print(f"{name:10}{value}")

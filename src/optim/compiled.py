@@ -26,7 +26,7 @@ def is_compiled(function: Any) -> bool:
 
 
 class CompiledObjective:
-    """A jitted function, behind the one signature that cached loops call: (rows, *args) → values."""
+    """A jitted function, as cached loops call it: (rows, *args) → outputs, end to end."""
 
     compiled, vectorized = True, False
 

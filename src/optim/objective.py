@@ -59,7 +59,7 @@ class PythonObjective:
                     values.append(function(point))
         finally:
             try:  # unlike NumPy, struct refuses None and text
-                struct.pack_into(f"{len(values)}d", outputs, 0, *values)
+                struct.pack_into(f"{len(values)}d", outputs.data, 0, *values)
             except struct.error:
                 for i, value in enumerate(values):
                     store_batch(outputs[i : i + 1], value, None, "the objective returned")

@@ -129,7 +129,7 @@ class ExecutorPool(Pool):
 
     def _submit(self, task: Ints | str, function: Any, *arguments: Any) -> None:
         # The random last argument keeps Dask from answering with an earlier task's reply.
-        future = self.executor.submit(function, self.key, *arguments, os.urandom(8))
+        future = self.executor.submit(function, *(self.key, *arguments, os.urandom(8)))
         self.running[future] = task
         future.add_done_callback(self._finished.put)
 

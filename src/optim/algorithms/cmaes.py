@@ -1,4 +1,4 @@
-"""CMA-ES with restarts that take turns between a growing population and short local runs (BIPOP)."""
+"""CMA-ES, restarted in turn with a growing population and with short local runs (BIPOP)."""
 
 from dataclasses import dataclass
 from typing import NamedTuple

@@ -163,8 +163,7 @@ def _mutate_worst(state: State, rng: Rng, trial: Floats) -> None:
 @kernel
 def _mutate_best(state: State, rng: Rng, eta: float, trial: Floats) -> None:
     """θbest + δ·((1 − η)·Cauchy + η·Normal), δ the median distance from the best in each gene."""
-    angles, members, size = state.parents.points, state.members, state.now[0].size
-    best, block = angles[members[0]], reserve(rng, 2 * len(trial))
+    best, block = state.parents.points[state.members[0]], reserve(rng, 2 * len(trial))
     _median_distances(state, trial)
     for j in range(len(trial)):
         cauchy, normal = as_cauchy(bits_at(block, 2 * j)), as_normal(bits_at(block, 2 * j + 1))

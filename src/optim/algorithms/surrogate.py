@@ -128,7 +128,7 @@ def tell(model: Surrogate, strategy: Strategy, batch: Batch, rival: Standing) ->
 
 @kernel
 def _fit(model: Surrogate, strategy: Strategy) -> int:
-    """Least squares, weighted to the better and nearer points. Returns the number of terms, or 0."""
+    """Least squares, weighted to the better and nearer points. Returns its terms, or 0."""
     dim, archive, design = len(strategy.mean), model.archive, model.design
     stored, terms = min(model.now[0].stored, len(model.by_value)), 0
     for richer in (dim + 1, 2 * dim + 1, (dim + 1) * (dim + 2) // 2):
