@@ -1,9 +1,12 @@
-"""Optimisers by name."""
+"""Optimisers by name, with settings if wanted: "qpso", "qpso(pop_size=30)", "pymoo:de"."""
 
+import ast
+import dataclasses
 from collections.abc import Callable
 from typing import Any
 
 from .. import optim
+from .baselines import Pymoo, RandomSearch, is_pymoo_algorithm
 from .checks import check_name
 from .optimizer import Optimizer
 
@@ -16,15 +19,47 @@ OPTIMIZERS: dict[str, Callable[[], Callable[..., Optimizer]]] = {
     "irqga-paper": lambda: optim.IRQGA.paper,
     "rqga": lambda: optim.RQGA,
     "qpso": lambda: optim.QPSO,
+    "random": lambda: RandomSearch,
+    "pymoo:ga": lambda: Pymoo.factory("ga"),
+    "pymoo:de": lambda: Pymoo.factory("de"),
+    "pymoo:pso": lambda: Pymoo.factory("pso"),
+    "pymoo:cmaes": lambda: Pymoo.factory("cmaes"),
 }
 
 
 def get_optimizer(optimizer: Any) -> Optimizer:
     if isinstance(optimizer, Optimizer):
         return optimizer
-    if isinstance(optimizer, type) and issubclass(optimizer, Optimizer):
+    if isinstance(optimizer, type):
         raise TypeError(f"optimizer must be an instance: write {optimizer.__name__}()")
+    if is_pymoo_algorithm(optimizer):
+        return Pymoo(optimizer)
     if not isinstance(optimizer, str):
         raise TypeError(f"optimizer must be a name or an Optimizer, not {optimizer!r}")
-    check_name("optimizer", optimizer.lower(), OPTIMIZERS)
-    return OPTIMIZERS[optimizer.lower()]()()
+    name, settings = parse_spec(optimizer)
+    check_name("optimizer", name.lower(), OPTIMIZERS)
+    build = OPTIMIZERS[name.lower()]()
+    kind = getattr(build, "__self__", build)  # a classmethod's class
+    if dataclasses.is_dataclass(kind):
+        for key in settings:
+            check_name(f"{name} setting", key, [field.name for field in dataclasses.fields(kind)])
+    return build(**settings)
+
+
+def parse_spec(spec: str) -> tuple[str, dict[str, Any]]:
+    """Split "name(key=value, ...)". The values are literals, so nothing is run."""
+    folder_end = spec.rfind(".py:") + 1  # a file's path may hold brackets of its own
+    name, bracket, rest = spec[folder_end:].partition("(")
+    name = (spec[:folder_end] + name).strip()
+    try:
+        match ast.parse(f"_({rest if bracket else ')'}", mode="eval").body:
+            case ast.Call(func=ast.Name(), args=[], keywords=keywords):
+                settings = {word.arg: ast.literal_eval(word.value) for word in keywords if word.arg}
+                if len(settings) == len(keywords):
+                    return name, settings
+    except (SyntaxError, ValueError, TypeError, RecursionError, MemoryError):
+        pass
+    raise ValueError(
+        f"cannot read the settings in {spec!r}: write {name}(key=value, ...), where each value is "
+        "a number, True, False, None or text in quotes"
+    )
