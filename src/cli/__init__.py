@@ -4,6 +4,7 @@ import sys
 
 import typer
 
+from .bench import ListsAfterOneFlag, bench
 from .minimize import minimize
 
 app = typer.Typer(
@@ -16,6 +17,7 @@ app = typer.Typer(
 app.callback()(lambda: None)
 for command in (minimize,):
     app.command()(command)
+app.command(cls=ListsAfterOneFlag)(bench)
 
 
 def main() -> None:

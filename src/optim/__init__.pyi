@@ -5,6 +5,7 @@ from .algorithms.irqga import IRQGA as IRQGA
 from .algorithms.lshade import LSHADE as LSHADE
 from .algorithms.qpso import QPSO as QPSO
 from .algorithms.rqga import RQGA as RQGA
+from .baselines import RandomSearch as RandomSearch
 from .optimizer import Optimizer as Optimizer
 from .optimizer import Problem as Problem
 from .optimizer import Told as Told
@@ -14,3 +15,6 @@ from .search import Search as Search
 from .space import Choice as Choice
 from .space import Integer as Integer
 from .space import Real as Real
+from .study.ready import ablation as ablation
+from .study.ready import centre_bias as centre_bias
+from .study.results import Study as Study

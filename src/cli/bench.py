@@ -1,0 +1,74 @@
+"""`qevo bench`."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Option
+from typer.core import TyperCommand
+
+from . import options
+
+
+class ListsAfterOneFlag(TyperCommand):
+    """Reads `--optimizers a b` as `--optimizers a --optimizers b`."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        lists = {flag for option in self.params if option.multiple for flag in option.opts}
+        spelt_out: list[str] = []
+        flag = ""
+        for word in args:
+            if word.startswith("--"):
+                flag = word.partition("=")[0]
+            elif flag in lists and spelt_out[-1] != flag:
+                spelt_out.append(flag)
+            spelt_out.append(word)
+        return super().parse_args(ctx, spelt_out)
+
+
+def bench(
+    optimizers: Annotated[
+        list[str] | None,
+        Option(
+            help="Names such as irqga, pymoo:de, scipy:de or random; 'qpso(pop_size=30)'; or "
+            "FILE.py:NAME. By default irqga, rqga, qpso and pymoo's ga, de and pso.",
+            metavar="NAME...",
+        ),
+    ] = None,
+    suite: Annotated[
+        str | None,
+        Option(
+            help="scalable (the default), classic, engineering, bbob or cec2022.", metavar="NAME"
+        ),
+    ] = None,
+    functions: Annotated[
+        list[str] | None, Option(help="Names from the suites, or FILE.py:NAME.", metavar="NAME...")
+    ] = None,
+    dim: Annotated[int, Option(help="The number of variables, where it is free.")] = 10,
+    runs: Annotated[
+        int | None, Option(help="For each optimiser and function. By default 8; papers use 30.")
+    ] = None,
+    max_evals: options.MaxEvals = None,
+    reference: Annotated[
+        str | None,
+        Option(help="The optimiser to test the others against; the first.", metavar="NAME"),
+    ] = None,
+    shift: Annotated[bool | None, Option(help="Shift the classic functions; on.")] = None,
+    rotate: Annotated[bool, Option(help="Rotate the classic functions.")] = True,
+    study: Annotated[
+        str, Option(help="comparison, ablation (of IRQGA) or centre-bias.", metavar="NAME")
+    ] = "comparison",
+    seed: options.Seed = 0,
+    workers: options.Workers = 1,
+    out: Annotated[
+        Path, Option(help="The folder for the report, the tables and the finished runs.")
+    ] = Path("qevo-bench"),
+) -> None:
+    """Compare optimisers on test functions, with statistics and a report.
+
+    If it is interrupted, the same command goes on from the runs that had finished.
+    """
+    given = {name: value for name, value in locals().items() if value is not None}
+    from ..optim.study.ready import run_by_name
+
+    for folder, found in run_by_name(**given).items():
+        print(f"{found}\n\nReport: {folder / 'report.html'}\n")

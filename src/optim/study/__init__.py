@@ -1,0 +1,1 @@
+"""Studies: several optimisers on several functions, run many times and compared."""

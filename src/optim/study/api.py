@@ -1,0 +1,133 @@
+"""`benchmark`."""
+
+import sys
+from collections.abc import Sequence
+from concurrent.futures import Executor
+from contextlib import ExitStack, closing
+from typing import Any
+
+from ...files import PathLike
+from ..checks import check_count, check_name
+from ..functions import SUITES
+from ..progress import new_progress_bar
+from .cases import Case, list_functions, new_case
+from .entrants import check_distinct, gather_entrants
+from .journal import Journal, Record
+from .results import Study
+from .runs import Task, perform_all
+
+DEFAULT_OPTIMIZERS = ("irqga", "rqga", "qpso", "pymoo:ga", "pymoo:de", "pymoo:pso")
+
+
+def benchmark(
+    optimizers: Any = DEFAULT_OPTIMIZERS,
+    *,
+    suite: str | None = None,
+    functions: Any = None,
+    dim: int = 10,
+    runs: int = 8,
+    max_evals: int | None = None,
+    seed: int = 0,
+    shift: bool = True,
+    rotate: bool = True,
+    reference: str | None = None,
+    workers: int | Executor = 1,
+    out: PathLike | None = None,
+    progress: bool | None = None,
+    title: str = "Benchmark",
+) -> Study:
+    """Run every optimiser on every function, `runs` times, at the same budget, and compare them.
+
+    Parameters
+    ----------
+    optimizers
+        A list, or a dict that names its entries, of: anything that `qevo.minimize` takes as its
+        `optimizer`; "scipy:de"; functions `opt(f, bounds, max_evals, seed)` that run their own
+        loop; or "FILE.py:NAME" for any of those.
+    suite
+        "scalable" (the default, unless `functions` is given), "classic", "engineering", "bbob" or
+        "cec2022".
+    functions
+        Names from the suites, `qevo.optim.functions.Function` objects, pymoo problems, or
+        "FILE.py:NAME".
+    dim
+        The number of variables of those functions that can have any.
+    max_evals
+        Each run's budget. By default 200 a variable, and at least 2,000.
+    seed
+        Run r uses `seed` + r, both for the optimiser and for the function's instance.
+    shift, rotate
+        Move the classic functions afresh for each run. A centred optimum flatters biased methods.
+    reference
+        The optimiser that the others are tested against. By default the first.
+    workers
+        Make runs in parallel: a count (-1 for every core), or a `concurrent.futures` executor.
+    out
+        A folder for the report and tables. Runs are kept there as they finish, and are not made
+        again unless their optimiser, function or budget has changed.
+    progress
+        Show a progress bar. By default, on a terminal.
+    """
+    listed = list_functions(suite, functions)
+    cases = [new_case(given, dim, max_evals, shift, rotate) for given in listed]
+    placement = ""
+    if any(isinstance(given, str) and given in SUITES["classic"] for given in listed):
+        moves = [
+            f"{'' if on else 'not '}{word}"
+            for on, word in [(shift, "shifted"), (rotate, "rotated")]
+        ]
+        placement = f"Classic functions are {' and '.join(moves)}."
+    return conduct(
+        Study, title, optimizers, cases, placement, runs, seed, reference, workers, out, progress
+    )
+
+
+def conduct(
+    kind: type[Any],
+    title: str,
+    optimizers: Any,
+    cases: list[Case],
+    placement: str,
+    runs: int,
+    seed: int = 0,
+    reference: str | None = None,
+    workers: int | Executor = 1,
+    out: PathLike | None = None,
+    progress: bool | None = None,
+) -> Any:
+    """Make the runs, and return them as a `Study` of this kind."""
+    entrants = gather_entrants(optimizers)
+    check_distinct("function", [case.name for case in cases])
+    reference = entrants[0].name if reference is None else reference
+    check_name("reference", reference, [entrant.name for entrant in entrants])
+    first = check_count("seed", seed, 0)
+    seeds = range(first, first + check_count("runs", runs, 1))
+
+    # With the seeds outermost, slow and quick runs are mixed, so the time left is well estimated.
+    tasks = [Task(case, entrant, seed) for seed in seeds for case in cases for entrant in entrants]
+    found = _collect(tasks, workers, None if out is None else Journal(out), progress)
+    records = [[[found[Task(c, e, s).key] for s in seeds] for e in entrants] for c in cases]
+    if all(found[task.key].status == "failed" for task in tasks):
+        raise ValueError(f"every run failed, the first with {found[tasks[0].key].message}")
+    study = kind(title, cases, entrants, seeds, records, reference, placement)
+    if out is not None:
+        study.save(out)
+    return study
+
+
+def _collect(
+    tasks: Sequence[Task], workers: int | Executor, journal: Journal | None, progress: bool | None
+) -> dict[str, Record]:
+    found = {} if journal is None else journal.read()
+    waiting = [task for task in tasks if task.key not in found]
+    with ExitStack() as cleanup:
+        bar = new_progress_bar()
+        line = bar.add_task("runs", total=len(tasks), completed=len(tasks) - len(waiting))
+        if (sys.stderr is not None and sys.stderr.isatty()) if progress is None else progress:
+            cleanup.enter_context(bar)
+        for task, record in cleanup.enter_context(closing(perform_all(waiting, workers))):
+            found[task.key] = record
+            if journal is not None and record.status != "failed":  # the cause may pass
+                journal.append(task.key, record)
+            bar.advance(line)
+    return found

@@ -1,0 +1,69 @@
+"""The functions in a study, from whichever form the user gave them in."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any, NamedTuple
+
+from .. import functions
+from ..checks import check_count, check_name
+from ..fingerprint import fingerprint
+from ..functions import Function
+from ..interop import is_pymoo_problem, unpack_pymoo_problem
+from ..loading import load_object
+from ..space import Space
+
+EVALS_PER_VARIABLE, LEAST_EVALS = 200, 2_000
+_EQUALITY_TOL = 1e-6
+
+
+class Case(NamedTuple):
+    name: str
+    instance: Callable[[int], Function]  # for a seed
+    dim: int
+    optimum_known: bool
+    max_evals: int
+    identity: str  # changes with its code, its data and its budget
+
+
+def list_functions(suite: str | None, given: Any) -> list[Any]:
+    """The suite's functions and then those given. With neither, the scalable suite."""
+    if given is None:
+        suite, given = suite or "scalable", []
+    if suite is not None:
+        check_name("suite", suite, functions.SUITES)
+    listed = list(given) if isinstance(given, list | tuple) else [given]
+    return [*(functions.SUITES[suite] if suite else []), *listed]
+
+
+def new_case(given: Any, dim: int, max_evals: int | None, shift: bool, rotate: bool) -> Case:
+    instance: Callable[[int], Function]
+    if isinstance(given, str) and ".py" not in given:
+        instance = partial(functions.get, given, dim, shift=shift, rotate=rotate)
+    else:
+        instance = partial(_the_same, _as_function(given))
+    first = instance(0)  # so that a bad name, dimension or box is refused before any run
+    space = Space(first.bounds)
+    space.rows_of(first.x0)
+    dim = len(space.variables)
+    if max_evals is None:
+        max_evals = max(EVALS_PER_VARIABLE * dim, LEAST_EVALS)
+    max_evals = check_count("max_evals", max_evals, 1)
+    identity = fingerprint((instance, max_evals))
+    return Case(first.name, instance, dim, first.optimum is not None, max_evals, identity)
+
+
+def _the_same(function: Function, seed: int) -> Function:
+    return function
+
+
+def _as_function(given: Any) -> Function:
+    found = load_object(given) if isinstance(given, str) else given
+    if isinstance(found, Function):
+        return found
+    if is_pymoo_problem(found):
+        objective, bounds, count = unpack_pymoo_problem(found, None, _EQUALITY_TOL)
+        return Function(found.name(), objective, bounds, vectorized=True, n_constraints=count)
+    raise TypeError(
+        f"a study needs bounds for {getattr(given, '__name__', given)!r}: give it as "
+        "qevo.optim.functions.Function(name, objective, bounds)"
+    )

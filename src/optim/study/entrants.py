@@ -1,0 +1,124 @@
+"""The optimisers in a study, from whichever form the user gave them in."""
+
+import dataclasses
+import inspect
+import re
+import sys
+from collections.abc import Callable, Mapping
+from functools import partial
+from numbers import Number
+from typing import Any, NamedTuple
+
+from ..baselines import Pymoo, is_pymoo_algorithm
+from ..fingerprint import fingerprint
+from ..loading import load_object
+from ..optimizer import Optimizer
+from ..registry import get_optimizer, parse_spec
+from .journal import library_versions
+from .own_loop import scipy_de
+
+
+class Entrant(NamedTuple):
+    name: str
+    method: Optimizer | Callable[..., Any]  # a function runs its own loop
+    settings: str
+    version: str
+    identity: str  # changes with its code and its settings
+
+
+def gather_entrants(optimizers: Any) -> list[Entrant]:
+    """From one optimiser, a list, or a dict that gives each its name."""
+    if isinstance(optimizers, Mapping):
+        named = [(str(name), given) for name, given in optimizers.items()]
+    else:
+        listed = optimizers if isinstance(optimizers, list | tuple) else [optimizers]
+        named = [(_name_of(given), given) for given in listed]
+    check_distinct("optimizer", [name for name, _ in named])
+    return [_entrant(name, _method_of(given)) for name, given in named]
+
+
+def check_distinct(what: str, names: list[str]) -> None:
+    if not names:
+        raise ValueError(f"a study needs at least one {what}")
+    for name in names:
+        if names.count(name) > 1:
+            raise ValueError(f"more than one {what} is called {name!r}: give each its own name")
+
+
+def _method_of(given: Any) -> Optimizer | Callable[..., Any]:
+    if isinstance(given, str):
+        name, settings = parse_spec(given)
+        if name.lower() == "scipy:de":
+            return scipy_de(**settings)
+        if re.search(r"\.py(:|$)", name):
+            given = load_object(name)
+            if isinstance(given, type):
+                given = given(**settings)
+            elif settings and (isinstance(given, Optimizer) or not callable(given)):
+                raise TypeError(f"{name} is already built, so it takes no settings")
+            elif settings:
+                given = partial(given, **settings)
+    if isinstance(given, Optimizer | type) or is_pymoo_algorithm(given) or not callable(given):
+        return get_optimizer(given)
+    try:
+        inspect.signature(given).bind("f", "bounds", "max_evals", "seed")
+    except TypeError as error:
+        raise TypeError(
+            f"{_name_of(given)} must take (f, bounds, max_evals, seed), but {error}"
+        ) from None
+    return given
+
+
+def _entrant(name: str, method: Any) -> Entrant:
+    if isinstance(method, Pymoo):
+        origin, settings = method.algorithm, _pymoo_settings(method.algorithm)
+    elif isinstance(method, Optimizer):
+        origin, settings = method, vars(method)
+    else:
+        origin, parameters = getattr(method, "func", method), inspect.signature(method).parameters
+        settings = {key: parameter.default for key, parameter in list(parameters.items())[4:]}
+        settings = {k: v for k, v in settings.items() if v is not inspect.Parameter.empty}
+        settings |= getattr(method, "keywords", {})
+    package = getattr(origin, "library", None) or origin.__module__.partition(".")[0]
+    number = library_versions().get(package) or getattr(sys.modules.get(package), "__version__", "")
+    identity = fingerprint((method, number))
+    version = f"{package} {number}" if number else f"code {identity[:8]}"
+    return Entrant(name, method, _as_arguments(settings), version, identity)
+
+
+def _name_of(given: Any) -> str:
+    if isinstance(given, str):
+        return given
+    if isinstance(given, partial):
+        return f"{_name_of(given.func)}({_as_arguments(given.keywords)})"
+    if is_pymoo_algorithm(given):
+        return f"pymoo:{type(given).__name__}"
+    name = getattr(given, "__name__", type(given).__name__)
+    if isinstance(given, Optimizer) and dataclasses.is_dataclass(given):
+        values = [(field, getattr(given, field.name)) for field in dataclasses.fields(given)]
+        if changed := {f.name: value for f, value in values if repr(value) != repr(f.default)}:
+            return f"{name}({_as_arguments(changed)})"
+    return name
+
+
+def _as_arguments(settings: Mapping[str, Any]) -> str:
+    return ", ".join(f"{key}={value!r}" for key, value in settings.items())
+
+
+def _pymoo_settings(part: Any, prefix: str = "") -> dict[str, Any]:
+    """The numbers and names in a pymoo algorithm, and in the operators that it is built from."""
+    from pymoo.core.algorithm import Algorithm
+    from pymoo.core.operator import Operator
+    from pymoo.core.variable import Variable
+
+    bookkeeping = {*vars(Algorithm()), *vars(Operator()), "n_parents", "send_array_to_yield"}
+    settings: dict[str, Any] = {}
+    for key, value in vars(part).items():
+        value = value.value if isinstance(value, Variable) else value
+        if isinstance(value, Number | str) and key not in bookkeeping:
+            settings[prefix + key] = value
+        elif key in ("sampling", "selection", "crossover", "mutation"):
+            settings |= {key: type(value).__name__} | _pymoo_settings(value, f"{key}.")
+        elif key in ("initialization", "mating"):
+            settings |= _pymoo_settings(value)
+    return settings

@@ -1,0 +1,132 @@
+"""What a study found."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from ...files import PathLike
+from ...numerics.jit import Floats
+from ...reporting.table import Table
+from . import statistics, tables
+from .cases import Case
+from .entrants import Entrant
+from .journal import Record
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+@dataclass(frozen=True, eq=False)
+class Study:
+    """Print it for the tables. Its arrays are indexed by (function, optimiser, run)."""
+
+    title: str
+    cases: list[Case]
+    entrants: list[Entrant]
+    seeds: range
+    records: list[list[list[Record]]]
+    reference: str
+    placement: str
+    """How the classic functions were moved, in words; empty if there are none."""
+
+    @property
+    def functions(self) -> list[str]:
+        return [case.name for case in self.cases]
+
+    @property
+    def optimizers(self) -> list[str]:
+        return [entrant.name for entrant in self.entrants]
+
+    def field(self, name: str) -> Any:
+        """One field of every run's record, such as "seconds", as an array."""
+        return np.array(
+            [[[getattr(r, name) for r in runs] for runs in row] for row in self.records]
+        )
+
+    @cached_property
+    def curves(self) -> Floats:
+        """`errors` as each run went on, along a last axis. `curve_counts` gives its positions."""
+        curves = self.field("curve") - np.nan_to_num(self.field("optimum"))[..., None]
+        curves[np.isnan(curves)] = np.inf
+        for case, errors in zip(self.cases, curves, strict=True):
+            if case.optimum_known:
+                errors[abs(errors) < statistics.SOLVED] = 0.0
+            else:  # so that rounding decides no test
+                errors[np.isclose(errors, errors.min(), rtol=1e-12, atol=0)] = errors.min()
+        return curves
+
+    @property
+    def errors(self) -> Floats:
+        """Each run's best value less the optimum, or the value itself if that is unknown.
+
+        An error below 1e-8 is 0. A run that failed, or found nothing feasible, has inf.
+        """
+        return self.curves[..., -1]
+
+    @cached_property
+    def descriptives(self) -> dict[str, Floats]:
+        """The best, mean, standard deviation and median of `errors` over the runs."""
+        errors, runs = self.errors, len(self.seeds)
+        with np.errstate(invalid="ignore", over="ignore"):
+            spread = errors.std(axis=2, ddof=1) if runs > 1 else errors[..., 0] * np.nan
+            return {
+                "best": errors.min(axis=2),
+                "mean": errors.mean(axis=2),
+                "std": spread,
+                "median": np.median(errors, axis=2),
+            }
+
+    @cached_property
+    def rank_sums(self) -> statistics.RankSums:
+        return statistics.rank_sums(self.errors, self.optimizers.index(self.reference))
+
+    @property
+    def ranks(self) -> dict[str, float]:
+        """Each optimiser's Friedman rank: 1 is the best possible."""
+        return dict(zip(self.optimizers, statistics.friedman(self.errors)[0].tolist(), strict=True))
+
+    @cached_property
+    def targets_reached(self) -> Floats | None:
+        """As (optimiser, curve position), over the runs on functions whose optimum is known."""
+        known = self.curves[[case.optimum_known for case in self.cases]]
+        return statistics.targets_reached(known).mean(axis=(0, 2)) if len(known) else None
+
+    @property
+    def runs(self) -> "pd.DataFrame":
+        """A row for each run, as in runs.csv."""
+        import pandas as pd
+
+        return pd.DataFrame(tables.run_rows(self))
+
+    @property
+    def summary(self) -> "pd.DataFrame":
+        """A row for each function and optimiser, as in summary.csv."""
+        import pandas as pd
+
+        return pd.DataFrame(tables.summary_rows(self))
+
+    def findings(self) -> list[Table]:
+        """The tables that sum the study up."""
+        return [tables.standing(self), *tables.failures(self)]
+
+    def to_markdown(self) -> str:
+        return "\n\n".join(table.to_markdown() for table in self._tables()) + "\n"
+
+    def to_latex(self) -> str:
+        """Needs the booktabs and longtable packages."""
+        return "\n\n".join(table.to_latex() for table in self._tables()) + "\n"
+
+    def save(self, folder: PathLike) -> None:
+        """Write report.html, runs.csv, summary.csv, tables.md, tables.tex and the curves."""
+        from .report import save
+
+        save(self, folder)
+
+    def __repr__(self) -> str:
+        heading = f"{self.title}: {tables.description(self)}"
+        return "\n\n".join([heading, *(table.to_text() for table in self._tables())])
+
+    def _tables(self) -> list[Table]:
+        return [tables.errors(self), *self.findings()]

@@ -1,0 +1,170 @@
+"""A study as tables: for people to read, and tidy rows for programs."""
+
+import math
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from ...reporting.table import Table
+from . import statistics
+from .runs import curve_counts
+
+if TYPE_CHECKING:
+    from .results import Study
+
+_VERDICTS = {1: "win", 0: "tie", -1: "loss"}
+Rows = Iterator[dict[str, Any]]
+
+
+def description(study: "Study") -> str:
+    dims, budgets = [c.dim for c in study.cases], [c.max_evals for c in study.cases]
+    seeds = _span([study.seeds[0], study.seeds[-1]])
+    return (
+        f"{_count(len(study.entrants), 'optimiser')} on {_count(len(dims), 'function')} of "
+        f"{_span(dims)} variables; {_count(len(study.seeds), 'run')} (seeds {seeds}) of "
+        f"{_span(budgets)} evaluations. {study.placement}"
+    ).strip()
+
+
+def errors(study: "Study") -> Table:
+    rows: list[list[str]] = []
+    bold = set()
+    for i, case in enumerate(study.cases):
+        for statistic, values in study.descriptives.items():
+            cells = [_number(value, ".2e" if case.optimum_known else ".6g") for value in values[i]]
+            if statistic in ("mean", "median") and math.isfinite(least := values[i].min()):
+                bold |= {(len(rows), 2 + j) for j in np.flatnonzero(values[i] == least).tolist()}
+            rows.append([case.name if statistic == "best" else "", statistic, *cells])
+        if len(study.entrants) > 1:
+            rows.append(["", "test", *(_verdict(study, i, j) for j in range(len(study.entrants)))])
+    notes = ["The error is the best value less the optimum, and counts as 0 below 1e-8."]
+    if unknown := [case.name for case in study.cases if not case.optimum_known]:
+        notes = notes if len(unknown) < len(study.cases) else []
+        notes.append(f"With no known optimum, the best value is shown for {', '.join(unknown)}.")
+    if np.isposinf(study.errors).any():
+        notes.append("A run that failed or found nothing feasible counts as inf.")
+    return Table("Errors", ["function", "", *study.optimizers], rows, " ".join(notes), 2, bold)
+
+
+def standing(study: "Study") -> Table:
+    ranks, p_value = statistics.friedman(study.errors)
+    tallies = [
+        "/".join(str(np.sum(verdicts == verdict)) for verdict in _VERDICTS)
+        for verdicts in study.rank_sums.verdicts.T
+    ]
+    tallies[study.optimizers.index(study.reference)] = "reference"
+    columns = {
+        "optimiser": study.optimizers,
+        "Friedman rank": [f"{rank:.2f}" for rank in ranks],
+        "win/tie/loss": tallies,
+    }
+    if study.targets_reached is not None:
+        columns["targets reached"] = [f"{share:.1%}" for share in study.targets_reached[:, -1]]
+    paces = study.field("seconds") / np.maximum(study.field("evaluations"), 1)
+    medians = [np.ma.median(np.ma.masked_invalid(pace)) for pace in paces.swapaxes(0, 1)]
+    columns["µs/evaluation"] = [
+        _number(1e6 * np.ma.filled(m, np.nan).item(), ",.2f") for m in medians
+    ]
+    columns["compile s"] = [f"{s:.2f}" for s in study.field("compile_seconds").sum(axis=(0, 2))]
+
+    notes = [
+        f"Wins, ties and losses are against {study.reference}: a rank-sum test on each function, "
+        f"at {statistics.ALPHA} after Holm's correction. Ranks are by median error."
+    ]
+    if not math.isnan(p_value):
+        notes.append(f"Friedman's p = {p_value:.2g}.")
+    if not statistics.enough_runs(len(study.seeds), len(study.entrants)):
+        notes.append("With so few runs, even a clean sweep is a tie.")
+    rows = list(zip(*columns.values(), strict=True))
+    ranked = [rows[j] for j in np.argsort(ranks, kind="stable")]
+    return Table("Standing", list(columns), ranked, " ".join(notes))
+
+
+def failures(study: "Study") -> list[Table]:
+    """One table, or none if every run gave a result."""
+    rows = []
+    for j, name in enumerate(study.optimizers):
+        for status in ("failed", "infeasible"):
+            found = [
+                f"{case.name}, seed {seed}: {record.message}"
+                for case, row in zip(study.cases, study.records, strict=True)
+                for seed, record in zip(study.seeds, row[j], strict=True)
+                if record.status == status
+            ]
+            if found:
+                rows.append([name, f"{len(found)} {status}", found[0]])
+    header = ["optimiser", "runs", "the first of them"]
+    return [Table("Runs with no result", header, rows, labels=3)] if rows else []
+
+
+def settings(study: "Study") -> Table:
+    rows = [[entrant.name, entrant.version, entrant.settings] for entrant in study.entrants]
+    note = "A setting of None follows the dimension and the budget."
+    return Table("Settings", ["optimiser", "version", "settings"], rows, note, labels=3)
+
+
+def run_rows(study: "Study") -> Rows:
+    for i, j, pair in _pairs(study):
+        for seed, record in zip(study.seeds, study.records[i][j], strict=True):
+            fields = {key: value for key, value in record._asdict().items() if key != "curve"}
+            error = record.value - record.optimum if record.status == "ok" else math.nan
+            yield (
+                pair
+                | {"seed": seed, "max_evals": study.cases[i].max_evals, "error": error}
+                | fields
+            )
+
+
+def summary_rows(study: "Study") -> Rows:
+    for i, j, pair in _pairs(study):
+        row = pair | {name: values[i, j] for name, values in study.descriptives.items()}
+        yield row | {"verdict": _verdict(study, i, j), "p_holm": study.rank_sums.p_values[i, j]}
+
+
+def curve_rows(study: "Study") -> Rows:
+    lower, median, upper = bands(study)
+    reached = statistics.targets_reached(study.curves).mean(axis=2)
+    for i, j, pair in _pairs(study):
+        counts, positions = np.unique(curve_counts(study.cases[i].max_evals), return_index=True)
+        for count, k in zip(counts, positions, strict=True):
+            yield pair | {
+                "evaluations": count,
+                "lower_quartile": lower[i, j, k],
+                "median": median[i, j, k],
+                "upper_quartile": upper[i, j, k],
+                "targets_reached": reached[i, j, k] if study.cases[i].optimum_known else math.nan,
+            }
+
+
+def bands(study: "Study") -> tuple[Any, Any, Any]:
+    """The curves' quartiles. The outer two are actual runs, as inf cannot be interpolated."""
+    return (
+        np.quantile(study.curves, 0.25, axis=2, method="lower"),
+        np.median(study.curves, axis=2),
+        np.quantile(study.curves, 0.75, axis=2, method="higher"),
+    )
+
+
+def _pairs(study: "Study") -> Iterator[tuple[int, int, dict[str, Any]]]:
+    for i, case in enumerate(study.cases):
+        for j, name in enumerate(study.optimizers):
+            yield i, j, {"function": case.name, "dim": case.dim, "optimizer": name}
+
+
+def _verdict(study: "Study", i: int, j: int) -> str:
+    is_reference = study.optimizers[j] == study.reference
+    return "" if is_reference else _VERDICTS[study.rank_sums.verdicts[i, j]]
+
+
+def _number(value: float, form: str) -> str:
+    return "-" if math.isnan(value) else "0" if value == 0 else format(value, form)
+
+
+def _span(numbers: list[int]) -> str:
+    low, high = min(numbers), max(numbers)
+    return f"{low:,}" if low == high else f"{low:,} to {high:,}"
+
+
+def _count(number: int, noun: str) -> str:
+    return f"{number} {noun}{'s' * (number != 1)}"

@@ -1,0 +1,57 @@
+import pandas as pd
+import pytest
+from qevo.cli import app
+from typer.testing import CliRunner
+
+MINE = """
+from qevo.optim.functions import Function
+
+def opt(f, bounds, max_evals, seed):
+    while True:
+        f([low for low, high in bounds])
+
+problem = Function("plane", sum, [(1, 2), (3, 4)], optimum=4)
+"""
+
+
+def test_a_comparison_of_names_settings_and_files_resumes_in_a_new_process(cli, tmp_path):
+    (tmp_path / "my.py").write_text(MINE)
+    names = ["my.py:opt", "pymoo:de", "qpso(pop_size=30)"]
+    command = ["bench", "--optimizers", *names, "--functions=step", "my.py:problem", "--runs", 4]
+    command += ["--max-evals", 200, "--reference", "pymoo:de"]
+    first = cli(*command)
+    runs = pd.read_csv(tmp_path / "qevo-bench" / "runs.csv")
+    assert runs["optimizer"].unique().tolist() == names
+    assert (
+        runs.query("function == 'plane' and optimizer == 'my.py:opt'")["error"].tolist() == [0] * 4
+    )
+    assert (runs["evaluations"] == 200).all()
+    assert "against pymoo:de" in first.stdout
+    assert first.stderr == ""
+    assert cli(*command).stdout == first.stdout  # the timings too, so nothing was run again
+
+
+def test_the_ready_studies_write_their_reports(tmp_path):
+    small = ["bench", "--functions", "sphere", "--runs", "2", "--max-evals", "100"]
+    small += ["--out", str(tmp_path), "--study"]
+    assert "no gauss_cauchy" in CliRunner().invoke(app, [*small, "ablation"]).stdout
+    assert (
+        "biased" in CliRunner().invoke(app, [*small, "centre-bias", "--optimizers", "qpso"]).stdout
+    )
+    folders = {path.parent for path in tmp_path.rglob("report.html")}
+    assert folders == {tmp_path, tmp_path / "irqga", tmp_path / "irqga-paper"}
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("--optimizers qspo", "did you mean 'qpso'"),
+        ("--study ablation --optimizers qpso", "sets --optimizers itself"),
+        ("--study center-bias", "did you mean 'centre-bias'"),
+        ("--study centre-bias --functions branin", "unknown centred function"),
+    ],
+)
+def test_bad_arguments_are_named_and_leave_no_folder(arguments, message, tmp_path):
+    result = CliRunner().invoke(app, ["bench", *arguments.split(), "--out", str(tmp_path / "out")])
+    assert message in str(result.exception)
+    assert not list(tmp_path.iterdir())
