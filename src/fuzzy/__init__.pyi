@@ -4,3 +4,9 @@ from .training import paper_problem as paper_problem
 from .anfis import ANFISClassifier as ANFISClassifier
 from .anfis import ANFISRegressor as ANFISRegressor
 from .estimator import ANFIS as ANFIS
+from .explanation import describe_rules as describe_rules
+from .explanation import explain_row as explain_row
+from .fis import read_fis as read_fis
+from .fis import write_fis as write_fis
+from .plots import plot_memberships as plot_memberships
+from .plots import plot_surface as plot_surface

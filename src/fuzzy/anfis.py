@@ -15,7 +15,7 @@ from sklearn.utils.validation import validate_data
 
 from ..models.decisions import (
     OutsideCoverageWarning,
-    class_ranks,
+    check_decision,
     decide,
     fit_logit_map,
     fit_sharpness,
@@ -23,8 +23,7 @@ from ..models.decisions import (
 )
 from ..models.scaling import Scaler
 from ..models.weights import weighted_rows
-from ..numerics.jit import Flags, Floats, Ints
-from ..optim.checks import check_number
+from ..numerics.jit import Flags, Floats
 from .estimator import ANFIS
 
 MAX_CLASSES = 100
@@ -38,15 +37,14 @@ class ANFISRegressor(MultiOutputMixin, RegressorMixin, ANFIS):
     """
 
     def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
-        names = getattr(y, "columns", [getattr(y, "name", None)])
+        self.target_names_ = _names_of(y)
         X, y = validate_data(self, X, y, dtype=np.float64, multi_output=True, y_numeric=True)
         X, y, weights = weighted_rows(X, np.asarray(y, np.float64), sample_weight)
         self.output_shape_, Y = y.shape[1:], y.reshape(len(y), -1)
-        self.target_names_ = list(names) if all(isinstance(name, str) for name in names) else None
         scaler = Scaler.standard(np.unique(Y, axis=0) if Y.shape[1] > 1 else np.unique(Y)[:, None])
         self._train(X, scaler.transform(Y), weights)
         self.system_ = self.system_.for_outputs(np.diag(scaler.scale), scaler.offset)
-        self.output_range_ = np.array([Y.min(axis=0), Y.max(axis=0)])
+        self._survey(X)
         return self
 
     def predict(self, X: ArrayLike) -> Floats:
@@ -54,8 +52,7 @@ class ANFISRegressor(MultiOutputMixin, RegressorMixin, ANFIS):
         return self.system_.predict(Z).reshape(len(Z), *self.output_shape_)
 
     def _output_names(self) -> tuple[str, ...]:
-        numbered = [f"y{k}" for k in range(self.output_shape_[0])] if self.output_shape_ else ["y"]
-        return tuple(self.target_names_ or numbered)
+        return tuple(self.target_names_)
 
     def to_arrays(self) -> dict[str, np.ndarray]:
         return super().to_arrays() | {"output_shape": np.array(self.output_shape_, np.int64)}
@@ -88,13 +85,14 @@ class ANFISClassifier(ClassifierMixin, ANFIS):
     class_weight: Mapping[Any, float] | Literal["balanced"] | None = None
 
     def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+        self.target_names_ = _names_of(y)
         X, y = validate_data(self, X, y, dtype=np.float64)
         check_classification_targets(y)
         X, y, weights = weighted_rows(X, y, sample_weight)
         self.classes_, codes = np.unique(y, return_inverse=True)
         if not 2 <= (count := len(self.classes_)) <= MAX_CLASSES:
             raise ValueError(f"y has {count} class(es), but must have from 2 to {MAX_CLASSES}")
-        ranks = self._ranks()
+        ranks = check_decision(self.classes_, self.classes, self.miss_cost)
         if self.class_weight is not None:
             options = {"classes": self.classes_, "y": y, "sample_weight": weights}
             factors = compute_class_weight(self.class_weight, **options)[codes]
@@ -109,11 +107,12 @@ class ANFISClassifier(ClassifierMixin, ANFIS):
             self.levels_, self.sharpness_ = np.empty(0), 1.0
             rows, outputs = self._train(X, np.eye(count)[codes], weights)
             self.system_ = self.system_.for_outputs(*fit_logit_map(outputs, rows.Y, rows.weights))
+        self._survey(X)
         return self
 
     def predict(self, X: ArrayLike) -> np.ndarray:
         """The class of least expected cost. Warns of rows outside the rules' cover."""
-        labels, _, outside = self.assess(X)
+        probabilities, outside = self._assess(X)
         if outside.any():
             warnings.warn(
                 "some rows lie outside what the rules cover, so their classes are guesses; "
@@ -121,31 +120,22 @@ class ANFISClassifier(ClassifierMixin, ANFIS):
                 OutsideCoverageWarning,
                 stacklevel=2,
             )
-        return labels
+        return decide(probabilities, self.classes_, self.classes, self.miss_cost, outside)
 
     def predict_proba(self, X: ArrayLike) -> Floats:
         """In the order of `classes_`. Outside the rules' cover they fade toward equal."""
-        return self.assess(X)[1]
+        return self._assess(X)[0]
 
-    def assess(self, X: ArrayLike) -> tuple[np.ndarray, Floats, Flags]:
-        """`predict`, `predict_proba` and `outside` at once."""
+    def probabilities_from(self, outputs: Floats) -> Floats:
+        """What the system's outputs mean, within the rules' cover."""
+        return softmax(self.sharpness_ * self._scores(outputs), axis=1)
+
+    def _assess(self, X: ArrayLike) -> tuple[Floats, Flags]:
         raw, Z = self._scaled(X)
         remoteness = self._remoteness(raw, Z)
-        trust, outside = np.maximum(remoteness, 1.0)[:, None] ** -2, remoteness > 1
-        likely = softmax(self.sharpness_ * self._scores(self.system_.predict(Z)), axis=1)
-        probabilities = trust * likely + (1 - trust) / len(self.classes_)
-        is_hazard = self.classes is not None or self.miss_cost != 1
-        # `likely` breaks the tie where the probabilities have faded away.
-        chosen = decide(
-            probabilities + 1e-9 * likely, self._ranks(), self.miss_cost, outside & is_hazard
-        )
-        return self.classes_[chosen], probabilities, outside
-
-    def _ranks(self) -> Ints | None:
-        ranks = class_ranks(self.classes_, self.classes)
-        if check_number("miss_cost", self.miss_cost, 1e-3, 1e6) != 1:
-            require_order(ranks, "a miss cost")
-        return ranks
+        trust = np.clip(remoteness, 1.0, 1e3)[:, None] ** -2
+        likely = self.probabilities_from(self.system_.predict(Z))
+        return trust * likely + (1 - trust) / len(self.classes_), remoteness > 1
 
     def _scores(self, outputs: Floats) -> Floats:
         """One output o scores −(o − level)²/2 for each class, less what is common to them all."""
@@ -159,5 +149,13 @@ class ANFISClassifier(ClassifierMixin, ANFIS):
         return super().to_arrays() | own
 
     def from_arrays(self, arrays: Mapping[str, np.ndarray]) -> None:
-        super().from_arrays(arrays)
         self.levels_, self.sharpness_ = arrays["levels"], float(arrays["sharpness"])
+        super().from_arrays(arrays)
+
+
+def _names_of(y: Any) -> list[str]:
+    names = list(getattr(y, "columns", [getattr(y, "name", None)]))
+    if all(isinstance(name, str) for name in names):
+        return names
+    shape = np.asarray(y).shape
+    return [f"y{k}" for k in range(shape[1])] if len(shape) > 1 else ["y"]

@@ -11,7 +11,7 @@ from sklearn.base import BaseEstimator, is_classifier
 from sklearn.utils.validation import check_is_fitted, check_random_state, validate_data
 from threadpoolctl import ThreadpoolController
 
-from ..models.scaling import Scaler, range_remoteness
+from ..models.scaling import Scaler, covered_range, range_remoteness
 from ..numerics.jit import Flags, Floats
 from ..optim.checks import check_count, check_name, check_number
 from ..optim.optimizer import Optimizer
@@ -50,8 +50,8 @@ class ANFIS(BaseEstimator):
         The rule count, or the coverage threshold, or the memberships on each input of a grid. By
         default the count is chosen by leave-one-out error.
     membership
-        "gaussian" or "bell". With "auto" the regularised training chooses, and the others are
-        Gaussian.
+        "gaussian" or "bell". With "auto" the regularised training chooses, unless `scaling` is
+        "standard"; otherwise they are Gaussian.
     order
         1 for linear consequents, 0 for constants.
     scaling
@@ -107,11 +107,16 @@ class ANFIS(BaseEstimator):
         Z = self._scaled(X)[1]
         return self.system_.premises.strengths(Z).T
 
+    def summary(self) -> str:
+        kind = "bell" if self.system_.premises.bell else "Gaussian"
+        return f"ANFIS with {self.n_rules_} {kind} rule(s) on {self.n_features_in_} input(s)"
+
     def system_in_units(self) -> SugenoSystem:
         """The rules over the user's named inputs, each raw unless `scaler_` bends it."""
         check_is_fitted(self)
         system = self.system_.for_inputs(self.scaler_.offset, self.scaler_.scale)
-        ranges = np.vstack([self.scaler_.bend(self.input_range_).T, self.output_range_.T])
+        covered = self.scaler_.bend(covered_range(*self.input_spread_[::2]))
+        ranges = np.vstack([covered.T, self.output_range_.T])
         names = tuple(self.input_names_)
         return replace(system, inputs=names, outputs=self._output_names(), ranges=ranges)
 
@@ -124,7 +129,7 @@ class ANFIS(BaseEstimator):
         return raw, self.scaler_.transform(raw)
 
     def _remoteness(self, X: Floats, Z: Floats) -> Floats:
-        from_range = range_remoteness(X, *self.input_range_).max(axis=1)
+        from_range = range_remoteness(X, *self.input_spread_[::2]).max(axis=1)
         return np.maximum(from_range, self.system_.premises.distances(Z) / self.radius_)
 
     def _train(self, X: Floats, Y: Floats, weights: Floats) -> tuple[Rows, Floats]:
@@ -135,11 +140,16 @@ class ANFIS(BaseEstimator):
         with _thread_pools().limit(limits=1):  # one seed, one model, whatever the core count
             trained = train(rows, settings)
         self.scaler_, self.system_, self.trials_, self.search_, self.refine_steps_, unseen = trained
-        self.input_range_ = np.array([X.min(axis=0), X.max(axis=0)])
-        self.output_range_ = np.array([Y.min(axis=0), Y.max(axis=0)])
-        distances = self.system_.premises.distances(self.scaler_.transform(rows.Z))
-        self.radius_ = max(_REACH * distances.max(), _LEAST_RADIUS)
         return unseen
+
+    def _survey(self, X: Floats) -> None:
+        """Note how the finished system lies over the training rows."""
+        self.input_spread_ = np.array([X.min(axis=0), np.median(X, axis=0), X.max(axis=0)])
+        Z, premises = self.scaler_.transform(X), self.system_.premises
+        outputs = self.system_.predict(Z)
+        self.output_range_ = np.array([outputs.min(axis=0), outputs.max(axis=0)])
+        self.radius_ = max(_REACH * premises.distances(Z).max(), _LEAST_RADIUS)
+        self.rule_shares_ = premises.strengths(Z[:: 1 + len(Z) // 10_000]).mean(axis=1)
 
     def _settings(self) -> Settings:
         chosen = {field.name: getattr(self, field.name) for field in fields(ANFIS)}
@@ -158,6 +168,8 @@ class ANFIS(BaseEstimator):
         automatic = {"rules": "coverage", "membership": "gaussian", "scaling": "standard"}
         if self.training == "regularized":
             automatic = {"rules": "cluster" if self.coverage is None else "coverage"}
+            if self.scaling == "standard":  # for export: Octave has no bells of fractional slope
+                automatic["membership"] = "gaussian"
         chosen |= {name: value for name, value in automatic.items() if chosen[name] == "auto"}
         if self.coverage is not None:
             check_number("coverage", self.coverage, 1e-300, 1e3)
@@ -176,8 +188,9 @@ class ANFIS(BaseEstimator):
             **vars(self.scaler_),
             **vars(self.system_.premises),
             "consequents": self.system_.consequents,
-            "input_range": self.input_range_,
+            "input_spread": self.input_spread_,
             "output_range": self.output_range_,
+            "rule_shares": self.rule_shares_,
             "radius": np.array(self.radius_),
         }
 
@@ -185,8 +198,13 @@ class ANFIS(BaseEstimator):
         self.scaler_ = Scaler(*(arrays[name] for name in ("offset", "scale", "pivot", "knee")))
         premises = Premises(arrays["centres"], arrays["widths"], arrays["slopes"])
         self.system_ = SugenoSystem(premises, arrays["consequents"])
-        self.input_range_, self.output_range_ = arrays["input_range"], arrays["output_range"]
-        self.radius_ = float(arrays["radius"])
+        self.input_spread_, self.output_range_ = arrays["input_spread"], arrays["output_range"]
+        self.radius_, self.rule_shares_ = float(arrays["radius"]), arrays["rule_shares"]
+        per_input = [premises.centres[0], *vars(self.scaler_).values(), *self.input_spread_]
+        if any(array.shape != (self.n_features_in_,) for array in per_input) or len(
+            self.system_.consequents
+        ) != len(self._output_names()):
+            raise ValueError("the arrays do not fit the inputs and outputs")
 
 
 @cache

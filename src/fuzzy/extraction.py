@@ -10,7 +10,7 @@ from .inference import GAUSSIAN
 from .system import Premises
 
 MAX_RULES = 512
-_HALF_HEIGHT = math.sqrt(2 * math.log(2))  # a Gaussian is ½ this many widths from its centre
+HALF_HEIGHT = math.sqrt(2 * math.log(2))  # a Gaussian is ½ this many widths from its centre
 
 
 def by_threshold(Z: Floats, threshold: float) -> Premises:
@@ -74,13 +74,13 @@ def on_grid(Z: Floats, size: int) -> Premises:
     low, span = Z.min(axis=0), np.ptp(Z, axis=0)
     step = np.where(span > 0, span, 1.0) / (size - 1)
     places = np.array(list(itertools.product(range(size), repeat=n_inputs)))
-    return _gaussians(low + step * places, step / 2 / _HALF_HEIGHT)
+    return _gaussians(low + step * places, step / 2 / HALF_HEIGHT)
 
 
 def as_bells(gaussians: Premises, slope: float) -> Premises:
     """Bells that fall to ½ where these Gaussians do."""
     slopes = np.full(gaussians.slopes.shape, slope)
-    return Premises(gaussians.centres, gaussians.widths * _HALF_HEIGHT, slopes)
+    return Premises(gaussians.centres, gaussians.widths * HALF_HEIGHT, slopes)
 
 
 def _gaussians(centres: Floats, widths: float | Floats) -> Premises:

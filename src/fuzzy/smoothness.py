@@ -21,7 +21,7 @@ WIDTH, RIDGE, RULE_SLOPES, SHARED_SLOPES, BELL_SLOPE, RELEVANCE = range(6)
 _REACH = (1.2, 4.0, 3.0, 3.0, 0.7)  # of the search, either side of its start
 _RELEVANCE_REACH = 1.5
 _FIRST_WIDTHS, _FIRST_RIDGES = (1.0, 2.0), (1e-6, 1e-3, 0.03, 0.3, 3.0)
-_PRIOR_DEVIATIONS = 3.0  # in a reach
+_PRIOR_DEVIATIONS = 4.0  # in a reach
 
 
 @allocating_kernel

@@ -10,7 +10,7 @@ from scipy.special import log_softmax
 
 from ..numerics.elementary import exp, log
 from ..numerics.jit import Flags, Floats, Ints, fitness_kernel
-from ..optim.checks import suggestion
+from ..optim.checks import check_number, suggestion
 
 _BLUNTEST, _SHARPEST = 0.02, 200.0
 _PULL, _OFFSET_FREEDOM = 0.5, 0.3
@@ -106,16 +106,31 @@ def fit_logit_map(scores: Floats, truth: Floats, weights: Floats) -> tuple[Float
     return best[:-1], _OFFSET_FREEDOM * best[-1] - best[:-1].mean(axis=0)
 
 
-def decide(
-    probabilities: Floats, ranks: Ints | None, miss_cost: float, never_safest: Flags
-) -> Ints:
-    """The class of least expected cost for each row.
+def check_decision(labels: np.ndarray, classes: Sequence[Any] | None, miss_cost: float) -> Ints | None:
+    """`class_ranks`, once it is clear that they suit the miss cost."""
+    ranks = class_ranks(labels, classes)
+    if check_number("miss_cost", miss_cost, 1e-3, 1e6) != 1:
+        require_order(ranks, "a miss cost")
+    return ranks
 
-    Naming a safer class than the true one costs `miss_cost`, and any other mistake costs 1.
+
+def decide(
+    probabilities: Floats,
+    labels: np.ndarray,
+    classes: Sequence[Any] | None,
+    miss_cost: float,
+    outside: Flags,
+) -> np.ndarray:
+    """The label of least expected cost for each row.
+
+    Naming a safer class than the true one costs `miss_cost`, and any other mistake costs 1. Once an
+    order or a cost says that this is a hazard, no row that is `outside` gets the safest class.
     """
-    if ranks is None:
-        return probabilities.argmax(axis=1)
+    ranks = check_decision(labels, classes, miss_cost)
+    if ranks is None or (classes is None and miss_cost == 1):
+        return labels[probabilities.argmax(axis=1)]
     truth, named = ranks[:, None], ranks
-    costs = probabilities @ ((miss_cost * (named < truth) + (named > truth)) - 1.0)
-    costs[never_safest[:, None] & (ranks == 0)] = np.inf
-    return costs.argmin(axis=1)
+    costs = probabilities @ (miss_cost * (named < truth) + (named > truth))
+    costs[outside[:, None] & (ranks == 0)] = np.inf
+    order = np.argsort(-ranks)  # a tie goes to the more dangerous class
+    return labels[order[costs[:, order].argmin(axis=1)]]

@@ -61,11 +61,17 @@ class Scaler:
         return np.clip(Z, -_FARTHEST, _FARTHEST, out=Z)
 
 
+def covered_range(low: Floats, high: Floats) -> Floats:
+    """The ends of what a model may be asked: a quarter of the training range past each of its own."""
+    margin = _MARGIN * (high - low) + 1e-9 * np.abs(high) + 1e-300
+    return np.array([low - margin, high + margin])
+
+
 def range_remoteness(X: Floats, low: Floats, high: Floats) -> Floats:
-    """For each [row, input]: 0 mid-range, and 1 at a quarter of the range past either end."""
-    reach = (0.5 + _MARGIN) * (high - low) + 1e-9 * np.abs(high) + 1e-300
+    """For each [row, input]: 0 mid-range, and 1 at either end of the `covered_range`."""
+    start, end = covered_range(low, high)
     with np.errstate(over="ignore"):
-        return np.abs(X - (low / 2 + high / 2)) / reach
+        return np.abs(X - (start + end) / 2) / ((end - start) / 2)
 
 
 def _bend(X: Floats, pivot: Floats, knee: Floats) -> Floats:

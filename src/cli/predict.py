@@ -1,0 +1,38 @@
+"""`qevo predict`."""
+
+import sys
+from pathlib import Path
+from typing import Annotated
+
+from typer import Context, Option
+
+from . import table_options as flags
+
+
+def predict(
+    context: Context,
+    model: flags.ModelFile,
+    table: flags.TableFile,
+    out: Annotated[Path | None, Option(help="A CSV file, in place of standard output.")] = None,
+    miss_cost: flags.MissCost = None,
+    sheet: flags.Sheet = None,
+    header: flags.Header = None,
+    decimal: flags.Decimal = None,
+    encoding: flags.Encoding = None,
+    missing: flags.Missing = None,
+) -> None:
+    """Predict each row of a table, and score the predictions if it has the target."""
+    from ..workflows.fitting import predict_table, score_tables
+    from ..workflows.model_file import load_for_tables
+    from ..workflows.writing import as_csv, check_outputs, write_csv
+
+    check_outputs([model, table], (out, [".csv"]))
+    fitted = load_for_tables(model)
+    rows = flags.table_from(context, table)
+    predictions, scores, notes = predict_table(fitted, rows, miss_cost)
+    if out is None:
+        sys.stdout.write(as_csv(predictions))
+    else:
+        write_csv(predictions, out)
+    flags.show(score_tables(scores), sys.stdout if out else sys.stderr)
+    flags.tell(*notes)

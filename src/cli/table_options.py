@@ -1,0 +1,82 @@
+"""The flags, and the terminal output, that the commands on tables share."""
+
+import json
+import sys
+from collections.abc import Iterable
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Argument, Context, Option
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
+
+    from ..workflows.dataset import Dataset
+
+TableFile = Annotated[Path, Argument(metavar="TABLE", help="A CSV, TSV or Excel file.")]
+ModelFile = Annotated[Path, Argument(metavar="MODEL", help="A file that `qevo fit` wrote.")]
+
+Target = Annotated[list[str], Option(help="The column, or columns, to predict.", metavar="COLUMN")]
+Features = Annotated[list[str] | None, Option(help="Use only these inputs.", metavar="A,B")]
+Drop = Annotated[list[str] | None, Option(help="Leave these columns out.", metavar="A,B")]
+Task = Annotated[str | None, Option(help="By default, from the target.", metavar="classify|regress")]
+Classes = Annotated[str | None, Option(help="The classes, safest first.", metavar="A,B,C")]
+MissCost = Annotated[
+    float | None, Option(help="The cost of naming too safe a class; other mistakes cost 1.")
+]
+Settings = Annotated[
+    list[str] | None, Option("--set", help="A model's parameter, such as n_rules=7.", metavar="NAME=VALUE")
+]
+
+Sheet = Annotated[str | None, Option(help="A workbook's sheet.", metavar="NAME")]
+Header = Annotated[int | None, Option(help="The row that names the columns; 0 for none.", metavar="ROW")]
+Decimal = Annotated[str | None, Option(help="The decimal mark.", metavar=".|,")]
+Encoding = Annotated[str | None, Option(help="A text file's encoding.", metavar="NAME")]
+Missing = Annotated[list[str] | None, Option(help="A cell that marks a gap.", metavar="VALUE")]
+
+
+def table_from(context: Context, path: Path) -> "DataFrame":
+    """Read a table as the command's reading flags say."""
+    from ..workflows.tables import read_table
+
+    flags = {name: context.params[name] for name in ("sheet", "header", "decimal", "encoding")}
+    return read_table(path, **flags, missing=context.params["missing"] or (), row_numbers=True)
+
+
+def dataset_from(context: Context, path: Path) -> "Dataset":
+    """Read a table, choose its columns as the command's flags say, and tell what was chosen."""
+    from ..workflows.dataset import prepare
+
+    flags = {k: v for k in ("features", "drop", "task", "classes") if (v := context.params[k])}
+    data = prepare(table_from(context, path), context.params["target"], **flags)
+    tell(data.describe(), *data.notes)
+    return data
+
+
+def parse_settings(pairs: Iterable[str] | None) -> dict[str, Any]:
+    from ast import literal_eval
+
+    settings = {}
+    for name, equals, text in (pair.partition("=") for pair in pairs or ()):
+        if not equals:
+            raise ValueError(f"--set takes NAME=VALUE, not {name!r}")
+        word = text.capitalize() if text in ("true", "false", "none") else text
+        try:
+            settings[name.replace("-", "_")] = literal_eval(word)
+        except (ValueError, SyntaxError):
+            settings[name.replace("-", "_")] = text
+    return settings
+
+
+def tell(*notes: str) -> None:
+    for note in notes:
+        print(f"qevo: {note}", file=sys.stderr)
+
+
+def show(tables: Iterable[Any], file: Any = None) -> None:
+    for table in tables:
+        print(f"\n{table.to_text()}", file=file)
+
+
+def show_json(result: Any) -> None:
+    print(json.dumps(result, indent=2))

@@ -1,0 +1,110 @@
+"""A fitted ANFIS in words, in the user's column names and units."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.base import is_classifier
+
+from ..numerics.jit import Floats
+from .estimator import ANFIS
+from .extraction import HALF_HEIGHT
+from .inference import GAUSSIAN
+
+_TERMS = ["very low", "low", "medium", "high", "very high"]
+_TERM_EDGES = [-1.3, -0.45, 0.45, 1.3]  # in deviations from the input's mean
+_INDIFFERENT = 0.8  # a membership that keeps this share of its height over the range says nothing
+
+
+def as_anfis(model: Any) -> Any:
+    """The ANFIS itself, from it or from the model that `qevo fit` saved."""
+    inner = getattr(model, "estimator_", model)
+    if not isinstance(inner, ANFIS):
+        raise TypeError(f"only ANFIS has rules, not a {type(inner).__name__}")
+    return inner
+
+
+def describe_rules(model: Any, digits: int = 4) -> str:
+    """Every rule as IF … THEN …, the most used first, with numbers of this many digits."""
+    anfis = as_anfis(model)
+    system, scaler = anfis.system_in_units(), anfis.scaler_
+    terms = [f"s({name})" if knee else name for name, knee in zip(system.inputs, scaler.knee, strict=True)]
+    at_centres = _verdicts(anfis, system.predict(system.premises.centres))
+    lines = [anfis.summary(), "A rule's share in a row grows with how well the row meets its IF."]
+    for r in np.argsort(-anfis.rule_shares_, kind="stable"):
+        lines += ["", f"Rule {r + 1}, with a mean share of {anfis.rule_shares_[r]:.0%}"]
+        conditions = list(_conditions(anfis, r, digits)) or ["anything"]
+        lines += [f"  {'AND ' if j else 'IF  '} {text}" for j, text in enumerate(conditions)]
+        for k, output in enumerate(_output_terms(anfis)):
+            formula = _formula(system.consequents[k, r], terms, digits)
+            lines.append(f"  {'    ' if k else 'THEN'} {output} = {formula}")
+        lines.append(f"  At its centre, all the rules together give {at_centres[r]}.")
+    if not scaler.affine:
+        lines += ["", "Skewed inputs enter through s, which is straight, then logarithmic:"]
+        for j in np.flatnonzero(scaler.knee):
+            shifted = f"{system.inputs[j]} {_signed(-scaler.pivot[j], 12)}"
+            lines.append(f"  {terms[j]} = asinh(({shifted}) / {scaler.knee[j]:.12g})")
+    return "\n".join(lines)
+
+
+def explain_row(model: Any, row: Any) -> pd.DataFrame:
+    """For one row: each rule's share and conclusions, strongest first, and its worst-met condition.
+
+    The conclusions, weighted by the shares, add up to the model's outputs.
+    """
+    anfis = as_anfis(model)
+    row = row.to_frame().T if isinstance(row, pd.Series) else row
+    row = model.encode(row) if anfis is not model else row
+    X = row if isinstance(row, pd.DataFrame) else np.atleast_2d(row)
+    if len(X) != 1:
+        raise ValueError(f"give one row, not {len(X)}")
+    shares, system = anfis.firing_strengths(X)[0], anfis.system_in_units()
+    bent = anfis.scaler_.bend(np.asarray(X, np.float64))
+    memberships = system.premises.memberships(bent)[0]
+    columns = {
+        "share": shares,
+        **dict(zip(_output_terms(anfis), system.conclusions(bent)[..., 0], strict=True)),
+        "least met": np.array(system.inputs)[memberships.argmin(axis=1)],
+        "membership": memberships.min(axis=1),
+    }
+    table = pd.DataFrame(columns, pd.RangeIndex(1, len(shares) + 1, name="rule"))
+    return table.sort_values("share", ascending=False)
+
+
+def _output_terms(anfis: Any) -> list[str]:
+    names = anfis.system_in_units().outputs
+    return [f"score({name})" if is_classifier(anfis) and len(names) > 1 else name for name in names]
+
+
+def _conditions(anfis: Any, r: int, digits: int) -> Iterator[str]:
+    """A rule's memberships, less those that are nearly flat over the training range."""
+    premises, scaler = anfis.system_in_units().premises, anfis.scaler_
+    half = premises.widths[r] * np.where(premises.slopes[r] == GAUSSIAN, HALF_HEIGHT, 1)
+    low, centre, high = scaler.unbend(premises.centres[r] + np.outer([-1, 0, 1], half))
+    least, _, most = anfis.input_spread_
+    points = scaler.bend(np.array([least, most, np.clip(centre, least, most)]))
+    heights = premises.memberships(points)[:, r]
+    words = np.digitize(anfis.system_.premises.centres[r], _TERM_EDGES)
+    for j, name in enumerate(anfis.input_names_):
+        if heights[:2, j].min() >= _INDIFFERENT * heights[2, j] > 0:
+            continue
+        ends = [f"{x:.{digits - 1}g}" for x in (low[j], high[j]) if least[j] <= x <= most[j]]
+        reach = f", half met at {' and '.join(ends)}" * bool(ends)
+        yield f"{name} is {_TERMS[words[j]]} (near {centre[j]:.{digits - 1}g}{reach})"
+
+
+def _formula(coefficients: Floats, terms: Sequence[str], digits: int) -> str:
+    slopes = [f"{_signed(c, digits)}·{term}" for c, term in zip(coefficients[1:], terms, strict=False)]
+    return " ".join([f"{coefficients[0]:.{digits}g}", *slopes])
+
+
+def _signed(value: float, digits: int) -> str:
+    return f"{'-' if value < 0 else '+'} {abs(value):.{digits}g}"
+
+
+def _verdicts(anfis: Any, outputs: Floats) -> list[str]:
+    if is_classifier(anfis):
+        chances = anfis.probabilities_from(outputs)
+        return [f"{anfis.classes_[row.argmax()]} ({row.max():.0%})" for row in chances]
+    return [", ".join(f"{value:.4g}" for value in row) for row in outputs]

@@ -1,0 +1,104 @@
+"""A fitted ANFIS in pictures, in the user's column names and units."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib import colormaps
+from matplotlib.figure import Figure
+from matplotlib.patches import Patch
+from sklearn.base import is_classifier
+
+from ..models.decisions import class_ranks, decide
+from ..numerics.jit import Floats
+from ..optim.checks import check_name
+from ..reporting.figures import COLOURS, house_style
+from .explanation import as_anfis
+
+_MOST_PANELS = 24
+_POINTS = 200
+
+
+def plot_memberships(model: Any) -> Figure:
+    """A panel for each input, up to 24. The most used rules are in colour, and the rest grey."""
+    anfis = as_anfis(model)
+    names, (low, _, high) = anfis.input_names_[:_MOST_PANELS], anfis.input_spread_
+    grid = np.linspace(low, high, _POINTS)
+    heights = anfis.system_.premises.memberships(anfis.scaler_.transform(grid))
+    ranking = np.argsort(-anfis.rule_shares_, kind="stable")
+    n_columns = min(len(names), 3 if len(names) < 10 else 4)
+    n_rows = -(-len(names) // n_columns)
+    with house_style():
+        figure = Figure(figsize=(2.8 * n_columns + 1.3, 2.1 * n_rows + 0.3), layout="constrained")
+        for j, name in enumerate(names):
+            axes = figure.add_subplot(n_rows, n_columns, j + 1, xlabel=name, ylim=(0, 1.03))
+            axes.set_ylabel("" if j % n_columns else "membership")
+            for r in ranking[len(COLOURS) :]:
+                axes.plot(grid[:, j], heights[:, r, j], color="#cccccc", linewidth=0.7)
+            lines = axes.plot(grid[:, j], heights[:, ranking[: len(COLOURS)], j])
+        labels = [f"rule {r + 1}" for r in ranking[: len(COLOURS)]]
+        figure.legend(lines, labels, loc="outside right upper")
+    return figure
+
+
+def plot_surface(model: Any, x: str | None = None, y: str | None = None) -> Figure:
+    """The prediction over two inputs, with the others at their medians.
+
+    By default they are the two that move it most. Rows outside the rules' cover are hatched.
+    """
+    anfis = as_anfis(model)
+    names, (low, medians, high) = anfis.input_names_, anfis.input_spread_
+    for name in filter(None, (x, y)):
+        check_name("input", name, names)
+    by_effect = [names[j] for j in np.argsort(-_effects(anfis))]
+    chosen = list(dict.fromkeys(filter(None, [x, y, *by_effect])))[:2]
+    if len(chosen) < 2:
+        raise ValueError("a surface needs two inputs, and this model has one")
+    across, up = map(names.index, chosen)
+    mesh = np.meshgrid(*(np.linspace(low[j], high[j], _POINTS) for j in (across, up)))
+    rows = np.tile(medians, (_POINTS**2, 1))
+    rows[:, across], rows[:, up] = mesh[0].ravel(), mesh[1].ravel()
+    X = pd.DataFrame(rows, columns=names) if hasattr(anfis, "feature_names_in_") else rows
+    outside, titles = anfis.outside(X), anfis.target_names_
+
+    with house_style():
+        figure = Figure(figsize=(5.6 * len(titles), 4.2), layout="constrained")
+        for k, title in enumerate(titles):
+            axes = figure.add_subplot(1, len(titles), k + 1, xlabel=chosen[0], ylabel=chosen[1])
+            axes.set_title(title + ", with the other inputs at their medians" * (len(names) > 2))
+            keys = []
+            if is_classifier(anfis):
+                keys = _paint_classes(axes, mesh, anfis, X, outside)
+            else:
+                values = anfis.predict(X).reshape(_POINTS, _POINTS, -1)[..., k]
+                figure.colorbar(axes.contourf(*mesh, values, 14), ax=axes)
+            if outside.any():
+                axes.contourf(*mesh, outside.reshape(_POINTS, -1), [0.5, 2], colors="none", hatches=["//"])
+                keys.append((Patch(fill=False, hatch="//"), "outside the rules' cover"))
+        if keys:
+            figure.legend(*zip(*keys, strict=True), loc="outside lower center", ncols=min(len(keys), 6))
+    return figure
+
+
+def _paint_classes(axes: Any, mesh: Any, anfis: Any, X: Any, outside: Any) -> list[tuple[Patch, str]]:
+    labels = anfis.classes_
+    decided = decide(anfis.predict_proba(X), labels, anfis.classes, anfis.miss_cost, outside)
+    ranks = class_ranks(labels, anfis.classes)
+    if ranks is None:
+        order, colours = np.arange(len(labels)), colormaps["tab20"](np.arange(len(labels)) * 2 % 19)
+    else:
+        order = np.argsort(ranks)
+        colours = colormaps["YlOrRd"](np.linspace(0.05, 0.85, len(labels)))[order.argsort()]
+    image = colours[np.searchsorted(labels, decided)].reshape(_POINTS, _POINTS, 4)
+    axes.pcolormesh(*mesh, image, rasterized=True)
+    return [(Patch(color=colours[k]), str(labels[k])) for k in order]
+
+
+def _effects(anfis: Any) -> Floats:
+    """How much the outputs vary as each input alone crosses its range."""
+    low, medians, high = anfis.input_spread_
+    sweep, effects = np.linspace(low, high, 20), []
+    for j in range(len(medians)):
+        rows = np.where(np.arange(len(medians)) == j, sweep, medians)
+        effects.append(anfis.system_.predict(anfis.scaler_.transform(rows)).var(axis=0).sum())
+    return np.array(effects)

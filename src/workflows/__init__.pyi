@@ -1,0 +1,9 @@
+from .comparison import Comparison as Comparison
+from .comparison import compare as compare
+from .dataset import Dataset as Dataset
+from .dataset import prepare as prepare
+from .demo import simulated_outbursts as simulated_outbursts
+from .fitting import fit_table as fit_table
+from .fitting import predict_table as predict_table
+from .fitting import score_tables as score_tables
+from .model import TableModel as TableModel

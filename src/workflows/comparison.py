@@ -1,0 +1,183 @@
+"""`qevo compare`: the outburst paper's experiment, on any table."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.figure import Figure
+
+from ..optim import IRQGA, QPSO, RQGA
+from ..optim.checks import check_count, check_name
+from ..reporting.figures import house_style
+from ..reporting.table import Table
+from .dataset import Dataset
+from .evaluation import Evaluation, baseline, evaluate
+from .kinds import new_estimator
+from .model import TableModel
+from .scores import class_table, metrics_table
+from .splits import Split, hold_out
+
+_POPULATION = 20  # the paper's
+
+
+def _anfis(**fixed: Any) -> Callable[[str, Mapping[str, Any]], Any]:
+    return lambda task, settings: new_estimator("anfis", task, {**settings, **fixed})
+
+
+def _forest(task: str, _: Mapping[str, Any]) -> Any:
+    from sklearn import ensemble
+
+    return (ensemble.RandomForestClassifier if task == "classify" else ensemble.RandomForestRegressor)()
+
+
+# Each builds an estimator from the task and the user's settings for the paper's models.
+CONTENDERS: dict[str, Callable[[str, Mapping[str, Any]], Any]] = {
+    "untuned-anfis": _anfis(training="paper", optimizer=None),
+    "plain-anfis": _anfis(training="hybrid"),
+    "rqga-anfis": _anfis(training="paper", optimizer=RQGA(pop_size=_POPULATION)),
+    "qpso-anfis": _anfis(training="paper", optimizer=QPSO(pop_size=_POPULATION)),
+    "irqga-paper-anfis": _anfis(training="paper", optimizer="irqga-paper"),
+    "irqga-anfis": _anfis(training="paper", optimizer=IRQGA(pop_size=_POPULATION)),
+    "anfis": lambda task, _: new_estimator("anfis", task, {}),
+    "forest": _forest,
+}
+
+
+@dataclass(frozen=True, eq=False)
+class Comparison:
+    method: str
+    """How the rows were split."""
+    evaluations: dict[str, Evaluation]
+    curves: pd.DataFrame
+    """Each of the paper's searches' mean best training MSE, by the evaluations made."""
+    coverage: pd.DataFrame
+    """The rule counts that the paper's models considered, with their thresholds and errors."""
+
+    def tables(self, by_class: bool = True) -> list[Table]:
+        scores = {name: found.scores for name, found in self.evaluations.items()}
+        tables = [metrics_table(f"Scores on {self.method}", scores), self._training_table()]
+        if len(self.coverage) > 1:
+            rows = [[str(n), f"{t:.3g}", f"{e:.4g}"] for n, t, e in self.coverage.itertuples()]
+            note = "Medians over the runs. Each run chooses by this error, inside its training rows."
+            header = ["rules", "coverage threshold", "leave-one-out MSE"]
+            tables.append(Table("Rules by coverage", header, rows, note, labels=0))
+        shown = list(scores.items())[:-1] if by_class else []
+        return tables + [class_table(name, own) for name, own in shown if "labels" in own]
+
+    def predictions(self) -> pd.DataFrame:
+        """A line for each model, run and tested row."""
+        runs = {
+            (name, run): rows
+            for name, found in self.evaluations.items()
+            for run, rows in enumerate(found.runs, 1)
+        }
+        return pd.concat(runs, names=["model", "run", "row"]).reset_index(allow_duplicates=True)
+
+    def to_dict(self) -> dict[str, Any]:
+        return {
+            "method": self.method,
+            "models": {name: found.scores for name, found in self.evaluations.items()},
+            "convergence": self.curves.reset_index().to_dict("list"),
+            "coverage": self.coverage.reset_index().to_dict("list"),
+        }
+
+    def plot(self, title: str = "") -> Figure:
+        """The mean convergence curves."""
+        if self.curves.empty:
+            raise ValueError("none of these models searches as the paper does, so there is no plot")
+        with house_style():
+            figure = Figure(figsize=(6, 3.8), layout="constrained")
+            axes = figure.subplots()
+            for name, curve in self.curves.items():
+                axes.plot(curve, label=name)
+            axes.axhline(self.curves.iloc[0, 0], color="grey", linestyle=":", label="untuned start")
+            axes.set(xlabel="evaluations", ylabel="mean best training MSE", title=title)
+            axes.legend()
+        return figure
+
+    def sketch(self, height: int = 14) -> str:
+        """The convergence curves in characters, for a terminal."""
+        curves = self.curves.iloc[np.linspace(0, len(self.curves) - 1, 70).round().astype(int)]
+        top, bottom = curves.max(axis=None), curves.min(axis=None)
+        canvas, marks = np.full((height, len(curves)), " "), dict(zip(curves, "-+o*#", strict=False))
+        for name, mark in marks.items():
+            lines = (top - curves[name].to_numpy()) / (top - bottom or 1.0) * (height - 1)
+            canvas[lines.round().astype(int), np.arange(len(curves))] = mark
+        levels = np.linspace(top, bottom, height)
+        rows = [f"{level:6.3f} |{''.join(row)}".rstrip() for level, row in zip(levels, canvas, strict=True)]
+        key = "   ".join(f"{mark} {name}" for name, mark in marks.items())
+        axis = f"{'0':>9}{f'{curves.index[-1]} evaluations':>69}"
+        return "\n".join([f"Mean best training MSE:   {key}", "", *rows, axis])
+
+    def _training_table(self) -> Table:
+        rows = []
+        for name, found in list(self.evaluations.items())[:-1]:
+            error = ""
+            if name in self.curves:
+                ends = pd.Series([fit.search.fun for fit in found.fits])
+                error = f"{ends.mean():.4f}" + f" ± {ends.sem():.4f}" * (len(ends) > 1)
+            rows.append([name, error, f"{np.median([fit.seconds for fit in found.fits]):.3f}"])
+        note = ""
+        if not self.curves.empty:
+            note = f"Mean ± standard error. Every search starts at {self.curves.iloc[0, 0]:.4f}."
+        return Table("Training", ["model", "training MSE", "seconds a fit"], rows, note)
+
+
+def compare(
+    data: Dataset,
+    models: Sequence[str] = (),
+    settings: Mapping[str, Any] | None = None,
+    *,
+    runs: int = 30,
+    test: pd.DataFrame | None = None,
+    test_size: float | None = None,
+    miss_cost: float = 1.0,
+    seed: int = 0,
+    workers: int = 1,
+    progress: bool = False,
+) -> Comparison:
+    """Fit each of `models` once a run, and score it on held-out rows.
+
+    Each run holds out a fresh, stratified fifth of the rows. With a `test` table or a `test_size`,
+    the held-out rows are fixed, as in the paper, and only the seeds differ. `settings` go to every
+    ANFIS but the default one.
+    """
+    for name in (models := list(models or CONTENDERS)):
+        check_name("model", name, CONTENDERS)
+    estimators = {name: CONTENDERS[name](data.task, settings or {}) for name in models}
+    contenders = {name: TableModel(e, data.classes, miss_cost) for name, e in estimators.items()}
+    splits, method = _splits(data, check_count("runs", runs, 1), test, test_size, seed)
+    found = evaluate(contenders | baseline(data), data, splits, seed, workers, progress)
+
+    papers = [name for name in models if getattr(estimators[name], "training", "") == "paper"]
+    curves = {name: _mean_curve(found[name]) for name in papers if found[name].fits[0].search}
+    trials = [trial for name in papers[:1] for fit in found[name].fits for trial in fit.trials]
+    coverage = pd.DataFrame([(t.n_rules, t.coverage, t.error) for t in trials], columns=["rules", "threshold", "error"])
+    coverage = coverage.dropna().groupby("rules").median()
+    return Comparison(method, found, pd.DataFrame(curves), coverage)
+
+
+def _splits(
+    data: Dataset, runs: int, test: pd.DataFrame | None, test_size: float | None, seed: int
+) -> tuple[list[Split], str]:
+    if test is None and test_size is None:
+        return hold_out(data, 0.2, runs, seed), f"a fresh fifth of the {len(data)} rows in each run"
+    if test is not None and test_size is not None:
+        raise ValueError("give a test table or a test size, not both")
+    if test is not None:
+        fixed = Split(data, data.like(test), 0)
+        if not len(fixed.test):
+            raise ValueError("the test table has no row with a target")
+    else:
+        fixed = hold_out(data, test_size or 0, 1, seed)[0]
+    method = f"the same {len(fixed.test)} held-out rows in each run"
+    return [fixed._replace(run=run) for run in range(runs)], method
+
+
+def _mean_curve(found: Evaluation) -> pd.Series:
+    searches = [fit.search for fit in found.fits]
+    counts = np.unique(np.linspace(1, searches[0].nfev, 83).round().astype(int))
+    best = np.mean([search.history.at(counts) for search in searches], axis=0)
+    return pd.Series(best, pd.Index(counts, name="evaluations"))

@@ -1,0 +1,88 @@
+"""Fitting models on some rows and scoring them on others."""
+
+import time
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from itertools import groupby
+from typing import Any, NamedTuple
+
+import pandas as pd
+from joblib import Parallel, delayed
+from sklearn.base import clone
+from sklearn.dummy import DummyClassifier, DummyRegressor
+
+from ..optim.progress import new_progress_bar
+from .dataset import Dataset
+from .model import TableModel
+from .scores import Scores, score
+from .splits import Split
+
+
+class Fitted(NamedTuple):
+    """What one split left behind."""
+
+    run: int
+    rows: pd.DataFrame
+    """The tested rows' targets and assessments."""
+    seconds: float
+    search: Any
+    trials: Any
+
+
+@dataclass(frozen=True, eq=False)
+class Evaluation:
+    scores: Scores
+    runs: list[pd.DataFrame]
+    fits: list[Fitted]
+
+
+def baseline(data: Dataset) -> dict[str, TableModel]:
+    """What a model must beat to be of any use."""
+    if data.task == "classify":
+        return {"majority class": TableModel(DummyClassifier(strategy="most_frequent"))}
+    return {"training mean": TableModel(DummyRegressor())}
+
+
+def evaluate(
+    models: Mapping[str, TableModel],
+    data: Dataset,
+    splits: Sequence[Split],
+    seed: int = 0,
+    workers: int = 1,
+    progress: bool = False,
+) -> dict[str, Evaluation]:
+    """Fit every model afresh on every split. Each run has its own seed, which all models share."""
+    jobs = [(name, split) for name in models for split in splits]
+    results = Parallel(workers, return_as="generator")(
+        delayed(_fit_and_test)(models[name], split, seed + split.run) for name, split in jobs
+    )
+    fits: dict[str, list[Fitted]] = {name: [] for name in models}
+    bar = new_progress_bar()
+    task = bar.add_task("fitting", total=len(jobs))
+    try:
+        if progress:
+            bar.start()
+        for (name, _), fitted in zip(jobs, results, strict=True):
+            fits[name].append(fitted)
+            bar.advance(task)
+    finally:
+        if progress:
+            bar.stop()
+    return {name: _gather(own, data) for name, own in fits.items()}
+
+
+def _fit_and_test(model: TableModel, split: Split, seed: int) -> Fitted:
+    model = clone(model).reseeded(seed)
+    started = time.perf_counter()
+    estimator = model.fit(split.train.inputs, split.train.y).estimator_
+    seconds = time.perf_counter() - started
+    rows = pd.concat([split.test.targets, model.assess(split.test.inputs)], axis=1)
+    traces = (getattr(estimator, name, None) for name in ("search_", "trials_"))
+    return Fitted(split.run, rows, seconds, *traces)
+
+
+def _gather(fits: list[Fitted], data: Dataset) -> Evaluation:
+    by_run = groupby(fits, lambda fit: fit.run)
+    runs = [pd.concat([fit.rows for fit in own]).sort_index() for _, own in by_run]
+    labels = (data.classes or data.labels) if data.task == "classify" else None
+    return Evaluation(score(runs, list(data.targets), labels, data.ordered), runs, fits)

@@ -1,0 +1,43 @@
+"""`qevo explain`, for one row."""
+
+import pandas as pd
+
+from ..fuzzy.explanation import explain_row
+from ..reporting.table import Table
+from .inputs import label_text
+from .model import TableModel
+from .tables import find_column
+
+_LEAST_SHARE = 0.01
+
+
+def row_tables(model: TableModel, table: pd.DataFrame, number: int | None) -> list[Table]:
+    """The row's inputs and prediction, and the rules behind it."""
+    if number is None and len(table) == 1:
+        number = table.index[0]
+    if number not in table.index:
+        raise ValueError(f"choose a row of data with --row, from {table.index[0]} to {table.index[-1]}")
+    row = table.loc[[number]]
+    inputs = row[[find_column(row, one.name) for one in model.inputs_]]
+    assessed = model.assess(row)
+    why = assessed.pop("why").iloc[0]
+    shown = pd.concat([inputs, assessed.drop(columns="outside")], axis=1)
+    values = [[str(name), _cell(column.iloc[0])] for name, column in shown.items()]
+    caution = f"OUTSIDE what the model covers: {why}." if why else ""
+
+    rules = explain_row(model, row).reset_index()
+    strong = rules[rules["share"] >= min(_LEAST_SHARE, rules["share"].max())]
+    note = "The model's output is the rules' conclusions, weighted by their shares."
+    if weak := len(rules) - len(strong):
+        note += f" {weak} rule(s) under 1% are not shown."
+    cells = [[_cell(value) for value in rule] for rule in strong.itertuples(index=False)]
+    return [
+        Table(f"Row {number}", ["column", "value"], values, caution),
+        Table("The rules that fired", list(rules), cells, note, labels=0),
+    ]
+
+
+def _cell(value: object) -> str:
+    if isinstance(value, float):
+        return f"{value:.3f}" if abs(value) < 1 else f"{value:.5g}"
+    return label_text(value)

@@ -1,0 +1,96 @@
+"""From a table's columns to the numbers that a model takes, as learned from training rows."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Self
+
+import numpy as np
+import pandas as pd
+from pandas.api.types import is_numeric_dtype
+
+from ..models.scaling import range_remoteness
+from ..numerics.jit import Floats
+from .cells import NO_NUMBER, as_number
+from .tables import find_column
+
+
+@dataclass(frozen=True)
+class Input:
+    """A column of numbers, or of text, which becomes a 0/1 column for each category."""
+
+    name: str
+    low: float = 0.0
+    median: float = 0.0
+    """It fills gaps."""
+    high: float = 0.0
+    categories: list[str] = field(default_factory=list)
+
+    @classmethod
+    def learn(cls, column: pd.Series) -> Self:
+        known = column.dropna()
+        if not is_numeric_dtype(column):
+            return cls(str(column.name), categories=sorted(map(str, known.unique())))
+        spread = np.quantile(known.to_numpy(np.float64), [0, 0.5, 1]) if len(known) else np.zeros(3)
+        return cls(str(column.name), *spread.tolist())
+
+    def encode(self, column: pd.Series) -> tuple[dict[str, Floats], np.ndarray]:
+        """The model's columns, and for each row a reason to doubt a prediction, or ""."""
+        doubts = np.full(len(column), "", object)
+        if self.categories:
+            text = as_labels(column)
+            encoded = {f"{self.name}={c}": 1.0 * (text == c) for c in self.categories}
+            doubts[~np.isin(text, self.categories)] = f"{self.name} is not a known category"
+            gaps = column.isna().to_numpy()
+        else:
+            values = as_numbers(column)
+            far = range_remoteness(values, np.float64(self.low), np.float64(self.high)) > 1
+            doubts[far] = f"{self.name} is far outside {self.low:g} to {self.high:g}"
+            gaps = np.isnan(values)
+            encoded = {self.name: np.where(gaps, self.median, values)}
+        doubts[gaps] = f"{self.name} is missing"
+        return encoded, doubts
+
+
+def encode(inputs: list[Input], table: pd.DataFrame, missing: Sequence[str]) -> tuple[pd.DataFrame, np.ndarray]:
+    """The columns are matched by name. Each row's doubts are joined."""
+    columns: dict[str, Floats] = {}
+    markers = [*missing, *(as_number(marker, ".") for marker in missing)]
+    doubts = np.full(len(table), "", object)
+    for one in inputs:
+        column = table[find_column(table, one.name)]
+        encoded, own = one.encode(column.mask(column.isin(markers)) if markers else column)
+        columns |= encoded
+        rows = np.flatnonzero(own)
+        doubts[rows] = [f"{old}; {new}".removeprefix("; ") for old, new in zip(doubts[rows], own[rows], strict=True)]
+    return pd.DataFrame(columns, index=table.index), doubts
+
+
+def as_numbers(column: pd.Series) -> Floats:
+    """With NaN for gaps. Any other cell that is not a finite number is an error that names it."""
+    if is_numeric_dtype(column):
+        values = column.to_numpy(np.float64, na_value=np.nan)
+        wrong = np.isinf(values)
+    else:
+        cells = as_labels(column)
+        parsed = [np.nan if cell in NO_NUMBER else as_number(cell, ".") for cell in cells]
+        values, wrong = np.array(parsed, np.float64), np.equal(parsed, None)  # type: ignore[call-overload]
+        # With decimal commas every cell is "wrong", so name one that is wrong either way.
+        worse = wrong & [as_number(cell, ",") is None for cell in cells]
+        wrong = worse if worse.any() else wrong
+    if wrong.any():
+        first, others = wrong.argmax(), f", nor are {wrong.sum() - 1} more" * (wrong.sum() > 1)
+        raise ValueError(
+            f"row {column.index[first]}, column {column.name!r}: "
+            f"{str(column.iloc[first])!r} is not a number{others}"
+        )
+    return values
+
+
+def as_labels(column: pd.Series) -> np.ndarray:
+    """Cells as text, with "" for gaps. A whole number is spelt alike whatever its column's type."""
+    codes, distinct = pd.factorize(column)
+    return np.array([*map(label_text, distinct), ""], object)[codes]
+
+
+def label_text(label: object) -> str:
+    return str(label).removesuffix(".0") if isinstance(label, float) else str(label)

@@ -1,0 +1,46 @@
+"""The closed list of model kinds: all that `qevo fit` can fit, and that a model file can hold."""
+
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple
+
+from .. import fuzzy
+from ..optim.checks import check_name
+
+
+class Kind(NamedTuple):
+    """A kind's estimator class for each task, looked up only when it is called for.
+
+    Each is a scikit-learn estimator with `to_arrays()` and `from_arrays(arrays)` for its fitted
+    state. It may have `outside(X)`, for rows that it does not cover, and `summary()`.
+    """
+
+    classify: Callable[[], type] | None
+    regress: Callable[[], type] | None
+
+
+KINDS = {
+    "anfis": Kind(lambda: fuzzy.ANFISClassifier, lambda: fuzzy.ANFISRegressor),
+}
+
+
+def new_estimator(kind: str, task: str, settings: Mapping[str, Any]) -> Any:
+    check_name("model", kind, KINDS)
+    check_name("task", task, Kind._fields)
+    if (find_class := getattr(KINDS[kind], task)) is None:
+        raise ValueError(f"the {kind} model cannot {task}")
+    estimator = find_class()()
+    for name in settings:
+        check_name(f"{kind} setting", name, estimator.get_params())
+    return estimator.set_params(**settings)
+
+
+def kind_of(estimator: Any) -> tuple[str, str]:
+    """The estimator's kind and task."""
+    for name, kind in KINDS.items():
+        for task, find_class in kind._asdict().items():
+            if find_class is not None and type(estimator) is find_class():
+                return name, task
+    raise TypeError(
+        f"a {type(estimator).__name__} cannot be saved; a model file holds one of qevo's own "
+        f"kinds ({', '.join(KINDS)})"
+    )

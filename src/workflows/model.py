@@ -1,0 +1,114 @@
+"""An estimator together with the steps that let it work on a table's raw columns."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from sklearn.base import BaseEstimator, clone, is_classifier
+from sklearn.utils.validation import check_is_fitted
+
+from ..models.decisions import decide
+from .inputs import Input, encode, label_text
+
+
+@dataclass(eq=False, repr=False)
+class TableModel(BaseEstimator):
+    """Predicts from a DataFrame's columns by name, with text columns and gaps.
+
+    A row is `outside` if it has a gap, an unknown category or a value far out of range, or if the
+    estimator does not cover it. `classes` and `miss_cost` act as in `ANFISClassifier`, for any
+    classifier. `missing` lists further cells that mark gaps, such as "-200".
+
+    Attributes
+    ----------
+    estimator_
+        The fitted estimator, which takes the columns that `encode` gives.
+    inputs_ : list of Input
+        Each input's training range and median, or its categories.
+    targets_ : list of str
+    held_out_ : dict
+        The cross-validated scores, if `qevo fit` made this model.
+    """
+
+    estimator: Any
+    classes: Sequence[Any] | None = None
+    miss_cost: float = 1.0
+    missing: Sequence[str] = ()
+
+    def fit(self, X: pd.DataFrame, y: pd.Series | pd.DataFrame) -> Self:
+        self.inputs_ = [Input.learn(column) for _, column in X.items()]
+        self.targets_ = [str(name) for name in pd.DataFrame(y)]
+        self.held_out_: dict[str, Any] = {}
+        self.estimator_ = clone(self.estimator)
+        own = {"classes": self.classes, "miss_cost": self.miss_cost}
+        self.estimator_.set_params(**{k: own[k] for k in own.keys() & self.estimator_.get_params()})
+        self.estimator_.fit(self.encode(X), y)
+        return self
+
+    def reseeded(self, seed: int) -> Self:
+        if "random_state" in self.estimator.get_params():
+            self.estimator.set_params(random_state=seed)
+        return self
+
+    @classmethod
+    def around(cls, estimator: Any) -> Self:
+        """Wrap an estimator that was fitted to a DataFrame of numbers."""
+        if not hasattr(estimator, "feature_names_in_"):
+            raise ValueError("this model was fitted to an array, so its inputs have no names")
+        settings = estimator.get_params()
+        model = cls(clone(estimator), settings.get("classes"), settings.get("miss_cost", 1.0))
+        spreads = estimator.input_spread_.T.tolist()
+        model.inputs_ = [Input(n, *s) for n, s in zip(estimator.feature_names_in_, spreads, strict=True)]
+        model.estimator_, model.targets_, model.held_out_ = estimator, estimator.target_names_, {}
+        return model
+
+    @property
+    def classes_(self) -> np.ndarray:
+        return self.estimator_.classes_
+
+    @property
+    def labels(self) -> list[Any] | None:
+        """The classes that it can predict, safest first if they have an order; None to regress."""
+        if not is_classifier(self.estimator):
+            return None
+        known = self.classes_.tolist()
+        return [label for label in self.classes or known if label in known]
+
+    def encode(self, table: pd.DataFrame) -> pd.DataFrame:
+        return self._encode(table)[0]
+
+    def predict(self, table: pd.DataFrame) -> np.ndarray:
+        return self.assess(table).iloc[:, : len(self.targets_)].squeeze(axis=1).to_numpy()
+
+    def predict_proba(self, table: pd.DataFrame) -> np.ndarray:
+        return self.estimator_.predict_proba(self.encode(table))
+
+    def outside(self, table: pd.DataFrame) -> np.ndarray:
+        return self.assess(table)["outside"].to_numpy()
+
+    def assess(self, table: pd.DataFrame) -> pd.DataFrame:
+        """For each row: its predictions, each class's probability, `outside`, and `why` it is."""
+        X, doubts = self._encode(table)
+        if hasattr(self.estimator_, "outside"):
+            doubts[self.estimator_.outside(X) & (doubts == "")] = "unlike any training row"
+        outside, names = doubts != "", [f"predicted {name}" for name in self.targets_]
+        if (labels := self.labels) is None:
+            columns = dict(zip(names, self.estimator_.predict(X).reshape(len(X), -1).T, strict=True))
+        else:
+            chances = self.estimator_.predict_proba(X)
+            columns = {names[0]: decide(chances, self.classes_, self.classes, self.miss_cost, outside)}
+            by_label = dict(zip(self.classes_.tolist(), chances.T, strict=True))
+            columns |= {f"P({label_text(label)})": by_label[label] for label in labels}
+        return pd.DataFrame(columns | {"outside": outside, "why": doubts}, table.index)
+
+    def _encode(self, table: pd.DataFrame) -> tuple[pd.DataFrame, np.ndarray]:
+        check_is_fitted(self, "inputs_")
+        if not isinstance(table, pd.DataFrame):
+            names = ", ".join(one.name for one in self.inputs_)
+            raise TypeError(f"this model matches columns by name, so give a DataFrame with {names}")
+        return encode(self.inputs_, table, self.missing)
+
+    def __sklearn_tags__(self) -> Any:
+        return self.estimator.__sklearn_tags__()

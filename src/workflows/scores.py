@@ -1,0 +1,124 @@
+"""Held-out scores, as plain dicts that go into JSON and model files, and as tables to read."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.special import ndtri
+
+from ..reporting.table import Table
+from .inputs import label_text
+
+Scores = dict[str, Any]
+
+_Z = float(ndtri(0.975))
+
+
+def score(runs: Sequence[pd.DataFrame], targets: list[str], labels: list[Any] | None, ordered: bool) -> Scores:
+    """Each metric's mean and deviation over runs; for classes, recalls and the confusion matrix.
+
+    A run holds each tested row's targets beside what `TableModel.assess` gave.
+    """
+    every = pd.concat(runs)
+    found: Scores = {"rows": every.index.nunique(), "runs": len(runs)}
+    if labels is None:
+        metrics = [_regression_metrics(run, targets) for run in runs]
+    else:
+        metrics = [_class_metrics(_confusion(run, targets[0], labels), ordered) for run in runs]
+        confusion = _confusion(every, targets[0], labels)
+        distinct = every.loc[~every.index.duplicated(), targets[0]].value_counts()
+        found["labels"] = [label_text(label) for label in labels]
+        found["confusion"] = (confusion / len(runs)).tolist()
+        found["recall"] = [
+            _recall(row[k], row.sum(), int(distinct.get(label, 0)))
+            for k, (label, row) in enumerate(zip(labels, confusion, strict=True))
+        ]
+    table = pd.DataFrame(metrics).dropna(axis=1)
+    found["metrics"] = {
+        name: {"mean": float(values.mean()), "sd": float(values.std()) if len(runs) > 1 else None}
+        for name, values in table.items()
+    }
+    return found | {"outside": float(every["outside"].mean())}
+
+
+def wilson_interval(share: float, count: int) -> tuple[float, float]:
+    """The 95% interval for a proportion seen in this many rows."""
+    pull = _Z**2 / count
+    middle = (share + pull / 2) / (1 + pull)
+    half = np.sqrt(share * (1 - share) * pull + pull**2 / 4) / (1 + pull)
+    return max(float(middle - half), 0.0), min(float(middle + half), 1.0)
+
+
+def _recall(right: int, tested: int, rows: int) -> dict[str, Any]:
+    """Testing a row again adds no evidence, so the interval counts distinct rows."""
+    if not rows:
+        return {"rows": 0}
+    low, high = wilson_interval(right / tested, rows)
+    return {"rows": rows, "recall": float(right / tested), "low": low, "high": high}
+
+
+def _confusion(run: pd.DataFrame, target: str, labels: list[Any]) -> np.ndarray:
+    true, named = (pd.Index(labels).get_indexer(run[c]) for c in (target, f"predicted {target}"))
+    return np.bincount(true * len(labels) + named, minlength=len(labels) ** 2).reshape(len(labels), -1)
+
+
+def _class_metrics(confusion: np.ndarray, ordered: bool) -> dict[str, float]:
+    shares = confusion / confusion.sum()
+    metrics = {"accuracy": np.trace(shares)}
+    if ordered:  # an error counts the classes between the true one and the one named
+        steps = np.subtract.outer(*[np.arange(len(shares))] * 2)
+        squared = (shares * steps**2).sum()
+        metrics |= {"MAE": (shares * abs(steps)).sum(), "MSE": squared, "RMSE": squared**0.5}
+        metrics["called too low"] = shares[steps > 0].sum()
+    return metrics
+
+
+def _regression_metrics(run: pd.DataFrame, targets: list[str]) -> dict[str, float]:
+    metrics = {}
+    for name in targets:
+        errors, variance = run[f"predicted {name}"] - run[name], run[name].var(ddof=0)
+        squared = (errors**2).mean()
+        own = {"R²": 1 - squared / variance if variance else np.nan, "MAE": errors.abs().mean()}
+        own |= {"MSE": squared, "RMSE": squared**0.5}
+        metrics |= {f"{key} {name}" if len(targets) > 1 else key: own[key] for key in own}
+    return metrics
+
+
+def metrics_table(title: str, models: Mapping[str, Scores]) -> Table:
+    names = list(dict.fromkeys(name for scores in models.values() for name in scores["metrics"]))
+    rows = [
+        [model, *(_with_spread(scores["metrics"].get(name)) for name in names)]
+        for model, scores in models.items()
+    ]
+    first, notes = next(iter(models.values())), []
+    if first["runs"] > 1:
+        notes.append(f"Mean ± standard deviation of {first['runs']} runs.")
+    if "labels" in first and "MAE" in names:
+        notes.append("MAE, MSE and RMSE count classes.")
+    return Table(title, ["model", *names], rows, " ".join(notes))
+
+
+def class_table(name: str, scores: Scores) -> Table:
+    """The confusion matrix, with each class's recall."""
+    header = ["true class", *(f"→ {label}" for label in scores["labels"])]
+    rows = [
+        [label, *(f"{count:.1f}".removesuffix(".0") for count in counts), str(recall["rows"])]
+        + (
+            [f"{recall['recall']:.2f}", f"{recall['low']:.2f} to {recall['high']:.2f}"]
+            if recall["rows"]
+            else ["", ""]
+        )
+        for label, counts, recall in zip(scores["labels"], scores["confusion"], scores["recall"], strict=True)
+    ]
+    title = f"{name}: what each class was called" + (", in a mean run" * (scores["runs"] > 1))
+    return Table(title, [*header, "rows", "recall", "95% interval"], rows)
+
+
+def _with_spread(metric: dict[str, Any] | None) -> str:
+    if metric is None:
+        return ""
+    size = abs(metric["mean"])
+    digits = int(np.clip(3 - np.floor(np.log10(size)), 0, 3)) if size >= 1 else 3
+    style = ".2e" if 0 < size < 0.01 or size >= 1e7 else f".{digits}f"
+    return " ± ".join(format(value, style) for value in metric.values() if value is not None)

@@ -1,0 +1,66 @@
+"""Splitting rows into those that train and those that test.
+
+Splits are stratified by class, or by the size of a numeric target. Rows with identical inputs stay
+on one side, since a model that has seen a row's twin has not predicted it.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from ..numerics.jit import Ints
+from ..optim.checks import check_count
+from .dataset import Dataset
+
+_FEWEST_GROUPS = 20  # with fewer distinct rows the inputs are a few codes, and twins are the norm
+
+
+class Split(NamedTuple):
+    train: Dataset
+    test: Dataset
+    run: int
+    """The splits of one run test each row at most once."""
+
+
+def cross_validation(data: Dataset, folds: int, repeats: int, seed: int) -> list[Split]:
+    check_count("repeats", repeats, 1)
+    rng, groups, splits = np.random.default_rng(seed), _groups(data), []
+    folds = min(check_count("folds", folds, 2), groups.max() + 1)
+    for run in range(repeats):
+        places = _places(data, groups, rng)
+        splits += [_split(data, places % folds == fold, run) for fold in range(folds)]
+    return splits
+
+
+def hold_out(data: Dataset, test_size: float, runs: int, seed: int) -> list[Split]:
+    """A fresh draw for each run, of this many rows or, below 1, this share of them."""
+    count = round(test_size * len(data)) if test_size < 1 else check_count("test size", test_size, 1)
+    if not 1 <= count <= len(data) - 4:
+        raise ValueError(f"a test size of {test_size:g} does not suit a table of {len(data)} rows")
+    rng, groups, splits = np.random.default_rng(seed), _groups(data), []
+    n_groups = groups.max() + 1
+    count = min(max(round(count * n_groups / len(data)), 1), n_groups - 1)
+    for run in range(runs):
+        chosen = ((np.arange(count) + rng.random()) * n_groups / count).astype(int)
+        splits.append(_split(data, np.isin(_places(data, groups, rng), chosen), run))
+    return splits
+
+
+def _groups(data: Dataset) -> Ints:
+    groups = pd.factorize(pd.util.hash_pandas_object(data.inputs, index=False))[0]
+    return groups if groups.max() >= _FEWEST_GROUPS else np.arange(len(data))
+
+
+def _places(data: Dataset, groups: Ints, rng: np.random.Generator) -> Ints:
+    """Each row's group's place in a line that is sorted by stratum and shuffled within each."""
+    target = data.targets.iloc[np.unique(groups, return_index=True)[1], 0]
+    if data.task == "classify":
+        strata = pd.factorize(target)[0]
+    else:
+        strata = (4 * target.rank(pct=True)).to_numpy().round()
+    return np.lexsort([rng.random(len(target)), strata]).argsort()[groups]
+
+
+def _split(data: Dataset, tested: np.ndarray, run: int) -> Split:
+    return Split(data.take(np.flatnonzero(~tested)), data.take(np.flatnonzero(tested)), run)
