@@ -1,11 +1,11 @@
+from . import fuzzy as fuzzy
 from . import optim as optim
+from . import workflows as workflows
 from .optim.api import maximize as maximize
 from .optim.api import minimize as minimize
 from .optim.result import Interrupted as Interrupted
 from .optim.result import Result as Result
 from .optim.study.api import benchmark as benchmark
-from . import fuzzy as fuzzy
-from . import workflows as workflows
 from .workflows.model_file import load as load
 from .workflows.model_file import save as save
 from .workflows.tables import read_table as read_table

@@ -5,7 +5,12 @@ import sys
 import typer
 
 from .bench import ListsAfterOneFlag, bench
+from .compare import compare
+from .demo import demo
+from .explain import explain
+from .fit import fit
 from .minimize import minimize
+from .predict import predict
 
 app = typer.Typer(
     help="Compiled black-box optimisers, and the models that they tune.",
@@ -15,7 +20,7 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 app.callback()(lambda: None)
-for command in (minimize,):
+for command in (demo, minimize, fit, predict, explain, compare):
     app.command()(command)
 app.command(cls=ListsAfterOneFlag)(bench)
 

@@ -7,8 +7,8 @@ from . import options
 from . import table_options as flags
 
 _INTRODUCTION = """\
-Coal and gas outburst prediction on a SIMULATED table: 84 made-up rows of 5 inputs and 3 classes.
-Three optimisers each tune the same 112 ANFIS parameters with 820 evaluations, 30 times over.
+Coal and gas outburst prediction on a SIMULATED table: 600 made-up rows of 5 inputs and 3 classes.
+Three optimisers each tune the same 112 ANFIS parameters with 8,000 evaluations, 10 times over.
 "anfis" is qevo's default training. The first run compiles for a while; later runs reuse that."""
 
 _NEXT = """
@@ -28,7 +28,7 @@ def demo(plot: options.Plot = Path("qevo-demo.png"), seed: options.Seed = 0) -> 
 
     check_outputs([], (plot, PLOT_SUFFIXES))
     found = run_demo(seed=seed, progress=sys.stderr.isatty())
-    flags.show(found.tables(by_class=False))
+    flags.show(found.tables(by_class=["irqga-anfis"]))
     print(f"\n{found.sketch()}")
     write_plot(found.plot("Convergence on a simulated outburst table"), plot or "")
     print(_NEXT.format(plot=plot))

@@ -41,10 +41,10 @@ def explain(
     elif not (memberships or surface or fis):
         print(fuzzy.describe_rules(fitted))
         flags.show(score_tables(fitted.held_out_))
+    if fis is not None:
+        fuzzy.write_fis(fitted, fis)
     if memberships is not None:
         write_plot(fuzzy.plot_memberships(fitted), memberships)
     if surface is not None:
         write_plot(fuzzy.plot_surface(fitted, x, y), surface)
-    if fis is not None:
-        fuzzy.write_fis(fitted, fis)
     flags.tell(*(f"saved {path}" for path in (memberships, surface, fis) if path))

@@ -19,17 +19,22 @@ ModelFile = Annotated[Path, Argument(metavar="MODEL", help="A file that `qevo fi
 Target = Annotated[list[str], Option(help="The column, or columns, to predict.", metavar="COLUMN")]
 Features = Annotated[list[str] | None, Option(help="Use only these inputs.", metavar="A,B")]
 Drop = Annotated[list[str] | None, Option(help="Leave these columns out.", metavar="A,B")]
-Task = Annotated[str | None, Option(help="By default, from the target.", metavar="classify|regress")]
+Task = Annotated[
+    str | None, Option(help="By default, from the target.", metavar="classify|regress")
+]
 Classes = Annotated[str | None, Option(help="The classes, safest first.", metavar="A,B,C")]
 MissCost = Annotated[
     float | None, Option(help="The cost of naming too safe a class; other mistakes cost 1.")
 ]
 Settings = Annotated[
-    list[str] | None, Option("--set", help="A model's parameter, such as n_rules=7.", metavar="NAME=VALUE")
+    list[str] | None,
+    Option("--set", help="A model's parameter, such as n_rules=7.", metavar="NAME=VALUE"),
 ]
 
 Sheet = Annotated[str | None, Option(help="A workbook's sheet.", metavar="NAME")]
-Header = Annotated[int | None, Option(help="The row that names the columns; 0 for none.", metavar="ROW")]
+Header = Annotated[
+    int | None, Option(help="The row that names the columns; 0 for none.", metavar="ROW")
+]
 Decimal = Annotated[str | None, Option(help="The decimal mark.", metavar=".|,")]
 Encoding = Annotated[str | None, Option(help="A text file's encoding.", metavar="NAME")]
 Missing = Annotated[list[str] | None, Option(help="A cell that marks a gap.", metavar="VALUE")]

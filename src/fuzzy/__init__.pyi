@@ -1,6 +1,3 @@
-from .system import Premises as Premises
-from .system import SugenoSystem as SugenoSystem
-from .training import paper_problem as paper_problem
 from .anfis import ANFISClassifier as ANFISClassifier
 from .anfis import ANFISRegressor as ANFISRegressor
 from .estimator import ANFIS as ANFIS
@@ -10,3 +7,6 @@ from .fis import read_fis as read_fis
 from .fis import write_fis as write_fis
 from .plots import plot_memberships as plot_memberships
 from .plots import plot_surface as plot_surface
+from .system import Premises as Premises
+from .system import SugenoSystem as SugenoSystem
+from .training import paper_problem as paper_problem

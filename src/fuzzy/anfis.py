@@ -1,6 +1,5 @@
 """The ANFIS estimators."""
 
-import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, Self
@@ -13,8 +12,8 @@ from sklearn.utils.class_weight import compute_class_weight
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import validate_data
 
+from ..models.coverage import warn_of
 from ..models.decisions import (
-    OutsideCoverageWarning,
     check_decision,
     decide,
     fit_logit_map,
@@ -48,7 +47,9 @@ class ANFISRegressor(MultiOutputMixin, RegressorMixin, ANFIS):
         return self
 
     def predict(self, X: ArrayLike) -> Floats:
-        Z = self._scaled(X)[1]
+        """Warns of rows outside the rules' cover."""
+        raw, Z = self._scaled(X)
+        warn_of(self._remoteness(raw, Z) > 1)
         return self.system_.predict(Z).reshape(len(Z), *self.output_shape_)
 
     def _output_names(self) -> tuple[str, ...]:
@@ -113,13 +114,7 @@ class ANFISClassifier(ClassifierMixin, ANFIS):
     def predict(self, X: ArrayLike) -> np.ndarray:
         """The class of least expected cost. Warns of rows outside the rules' cover."""
         probabilities, outside = self._assess(X)
-        if outside.any():
-            warnings.warn(
-                "some rows lie outside what the rules cover, so their classes are guesses; "
-                "outside(X) marks them",
-                OutsideCoverageWarning,
-                stacklevel=2,
-            )
+        warn_of(outside)
         return decide(probabilities, self.classes_, self.classes, self.miss_cost, outside)
 
     def predict_proba(self, X: ArrayLike) -> Floats:

@@ -4,6 +4,7 @@ Each rule's consequent is one that all rules share plus a deviation of its own. 
 deviations pulls a rule with few rows toward the table's overall trend, not toward zero.
 """
 
+import math
 from collections.abc import Iterator
 from typing import NamedTuple, Self
 
@@ -120,33 +121,61 @@ def leave_one_out(
     penalties: Floats,
 ) -> Floats:
     """Each row's outputs had the consequents been fitted without it, as [output, row]."""
-    n_rows, size, n_terms = len(roots), padded(penalties.size), penalties.shape[1]
-    strengths, matrix = np.empty((len(centres) + 2, n_rows)), np.zeros((size, size + n_rows))
+    n_rows, size = len(roots), padded(penalties.size)
+    wide = size > 1.2 * n_rows  # then it is cheaper to factor a matrix of rows by rows
+    strengths = np.empty((len(centres) + 2, n_rows))
+    matrix = np.zeros((size, n_rows if wide else size + n_rows))
     fire(Z, centres, sharpness, slopes, strengths)
-    _fill_design(Z, strengths[: len(centres)], roots, n_terms, matrix)
-    gram(matrix)
-    for m in range(size):
-        penalty = penalties[m // n_terms, m % n_terms] if m < penalties.size else 1.0
-        matrix[m, m] = matrix[m, m] * _JITTER + penalty
+    _fill_design(Z, strengths[: len(centres)], roots, penalties.shape[1], matrix)
+    if wide:
+        matrix = _dual_system(matrix, penalties.reshape(penalties.size))
+    else:
+        gram(matrix)
+        for m, penalty in enumerate(penalties.flat):
+            matrix[m, m] = matrix[m, m] * _JITTER + penalty
+        for m in range(penalties.size, size):
+            matrix[m, m] = 1.0
     solved = eliminate(matrix)
 
-    # The right of `matrix` is now Q, and QᵀQ is the hat matrix.
-    outputs, slack = np.zeros(Y.shape), np.ones(n_rows)
-    for m in range(penalties.size):
-        q = matrix[m, size:]
+    # The right of `matrix` is now Q, and QᵀQ is the hat matrix H or, if wide, I − H.
+    start, sign = (0.0, 1.0) if wide else (1.0, -1.0)
+    residuals, slack = np.empty(Y.shape), np.full(n_rows, start)
+    for k in range(len(Y)):
         for i in range(n_rows):
-            slack[i] -= q[i] * q[i]
+            residuals[k, i] = start * roots[i] * Y[k, i]
+    for m in range(len(matrix)):
+        q = matrix[m, len(matrix) :]
+        for i in range(n_rows):
+            slack[i] += sign * q[i] * q[i]
         for k in range(len(Y)):
             along = 0.0
             for i in range(n_rows):
                 along += q[i] * roots[i] * Y[k, i]
             for i in range(n_rows):
-                outputs[k, i] += along * q[i]
+                residuals[k, i] += sign * along * q[i]
+    outputs = residuals
     for k in range(len(Y)):
         for i in range(n_rows):
-            residual = Y[k, i] - outputs[k, i] / max(roots[i], 1e-300)
-            outputs[k, i] = Y[k, i] - residual / max(slack[i], 1e-12) if solved else 1e50
+            left_out = residuals[k, i] / max(roots[i] * slack[i], 1e-30)
+            outputs[k, i] = Y[k, i] - left_out if solved else 1e50
     return outputs
+
+
+@fitness_kernel
+def _dual_system(regressors: Floats, penalties: Floats) -> Floats:
+    """[I + ΦΛ⁻¹Φᵀ | I], for regressors Φᵀ and penalties Λ."""
+    size, n_rows = regressors.shape
+    scaled, matrix = np.zeros((n_rows, n_rows + size)), np.zeros((n_rows, 2 * n_rows))
+    for m in range(len(penalties)):
+        factor = 1.0 / math.sqrt(penalties[m])
+        for i in range(n_rows):
+            scaled[i, n_rows + m] = factor * regressors[m, i]
+    gram(scaled)
+    for i in range(n_rows):
+        for j in range(i, n_rows):
+            matrix[i, j] = scaled[i, j]
+        matrix[i, i], matrix[i, n_rows + i] = matrix[i, i] * _JITTER + 1.0, 1.0
+    return matrix
 
 
 def left_out_outputs(premises: Premises, rows: Rows, penalties: Floats) -> Floats:

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, fields, replace
 from functools import cache
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -11,7 +11,8 @@ from sklearn.base import BaseEstimator, is_classifier
 from sklearn.utils.validation import check_is_fitted, check_random_state, validate_data
 from threadpoolctl import ThreadpoolController
 
-from ..models.scaling import Scaler, covered_range, range_remoteness
+from ..models.coverage import covered_range, range_remoteness
+from ..models.scaling import Scaler
 from ..numerics.jit import Flags, Floats
 from ..optim.checks import check_count, check_name, check_number
 from ..optim.optimizer import Optimizer
@@ -26,7 +27,7 @@ _CHOICES: dict[str, list[str]] = {
     "membership": ["auto", "gaussian", "bell"],
     "scaling": ["auto", "standard", "robust"],
 }
-_REACH = 1.5  # rules cover this many times the distance to the farthest training row
+_REACH = 1.25  # rules cover this many times the distance to the farthest training row
 _LEAST_RADIUS = 2.0  # widths
 
 
@@ -41,8 +42,8 @@ class ANFIS(BaseEstimator):
         leave-one-out error. "paper": every parameter is searched on training error. "hybrid":
         Jang's least squares and gradient steps, with no search.
     optimizer, max_evals
-        Any qevo optimiser, or None to keep the untuned start. The budget is by default 300, or 820
-        for the paper's training.
+        Any qevo optimiser, or None to keep the untuned start. The default budget is up to 300,
+        or 820 for the paper's training.
     rules
         Where rules start: "cluster", "coverage" or "grid". "auto" clusters for the regularised
         training and otherwise uses coverage.
@@ -120,13 +121,17 @@ class ANFIS(BaseEstimator):
         names = tuple(self.input_names_)
         return replace(system, inputs=names, outputs=self._output_names(), ranges=ranges)
 
+    def saturate(self, X: Floats) -> Floats:
+        """Hold each input within the covered range, past which linear consequents run wild."""
+        return np.clip(X, *covered_range(*self.input_spread_[::2]))
+
     def _output_names(self) -> tuple[str, ...]:
         raise NotImplementedError
 
     def _scaled(self, X: ArrayLike) -> tuple[Floats, Floats]:
         check_is_fitted(self)
         raw = validate_data(self, X, dtype=np.float64, reset=False)
-        return raw, self.scaler_.transform(raw)
+        return raw, self.scaler_.transform(self.saturate(raw))
 
     def _remoteness(self, X: Floats, Z: Floats) -> Floats:
         from_range = range_remoteness(X, *self.input_spread_[::2]).max(axis=1)
@@ -180,7 +185,9 @@ class ANFIS(BaseEstimator):
         state = chosen.pop("random_state")
         seed = state if isinstance(state, int) else check_random_state(state).randint(2**31)
         chosen["seed"] = check_count("random_state", seed, 0) % 2**32
-        return Settings(**chosen, class_scores=is_classifier(self) and self.training == "regularized")
+        return Settings(
+            **chosen, class_scores=is_classifier(self) and self.training == "regularized"
+        )
 
     def to_arrays(self) -> dict[str, np.ndarray]:
         """What a model file keeps of the fitted state, as docs/model-files.md lists it."""

@@ -29,7 +29,10 @@ def describe_rules(model: Any, digits: int = 4) -> str:
     """Every rule as IF … THEN …, the most used first, with numbers of this many digits."""
     anfis = as_anfis(model)
     system, scaler = anfis.system_in_units(), anfis.scaler_
-    terms = [f"s({name})" if knee else name for name, knee in zip(system.inputs, scaler.knee, strict=True)]
+    terms = [
+        f"s({name})" if knee else name
+        for name, knee in zip(system.inputs, scaler.knee, strict=True)
+    ]
     at_centres = _verdicts(anfis, system.predict(system.premises.centres))
     lines = [anfis.summary(), "A rule's share in a row grows with how well the row meets its IF."]
     for r in np.argsort(-anfis.rule_shares_, kind="stable"):
@@ -60,7 +63,7 @@ def explain_row(model: Any, row: Any) -> pd.DataFrame:
     if len(X) != 1:
         raise ValueError(f"give one row, not {len(X)}")
     shares, system = anfis.firing_strengths(X)[0], anfis.system_in_units()
-    bent = anfis.scaler_.bend(np.asarray(X, np.float64))
+    bent = anfis.scaler_.bend(anfis.saturate(np.asarray(X, np.float64)))
     memberships = system.premises.memberships(bent)[0]
     columns = {
         "share": shares,
@@ -95,7 +98,9 @@ def _conditions(anfis: Any, r: int, digits: int) -> Iterator[str]:
 
 
 def _formula(coefficients: Floats, terms: Sequence[str], digits: int) -> str:
-    slopes = [f"{_signed(c, digits)}·{term}" for c, term in zip(coefficients[1:], terms, strict=False)]
+    slopes = [
+        f"{_signed(c, digits)}·{term}" for c, term in zip(coefficients[1:], terms, strict=False)
+    ]
     return " ".join([f"{coefficients[0]:.{digits}g}", *slopes])
 
 

@@ -32,7 +32,9 @@ def write_fis(model: Any, path: PathLike) -> None:
     if not isinstance(model, SugenoSystem):
         model = as_anfis(model)
         system = model.system_in_units()
-        if bent := [name for name, knee in zip(system.inputs, model.scaler_.knee, strict=True) if knee]:
+        if bent := [
+            name for name, knee in zip(system.inputs, model.scaler_.knee, strict=True) if knee
+        ]:
             raise ValueError(
                 f".fis cannot express how this model bends {', '.join(bent)}; "
                 "fit it with scaling='standard' (--set scaling=standard)"
@@ -55,7 +57,9 @@ def _lines(system: SugenoSystem, name: str) -> Iterator[str]:
     by_input = np.dstack([premises.widths, premises.slopes, premises.centres]).swapaxes(0, 1)
     functions = [[_membership(*rule) for rule in rules] for rules in by_input]
     functions += [[_consequent(rule) for rule in rules] for rules in system.consequents]
-    headings = [f"Input{j + 1}" for j in range(n_inputs)] + [f"Output{k + 1}" for k in range(n_outputs)]
+    headings = [f"Input{j + 1}" for j in range(n_inputs)] + [
+        f"Output{k + 1}" for k in range(n_outputs)
+    ]
     columns = []
     for heading, label, (low, high), own in zip(
         headings, system.inputs + system.outputs, system.ranges, functions, strict=True
@@ -153,7 +157,9 @@ def _read_rule(rule: str, n_inputs: int, n_outputs: int) -> tuple[Floats, Floats
         raise ValueError(f"{rule[:80]!r} is not a rule")
     premise, conclusion = _read_numbers(parts[1], n_inputs), _read_numbers(parts[2], n_outputs)
     unsupported = {
-        "NOT or a hedge": any((part < 0).any() or (part % 1).any() for part in (premise, conclusion)),
+        "NOT or a hedge": any(
+            (part < 0).any() or (part % 1).any() for part in (premise, conclusion)
+        ),
         "OR": parts[4] != "1" and np.count_nonzero(premise) > 1,
         "a weight other than 1": _read_numbers(parts[3], 1)[0] != 1,
         "an output with no conclusion": not conclusion.all(),

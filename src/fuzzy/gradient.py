@@ -1,5 +1,6 @@
 """Moving premises down the gradient, with the consequents solved afresh at every point."""
 
+from collections import deque
 from collections.abc import Iterator
 from functools import partial
 from itertools import islice
@@ -8,7 +9,7 @@ import numpy as np
 from scipy.linalg import solve_triangular
 from scipy.special import expit
 
-from ..models.tuning import levenberg_marquardt, stop_early
+from ..models.tuning import levenberg_marquardt
 from ..numerics.jit import Floats
 from .consequents import Ridge, Rows, design
 from .system import Premises, SugenoSystem
@@ -27,7 +28,7 @@ class Projected:
         self.system = self._ridge.system
         self.loss = rows.squared_errors(self.system).sum() * rows.Y.shape[1] + self._ridge.penalty
 
-    def descent(self) -> Floats:
+    def downhill(self) -> Floats:
         """Minus half the gradient."""
         parts = (part for chunk in self._rows.chunks() for part in _linearise(self.system, chunk))
         return sum((jacobian @ residuals for jacobian, residuals in parts), np.zeros(len(self.x)))
@@ -35,18 +36,18 @@ class Projected:
     def normal_equations(self) -> tuple[Floats, Floats]:
         """Kaufman's: the Jacobian less the part of it that the consequents can absorb."""
         factor, size = self._ridge.factor[0], len(self.x)
-        curvature, descent = np.zeros((size, size)), np.zeros(size)
+        curvature, downhill = np.zeros((size, size)), np.zeros(size)
         overlaps = np.zeros((self._rows.Y.shape[1], len(factor), size))
         for chunk in self._rows.chunks():
             regressors = design(self.system.premises, chunk, self._n_terms)
             for k, (jacobian, residuals) in enumerate(_linearise(self.system, chunk)):
                 curvature += jacobian @ jacobian.T
-                descent += jacobian @ residuals
+                downhill += jacobian @ residuals
                 overlaps[k] += regressors @ jacobian.T
         for overlap in overlaps:
             absorbed = solve_triangular(factor, overlap, trans="T", check_finite=False)
             curvature -= absorbed.T @ absorbed
-        return curvature, descent
+        return curvature, downhill
 
 
 def _linearise(system: SugenoSystem, rows: Rows) -> Iterator[tuple[Floats, Floats]]:
@@ -70,21 +71,13 @@ def _linearise(system: SugenoSystem, rows: Rows) -> Iterator[tuple[Floats, Float
         yield (derivatives * pull[:, None]).reshape(-1, len(roots)), roots * (targets - output)
 
 
+def descent(premises: Premises, rows: Rows, penalties: Floats) -> Iterator[Projected]:
+    """The start, and then each Levenberg-Marquardt step."""
+    return levenberg_marquardt(partial(Projected, premises, rows, penalties), premises.pack())
+
+
 def descend(premises: Premises, rows: Rows, penalties: Floats, steps: int) -> Premises:
-    """Take this many Levenberg-Marquardt steps."""
-    points = levenberg_marquardt(partial(Projected, premises, rows, penalties), premises.pack())
-    for point in islice(points, steps + 1):
-        x = point.x
-    return premises.unpack(x)
-
-
-def descend_while_it_helps(
-    premises: Premises, fitted: Rows, held_out: Rows, penalties: Floats, max_steps: int
-) -> tuple[SugenoSystem, int]:
-    """The system that does best on the held-out rows, and the steps that led to it."""
-    points = levenberg_marquardt(partial(Projected, premises, fitted, penalties), premises.pack())
-    best, steps = stop_early(points, lambda p: held_out.squared_errors(p.system), max_steps, 4)
-    return best.system, steps
+    return deque(islice(descent(premises, rows, penalties), steps + 1), 1)[0].system.premises
 
 
 def hybrid_learning(premises: Premises, rows: Rows, penalties: Floats, epochs: int) -> Premises:
@@ -96,11 +89,11 @@ def hybrid_learning(premises: Premises, rows: Rows, penalties: Floats, epochs: i
     point = best = Projected(premises, rows, penalties, premises.pack())
     length, changes = 0.05, ""
     for _ in range(epochs):
-        descent = np.bincount(ties, point.descent())
-        if not (norm := np.linalg.norm(descent)) > 0:
+        downhill = np.bincount(ties, point.downhill())
+        if not (norm := np.linalg.norm(downhill)) > 0:
             break
         before = point.loss
-        point = Projected(premises, rows, penalties, point.x + length / norm * descent[ties])
+        point = Projected(premises, rows, penalties, point.x + length / norm * downhill[ties])
         best = point if point.loss < best.loss else best
         changes += "↓" if point.loss < before else "↑"
         if changes.endswith(("↓↓↓↓", "↑↓↑↓")):

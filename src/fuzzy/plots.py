@@ -70,17 +70,25 @@ def plot_surface(model: Any, x: str | None = None, y: str | None = None) -> Figu
             if is_classifier(anfis):
                 keys = _paint_classes(axes, mesh, anfis, X, outside)
             else:
-                values = anfis.predict(X).reshape(_POINTS, _POINTS, -1)[..., k]
+                values = anfis.system_.predict(anfis.scaler_.transform(rows)).reshape(
+                    _POINTS, _POINTS, -1
+                )[..., k]
                 figure.colorbar(axes.contourf(*mesh, values, 14), ax=axes)
             if outside.any():
-                axes.contourf(*mesh, outside.reshape(_POINTS, -1), [0.5, 2], colors="none", hatches=["//"])
+                axes.contourf(
+                    *mesh, outside.reshape(_POINTS, -1), [0.5, 2], colors="none", hatches=["//"]
+                )
                 keys.append((Patch(fill=False, hatch="//"), "outside the rules' cover"))
         if keys:
-            figure.legend(*zip(*keys, strict=True), loc="outside lower center", ncols=min(len(keys), 6))
+            figure.legend(
+                *zip(*keys, strict=True), loc="outside lower center", ncols=min(len(keys), 6)
+            )
     return figure
 
 
-def _paint_classes(axes: Any, mesh: Any, anfis: Any, X: Any, outside: Any) -> list[tuple[Patch, str]]:
+def _paint_classes(
+    axes: Any, mesh: Any, anfis: Any, X: Any, outside: Any
+) -> list[tuple[Patch, str]]:
     labels = anfis.classes_
     decided = decide(anfis.predict_proba(X), labels, anfis.classes, anfis.miss_cost, outside)
     ranks = class_ranks(labels, anfis.classes)

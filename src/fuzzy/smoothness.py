@@ -41,7 +41,7 @@ def _expand(x: Floats, sharpness: Floats, slopes: Floats, n_terms: int) -> tuple
             for r in range(n_rules):
                 penalties[r + 1, j + 1] = own
     for r in range(n_rules + 1):
-        penalties[r, 0] = ridge if r else 1e-9
+        penalties[r, 0] = ridge if r else 1e-3 * ridge  # the overall constant is all but free
     return sharper, steeper, penalties
 
 

@@ -8,22 +8,25 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
+from ..models.decisions import log_losses
 from ..models.scaling import Scaler
-from ..models.tuning import TrainingProblem
+from ..models.tuning import TrainingProblem, stop_early
 from ..numerics.jit import Floats
 from ..optim.checks import check_count
 from ..optim.result import Result
 from . import extraction
 from .consequents import Ridge, Rows, left_out_outputs, uniform_penalties
-from .gradient import descend, descend_while_it_helps, hybrid_learning
+from .gradient import Projected, descend, descent, hybrid_learning
 from .inference import in_blocks, population_mse
 from .smoothness import apply_smoothness, smoothness_problem
 from .system import Premises, SugenoSystem
 
 PAPER_EVALS = 820  # a population of 20, and 40 generations after the first
-_DEFAULT_EVALS = 300
+_DEFAULT_EVALS = (50, 300)
+_SEARCH_WORK = 6e7  # multiplications, for each row of the table
 _SEARCH_ROWS, _REFINE_ROWS = 3000, 20_000  # a larger table is sampled for these stages
 _REFINE_WORK = 4e11  # multiplications that the refinement may spend
+_PATIENCE = 4  # steps
 _LEAST_SQUARES = 1e-6  # the penalty that only settles what the rows leave open
 _JANG_SLOPE, _HEAVY_TAILED_SLOPE = 2.0, 0.6
 _TOLERANCE = 1.01  # a simpler model wins unless another's error is lower by this factor
@@ -92,7 +95,9 @@ def train(raw: Rows, settings: Settings) -> Trained:
     search, penalties = None, uniform_penalties(len(premises), n_terms, _LEAST_SQUARES)
     if problem is not None:
         if settings.optimizer is not None:
-            budget = settings.max_evals or _DEFAULT_EVALS
+            sizes = penalties.size, len(sample.Z)
+            affordable = _SEARCH_WORK * len(rows.Z) / (min(sizes) ** 2 * max(sizes))
+            budget = settings.max_evals or int(np.clip(affordable, *_DEFAULT_EVALS))
             search = problem.search(settings.optimizer, budget, settings.seed)
         premises, penalties = apply_smoothness(
             search.x if search else problem.x0, premises, n_terms
@@ -154,10 +159,14 @@ def _starts(raw: Rows, sample: Rows, n_terms: int, settings: Settings) -> Iterat
                     slope = _HEAVY_TAILED_SLOPE if regularized else _JANG_SLOPE
                     premises = extraction.as_bells(gaussians, slope)
                 if regularized:
-                    problem, error = smoothness_problem(premises, rows, n_terms, settings.class_scores)
+                    problem, error = smoothness_problem(
+                        premises, rows, n_terms, settings.class_scores
+                    )
                 else:
                     penalties = uniform_penalties(len(premises), n_terms, _LEAST_SQUARES)
-                    squares = (left_out_outputs(premises, rows, penalties) - rows.Y) ** 2
+                    # Clipped, or one far row's wild output would make the choice alone.
+                    outputs = left_out_outputs(premises, rows, penalties)
+                    squares = (outputs.clip(rows.Y.min(axis=0), rows.Y.max(axis=0)) - rows.Y) ** 2
                     error = float(np.average(squares.mean(axis=1), weights=rows.weights))
                 scaling = "standard" if scaler.affine else "robust"
                 trial = Trial(len(premises), threshold, kind, scaling, error)
@@ -208,8 +217,14 @@ def _refine(
     if len(rows.Z) < 50:
         return premises, 0, None
     held_out, fitted = map(rows.take, np.split(rng.permutation(len(rows.Z)), [len(rows.Z) // 5]))
-    system, steps = descend_while_it_helps(premises, fitted, held_out, penalties, steps)
+
+    def losses(point: Projected) -> Floats:
+        if settings.class_scores:
+            return log_losses(point.system.predict(held_out.Z), held_out.Y, held_out.weights)
+        return held_out.squared_errors(point.system)
+
+    best, steps = stop_early(descent(premises, fitted, penalties), losses, steps, _PATIENCE)
     if not steps:
         return premises, 0, None
-    premises = descend(system.premises, rows, penalties, steps // 2)
-    return premises, steps + steps // 2, (held_out, system.predict(held_out.Z))
+    premises = descend(best.system.premises, rows, penalties, steps // 2)
+    return premises, steps + steps // 2, (held_out, best.system.predict(held_out.Z))

@@ -16,10 +16,6 @@ _BLUNTEST, _SHARPEST = 0.02, 200.0
 _PULL, _OFFSET_FREEDOM = 0.5, 0.3
 
 
-class OutsideCoverageWarning(UserWarning):
-    """A row is unlike any that the model was trained on, so its class is a guess."""
-
-
 def class_ranks(labels: np.ndarray, classes: Sequence[Any] | None) -> Ints | None:
     """Each sorted label's place from safest to most dangerous; None if they have no order.
 
@@ -85,6 +81,12 @@ def fit_sharpness(scores: Floats, truth: Floats, weights: Floats) -> float:
     return best_sharpness(scores.T.copy(), soften(truth).T.copy(), weights.copy())[0]
 
 
+def log_losses(scores: Floats, truth: Floats, weights: Floats) -> Floats:
+    """Each row's, weighted, after temperature scaling."""
+    logs = log_softmax(fit_sharpness(scores, truth, weights) * scores, axis=1)
+    return -weights * (soften(truth) * logs).sum(axis=1)
+
+
 def fit_logit_map(scores: Floats, truth: Floats, weights: Floats) -> tuple[Floats, Floats]:
     """The matrix and offsets that turn held-out scores[row, class] into calibrated logits.
 
@@ -106,7 +108,9 @@ def fit_logit_map(scores: Floats, truth: Floats, weights: Floats) -> tuple[Float
     return best[:-1], _OFFSET_FREEDOM * best[-1] - best[:-1].mean(axis=0)
 
 
-def check_decision(labels: np.ndarray, classes: Sequence[Any] | None, miss_cost: float) -> Ints | None:
+def check_decision(
+    labels: np.ndarray, classes: Sequence[Any] | None, miss_cost: float
+) -> Ints | None:
     """`class_ranks`, once it is clear that they suit the miss cost."""
     ranks = class_ranks(labels, classes)
     if check_number("miss_cost", miss_cost, 1e-3, 1e6) != 1:

@@ -9,8 +9,6 @@ from ..numerics.jit import Floats
 
 _SKETCH = 400  # quantiles that stand for a column
 _FEW_VALUES = 8  # a column with no more distinct values than this is a code, and stays straight
-_FARTHEST = 1e50  # scaled values stop here, so that their squares stay finite
-_MARGIN = 0.25  # of an input's range
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,23 +53,9 @@ class Scaler:
         return np.where(bent, self.pivot + self.knee * np.sinh(np.clip(T * bent, -600, 600)), T)
 
     def transform(self, X: Floats) -> Floats:
-        with np.errstate(over="ignore"):
-            Z = np.subtract(self.bend(X), self.offset, order="C")
-            Z /= self.scale
-        return np.clip(Z, -_FARTHEST, _FARTHEST, out=Z)
-
-
-def covered_range(low: Floats, high: Floats) -> Floats:
-    """The ends of what a model may be asked: a quarter of the training range past each of its own."""
-    margin = _MARGIN * (high - low) + 1e-9 * np.abs(high) + 1e-300
-    return np.array([low - margin, high + margin])
-
-
-def range_remoteness(X: Floats, low: Floats, high: Floats) -> Floats:
-    """For each [row, input]: 0 mid-range, and 1 at either end of the `covered_range`."""
-    start, end = covered_range(low, high)
-    with np.errstate(over="ignore"):
-        return np.abs(X - (start + end) / 2) / ((end - start) / 2)
+        Z = np.subtract(self.bend(X), self.offset, order="C")
+        Z /= self.scale
+        return Z
 
 
 def _bend(X: Floats, pivot: Floats, knee: Floats) -> Floats:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from itertools import islice
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol, TypeVar
 
 import numpy as np
 from scipy.linalg import LinAlgError, cho_factor, cho_solve
@@ -49,7 +49,10 @@ class LeastSquares(Protocol):
         """JᵀJ and Jᵀr, where r is target less output and J is the outputs' Jacobian."""
 
 
-def levenberg_marquardt(at: Callable[[Floats], LeastSquares], x0: Floats) -> Iterator[LeastSquares]:
+Point = TypeVar("Point", bound=LeastSquares)
+
+
+def levenberg_marquardt(at: Callable[[Floats], Point], x0: Floats) -> Iterator[Point]:
     """Yield the start, then each point of lower loss, until no step helps."""
     point, damping = at(x0), 0.1
     while True:
@@ -66,8 +69,8 @@ def levenberg_marquardt(at: Callable[[Floats], LeastSquares], x0: Floats) -> Ite
 
 
 def _step(
-    at: Callable[[Floats], LeastSquares], x: Floats, curvature: Floats, descent: Floats
-) -> LeastSquares | None:
+    at: Callable[[Floats], Point], x: Floats, curvature: Floats, descent: Floats
+) -> Point | None:
     try:
         return at(x + cho_solve(cho_factor(curvature, check_finite=False), descent))
     except LinAlgError:
@@ -75,8 +78,8 @@ def _step(
 
 
 def stop_early(
-    points: Iterator[Any], errors: Callable[[Any], Floats], max_steps: int, patience: int
-) -> tuple[Any, int]:
+    points: Iterator[Point], errors: Callable[[Point], Floats], max_steps: int, patience: int
+) -> tuple[Point, int]:
     """The point with the least held-out error and its step, or the start if none clearly beats it.
 
     `errors` gives each held-out row's loss. Clearly means by two standard errors, row for row. The

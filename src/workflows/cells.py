@@ -19,7 +19,20 @@ from ..optim.checks import check_name
 MAX_BYTES = 256 * 2**20
 BLANKS = frozenset({"", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null"})
 """Gaps in any column."""
-NO_NUMBER = BLANKS | {"None", "na", "?", "/", ".", "-", "--", "–", "—", "#DIV/0!", "#VALUE!", "#NUM!"}
+NO_NUMBER = BLANKS | {
+    "None",
+    "na",
+    "?",
+    "/",
+    ".",
+    "-",
+    "--",
+    "–",
+    "—",
+    "#DIV/0!",
+    "#VALUE!",
+    "#NUM!",
+}
 """Gaps among numbers. Among text they may be labels."""
 
 _WORKBOOK_SIGNATURES = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
@@ -27,9 +40,10 @@ _ENCODINGS = ["ascii", "utf_8", "utf_16", "gb18030", "cp1252"]
 _PLAIN = re.compile(r"[0-9eE+\-.\n]*")
 _NUMBERS = {
     mark: re.compile(
-        rf"[+-]?((\d+|[1-9]\d{{0,2}}([{group}' ]\d{{3}})+)([{mark}]\d*)?|[{mark}]\d+)([eE][+-]?\d+)?"
+        rf"[+-]?((\d+|[1-9]\d{{0,2}}([{group}' ]\d{{3}})+)([{mark}]\d*)?|[{mark}]\d+)"
+        r"([eE][+-]?\d+)?"
     )
-    for mark, group in [".,", ",."]
+    for mark, group in [(".", ","), (",", ".")]
 }
 
 
@@ -44,7 +58,9 @@ def read_cells(
         return _read_workbook(content, sheet, notes), ""
     decoded = from_bytes(content, cp_isolation=[encoding] if encoding else _ENCODINGS).best()
     if decoded is None or "\0" in (text := str(decoded).lstrip("\ufeff")):
-        raise ValueError("it is not a workbook, or text in a known encoding; name one with --encoding")
+        raise ValueError(
+            "it is not a workbook, or text in a known encoding; name one with --encoding"
+        )
     if declared := re.match(r"sep=(.)(?=[\r\n])", text):  # Excel's way to name the delimiter
         delimiter, text = declared[1], text[declared.end() :]
     else:

@@ -1,7 +1,7 @@
 """`qevo compare`: the outburst paper's experiment, on any table."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -29,7 +29,9 @@ def _anfis(**fixed: Any) -> Callable[[str, Mapping[str, Any]], Any]:
 def _forest(task: str, _: Mapping[str, Any]) -> Any:
     from sklearn import ensemble
 
-    return (ensemble.RandomForestClassifier if task == "classify" else ensemble.RandomForestRegressor)()
+    return (
+        ensemble.RandomForestClassifier if task == "classify" else ensemble.RandomForestRegressor
+    )()
 
 
 # Each builds an estimator from the task and the user's settings for the paper's models.
@@ -55,16 +57,19 @@ class Comparison:
     coverage: pd.DataFrame
     """The rule counts that the paper's models considered, with their thresholds and errors."""
 
-    def tables(self, by_class: bool = True) -> list[Table]:
+    def tables(self, by_class: Sequence[str] | None = None) -> list[Table]:
+        """`by_class` names the models whose confusion matrices are wanted; by default all."""
         scores = {name: found.scores for name, found in self.evaluations.items()}
         tables = [metrics_table(f"Scores on {self.method}", scores), self._training_table()]
         if len(self.coverage) > 1:
             rows = [[str(n), f"{t:.3g}", f"{e:.4g}"] for n, t, e in self.coverage.itertuples()]
-            note = "Medians over the runs. Each run chooses by this error, inside its training rows."
+            note = (
+                "Medians over the runs. Each run chooses by this error, inside its training rows."
+            )
             header = ["rules", "coverage threshold", "leave-one-out MSE"]
             tables.append(Table("Rules by coverage", header, rows, note, labels=0))
-        shown = list(scores.items())[:-1] if by_class else []
-        return tables + [class_table(name, own) for name, own in shown if "labels" in own]
+        shown = list(scores)[:-1] if by_class is None else by_class
+        return tables + [class_table(n, scores[n]) for n in shown if "labels" in scores[n]]
 
     def predictions(self) -> pd.DataFrame:
         """A line for each model, run and tested row."""
@@ -101,12 +106,18 @@ class Comparison:
         """The convergence curves in characters, for a terminal."""
         curves = self.curves.iloc[np.linspace(0, len(self.curves) - 1, 70).round().astype(int)]
         top, bottom = curves.max(axis=None), curves.min(axis=None)
-        canvas, marks = np.full((height, len(curves)), " "), dict(zip(curves, "-+o*#", strict=False))
+        canvas, marks = (
+            np.full((height, len(curves)), " "),
+            dict(zip(curves, "-+o*#", strict=False)),
+        )
         for name, mark in marks.items():
             lines = (top - curves[name].to_numpy()) / (top - bottom or 1.0) * (height - 1)
             canvas[lines.round().astype(int), np.arange(len(curves))] = mark
         levels = np.linspace(top, bottom, height)
-        rows = [f"{level:6.3f} |{''.join(row)}".rstrip() for level, row in zip(levels, canvas, strict=True)]
+        rows = [
+            f"{level:6.3f} |{''.join(row)}".rstrip()
+            for level, row in zip(levels, canvas, strict=True)
+        ]
         key = "   ".join(f"{mark} {name}" for name, mark in marks.items())
         axis = f"{'0':>9}{f'{curves.index[-1]} evaluations':>69}"
         return "\n".join([f"Mean best training MSE:   {key}", "", *rows, axis])
@@ -154,7 +165,9 @@ def compare(
     papers = [name for name in models if getattr(estimators[name], "training", "") == "paper"]
     curves = {name: _mean_curve(found[name]) for name in papers if found[name].fits[0].search}
     trials = [trial for name in papers[:1] for fit in found[name].fits for trial in fit.trials]
-    coverage = pd.DataFrame([(t.n_rules, t.coverage, t.error) for t in trials], columns=["rules", "threshold", "error"])
+    coverage = pd.DataFrame(
+        [(t.n_rules, t.coverage, t.error) for t in trials], columns=["rules", "threshold", "error"]
+    )
     coverage = coverage.dropna().groupby("rules").median()
     return Comparison(method, found, pd.DataFrame(curves), coverage)
 

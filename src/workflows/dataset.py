@@ -57,7 +57,9 @@ class Dataset:
         goal = f"regression of {', '.join(self.targets)}"
         if self.task == "classify":
             counts = self.y.value_counts()
-            listed = (" < " if self.ordered else ", ").join(f"{c} ({counts[c]})" for c in self.labels)
+            listed = (" < " if self.ordered else ", ").join(
+                f"{c} ({counts[c]})" for c in self.labels
+            )
             goal = f"classifying {self.y.name} as {listed}"
         names = ", ".join(self.inputs.columns[:20]) + ", …" * (self.inputs.shape[1] > 20)
         return f"{goal}, from {len(self)} rows of {self.inputs.shape[1]} input(s): {names}"
@@ -85,7 +87,7 @@ def prepare(
     task: str | None = None,
     classes: str | Sequence[Any] | None = None,
 ) -> Dataset:
-    """Choose the inputs and the task. Nothing is learned from the values until a model is fitted."""
+    """Choose the inputs and the task. Nothing is learned from the values until a fit."""
     table = table.rename(columns=str)
     if not table.index.is_unique:
         table = table.reset_index(drop=True)
@@ -96,7 +98,9 @@ def prepare(
         notes.append(f"left out {(~known).sum()} row(s) with no target")
     table = table[known]
     if len(table) < MIN_ROWS:
-        raise ValueError(f"the table has {len(table)} row(s) with a target; {MIN_ROWS} is the least")
+        raise ValueError(
+            f"the table has {len(table)} row(s) with a target; {MIN_ROWS} is the least"
+        )
 
     if task is not None:
         check_name("task", task, ["classify", "regress"])
@@ -120,7 +124,9 @@ def prepare(
         for _, column in (*inputs.items(), *targets.items()):
             if is_numeric_dtype(column):
                 screening.check_for_gap_markers(column)
-    return Dataset(inputs, targets, task, None if classes is None else list(classes), notes, missing)
+    return Dataset(
+        inputs, targets, task, None if classes is None else list(classes), notes, missing
+    )
 
 
 def read_targets(table: pd.DataFrame, names: list[str], labels: list[Any] | None) -> pd.DataFrame:
@@ -208,5 +214,5 @@ def _choose_inputs(
     if text := [name for name in chosen if not is_numeric_dtype(inputs[name])]:
         notes.append(f"took as categories: {', '.join(text)}")
     if gaps := [f"{name} ({count})" for name, count in inputs.isna().sum().items() if count]:
-        notes.append(f"filled gaps from the training rows' medians: {', '.join(gaps)}")
+        notes.append(f"gaps get the training median, and their rows are flagged: {', '.join(gaps)}")
     return inputs

@@ -37,8 +37,10 @@ def simulated_outbursts(n_rows: int = 84, seed: int = 0) -> pd.DataFrame:
     )
 
 
-def run_demo(runs: int = 30, seed: int = 0, progress: bool = False) -> Comparison:
-    """The paper's protocol: 7 rules, 112 parameters, 820 evaluations."""
-    data = prepare(simulated_outbursts(seed=seed), "outburst", classes=CLASSES)
-    found = compare(data, MODELS, {"n_rules": 7}, runs=runs, seed=seed, progress=progress)
+def run_demo(seed: int = 0, progress: bool = False) -> Comparison:
+    """The paper's 7 rules, with enough rows and evaluations for its 112 parameters."""
+    data = prepare(simulated_outbursts(600, seed), "outburst", classes=CLASSES)
+    found = compare(
+        data, MODELS, {"n_rules": 7, "max_evals": 8000}, runs=10, seed=seed, progress=progress
+    )
     return replace(found, method=f"simulated rows: {found.method}")

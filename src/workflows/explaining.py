@@ -4,7 +4,6 @@ import pandas as pd
 
 from ..fuzzy.explanation import explain_row
 from ..reporting.table import Table
-from .inputs import label_text
 from .model import TableModel
 from .tables import find_column
 
@@ -16,28 +15,28 @@ def row_tables(model: TableModel, table: pd.DataFrame, number: int | None) -> li
     if number is None and len(table) == 1:
         number = table.index[0]
     if number not in table.index:
-        raise ValueError(f"choose a row of data with --row, from {table.index[0]} to {table.index[-1]}")
+        raise ValueError(
+            f"choose a row of data with --row, from {table.index[0]} to {table.index[-1]}"
+        )
     row = table.loc[[number]]
     inputs = row[[find_column(row, one.name) for one in model.inputs_]]
     assessed = model.assess(row)
     why = assessed.pop("why").iloc[0]
-    shown = pd.concat([inputs, assessed.drop(columns="outside")], axis=1)
-    values = [[str(name), _cell(column.iloc[0])] for name, column in shown.items()]
+    shown = pd.concat([inputs, assessed.drop(columns="outside").round(4)], axis=1)
+    values = [[str(name), _cell(column.iloc[0], 8)] for name, column in shown.items()]
     caution = f"OUTSIDE what the model covers: {why}." if why else ""
 
-    rules = explain_row(model, row).reset_index()
+    rules = explain_row(model, row).round({"share": 3, "membership": 3}).reset_index()
     strong = rules[rules["share"] >= min(_LEAST_SHARE, rules["share"].max())]
     note = "The model's output is the rules' conclusions, weighted by their shares."
     if weak := len(rules) - len(strong):
         note += f" {weak} rule(s) under 1% are not shown."
-    cells = [[_cell(value) for value in rule] for rule in strong.itertuples(index=False)]
+    cells = [[_cell(value, 4) for value in rule] for rule in strong.itertuples(index=False)]
     return [
         Table(f"Row {number}", ["column", "value"], values, caution),
         Table("The rules that fired", list(rules), cells, note, labels=0),
     ]
 
 
-def _cell(value: object) -> str:
-    if isinstance(value, float):
-        return f"{value:.3f}" if abs(value) < 1 else f"{value:.5g}"
-    return label_text(value)
+def _cell(value: object, digits: int) -> str:
+    return f"{value:.{digits}g}" if isinstance(value, float) else str(value)

@@ -22,8 +22,12 @@ def new_model(
     if miss_cost != 1 and data.task != "classify":
         raise ValueError("a miss cost is for classes, and this is a regression")
     if taken := settings.keys() & {"classes", "miss_cost", "random_state"}:
-        raise ValueError(f"{taken.pop()} has an option of its own: --classes, --miss-cost or --seed")
-    return TableModel(new_estimator(kind, data.task, settings), data.classes, miss_cost, data.missing)
+        raise ValueError(
+            f"{taken.pop()} has an option of its own: --classes, --miss-cost or --seed"
+        )
+    return TableModel(
+        new_estimator(kind, data.task, settings), data.classes, miss_cost, data.missing
+    )
 
 
 def fit_table(
@@ -71,8 +75,9 @@ def predict_table(
             f"WARNING: {count} of {len(table)} row(s) lie outside what the model covers, so their "
             "predictions are guesses; see the columns 'outside' and 'why'"
         )
+    shown = assessed.round({name: 4 for name in assessed if name.startswith("P(")})
     # An earlier run's predictions are kept, under other names.
-    return table.join(assessed, lsuffix=" (before)"), scores, notes
+    return table.join(shown, lsuffix=" (before)"), scores, notes
 
 
 def _score_against(table: pd.DataFrame, assessed: pd.DataFrame, model: TableModel) -> Scores:

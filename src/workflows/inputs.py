@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from pandas.api.types import is_numeric_dtype
 
-from ..models.scaling import range_remoteness
+from ..models.coverage import range_remoteness
 from ..numerics.jit import Floats
 from .cells import NO_NUMBER, as_number
 from .tables import find_column
@@ -43,7 +43,7 @@ class Input:
             gaps = column.isna().to_numpy()
         else:
             values = as_numbers(column)
-            far = range_remoteness(values, np.float64(self.low), np.float64(self.high)) > 1
+            far = range_remoteness(values, np.array(self.low), np.array(self.high)) > 1
             doubts[far] = f"{self.name} is far outside {self.low:g} to {self.high:g}"
             gaps = np.isnan(values)
             encoded = {self.name: np.where(gaps, self.median, values)}
@@ -51,7 +51,9 @@ class Input:
         return encoded, doubts
 
 
-def encode(inputs: list[Input], table: pd.DataFrame, missing: Sequence[str]) -> tuple[pd.DataFrame, np.ndarray]:
+def encode(
+    inputs: list[Input], table: pd.DataFrame, missing: Sequence[str]
+) -> tuple[pd.DataFrame, np.ndarray]:
     """The columns are matched by name. Each row's doubts are joined."""
     columns: dict[str, Floats] = {}
     markers = [*missing, *(as_number(marker, ".") for marker in missing)]
@@ -61,7 +63,10 @@ def encode(inputs: list[Input], table: pd.DataFrame, missing: Sequence[str]) -> 
         encoded, own = one.encode(column.mask(column.isin(markers)) if markers else column)
         columns |= encoded
         rows = np.flatnonzero(own)
-        doubts[rows] = [f"{old}; {new}".removeprefix("; ") for old, new in zip(doubts[rows], own[rows], strict=True)]
+        doubts[rows] = [
+            f"{old}; {new}".removeprefix("; ")
+            for old, new in zip(doubts[rows], own[rows], strict=True)
+        ]
     return pd.DataFrame(columns, index=table.index), doubts
 
 

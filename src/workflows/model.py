@@ -1,5 +1,6 @@
 """An estimator together with the steps that let it work on a table's raw columns."""
 
+import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Self
@@ -9,6 +10,7 @@ import pandas as pd
 from sklearn.base import BaseEstimator, clone, is_classifier
 from sklearn.utils.validation import check_is_fitted
 
+from ..models.coverage import OutsideCoverageWarning, warn_of
 from ..models.decisions import decide
 from .inputs import Input, encode, label_text
 
@@ -60,7 +62,9 @@ class TableModel(BaseEstimator):
         settings = estimator.get_params()
         model = cls(clone(estimator), settings.get("classes"), settings.get("miss_cost", 1.0))
         spreads = estimator.input_spread_.T.tolist()
-        model.inputs_ = [Input(n, *s) for n, s in zip(estimator.feature_names_in_, spreads, strict=True)]
+        model.inputs_ = [
+            Input(n, *s) for n, s in zip(estimator.feature_names_in_, spreads, strict=True)
+        ]
         model.estimator_, model.targets_, model.held_out_ = estimator, estimator.target_names_, {}
         return model
 
@@ -80,7 +84,10 @@ class TableModel(BaseEstimator):
         return self._encode(table)[0]
 
     def predict(self, table: pd.DataFrame) -> np.ndarray:
-        return self.assess(table).iloc[:, : len(self.targets_)].squeeze(axis=1).to_numpy()
+        """Warns of rows that are `outside`."""
+        assessed = self.assess(table)
+        warn_of(assessed["outside"].to_numpy())
+        return assessed.iloc[:, : len(self.targets_)].squeeze(axis=1).to_numpy()
 
     def predict_proba(self, table: pd.DataFrame) -> np.ndarray:
         return self.estimator_.predict_proba(self.encode(table))
@@ -95,10 +102,14 @@ class TableModel(BaseEstimator):
             doubts[self.estimator_.outside(X) & (doubts == "")] = "unlike any training row"
         outside, names = doubts != "", [f"predicted {name}" for name in self.targets_]
         if (labels := self.labels) is None:
-            columns = dict(zip(names, self.estimator_.predict(X).reshape(len(X), -1).T, strict=True))
+            with warnings.catch_warnings(action="ignore", category=OutsideCoverageWarning):
+                values = self.estimator_.predict(X).reshape(len(X), -1)
+            columns = dict(zip(names, values.T, strict=True))
         else:
             chances = self.estimator_.predict_proba(X)
-            columns = {names[0]: decide(chances, self.classes_, self.classes, self.miss_cost, outside)}
+            columns = {
+                names[0]: decide(chances, self.classes_, self.classes, self.miss_cost, outside)
+            }
             by_label = dict(zip(self.classes_.tolist(), chances.T, strict=True))
             columns |= {f"P({label_text(label)})": by_label[label] for label in labels}
         return pd.DataFrame(columns | {"outside": outside, "why": doubts}, table.index)

@@ -22,11 +22,10 @@ _NAMES = {"features": "feature_names_in_", "labels": "classes_"}
 def save(model: Any, path: PathLike) -> None:
     """Write a fitted qevo model, or a search's best one. The file holds only JSON and numbers."""
     model = getattr(model, "best_estimator_", model)
+    estimator, header = model, dict[str, Any]()
     if isinstance(model, TableModel):
         check_is_fitted(model)
-        estimator, header = model.estimator_, {"table": _table_steps(model)}
-    else:
-        estimator, header = model, {}
+        estimator, header["table"] = model.estimator_, _table_steps(model)
     kind, task = kind_of(estimator)
     check_is_fitted(estimator)
     header |= {
@@ -77,7 +76,9 @@ def _restore_estimator(header: dict[str, Any], arrays: dict[str, np.ndarray]) ->
         estimator.feature_names_in_ = np.array(header["features"], object)
     if header["labels"] is not None:
         estimator.classes_ = np.array(header["labels"])
-    if not all(array.dtype.kind in "fiub" and np.isfinite(array).all() for array in arrays.values()):
+    if not all(
+        array.dtype.kind in "fiub" and np.isfinite(array).all() for array in arrays.values()
+    ):
         raise ValueError("an array holds something other than finite numbers")
     estimator.from_arrays(arrays)
     return estimator

@@ -15,7 +15,9 @@ Scores = dict[str, Any]
 _Z = float(ndtri(0.975))
 
 
-def score(runs: Sequence[pd.DataFrame], targets: list[str], labels: list[Any] | None, ordered: bool) -> Scores:
+def score(
+    runs: Sequence[pd.DataFrame], targets: list[str], labels: list[Any] | None, ordered: bool
+) -> Scores:
     """Each metric's mean and deviation over runs; for classes, recalls and the confusion matrix.
 
     A run holds each tested row's targets beside what `TableModel.assess` gave.
@@ -23,10 +25,11 @@ def score(runs: Sequence[pd.DataFrame], targets: list[str], labels: list[Any] | 
     every = pd.concat(runs)
     found: Scores = {"rows": every.index.nunique(), "runs": len(runs)}
     if labels is None:
-        metrics = [_regression_metrics(run, targets) for run in runs]
+        metrics = {name: [_regression_metrics(run, name) for run in runs] for name in targets}
     else:
-        metrics = [_class_metrics(_confusion(run, targets[0], labels), ordered) for run in runs]
-        confusion = _confusion(every, targets[0], labels)
+        confusions = [_confusion(run, targets[0], labels) for run in runs]
+        metrics = {targets[0]: [_class_metrics(each, ordered) for each in confusions]}
+        confusion = np.sum(confusions, axis=0)
         distinct = every.loc[~every.index.duplicated(), targets[0]].value_counts()
         found["labels"] = [label_text(label) for label in labels]
         found["confusion"] = (confusion / len(runs)).tolist()
@@ -34,12 +37,15 @@ def score(runs: Sequence[pd.DataFrame], targets: list[str], labels: list[Any] | 
             _recall(row[k], row.sum(), int(distinct.get(label, 0)))
             for k, (label, row) in enumerate(zip(labels, confusion, strict=True))
         ]
-    table = pd.DataFrame(metrics).dropna(axis=1)
-    found["metrics"] = {
-        name: {"mean": float(values.mean()), "sd": float(values.std()) if len(runs) > 1 else None}
-        for name, values in table.items()
-    }
+    found["metrics"] = {name: _mean_and_deviation(each) for name, each in metrics.items()}
     return found | {"outside": float(every["outside"].mean())}
+
+
+def _mean_and_deviation(runs: list[dict[str, float]]) -> dict[str, Any]:
+    return {
+        name: {"mean": float(values.mean()), "sd": float(values.std()) if len(runs) > 1 else None}
+        for name, values in pd.DataFrame(runs).dropna(axis=1).items()
+    }
 
 
 def wilson_interval(share: float, count: int) -> tuple[float, float]:
@@ -60,7 +66,9 @@ def _recall(right: int, tested: int, rows: int) -> dict[str, Any]:
 
 def _confusion(run: pd.DataFrame, target: str, labels: list[Any]) -> np.ndarray:
     true, named = (pd.Index(labels).get_indexer(run[c]) for c in (target, f"predicted {target}"))
-    return np.bincount(true * len(labels) + named, minlength=len(labels) ** 2).reshape(len(labels), -1)
+    return np.bincount(true * len(labels) + named, minlength=len(labels) ** 2).reshape(
+        len(labels), -1
+    )
 
 
 def _class_metrics(confusion: np.ndarray, ordered: bool) -> dict[str, float]:
@@ -74,23 +82,21 @@ def _class_metrics(confusion: np.ndarray, ordered: bool) -> dict[str, float]:
     return metrics
 
 
-def _regression_metrics(run: pd.DataFrame, targets: list[str]) -> dict[str, float]:
-    metrics = {}
-    for name in targets:
-        errors, variance = run[f"predicted {name}"] - run[name], run[name].var(ddof=0)
-        squared = (errors**2).mean()
-        own = {"R²": 1 - squared / variance if variance else np.nan, "MAE": errors.abs().mean()}
-        own |= {"MSE": squared, "RMSE": squared**0.5}
-        metrics |= {f"{key} {name}" if len(targets) > 1 else key: own[key] for key in own}
-    return metrics
+def _regression_metrics(run: pd.DataFrame, target: str) -> dict[str, float]:
+    errors, variance = run[f"predicted {target}"] - run[target], run[target].var(ddof=0)
+    squared = (errors**2).mean()
+    explained = 1 - squared / variance if variance else np.nan
+    return {"R²": explained, "MAE": errors.abs().mean(), "MSE": squared, "RMSE": squared**0.5}
 
 
 def metrics_table(title: str, models: Mapping[str, Scores]) -> Table:
-    names = list(dict.fromkeys(name for scores in models.values() for name in scores["metrics"]))
-    rows = [
-        [model, *(_with_spread(scores["metrics"].get(name)) for name in names)]
+    lines = {
+        f"{model}: {target}" if len(scores["metrics"]) > 1 else model: metrics
         for model, scores in models.items()
-    ]
+        for target, metrics in scores["metrics"].items()
+    }
+    names = list(dict.fromkeys(name for metrics in lines.values() for name in metrics))
+    rows = [[key, *(_with_spread(own, name) for name in names)] for key, own in lines.items()]
     first, notes = next(iter(models.values())), []
     if first["runs"] > 1:
         notes.append(f"Mean ± standard deviation of {first['runs']} runs.")
@@ -103,22 +109,26 @@ def class_table(name: str, scores: Scores) -> Table:
     """The confusion matrix, with each class's recall."""
     header = ["true class", *(f"→ {label}" for label in scores["labels"])]
     rows = [
-        [label, *(f"{count:.1f}".removesuffix(".0") for count in counts), str(recall["rows"])]
+        [label, *(f"{count:.{int(scores['runs'] > 1)}f}" for count in counts), str(recall["rows"])]
         + (
             [f"{recall['recall']:.2f}", f"{recall['low']:.2f} to {recall['high']:.2f}"]
             if recall["rows"]
             else ["", ""]
         )
-        for label, counts, recall in zip(scores["labels"], scores["confusion"], scores["recall"], strict=True)
+        for label, counts, recall in zip(
+            scores["labels"], scores["confusion"], scores["recall"], strict=True
+        )
     ]
     title = f"{name}: what each class was called" + (", in a mean run" * (scores["runs"] > 1))
     return Table(title, [*header, "rows", "recall", "95% interval"], rows)
 
 
-def _with_spread(metric: dict[str, Any] | None) -> str:
-    if metric is None:
+def _with_spread(metrics: dict[str, Any], name: str) -> str:
+    if (metric := metrics.get(name)) is None:
         return ""
     size = abs(metric["mean"])
-    digits = int(np.clip(3 - np.floor(np.log10(size)), 0, 3)) if size >= 1 else 3
-    style = ".2e" if 0 < size < 0.01 or size >= 1e7 else f".{digits}f"
+    style = f".{max(4 - len(str(int(size))), 0)}f"
+    has_units = "accuracy" not in metrics and name != "R²"
+    if size >= 1e7 or (has_units and size < 0.01):
+        style = ".2e"
     return " ± ".join(format(value, style) for value in metric.values() if value is not None)

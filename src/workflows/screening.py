@@ -11,9 +11,12 @@ from .inputs import as_labels, as_numbers
 
 MAX_CATEGORIES = 50
 
-_DATE_OR_TIME = re.compile(r"\d{1,4}[-/.年:]\d{1,2}[-/.月:]\d{1,4}|\d{1,2}:\d\d|\d{4}[-/年]\d\d?月?$")
+_DATE_OR_TIME = re.compile(
+    r"\d{1,4}[-/.年:]\d{1,2}[-/.月:]\d{1,4}|\d{1,2}:\d\d|\d{4}[-/年]\d\d?月?$"
+)
 _QUANTITY = re.compile(r"[<>≤≥~≈$¥€£(]?\s*[+-]?\d+([.,]\d+)*\s*[^\d]{0,8}\d?")
-_IDENTIFIER = re.compile(r"(^|[\W_])(id|no\.?|index|row|number|#)$|编号|序号", re.IGNORECASE)
+_IDENTIFIER = re.compile(r"(^|[\W_])id$|编号|序号", re.IGNORECASE)
+_SERIAL = re.compile(r"(^|[\W_])(no\.?|row)$|^(index|#)$", re.IGNORECASE)
 _GAP_MARKERS = (-99, -99.9, -200, -999, -999.9, -9999, -99999, 9999, 99999)
 
 
@@ -28,8 +31,10 @@ def unusable(column: pd.Series, named: bool) -> str:
             return ""
         steps = np.abs(np.diff(np.sort(known.to_numpy(np.float64))))
         in_order = known.is_monotonic_increasing or known.is_monotonic_decreasing
-        counts = distinct == len(known) > 9 and in_order and (steps == 1).mean() > 0.8
-        return "numbers the rows" if counts or _IDENTIFIER.search(str(column.name)) else ""
+        counts = (in_order and (steps == 1).mean() > 0.8) or _SERIAL.search(str(column.name))
+        if counts and distinct == len(known) > 9:
+            return "numbers the rows"
+        return "is an identifier" if _IDENTIFIER.search(str(column.name)) else ""
     cells = as_labels(known)[:500]
     if np.mean([bool(_DATE_OR_TIME.match(cell)) for cell in cells]) > 0.5:
         return "holds dates or times"
@@ -46,7 +51,11 @@ def check_for_strays(column: pd.Series) -> None:
     quantities = [cell for cell in cells if _QUANTITY.fullmatch(cell)]
     measured = len(quantities) > 10 or any(re.search(r"\d[.,]\d|%", cell) for cell in quantities)
     rows_of_numbers = np.mean([is_number(cell) for cell in as_labels(column.dropna())[:500]])
-    if rows_of_numbers > 0.8 or numbers > len(cells) / 2 or (measured and len(quantities) > len(cells) / 2):
+    if (
+        rows_of_numbers > 0.8
+        or numbers > len(cells) / 2
+        or (measured and len(quantities) > len(cells) / 2)
+    ):
         try:
             as_numbers(column)
         except ValueError as error:
@@ -59,8 +68,8 @@ def check_for_gap_markers(column: pd.Series) -> None:
     for marker in set(_GAP_MARKERS) & {np.nanmin(values), np.nanmax(values)}:
         if not ((values / marker > 0.25) & (values != marker)).any():
             raise ValueError(
-                f"column {column.name!r} holds {marker:g} in {(values == marker).sum()} row(s), far "
-                f"from its other values. If that marks a gap, pass --missing={marker:g}; "
+                f"column {column.name!r} holds {marker:g} in {(values == marker).sum()} row(s), "
+                f"far from its other values. If that marks a gap, pass --missing={marker:g}; "
                 "if it is a real value, --missing=NA"
             )
 

@@ -35,7 +35,9 @@ def cross_validation(data: Dataset, folds: int, repeats: int, seed: int) -> list
 
 def hold_out(data: Dataset, test_size: float, runs: int, seed: int) -> list[Split]:
     """A fresh draw for each run, of this many rows or, below 1, this share of them."""
-    count = round(test_size * len(data)) if test_size < 1 else check_count("test size", test_size, 1)
+    count = (
+        round(test_size * len(data)) if test_size < 1 else check_count("test size", test_size, 1)
+    )
     if not 1 <= count <= len(data) - 4:
         raise ValueError(f"a test size of {test_size:g} does not suit a table of {len(data)} rows")
     rng, groups, splits = np.random.default_rng(seed), _groups(data), []

@@ -202,7 +202,9 @@ def _named_columns(heading: list[Row], body: list[Row]) -> tuple[list[str], list
     for upper, lower in zip(parts[-2::-1], parts[:0:-1], strict=True):
         for j in range(1, width):
             upper[j] = upper[j] or (upper[j - 1] if lower[j] and lower[j - 1] else "")
-    rows = (cells if len(cells) == width else cells + [""] * (width - len(cells)) for _, cells in body)
+    rows = (
+        cells if len(cells) == width else cells + [""] * (width - len(cells)) for _, cells in body
+    )
     names, columns = [], []
     for j, column in enumerate(zip(*rows, strict=True)):
         name = " ".join(" ".join(row[j] for row in parts).split())

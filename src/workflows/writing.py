@@ -12,7 +12,9 @@ from ..files import PathLike, as_cell, replacing
 PLOT_SUFFIXES = (".png", ".svg", ".pdf")
 
 
-def check_outputs(inputs: Iterable[Path | None], *outputs: tuple[Path | None, Sequence[str]]) -> None:
+def check_outputs(
+    inputs: Iterable[Path | None], *outputs: tuple[Path | None, Sequence[str]]
+) -> None:
     """Before any work: each output has a folder, one of its suffixes, and a name of its own."""
     taken = list(filter(None, inputs))
     for path, suffixes in outputs:
@@ -23,7 +25,9 @@ def check_outputs(inputs: Iterable[Path | None], *outputs: tuple[Path | None, Se
         for other in taken:
             exist = path.exists() and other.exists()
             if path.samefile(other) if exist else path.resolve() == other.resolve():
-                raise ValueError(f"{path} is a file that this command also uses; choose another name")
+                raise ValueError(
+                    f"{path} is a file that this command also uses; choose another name"
+                )
         if path.suffix.lower() not in suffixes:
             raise ValueError(f"cannot write {path}: the name must end in {' or '.join(suffixes)}")
         taken.append(path)
