@@ -60,7 +60,8 @@ class ANFIS(BaseEstimator):
         "auto" the regularised training chooses, and the others are standard.
     refine, epochs
         Whether up to `epochs` gradient steps follow the regularised search; "auto" takes them only
-        while they help on held-out rows. Hybrid training runs for `epochs`.
+        while they help on held-out rows, so needs 50 rows, or 500 to classify.
+        Hybrid training runs for `epochs`.
 
     Attributes
     ----------

@@ -214,7 +214,7 @@ def _refine(
     steps = min(settings.epochs, int(_REFINE_WORK / (size**2 * (rows.Y.size + size))))
     if settings.refine is True:
         return descend(premises, rows, penalties, steps), steps, None
-    if len(rows.Z) < 50:
+    if len(rows.Z) < (500 if settings.class_scores else 50):  # too few to hold out and judge by
         return premises, 0, None
     held_out, fitted = map(rows.take, np.split(rng.permutation(len(rows.Z)), [len(rows.Z) // 5]))
 
