@@ -6,8 +6,10 @@ import signal
 import time
 import traceback
 from collections.abc import Generator, Iterator, Sequence
-from concurrent.futures import BrokenExecutor, Executor, Future, ThreadPoolExecutor, as_completed
+from concurrent.futures import BrokenExecutor, Executor, Future, ThreadPoolExecutor
 from functools import cache, lru_cache
+from itertools import islice
+from queue import SimpleQueue
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -81,12 +83,12 @@ def _search(method: Any, function: Function, max_evals: int, seed: int) -> Resul
 
 def perform_all(tasks: Sequence[Task], workers: int | Executor) -> Generator[tuple[Task, Record]]:
     """Yield each run as it finishes."""
+    running: dict[Future, Task] = {}
     if isinstance(workers, Executor):
-        futures = _submit(workers, tasks)
         try:
-            yield from _as_finished(futures)
+            yield from _perform_on(workers, tasks, running, most=len(tasks))
         finally:
-            for future in futures:
+            for future in running:
                 future.cancel()
     elif (size := min(count_workers(workers), len(tasks))) <= 1:
         yield from ((task, perform(*task)) for task in tasks)
@@ -96,26 +98,33 @@ def perform_all(tasks: Sequence[Task], workers: int | Executor) -> Generator[tup
         # Ctrl-C is for this process, which then ends the others.
         deaf = {"initializer": signal.signal, "initargs": (signal.SIGINT, signal.SIG_IGN)}
         pool = ProcessPoolExecutor(size, env=_ONE_THREAD_EACH, **deaf)
-        try:
-            yield from _as_finished(_submit(pool, tasks))
+        try:  # loky cannot kill its workers cleanly if it has a backlog, or a cancelled future
+            yield from _perform_on(pool, tasks, running, most=2 * size)
         finally:
-            pool.shutdown(kill_workers=True)  # which would hang had a future been cancelled
+            pool.shutdown(kill_workers=True)
 
 
-def _submit(executor: Executor, tasks: Sequence[Task]) -> dict[Future, Task]:
-    if isinstance(executor, ThreadPoolExecutor):
-        return {executor.submit(perform, *task): task for task in tasks}
+def _perform_on(
+    executor: Executor, tasks: Sequence[Task], running: dict[Future, Task], most: int
+) -> Iterator[tuple[Task, Record]]:
+    """Keeps up to `most` runs submitted, in `running`."""
     parts = {id(part): part for task in tasks for part in (task.case, task.entrant)}
-    parcels = {key: _pack(part) for key, part in parts.items()}
-    return {
-        executor.submit(_perform_packed, parcels[id(t.case)], parcels[id(t.entrant)], t.seed): t
-        for t in tasks
-    }
+    packed = cache(lambda key: _pack(parts[key]))
 
+    def submit(task: Task) -> Future:
+        if isinstance(executor, ThreadPoolExecutor):
+            return executor.submit(perform, *task)
+        case, entrant = packed(id(task.case)), packed(id(task.entrant))
+        return executor.submit(_perform_packed, case, entrant, task.seed)
 
-def _as_finished(futures: dict[Future, Task]) -> Iterator[tuple[Task, Record]]:
+    finished: SimpleQueue[Future] = SimpleQueue()
+    unsent = iter(tasks)
     try:
-        yield from ((futures[future], future.result()) for future in as_completed(futures))
+        for _ in tasks:
+            for task in islice(unsent, most - len(running)):
+                running[future := submit(task)] = task
+                future.add_done_callback(finished.put)
+            yield running.pop(future := finished.get()), future.result()
     except BrokenExecutor as error:
         raise ChildProcessError(f"a worker crashed or ran out of memory: {error}") from error
 
