@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ...numerics.jit import Floats
-from .formulas import PADDING, evaluate
+from .formulas import evaluate
 from .function import Function
 
 MAX_ROTATED_DIM = 2_000  # a rotation takes dim³ time to draw, and dim² for each evaluation
@@ -74,15 +74,13 @@ def classic_function(name: str, dim: int, seed: int, shift: bool, rotate: bool) 
         signs = rng.choice([-1.0, 1.0], dim)
         solution, rotation = signs * home, np.diag(signs)
 
-    padded = np.zeros([size + -size % PADDING for size in rotation.shape])
-    padded[: len(rotation), : len(rotation)] = rotation
     return Function(
         name,
         evaluate,
         list(zip(low.tolist(), high.tolist(), strict=True)),
         entry.optimum * (dim if entry.scalable else 1),
         solution=solution.copy(),
-        args=(number, home, solution, padded),
+        args=(number, home, solution, rotation),
         vectorized=True,
     )
 
@@ -90,4 +88,4 @@ def classic_function(name: str, dim: int, seed: int, shift: bool, rotate: bool) 
 def _random_rotation(dim: int, rng: np.random.Generator) -> Floats:
     """Uniform over the orthogonal matrices."""
     q, r = np.linalg.qr(rng.standard_normal((dim, dim)))
-    return q * np.sign(np.diag(r))
+    return np.ascontiguousarray(q * np.sign(np.diag(r)))

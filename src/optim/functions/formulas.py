@@ -6,9 +6,8 @@ import numpy as np
 
 from ...numerics.elementary import cos, exp, sin
 from ...numerics.jit import Floats, fitness_kernel, inline
+from ...numerics.linalg import add_product, add_scaled, copy
 from ...numerics.rng import as_uniform, mix
-
-PADDING = 16  # a rotation's sides are multiples of this, so that its loops have no remainder
 
 _KOWALIK_RATES = np.array(
     [0.1957, 0.1947, 0.1735, 0.16, 0.0844, 0.0627, 0.0456, 0.0342, 0.0323, 0.0235, 0.0246]
@@ -47,28 +46,25 @@ _SHEKEL_CENTRES = np.array(  # a column for each well
 @fitness_kernel
 def evaluate(X: Floats, number: int, home: Floats, solution: Floats, rotation: Floats) -> Floats:
     """Function `number` at home + (x − solution)·rotation. An empty rotation is the identity."""
-    dim, width = len(home), max(len(home), len(rotation))
-    values, offset, z = np.empty(len(X)), np.zeros(width), np.zeros(width)
+    if X.shape[1] != len(home):
+        raise ValueError("the points do not have the function's number of variables")
+    values, offset, Z = np.empty(len(X)), np.empty(len(home)), np.empty(X.shape)
     for i in range(len(X)):
-        for j in range(dim):
-            offset[j] = X[i, j] - solution[j]
-            z[j] = home[j] if len(rotation) else home[j] + offset[j]
-        for k in range(0, min(dim, len(rotation)), 4):
-            a, b, c, d = offset[k], offset[k + 1], offset[k + 2], offset[k + 3]
-            for j in range(width):
-                z[j] += (
-                    a * rotation[k, j]
-                    + b * rotation[k + 1, j]
-                    + c * rotation[k + 2, j]
-                    + d * rotation[k + 3, j]
-                )
-        values[i] = _scalable(number, z, dim) if number <= 13 else _fixed(number, z)
+        copy(offset, X[i])
+        add_scaled(offset, -1.0, solution)
+        copy(Z[i], home)
+        if len(rotation):
+            add_product(Z[i], offset, rotation, 0)
+        else:
+            add_scaled(Z[i], 1.0, offset)
+    for i in range(len(X)):
+        values[i] = _scalable(number, Z[i]) if number <= 13 else _fixed(number, Z[i])
     return values
 
 
 @fitness_kernel
-def _scalable(number: int, z: Floats, dim: int) -> float:
-    total, product, running = 0.0, 1.0, 0.0
+def _scalable(number: int, z: Floats) -> float:
+    dim, total, product, running = len(z), 0.0, 1.0, 0.0
     match number:
         case 1:  # sphere
             for j in range(dim):
@@ -116,12 +112,12 @@ def _scalable(number: int, z: Floats, dim: int) -> float:
             for j in range(dim - 1):
                 running += ((z[j] + 1) / 4) ** 2 * (1 + 10 * _ripple((z[j + 1] + 1) / 4))
             running += 10 * _ripple((z[0] + 1) / 4) + ((z[dim - 1] + 1) / 4) ** 2
-            total = math.pi / dim * running + _penalty(z, dim, 10.0)
+            total = math.pi / dim * running + _penalty(z, 10.0)
         case 13:  # penalised 2
             for j in range(dim - 1):
                 running += (z[j] - 1) ** 2 * (1 + _ripple(3 * z[j + 1]))
             running += _ripple(3 * z[0]) + (z[dim - 1] - 1) ** 2 * (1 + _ripple(2 * z[dim - 1]))
-            total = 0.1 * running + _penalty(z, dim, 5.0)
+            total = 0.1 * running + _penalty(z, 5.0)
     return total
 
 
@@ -131,9 +127,9 @@ def _ripple(x: float) -> float:
 
 
 @fitness_kernel
-def _penalty(z: Floats, dim: int, limit: float) -> float:
+def _penalty(z: Floats, limit: float) -> float:
     total = 0.0
-    for j in range(dim):
+    for j in range(len(z)):
         excess = abs(z[j]) - limit
         total += 100 * excess**4 if excess > 0 else 0.0
     return total

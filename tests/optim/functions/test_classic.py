@@ -63,7 +63,7 @@ def points_in(f, count=20):
 @pytest.mark.parametrize("name", TEXTBOOK)
 def test_values_match_the_textbook_formula_in_the_moved_frame(name, dim):
     f, home = functions.get(name, dim, seed=3), plain(name, dim).solution
-    rotation = f.args[-1][: len(home), : len(home)]
+    rotation = f.args[-1]
     assert rotation @ rotation.T == pytest.approx(np.eye(len(home)), abs=1e-12)
     for x in points_in(f):
         assert plain(name, dim)(x) == pytest.approx(TEXTBOOK[name](x), rel=1e-9)
