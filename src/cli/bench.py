@@ -3,10 +3,11 @@
 from pathlib import Path
 from typing import Annotated, Any
 
-from typer import Option
+from typer import Context, Option
 from typer.core import TyperCommand
 
 from . import options
+from . import table_options as flags
 
 
 class ListsAfterOneFlag(TyperCommand):
@@ -26,6 +27,7 @@ class ListsAfterOneFlag(TyperCommand):
 
 
 def bench(
+    context: Context,
     optimizers: Annotated[
         list[str] | None,
         Option(
@@ -43,7 +45,11 @@ def bench(
     functions: Annotated[
         list[str] | None, Option(help="Names from the suites, or FILE.py:NAME.", metavar="NAME...")
     ] = None,
-    dim: Annotated[int, Option(help="The number of variables, where it is free.")] = 10,
+    bounds: Annotated[
+        list[str] | None,
+        Option(help="For plain functions in files, as in qevo minimize.", metavar="RANGE..."),
+    ] = None,
+    dim: Annotated[int | None, Option(help="The number of variables; 10 in the suites.")] = None,
     runs: Annotated[
         int | None, Option(help="For each optimiser and function. By default 8; papers use 30.")
     ] = None,
@@ -62,13 +68,51 @@ def bench(
     out: Annotated[
         Path, Option(help="The folder for the report, the tables and the finished runs.")
     ] = Path("qevo-bench"),
+    table: Annotated[
+        Path | None, Option(help="Make training ANFIS on this table a function.", metavar="TABLE")
+    ] = None,
+    target: Annotated[
+        list[str] | None, Option(help="The table's column to predict.", metavar="COLUMN")
+    ] = None,
+    features: flags.Features = None,
+    drop: flags.Drop = None,
+    task: flags.Task = None,
+    classes: flags.Classes = None,
+    settings: flags.Settings = None,
+    sheet: flags.Sheet = None,
+    header: flags.Header = None,
+    decimal: flags.Decimal = None,
+    encoding: flags.Encoding = None,
+    missing: flags.Missing = None,
 ) -> None:
     """Compare optimisers on test functions, with statistics and a report.
 
     If it is interrupted, the same command goes on from the runs that had finished.
     """
-    given = {name: value for name, value in locals().items() if value is not None}
-    from ..optim.study.ready import run_by_name
+    from ..workflows.benchmarking import run_study, with_bounds
 
-    for folder, found in run_by_name(**given).items():
+    problems = with_bounds(functions or [], bounds, dim)
+    if (table is None) != (target is None):
+        raise ValueError("--table and --target go together")
+    if table is not None:
+        from ..workflows.anfis_problem import anfis_function
+
+        data = flags.dataset_from(context, table)
+        problems.append(anfis_function(data, **flags.parse_settings(settings)))
+    studies = run_study(
+        study,
+        out,
+        optimizers=optimizers,
+        suite=suite,
+        functions=problems or None,
+        dim=dim,
+        runs=runs,
+        max_evals=max_evals,
+        reference=reference,
+        shift=shift,
+        rotate=rotate,
+        seed=seed,
+        workers=workers,
+    )
+    for folder, found in studies.items():
         print(f"{found}\n\nReport: {folder / 'report.html'}\n")

@@ -1,3 +1,4 @@
+from .anfis_problem import anfis_function as anfis_function
 from .comparison import Comparison as Comparison
 from .comparison import compare as compare
 from .dataset import Dataset as Dataset

@@ -42,10 +42,25 @@ def test_the_ready_studies_write_their_reports(tmp_path):
     assert folders == {tmp_path, tmp_path / "irqga", tmp_path / "irqga-paper"}
 
 
+def test_a_plain_function_and_a_table_are_problems(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "my.py").write_text("def f(x): return sum(x)")
+    table = pd.DataFrame({"a": [0.5 * k for k in range(12)], "y": [k**2 % 7.5 for k in range(12)]})
+    table.to_csv("t.csv", index=False)
+    command = "bench --optimizers qpso --runs 1 --functions my.py:f --bounds -1:1 2:3:int"
+    result = CliRunner().invoke(app, f"{command} --table t.csv --target y --set n_rules=2")
+    assert result.exit_code == 0, result.exception
+    summary = pd.read_csv("qevo-bench/summary.csv")
+    assert summary["dim"].tolist() == [2, 8]
+    assert summary["best"][0] == pytest.approx(1, abs=1e-3)
+
+
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
         ("--optimizers qspo", "did you mean 'qpso'"),
+        ("--bounds 0:1", "--bounds is for"),
+        ("--table t.csv", "go together"),
         ("--study ablation --optimizers qpso", "sets --optimizers itself"),
         ("--study center-bias", "did you mean 'centre-bias'"),
         ("--study centre-bias --functions branin", "unknown centred function"),

@@ -35,9 +35,13 @@ def list_functions(suite: str | None, given: Any) -> list[Any]:
     return [*(functions.SUITES[suite] if suite else []), *listed]
 
 
+def names_a_file(name: str) -> bool:
+    return name.endswith(".py") or ".py:" in name
+
+
 def new_case(given: Any, dim: int, max_evals: int | None, shift: bool, rotate: bool) -> Case:
     instance: Callable[[int], Function]
-    if isinstance(given, str) and ".py" not in given:
+    if isinstance(given, str) and not names_a_file(given):
         instance = partial(functions.get, given, dim, shift=shift, rotate=rotate)
     else:
         instance = partial(_the_same, _as_function(given))
@@ -65,5 +69,5 @@ def _as_function(given: Any) -> Function:
         return Function(found.name(), objective, bounds, vectorized=True, n_constraints=count)
     raise TypeError(
         f"a study needs bounds for {getattr(given, '__name__', given)!r}: give it as "
-        "qevo.optim.functions.Function(name, objective, bounds)"
+        "qevo.optim.functions.Function(name, objective, bounds), or pass --bounds"
     )

@@ -2,7 +2,6 @@
 
 import dataclasses
 import inspect
-import re
 import sys
 from collections.abc import Callable, Mapping
 from functools import partial
@@ -14,6 +13,7 @@ from ..fingerprint import fingerprint
 from ..loading import load_object
 from ..optimizer import Optimizer
 from ..registry import get_optimizer, parse_spec
+from .cases import names_a_file
 from .journal import library_versions
 from .own_loop import scipy_de
 
@@ -50,7 +50,7 @@ def _method_of(given: Any) -> Optimizer | Callable[..., Any]:
         name, settings = parse_spec(given)
         if name.lower() == "scipy:de":
             return scipy_de(**settings)
-        if re.search(r"\.py(:|$)", name):
+        if names_a_file(name):
             given = load_object(name)
             if isinstance(given, type):
                 given = given(**settings)

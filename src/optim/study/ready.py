@@ -95,19 +95,3 @@ def centre_bias(
             cases.append(case._replace(name=f"{name}, {word}"))
     placement = "Each is run centred and shifted" + ", with the same rotation" * rotate + "."
     return conduct(CentreBias, "Centre bias", optimizers, cases, placement, runs, **options)
-
-
-def run_by_name(study: str, out: Path, **options: Any) -> dict[Path, Study]:
-    """What `qevo bench --study NAME` finds, by the folder that each part was saved to."""
-    fixed = {
-        "comparison": [],
-        "ablation": ["optimizers", "reference"],
-        "centre-bias": ["suite", "shift"],
-    }
-    check_name("study", study, fixed)
-    for name in fixed[study]:
-        if name in options:
-            raise ValueError(f"the {study} study sets --{name} itself")
-    if study == "ablation":
-        return {out / name: part for name, part in ablation(out=out, **options).items()}
-    return {out: (benchmark if study == "comparison" else centre_bias)(out=out, **options)}

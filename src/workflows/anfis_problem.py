@@ -1,0 +1,25 @@
+"""Training ANFIS on a table, as a function to compare optimisers on."""
+
+from ..fuzzy import paper_problem
+from ..optim.functions import Function
+from .dataset import Dataset
+from .inputs import Input, encode
+
+
+def anfis_function(data: Dataset, n_rules: int = 7) -> Function:
+    """The training MSE of every parameter, searched around the rules extracted from the data.
+
+    The one output fits the class numbers, or a quantity scaled to a variance of 1.
+    """
+    if data.targets.shape[1] > 1:
+        raise ValueError("this ANFIS has one output, so name one target")
+    if data.task == "regress":
+        y = (data.y - data.y.mean()) / data.y.std(ddof=0)
+    elif data.ordered or len(data.labels) == 2:
+        y = data.y.map(data.labels.index)
+    else:
+        listed = ",".join(data.labels)
+        raise ValueError(f"this ANFIS fits class numbers, so put {listed} in order with --classes")
+    inputs = [Input.learn(column) for _, column in data.inputs.items()]
+    kernel, args, bounds, x0 = paper_problem(encode(inputs, data.inputs, data.missing)[0], y, n_rules)
+    return Function(f"ANFIS for {y.name}", kernel, bounds, args=args, vectorized=True, x0=x0)

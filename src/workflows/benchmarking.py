@@ -1,0 +1,47 @@
+"""Running a study that is described in text."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from ..optim.checks import check_name
+from ..optim.functions import Function
+from ..optim.loading import load_object
+from ..optim.study.api import benchmark
+from ..optim.study.cases import names_a_file
+from ..optim.study.ready import ablation, centre_bias
+from ..optim.study.results import Study
+from .minimizing import parse_bounds
+
+_SET_BY_THE_STUDY = {
+    "comparison": [],
+    "ablation": ["optimizers", "reference"],
+    "centre-bias": ["suite", "shift"],
+}
+
+
+def run_study(name: str, out: Path, **given: Any) -> dict[Path, Study]:
+    """Each part of the study, by the folder that it is saved in. None leaves an option alone."""
+    check_name("study", name, _SET_BY_THE_STUDY)
+    options = {key: value for key, value in given.items() if value is not None}
+    for key in _SET_BY_THE_STUDY[name]:
+        if key in options:
+            raise ValueError(f"the {name} study sets --{key} itself")
+    if name == "ablation":
+        return {out / setting: part for setting, part in ablation(out=out, **options).items()}
+    return {out: (benchmark if name == "comparison" else centre_bias)(out=out, **options)}
+
+
+def with_bounds(names: Sequence[str], ranges: Sequence[str] | None, dim: int | None) -> list[Any]:
+    """The named functions, with these bounds given to those that are in files."""
+    if not ranges:
+        return list(names)
+    if not any(map(names_a_file, names)):
+        raise ValueError("--bounds is for a function of your own: add --functions FILE.py:NAME")
+    bounds = parse_bounds(ranges, dim)
+    problems: list[Any] = []
+    for name in names:
+        found = load_object(name) if names_a_file(name) else name
+        is_plain = callable(found) and not isinstance(found, Function)
+        problems.append(Function(name, found, bounds) if is_plain else found)
+    return problems
