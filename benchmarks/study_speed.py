@@ -2,26 +2,26 @@
 
     python benchmarks/study_speed.py
 
-qevo's time is that of the whole command, from starting Python to writing the report. pymoo's is
-that of its own `minimize` alone, on the same compiled functions, scaled up from a sample of runs.
+qevo is timed as a warm call, statistics and tables included, and as the whole command, from
+starting Python to writing the report. pymoo is timed through its own `minimize` alone, on the same
+compiled functions, and scaled up from a sample of runs.
 """
 
-import csv
 import resource
 import subprocess
 import sys
 import tempfile
 import time
-from pathlib import Path
 
+import qevo
 from pymoo.algorithms.soo.nonconvex.de import DE
 from pymoo.algorithms.soo.nonconvex.ga import GA
 from pymoo.algorithms.soo.nonconvex.pso import PSO
 from pymoo.core.problem import Problem
 from pymoo.optimize import minimize
-
 from qevo.optim import functions
 
+OURS = ["rqga", "irqga", "qpso"]
 DIM, RUNS, BUDGET = 30, 30, 15_000
 SUITE = functions.SUITES["scalable"]
 SAMPLE = SUITE[::3]
@@ -36,17 +36,22 @@ class Batched(Problem):
         out["F"] = self.function.objective(X, *self.function.args)
 
 
-def time_qevo(runs):
-    """Seconds for the command, and for the searches inside it."""
-    options = f"--optimizers rqga irqga qpso --dim {DIM} --runs {runs} --max-evals {BUDGET}"
+def time_call(runs):
+    started = time.perf_counter()
+    study = qevo.benchmark(OURS, dim=DIM, runs=runs, max_evals=BUDGET)
+    str(study)
+    seconds = time.perf_counter() - started
+    assert study.field("evaluations").sum() == len(OURS) * len(SUITE) * runs * BUDGET
+    return seconds
+
+
+def time_command(runs):
+    command = [sys.executable, "-m", "qevo", "bench", "--optimizers", *OURS]
+    command += f"--dim {DIM} --runs {runs} --max-evals {BUDGET}".split()
     with tempfile.TemporaryDirectory() as folder:
-        command = [sys.executable, "-m", "qevo", "bench", *options.split(), "--out", folder]
         started = time.perf_counter()
-        subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
-        seconds = time.perf_counter() - started
-        rows = list(csv.DictReader(Path(folder, "runs.csv").read_text().splitlines()))
-    assert sum(int(row["evaluations"]) for row in rows) == 3 * len(SUITE) * runs * BUDGET
-    return seconds, sum(float(row["seconds"]) for row in rows)
+        subprocess.run([*command, "--out", folder], check=True, stdout=subprocess.DEVNULL)
+        return time.perf_counter() - started
 
 
 def time_pymoo(kind):
@@ -59,16 +64,16 @@ def time_pymoo(kind):
 
 
 def main():
-    time_qevo(runs=1)  # fills the kernel cache; if it was empty, the peak below is the compiler's
-    command, searches = time_qevo(RUNS)
+    time_call(runs=1)  # compiles the kernels, or reads them from the cache
+    call, command = time_call(RUNS), time_command(RUNS)
     peak = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss
     megabytes = peak / (1e6 if sys.platform == "darwin" else 1e6 / 1024)
     paces = {kind.__name__: time_pymoo(kind) for kind in (GA, DE, PSO)}
     theirs = sum(paces.values()) * len(SUITE) * RUNS * BUDGET
-    print("pymoo:", *(f"{name} {pace * 1e6:.1f} µs," for name, pace in paces.items()), end=" ")
-    print(f"{theirs:.0f} s in all")
-    print(f"qevo's command: {command:.2f} s ({theirs / command:.0f}x), {megabytes:.0f} MB at most")
-    print(f"qevo's searches alone: {searches:.2f} s ({theirs / searches:.0f}x)")
+    each = ", ".join(f"{name} {pace * 1e6:.1f} µs" for name, pace in paces.items())
+    print(f"pymoo           {theirs:6.0f} s  ({each})")
+    print(f"qevo.benchmark  {call:6.2f} s  {theirs / call:.0f}x")
+    print(f"qevo bench      {command:6.2f} s  {theirs / command:.0f}x, {megabytes:.0f} MB at most")
 
 
 if __name__ == "__main__":

@@ -21,5 +21,7 @@ def anfis_function(data: Dataset, n_rules: int = 7) -> Function:
         listed = ",".join(data.labels)
         raise ValueError(f"this ANFIS fits class numbers, so put {listed} in order with --classes")
     inputs = [Input.learn(column) for _, column in data.inputs.items()]
-    kernel, args, bounds, x0 = paper_problem(encode(inputs, data.inputs, data.missing)[0], y, n_rules)
+    kernel, args, bounds, x0 = paper_problem(
+        encode(inputs, data.inputs, data.missing)[0], y, n_rules
+    )
     return Function(f"ANFIS for {y.name}", kernel, bounds, args=args, vectorized=True, x0=x0)

@@ -41,7 +41,7 @@ def with_bounds(names: Sequence[str], ranges: Sequence[str] | None, dim: int | N
     bounds = parse_bounds(ranges, dim)
     problems: list[Any] = []
     for name in names:
-        found = load_object(name) if names_a_file(name) else name
+        found: Any = load_object(name) if names_a_file(name) else name
         is_plain = callable(found) and not isinstance(found, Function)
         problems.append(Function(name, found, bounds) if is_plain else found)
     return problems

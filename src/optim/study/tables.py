@@ -32,7 +32,8 @@ def errors(study: "Study") -> Table:
     bold = set()
     for i, case in enumerate(study.cases):
         for statistic, values in study.descriptives.items():
-            cells = [_number(value, ".2e" if case.optimum_known else ".6g") for value in values[i]]
+            form = ".2e" if case.optimum_known or statistic == "std" else ".6g"
+            cells = [_number(value, form) for value in values[i]]
             if statistic in ("mean", "median") and math.isfinite(least := values[i].min()):
                 bold |= {(len(rows), 2 + j) for j in np.flatnonzero(values[i] == least).tolist()}
             rows.append([case.name if statistic == "best" else "", statistic, *cells])
@@ -44,7 +45,7 @@ def errors(study: "Study") -> Table:
         notes.append(f"With no known optimum, the best value is shown for {', '.join(unknown)}.")
     if np.isposinf(study.errors).any():
         notes.append("A run that failed or found nothing feasible counts as inf.")
-    return Table("Errors", ["function", "", *study.optimizers], rows, " ".join(notes), 2, bold)
+    return Table("Results", ["function", "", *study.optimizers], rows, " ".join(notes), 2, bold)
 
 
 def standing(study: "Study") -> Table:
