@@ -119,8 +119,8 @@ def leave_one_out(
     sharpness: Floats,
     slopes: Floats,
     penalties: Floats,
-) -> Floats:
-    """Each row's outputs had the consequents been fitted without it, as [output, row]."""
+) -> tuple[Floats, Floats]:
+    """Outputs[output, row] had the consequents been fitted without that row, and 1 − leverage."""
     n_rows, size = len(roots), padded(penalties.size)
     wide = size > 1.2 * n_rows  # then it is cheaper to factor a matrix of rows by rows
     strengths = np.empty((len(centres) + 2, n_rows))
@@ -158,7 +158,7 @@ def leave_one_out(
         for i in range(n_rows):
             left_out = residuals[k, i] / max(roots[i] * slack[i], 1e-30)
             outputs[k, i] = Y[k, i] - left_out if solved else 1e50
-    return outputs
+    return outputs, slack
 
 
 @fitness_kernel
@@ -180,5 +180,5 @@ def _dual_system(regressors: Floats, penalties: Floats) -> Floats:
 
 def left_out_outputs(premises: Premises, rows: Rows, penalties: Floats) -> Floats:
     """What the system would give for each row, had its consequents been fitted without it."""
-    outputs = leave_one_out(*rows.for_kernels(), *premises.for_kernels(), penalties)
+    outputs = leave_one_out(*rows.for_kernels(), *premises.for_kernels(), penalties)[0]
     return outputs.T[: len(rows.Y)]

@@ -50,10 +50,10 @@ def plot_surface(model: Any, x: str | None = None, y: str | None = None) -> Figu
     names, (low, medians, high) = anfis.input_names_, anfis.input_spread_
     for name in filter(None, (x, y)):
         check_name("input", name, names)
-    by_effect = [names[j] for j in np.argsort(-_effects(anfis))]
-    chosen = list(dict.fromkeys(filter(None, [x, y, *by_effect])))[:2]
-    if len(chosen) < 2:
-        raise ValueError("a surface needs two inputs, and this model has one")
+    if len(names) < 2 or (x and x == y):
+        raise ValueError("a surface needs two different inputs")
+    others = (names[j] for j in np.argsort(-_effects(anfis)) if names[j] not in (x, y))
+    chosen = [x or next(others), y or next(others)]
     across, up = map(names.index, chosen)
     mesh = np.meshgrid(*(np.linspace(low[j], high[j], _POINTS) for j in (across, up)))
     rows = np.tile(medians, (_POINTS**2, 1))

@@ -19,6 +19,7 @@ from .system import Premises
 # Positions in a candidate, which holds logs. Each input's relevance comes after these five.
 WIDTH, RIDGE, RULE_SLOPES, SHARED_SLOPES, BELL_SLOPE, RELEVANCE = range(6)
 _REACH = (1.2, 4.0, 3.0, 3.0, 0.7)  # of the search, either side of its start
+_CAUTION = 0.3
 _RELEVANCE_REACH = 1.5
 _FIRST_WIDTHS, _FIRST_RIDGES = (1.0, 2.0), (1e-6, 1e-3, 0.03, 0.3, 3.0)
 _PRIOR_DEVIATIONS = 4.0  # in a reach
@@ -61,7 +62,8 @@ def population_loo(
     """Leave-one-out error: the MSE or, given softened classes as `truth`, the calibrated log loss.
 
     `prior` holds a mean and a precision for each position, and stepping away from it costs that
-    much log likelihood. So a small table cannot talk the search far from its start.
+    much log likelihood. So a small table cannot talk the search far from its start. High leverage
+    costs too: near twins can hide it from leave-one-out, but it makes new rows' errors wild.
     """
     errors, weights, total_weight = np.empty(len(candidates)), np.empty(len(roots)), 0.0
     for i in range(len(roots)):
@@ -69,10 +71,12 @@ def population_loo(
         total_weight += weights[i]
     for c in range(len(candidates)):
         sharper, steeper, penalties = _expand(candidates[c], sharpness, slopes, n_terms)
-        outputs = leave_one_out(Z, Y, roots, centres, sharper, steeper, penalties)
+        outputs, slack = leave_one_out(Z, Y, roots, centres, sharper, steeper, penalties)
         squares = surprise = 0.0
         for m in range(candidates.shape[1]):
             surprise += prior[1, m] * (candidates[c, m] - prior[0, m]) ** 2 / total_weight
+        for i in range(len(roots)):
+            surprise -= _CAUTION * weights[i] * math.log(max(slack[i], 1e-12)) / total_weight
         if len(truth):
             errors[c] = best_sharpness(outputs, truth, weights)[1] + surprise / 2
         else:

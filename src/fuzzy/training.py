@@ -25,6 +25,7 @@ PAPER_EVALS = 820  # a population of 20, and 40 generations after the first
 _DEFAULT_EVALS = (50, 300)
 _SEARCH_WORK = 6e7  # multiplications, for each row of the table
 _SEARCH_ROWS, _REFINE_ROWS = 3000, 20_000  # a larger table is sampled for these stages
+_LARGE = 5000  # rows, from which more rules are worth their time
 _REFINE_WORK = 4e11  # multiplications that the refinement may spend
 _PATIENCE = 4  # steps
 _LEAST_SQUARES = 1e-6  # the penalty that only settles what the rows leave open
@@ -61,7 +62,7 @@ class Trial(NamedTuple):
     membership: str
     scaling: str
     error: float
-    """Leave-one-out log loss for class scores; otherwise MSE, of a regression in standard units."""
+    """Leave-one-out MSE, in standard units for a regression; or the regularised search's score."""
 
 
 class Trained(NamedTuple):
@@ -199,10 +200,11 @@ def _rule_counts(n_rows: int, n_terms: int, settings: Settings) -> list[int]:
     if settings.n_rules is not None:
         return [settings.n_rules]
     if settings.training == "regularized":
-        counts, most = [2, 4, 8, 16, 32], n_rows / 4
+        counts, most = [2, 4, 8, 16, 32, 64], min(n_rows / 4, 32 if n_rows < _LARGE else 64)
     else:  # nothing is penalised, so the rows must outnumber the coefficients
         counts, most = list(range(2, 13)), n_rows / n_terms
-    return [count for count in counts if count <= min(most, 480 / n_terms)] or [min(2, n_rows)]
+    most = min(most, (480 if n_rows < _LARGE else 800) / n_terms)
+    return [count for count in counts if count <= most] or [min(2, n_rows)]
 
 
 def _refine(

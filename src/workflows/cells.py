@@ -57,7 +57,7 @@ def read_cells(
     if content.startswith(_WORKBOOK_SIGNATURES):
         return _read_workbook(content, sheet, notes), ""
     decoded = from_bytes(content, cp_isolation=[encoding] if encoding else _ENCODINGS).best()
-    if decoded is None or "\0" in (text := str(decoded).lstrip("\ufeff")):
+    if decoded is None or "\0" in (text := _as_seen(str(decoded))):
         raise ValueError(
             "it is not a workbook, or text in a known encoding; name one with --encoding"
         )
@@ -102,8 +102,15 @@ def _read_workbook(content: bytes, sheet: str | None, notes: list[str]) -> list[
     return [[_as_text(cell) for cell in row] for row in rows]
 
 
+def _as_seen(text: str) -> str:
+    """Make text that looks the same be the same."""
+    if text.isascii():
+        return text
+    return unicodedata.normalize("NFC", re.sub("[\ufeff\u200b]", "", text)).replace("\xa0", " ")
+
+
 def _as_text(cell: Any) -> str:
-    return repr(cell).removesuffix(".0") if isinstance(cell, float) else str(cell).strip()
+    return repr(cell).removesuffix(".0") if isinstance(cell, float) else _as_seen(str(cell)).strip()
 
 
 def as_number(cell: str, decimal: str) -> float | None:

@@ -83,7 +83,8 @@ def as_numbers(column: pd.Series) -> Floats:
         worse = wrong & [as_number(cell, ",") is None for cell in cells]
         wrong = worse if worse.any() else wrong
     if wrong.any():
-        first, others = wrong.argmax(), f", nor are {wrong.sum() - 1} more" * (wrong.sum() > 1)
+        first, *rest = np.flatnonzero(wrong)
+        others = f", nor are {len(rest)} more" if rest else ""
         raise ValueError(
             f"row {column.index[first]}, column {column.name!r}: "
             f"{str(column.iloc[first])!r} is not a number{others}"

@@ -59,6 +59,8 @@ def read_table(
         cells, delimiter = read_cells(Path(path), sheet, encoding, notes)
         rows = [(number, row) for number, row in enumerate(cells, 1) if any(row)]
         heading, body = _split_off_heading(rows, header)
+        if len(heading) > 1:
+            notes.append(f"joined rows {heading[0][0]} to {heading[-1][0]} into the columns' names")
         if delimiter:
             _check_widths(heading, body, delimiter)
         body = _without_footer(body, heading, notes)
@@ -157,7 +159,7 @@ def _is_title(i: int, wide: list[int], is_data: Any) -> bool:
 
 
 def _check_widths(heading: list[Row], body: list[Row], delimiter: str) -> None:
-    """A cell too many or too few would shift numbers into the wrong columns."""
+    """A cell too many would shift numbers into the wrong columns."""
     named = max((len(cells) for _, cells in heading), default=None)
     for number, cells in body:
         if named is not None and any(cells[named:]):

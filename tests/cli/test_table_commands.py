@@ -1,0 +1,113 @@
+import io
+import json
+
+import pandas as pd
+import pytest
+from qevo.cli import app
+from qevo.fuzzy import read_fis
+from qevo.workflows import simulated_outbursts
+from typer.testing import CliRunner
+
+TABLE = simulated_outbursts().replace({"none": "无", "ordinary": "一般", "severe": "严重"})
+COLUMNS = "mine.csv --target outburst --classes 无,一般,严重"
+
+
+@pytest.fixture
+def qevo(tmp_path, monkeypatch):
+    """Run a command in this process, beside a GBK table and a model fitted to it."""
+    monkeypatch.chdir(tmp_path)
+    TABLE.to_csv("mine.csv", index=False, encoding="gbk")
+
+    def run(line):
+        return CliRunner().invoke(app, line.split(), catch_exceptions=False)
+
+    run(f"fit {COLUMNS} --out m.qevo --repeats 1 --set scaling=standard")
+    return run
+
+
+def test_fit_beats_the_baseline_and_says_what_it_did(qevo):
+    result = qevo(f"fit {COLUMNS} --drop porosity_pct --repeats 2 --json")
+    accuracy = [
+        m["metrics"]["outburst"]["accuracy"] for m in json.loads(result.stdout)["models"].values()
+    ]
+    assert accuracy[0]["mean"] > 0.6 > accuracy[1]["mean"]
+    assert "classifying outburst as 无 (30) < 一般 (29) < 严重 (25)" in result.stderr
+
+
+def test_predict_matches_by_name_flags_rows_and_scores_itself(qevo):
+    new = TABLE[TABLE.columns[::-1]].assign(remark="=1+1")
+    new.loc[2, "gas_pressure_mpa"] = -50
+    new.to_csv("new.csv", index=False, sep=";", decimal=",")
+    result = qevo("predict m.qevo new.csv")
+    found = pd.read_csv(io.StringIO(result.stdout))
+    assert (found["predicted outburst"] == TABLE.outburst).mean() > 0.7
+    assert found.index[found.outside].tolist() == [2]
+    assert found["predicted outburst"][2] != "无"
+    assert found.remark[0] == "'=1+1"
+    assert "1 of 84 row(s) lie outside" in result.stderr
+    assert "95% interval" in result.stderr
+
+    qevo("predict m.qevo new.csv --miss-cost 20 --out careful.csv")
+    careful = pd.read_csv("careful.csv")["predicted outburst"]
+    assert (careful == "无").sum() < (found["predicted outburst"] == "无").sum()
+
+
+@pytest.mark.filterwarnings("ignore:Glyph")
+def test_explain_prints_draws_and_exports(qevo, tmp_path):
+    assert "THEN score(" in qevo("explain m.qevo").stdout
+    assert str(TABLE.gas_content_m3_t[0]) in qevo("explain m.qevo mine.csv --row 2").stdout
+    qevo("explain m.qevo --memberships m.png --surface s.svg --x firmness_f --fis m.fis")
+    assert (tmp_path / "m.png").read_bytes().startswith(b"\x89PNG")
+    assert "严重" in (tmp_path / "s.svg").read_text("utf-8")
+    assert read_fis("m.fis").inputs == tuple(TABLE)[:5]
+
+
+def test_compare_on_a_fixed_test_file(qevo):
+    simulated_outbursts(20, seed=1).assign(outburst="无").to_csv("test.csv", index=False)
+    options = "--test test.csv --runs 2 --models qpso-anfis,forest --out rows.csv --plot c.pdf"
+    printed = qevo(f"compare {COLUMNS} {options}").stdout
+    assert all(text in printed for text in ("same 20 held-out rows", "coverage threshold", "RMSE"))
+    assert len(pd.read_csv("rows.csv")) == 3 * 2 * 20
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        (f"fit {COLUMNS} --out mine.csv", "also uses"),
+        ("predict m.qevo mine.csv --out ./mine.csv", "also uses"),
+        (f"compare {COLUMNS} --out mine.csv", "also uses"),
+        ("explain m.qevo --fis m.qevo", "also uses"),
+        (f"fit {COLUMNS} --out nowhere/m.qevo", "folder does not exist"),
+        (f"fit {COLUMNS} --set n_rule=3", "did you mean 'n_rules'"),
+        (f"fit {COLUMNS} --model anfs", "did you mean 'anfis'"),
+        ("fit mine.csv --target outburst --miss-cost 5", "--classes"),
+        ("predict mine.csv mine.csv", "not a qevo model"),
+        ("predict m.qevo short.csv", "no column 'firmness_f'"),
+        ("explain m.qevo mine.csv --row 1", "from 2 to 85"),
+    ],
+)
+def test_mistakes_are_named_and_harm_no_file(qevo, tmp_path, line, message):
+    TABLE.drop(columns="firmness_f").to_csv("short.csv", index=False)
+    before = {path: path.read_bytes() for path in tmp_path.iterdir()}
+    with pytest.raises(ValueError, match=message):
+        qevo(line)
+    assert before == {path: path.read_bytes() for path in tmp_path.iterdir()}
+
+
+def test_the_demo_says_that_it_is_simulated(qevo, tmp_path):
+    printed = qevo("demo --plot demo.svg").stdout
+    assert all(name in printed for name in ("SIMULATED", "untuned-", "rqga-", "qpso-", "qevo fit"))
+    assert "simulated" in (tmp_path / "demo.svg").read_text("utf-8")
+
+
+def test_a_real_outburst_file_from_end_to_end(cli, data):
+    path = data / "raw" / "煤与瓦斯.csv"
+    fitted = cli(
+        "fit",
+        path,
+        *["--target", "Y", "--model", "anfis", "--optimizer", "irqga", "--out", "m.qevo"],
+    )
+    assert "majority class" in fitted.stdout
+    found = pd.read_csv(io.StringIO(cli("predict", "m.qevo", path).stdout))
+    assert set(found["predicted Y"]) <= set("无小中大")
+    assert (found["predicted Y"] == found.Y).mean() > 0.5
