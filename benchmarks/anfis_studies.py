@@ -80,9 +80,7 @@ def protocol(runs=30, max_evals=820):
     }
     X, y = rockburst()
     problem = paper_problem(X, y, n_rules=7)
-    print(
-        f"training MSE on {len(y)} rows, {len(problem.x0)} parameters, mean ± standard error of {runs} runs"
-    )
+    print(f"training MSE on {len(y)} rows: mean ± standard error of {runs} runs")
     for budget in (max_evals, 10 * max_evals):
         print(f"\n{budget} evaluations\n{'untuned start':24}{problem.loss(problem.x0)[0]:.4f}")
         for name, optimizer in optimizers.items():
