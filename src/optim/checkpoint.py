@@ -31,7 +31,8 @@ class Checkpoint:
             name = type(search.optimizer).__name__
             raise ValueError(f"checkpoint needs one of qevo's compiled optimisers, not {name}")
         self._path, self._identify = Path(path), identify
-        self._arrays = dict(_arrays_in(search.state, "state")) | dict(_arrays_in(search.run, "run"))
+        parts = {"state": search.state, "run": search.run, "rescue": search.rescue}
+        self._arrays = dict(item for name in parts for item in _arrays_in(parts[name], name))
         self._settings, self._objectives = _settings_of(search), [identify()]
         # One record holds every array: that is far quicker to write than a file each.
         layout = [(name, array.dtype, array.shape) for name, array in self._arrays.items()]
@@ -104,6 +105,6 @@ def _settings_of(search: "Search") -> dict[str, Any]:
 def _arrays_in(value: Any, name: str) -> Iterator[tuple[str, np.ndarray]]:
     if isinstance(value, np.ndarray):
         yield name, value
-    else:
+    elif value is not None:
         for field, item in value._asdict().items():
             yield from _arrays_in(item, f"{name}.{field}")

@@ -11,7 +11,6 @@ from numba.extending import is_jitted, register_jitable
 
 from ..numerics.jit import Flags, Floats, allocating_kernel
 from ..numerics.linking import Linked, call_at, link, signature_for
-from .driver import Run
 from .search import Search
 
 _VALUES = float64[::1]
@@ -76,11 +75,9 @@ _fill_kernel = allocating_kernel(_fill)
 
 
 @allocating_kernel
-def _advance(
-    objective: int, args: tuple, step: int, step_arguments: tuple[Any, Any, Any, Run], quota: int
-) -> None:
+def _advance(objective: int, args: tuple, step: int, step_arguments: tuple, quota: int) -> None:
     """Compiled code cannot see Ctrl-C, so it returns after `quota` evaluations, even mid-batch."""
-    run = step_arguments[3]
+    run = step_arguments[-1]
     size, start = run.batch.now[0].size, 0
     while run.finished[start]:
         start += 1

@@ -66,6 +66,8 @@ def _function_and_limits(entry: Any) -> tuple[Callable[[Any], Any], Any, Any]:
         return entry.A.dot, entry.lb, entry.ub
     if hasattr(entry, "fun"):
         return entry.fun, entry.lb, entry.ub
+    if hasattr(entry, "lb"):
+        return np.asarray, entry.lb, entry.ub
     if callable(entry):
         return entry, -np.inf, 0.0
     raise TypeError(

@@ -19,7 +19,7 @@ from .space import Box, decode
 from .visited import Visited, answer_repeats, replace_repeats
 
 _HISTORY_SPACING = 1.01
-_SLACK_ENDS_AT = 0.6  # of the budget
+_SLACK_ENDS_AT = 0.85  # of the budget
 
 
 class Ledger(NamedTuple):
@@ -133,11 +133,15 @@ def _extend_history(ledger: Ledger) -> None:
 
 @inline
 def _shrink_slack(batch: Batch) -> None:
-    """Takahama and Sakai's ε level: it starts at the least violation in the first batch."""
-    now = batch.now[0]
+    """Takahama and Sakai's ε level. It falls whenever enough of a batch lies within it."""
+    now, within, least = batch.now[0], 0, math.inf
+    for i in range(now.size):
+        within += batch.violations[i] <= now.slack
+        least = min(least, batch.violations[i])
     if now.spent == now.size:
-        least = math.inf
-        for i in range(now.size):
-            least = min(least, batch.violations[i])
-        now.first_slack = least if math.isfinite(least) else 0.0
-    now.slack = now.first_slack * max(0.0, 1.0 - progress(batch) / _SLACK_ENDS_AT) ** 5
+        now.slack = now.first_slack = least if math.isfinite(least) else 0.0
+    elif within > 0.4 * now.size:
+        now.slack *= math.exp(-50 * now.size / now.budget)
+    now.slack = min(
+        now.slack, now.first_slack * max(0.0, 1 - progress(batch) / _SLACK_ENDS_AT) ** 3
+    )

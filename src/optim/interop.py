@@ -23,9 +23,10 @@ def minimize_for_scipy(
     jac: Any = None,
     hess: Any = None,
     hessp: Any = None,
+    tol: Any = None,
     **options: Any,
 ) -> Any:
-    """SciPy's `options` are `qevo.minimize`'s. Derivatives are accepted, and not used."""
+    """SciPy's `options` are `qevo.minimize`'s. Derivatives and `tol` are accepted, and not used."""
     from .api import minimize
 
     if bounds is None:

@@ -81,7 +81,7 @@ class _CompilationNotice(event.Listener):
 @contextmanager
 def compilation_notice(progress: bool | None) -> Iterator[None]:
     """Explains the one long pause, the first time that an optimiser runs on a machine."""
-    if _wanted(progress):
+    if _wanted(progress) or (progress is None and "ipykernel" in sys.modules):
         with event.install_listener("numba:compile", _CompilationNotice()):
             yield
     else:

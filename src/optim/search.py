@@ -13,7 +13,7 @@ from ..files import PathLike
 from ..numerics.jit import Floats
 from ..numerics.linking import link
 from ..numerics.rng import new_rng
-from . import driver
+from . import driver, rescue
 from .checkpoint import Checkpoint
 from .checks import check_count, check_number
 from .driver import Ledger, Run
@@ -54,13 +54,18 @@ class Search:
         self.n_constraints = check_count("n_constraints", n_constraints, 0)
         target = math.nan if target is None else check_number("target", target)
 
+        if not isinstance(seed, np.random.Generator | None):
+            seed = check_count("seed", seed, 0)
         x0_rows, rng = space.rows_of(x0), np.random.default_rng(seed)
         dim, x0_units = len(space.levels), space.units_of(x0_rows)
         problem = Problem(dim, self.max_evals, x0_units, space.levels, self.n_constraints, rng)
         self.state: Any = None
-        capacity = 1
+        self.rescue, capacity = None, 1
         if isinstance(optimizer, CompiledOptimizer):
             self.state, capacity = optimizer.prepare(problem)
+            self.rescue = rescue.Rescue.of(problem)
+            if self.rescue is not None:
+                capacity = max(capacity, dim + 1)
         sign = -1.0 if maximize else 1.0
         self.run = Run(
             batch=Batch.empty(capacity, dim, self.n_constraints, self.max_evals, new_rng(rng)),
@@ -134,6 +139,8 @@ class Search:
         message = self._why_it_ended(nfev) if self.done else reason
         if not now["any_finite"] and nfev:
             message = f"{_why_it_failed(fun, violation)}; {message}"
+        elif self.rescue is not None and self.rescue.now["begun"]:
+            message += "; nothing was feasible until a last descent"
         x = self.space.present(ledger.best.points)[0] if nfev else None
         violation = violation if self.n_constraints else 0.0
         success = bool(now["any_finite"])
@@ -160,8 +167,12 @@ class Search:
     def _begin_compiled(self, optimizer: CompiledOptimizer) -> None:
         state, run = self.state, self.run
         ask, tell = (link(kernel, state, run.batch) for kernel in optimizer.kernels)
-        self.step_arguments = (ask.address, tell.address, state, run)
-        self.linked_step = link(driver.step, *self.step_arguments)
+        step: Any = driver.step
+        self.step_arguments: tuple = (ask.address, tell.address, state, run)
+        if self.rescue is not None:
+            step, addresses = rescue.step, self.rescue.addresses(run.batch)
+            self.step_arguments = (ask.address, tell.address, state, addresses, self.rescue, run)
+        self.linked_step = link(step, *self.step_arguments)
         self.step = partial(self.linked_step.call, *self.step_arguments)
         link(driver.open_batch, run, 0).call(run, ask.call(state, run.batch))
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from ...numerics.jit import Floats, Scalars, inline, kernel, scalars
 from ...numerics.linalg import copy
-from ...numerics.rng import uniform
+from ...numerics.rng import Rng, below, uniform
 from ..optimizer import CompiledOptimizer, Problem
 from ..population import Batch, Population, Standing, keep_best, precedes, propose, standing
 from . import axes, descent, lshade, strategy, surrogate
@@ -22,6 +22,7 @@ class State(NamedTuple):
     opening: Floats
     best: Population
     start: Floats
+    levels: Floats
     axes: axes.Axes
     descent: descent.Descent
     strategy: strategy.Strategy
@@ -104,6 +105,8 @@ def _begin_run(state: State, batch: Batch) -> None:
         start[j] = 0.5 + stage.scatter * (uniform(batch.rng) - 0.5)
     if stage.scatter == 0:
         copy(start, state.best.points[0])
+    if stage.kicked:
+        _kick(start, state.levels, batch.rng)
     if stage.method == AXES:
         axes.start(state.axes, start, state.best.values[0])
     elif stage.method == DESCENT:
@@ -113,6 +116,18 @@ def _begin_run(state: State, batch: Batch) -> None:
         surrogate.start(state.surrogate, state.strategy, stage.modelled)
     else:
         state.evolution.now[0].ends = state.now[0].deadline
+
+
+@kernel
+def _kick(point: Floats, levels: Floats, rng: Rng) -> None:
+    """Move one discrete variable, and sometimes more; by one level, and sometimes more."""
+    while True:
+        j = below(rng, len(point))
+        if levels[j] < math.inf:
+            step = (1 + np.floor(-0.7 * math.log(1 - uniform(rng)))) * (1 - 2 * below(rng, 2))
+            point[j] = (point[j] + step / levels[j]) % 1.0
+            if uniform(rng) < 0.6:
+                return
 
 
 @dataclass(frozen=True)
@@ -137,6 +152,7 @@ class Auto(CompiledOptimizer):
             opening=opening,
             best=Population.of(opening[:1].copy()),
             start=np.zeros(dim),
+            levels=problem.levels,
             axes=axes.new_axes(swept),
             descent=descent.new_descent(problem, free),
             strategy=strategy.new_strategy(problem, offspring, dim > strategy.FULL_UP_TO),

@@ -62,7 +62,7 @@ def ask(axes: Axes, batch: Batch) -> int:
                 - 1e-300
             )
             joint[j] = probe = _best_vertex(places, changes, goal)
-            if math.isnan(probe) or known % 3 == 0:
+            if math.isnan(probe) or known % 3 == 2:  # every third round explores
                 joint[j], probe = places[best], _easiest_gap(places, changes, goal)
         copy(batch.points[j], base)
         batch.points[j, j] = probe

@@ -14,6 +14,7 @@ from ..population import Batch, Population, best_of, keep_best, propose, standin
 from .strategy import (
     FULL_UP_TO,
     Strategy,
+    affordable_step,
     default_size,
     fold,
     largest_size,
@@ -77,31 +78,34 @@ def _restart(state: State, batch: Batch) -> None:
 
 @dataclass(frozen=True)
 class CMAES(CompiledOptimizer):
-    """`pop_size` is the first run's, and `sigma` its step as a share of each variable's range.
+    """`pop_size` is the first run's, and `sigma` its step as a share of each variable's range: 0.2,
+    or less if the budget is small for the dimension.
 
     `diagonal` learns only each variable's own scale, which is the default above 100 variables.
     """
 
     pop_size: int | None = None
-    sigma: float = 0.2
+    sigma: float | None = None
     diagonal: bool | None = None
 
     kernels = (ask, tell)
 
     def __post_init__(self) -> None:
         self._check_pop_size(least=4)
-        check_number("sigma", self.sigma, 1e-12, 1)
+        if self.sigma is not None:
+            check_number("sigma", self.sigma, 1e-12, 1)
 
     def prepare(self, problem: Problem) -> tuple[State, int]:
         size, opening = self.pop_size or default_size(problem.dim), opening_of(problem, 4)
         capacity = max(size, largest_size(problem))
         diagonal = problem.dim > FULL_UP_TO if self.diagonal is None else self.diagonal
+        sigma = self.sigma or 0.2 * affordable_step(problem)
         state = State(
             strategy=new_strategy(problem, capacity, diagonal),
             opening=opening,
             best=Population.of(opening[:1].copy()),
             start=np.zeros(problem.dim),
-            settings=scalars(size=size, sigma=float(self.sigma), starts=max(1, len(problem.x0))),
+            settings=scalars(size=size, sigma=float(sigma), starts=max(1, len(problem.x0))),
             now=scalars(large=size, growing=True, lead=0),
         )
         return state, max(capacity, len(opening))

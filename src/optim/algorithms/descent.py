@@ -14,10 +14,12 @@ from ...numerics.jit import Floats, Ints, Scalars, inline, kernel, scalars
 from ...numerics.linalg import add_product, add_scaled, copy, dot, fill, largest, multiply
 from ..optimizer import Problem
 from ..population import Batch
-from .subproblem import Subproblem, new_subproblem, solve_step
+from .subproblem import Subproblem, new_subproblem, solve_step, tighten
 
+MOST_VARIABLES = 1_000  # a stencil's batch, and H, grow with the square
 _FORWARD_STEP, _CENTRAL_STEP = 2e-9, 1e-8
 _FIRST_STEP = 0.1  # of the box
+_BOLDNESS = 1e4  # a first H that is too large costs line searches, but finds flat directions
 _HOPELESS = 0.03  # a step that gains less than this share of the gap to the rival
 _MOST_PAIRS = 6  # in one line search
 
@@ -29,10 +31,12 @@ class Descent(NamedTuple):
     outputs: Floats  # at the point, and at the best trial on the line: the value, then constraints
     penalties: Floats  # 1, then each constraint's weight in the merit
     vectors: Floats  # s, y, H·y and H⁻¹·s of the BFGS update
+    curve: Floats  # the line bends, as x + t·step + t²·curve, to follow the constraints
     now: Scalars
 
 
 def new_descent(problem: Problem, free: Ints) -> Descent:
+    patient = problem.max_evals >= 50 * problem.dim and not problem.n_constraints
     now = scalars(
         on_line=False,
         unknown=True,
@@ -46,6 +50,8 @@ def new_descent(problem: Problem, free: Ints) -> Descent:
         best_length=0.0,
         best_merit=0.0,
         gain=0.0,
+        first_scale=_FIRST_STEP * (_BOLDNESS if patient else 1.0),
+        relaxed=0,
     )
     width = 1 + problem.n_constraints
     return Descent(
@@ -55,6 +61,7 @@ def new_descent(problem: Problem, free: Ints) -> Descent:
         np.zeros((2, width)),
         np.ones(width),
         np.zeros((4, len(free))),
+        np.zeros(len(free)),
         now,
     )
 
@@ -65,7 +72,7 @@ def start(descent: Descent, point: Floats) -> None:
     copy(descent.point, point)
     fill(descent.penalties[1:], 0.0)
     now.on_line, now.unknown, now.central, now.iterations = False, True, False, 0
-    now.best_length, now.gain = 0.0, math.inf
+    now.best_length, now.gain, now.relaxed = 0.0, math.inf, 0
 
 
 @kernel
@@ -92,7 +99,9 @@ def ask(descent: Descent, batch: Batch) -> int:
 def _advance(descent: Descent, point: Floats, length: float) -> None:
     for k in range(len(descent.free)):
         j = descent.free[k]
-        point[j] = clip(point[j] + length * descent.qp.step[k], 0.0, 1.0)
+        point[j] = clip(
+            point[j] + length * (descent.qp.step[k] + length * descent.curve[k]), 0.0, 1.0
+        )
 
 
 @kernel
@@ -107,9 +116,9 @@ def tell(descent: Descent, batch: Batch, rival: float) -> bool:
             return True
     else:
         going = _take_gradients(descent, batch) and _plan_step(descent)
-    if not going:  # forward differences may be too coarse here, so try central ones once
+    if not going and len(descent.penalties) == 1:  # forward differences may be too coarse here
         going, now.central = now.iterations > 1 and not now.central, True
-    return going and now.gain >= _HOPELESS * (descent.outputs[0, 0] - rival)
+    return going and now.gain >= _HOPELESS * (now.best_merit - rival)
 
 
 @kernel
@@ -135,7 +144,7 @@ def _take_gradients(descent: Descent, batch: Batch) -> bool:
         steepness = math.sqrt(dot(qp.gradients[0], qp.gradients[0]))
         for k in range(len(free)):
             fill(qp.inverse_hessian[k], 0.0)
-            qp.inverse_hessian[k, k] = _FIRST_STEP / (steepness if steepness > 0 else 1.0)
+            qp.inverse_hessian[k, k] = now.first_scale / (steepness if steepness > 0 else 1.0)
     elif now.best_length > 0 and finite:
         _update_curvature(descent)
     now.unknown = False
@@ -155,6 +164,8 @@ def _update_curvature(descent: Descent) -> None:
     s, y, Hy, Bs = vectors[0], vectors[1], vectors[2], vectors[3]
     sBs, sy = dot(s, Bs), dot(s, y)
     if sy < 0.1 * sBs:
+        if largest(descent.qp.bent[0]) > 100:  # H is ample, and any more would cost precision
+            return
         kept = 0.9 * sBs / (sBs - sy)
         multiply(y, kept)
         add_scaled(y, 1 - kept, Bs)
@@ -165,7 +176,7 @@ def _update_curvature(descent: Descent) -> None:
     if not (sy > 0 and yHy > 0):
         return
     # BFGS soon corrects an H that is too large, but is slow with one too small (Al-Baali).
-    growth = clip(sy / yHy, 1.0, 10.0)
+    growth = clip(sy / yHy, 1.0, 10.0 if len(descent.penalties) == 1 else 1.0)
     for k in range(len(s)):
         multiply(H[k], growth)
         add_scaled(H[k], ((1 + growth * yHy / sy) * s[k] - growth * Hy[k]) / sy, s)
@@ -181,17 +192,24 @@ def _plan_step(descent: Descent) -> bool:
     for k in range(dim):
         x = descent.point[descent.free[k]]
         qp.residuals[n_constraints + k], qp.residuals[n_constraints + dim + k] = x - 1.0, -x
-    solve_step(qp)
+    now.relaxed = 0 if solve_step(qp) else now.relaxed + 1
 
     now.slope = dot(qp.gradients[0], qp.step)
     for r in range(n_constraints):
         needed = 1.5 * qp.multipliers[r]
         descent.penalties[r + 1] = max(needed, (needed + descent.penalties[r + 1]) / 2)
-        now.slope -= descent.penalties[r + 1] * max(here[r + 1], 0.0)
+        now.slope -= descent.penalties[r + 1] * max(qp.residuals[r], 0.0)
+    fill(descent.curve, 0.0)
     now.merit = now.best_merit = _merit(descent, here)
     now.first = min(1.0, 1.0 / largest(qp.step))
+    if not n_constraints:  # expect to gain about as much as the last steps did
+        expected = 6 * now.gain / -now.slope if now.iterations else _FIRST_STEP / largest(qp.step)
+        now.first = min(now.first, expected)
     now.second, now.best_length, now.pairs = 0.3 * now.first, 0.0, 0
-    now.on_line = now.slope < -1e-15 * abs(now.merit) and largest(qp.step) > 1e-15
+    shortest = 1e-11 if n_constraints else 1e-15
+    now.on_line = (
+        now.slope < -1e-15 * abs(now.merit) and largest(qp.step) > shortest and now.relaxed < 5
+    )
     return now.on_line
 
 
@@ -216,12 +234,15 @@ def _search_line(descent: Descent, batch: Batch) -> bool:
             now.best_length, now.best_merit = now.second if i else now.first, tried
             copy(descent.outputs[1], batch.outputs[i])
     now.pairs += 1
+    if constrained and now.pairs == 1 and now.best_length != now.first:
+        _bend_line(descent, batch.outputs[0])
+        return True
     stale = now.best_length > 0 and now.best_length != length
 
     # The bottom of the parabola that has the known slope at 0, and passes through the better point.
     bend = merit - now.merit - now.slope * length
     ratio = clip(-now.slope * length / (2 * bend), 0.01, 4.0) if bend > 0 else 4.0
-    close = now.best_length > 0 and (constrained or 0.7 < ratio < 1.6)
+    close = now.best_length > 0 and (constrained or 0.7 < ratio < 1.5)
     if not (close or stale) and now.pairs < _MOST_PAIRS:
         now.first = length * ratio
         now.second = now.first * (2.5 if ratio == 4.0 else 0.4)
@@ -230,6 +251,20 @@ def _search_line(descent: Descent, batch: Batch) -> bool:
     if now.best_length > 0:
         _accept(descent)
     return now.best_length > 0
+
+
+@inline
+def _bend_line(descent: Descent, outputs: Floats) -> None:
+    """A second-order correction: without it, curved constraints reject every long step."""
+    now, qp, here = descent.now[0], descent.qp, descent.outputs[0]
+    fill(qp.residuals, 0.0)
+    for r in range(1, len(here)):
+        unforeseen = outputs[r] - here[r] - now.first * dot(qp.gradients[r], qp.step)
+        qp.residuals[r - 1] = unforeseen / now.first**2
+    tighten(qp, qp.residuals, descent.curve)
+    if not dot(descent.curve, descent.curve) * now.first**2 < dot(qp.step, qp.step):
+        fill(descent.curve, 0.0)
+    now.best_length, now.best_merit = 0.0, now.merit
 
 
 @kernel

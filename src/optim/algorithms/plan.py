@@ -12,12 +12,11 @@ import numpy as np
 
 from ...numerics.jit import Scalars
 from ..optimizer import Problem
-from . import lshade
-from .strategy import FULL_UP_TO, default_size, largest_size
+from . import descent, lshade
+from .strategy import FULL_UP_TO, affordable_step, default_size, largest_size
 
 OPENING, AXES, DESCENT, STRATEGY, EVOLUTION = range(5)
 
-_STENCILS_UP_TO = 1_000  # variables; a stencil's batch and BFGS's matrix grow with the square
 _MODEL_WORK = 3e10  # terms³ × evaluations: about a second of fitting
 _NEVER = 2**62
 
@@ -29,6 +28,7 @@ class Stage(NamedTuple):
     repeats: bool = False  # start again after each run, for as long as there are evaluations left
     only_if_stuck: bool = False  # skip it if the stage before found a new best
     scatter: float = 0.0  # start anywhere in this middle share of the box; 0 is from the best
+    kicked: bool = False  # move some discrete variables of the start
     size: int = 0
     sigma: float = 0.0
     modelled: bool = False
@@ -37,7 +37,7 @@ class Stage(NamedTuple):
 def plan_for(problem: Problem) -> Scalars:
     """A row for each stage that the problem allows."""
     continuous, barred = np.isinf(problem.levels), set()
-    if problem.dim > _STENCILS_UP_TO or problem.max_evals < 4 * problem.dim:
+    if problem.dim > descent.MOST_VARIABLES or problem.max_evals < 4 * problem.dim:
         barred |= {AXES, DESCENT}
     if not continuous.any():
         barred.add(DESCENT)
@@ -62,12 +62,21 @@ def _stages(problem: Problem) -> Iterator[Stage]:
     def strategy(growth: int, sigma: float, **options: float) -> Stage:
         size = min(growth * small, max(small, largest_size(problem)))
         modelled = size < 2 * small and model_terms(problem) > 0
-        stage = Stage(STRATEGY, ends_by=polish_at, size=size, sigma=sigma, modelled=modelled)
+        stage = Stage(
+            STRATEGY,
+            ends_by=polish_at,
+            size=size,
+            sigma=sigma * affordable_step(problem),
+            modelled=modelled,
+        )
         return stage._replace(**options)  # type: ignore[arg-type]
 
     def hops(share: float, only_if_stuck: bool = False) -> Stage:
         """Descents from anywhere, for objectives whose basins give no hint of each other."""
         return Stage(DESCENT, share * budget, polish_at, True, only_if_stuck, scatter=0.8)
+
+    # The best point's discrete neighbours, each with its continuous variables set afresh.
+    neighbours = [] if continuous else [Stage(DESCENT, 0.15 * budget, polish_at, True, kicked=True)]
 
     def evolution(share: float) -> Stage:
         size = lshade.default_size(dim, math.ceil(share * budget))
@@ -75,14 +84,14 @@ def _stages(problem: Problem) -> Iterator[Stage]:
 
     yield Stage(OPENING)
     if problem.n_constraints:
-        yield from (Stage(DESCENT, 0.2 * budget), hops(0.2), evolution(0.45), Stage(DESCENT))
-        yield strategy(2, 0.1)
+        yield from (Stage(DESCENT, 0.2 * budget), hops(0.2 if continuous else 0.1), *neighbours)
+        yield from (evolution(0.45), Stage(DESCENT), *neighbours, strategy(2, 0.1))
     else:
         sweep = max(0.1 * budget, min(0.6 * budget, 100 * dim)) if continuous else 2 * dim + 4
-        yield from (Stage(AXES, sweep), Stage(DESCENT, 0.4 * budget))
+        yield from (Stage(AXES, sweep), Stage(DESCENT, 0.6 * budget))
         yield from (strategy(1, 0.1 if continuous else 0.2), hops(0.04))
         if not continuous:
-            yield from (evolution(0.4), Stage(DESCENT))
+            yield from (*neighbours, evolution(0.4), Stage(DESCENT), *neighbours)
         yield from (strategy(10, 0.13), hops(0.25, only_if_stuck=True), strategy(1, 0.003))
         if continuous:
             yield evolution(0.4)

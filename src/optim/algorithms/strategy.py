@@ -71,6 +71,11 @@ def largest_size(problem: Problem) -> int:
     return int(np.clip(problem.max_evals / (100 + 4 * problem.dim), 4, 2_000)) // 2 * 2
 
 
+def affordable_step(problem: Problem) -> float:
+    """σ takes about `dim` generations to adapt; without time for that, it must start smaller."""
+    return min(1.0, math.sqrt(problem.max_evals) / problem.dim)
+
+
 def opening_of(problem: Problem, count: int) -> Floats:
     """A first batch: `x0` or else a point near the centre, and a few from all over the box.
 

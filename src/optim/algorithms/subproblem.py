@@ -11,10 +11,20 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...numerics.jit import Flags, Floats, Ints, inline, kernel
-from ...numerics.linalg import add_product, add_scaled, cholesky, copy, dot, fill, multiply, solve
+from ...numerics.jit import Flags, Floats, Ints, Scalars, inline, kernel, scalars
+from ...numerics.linalg import (
+    add_product,
+    add_scaled,
+    cholesky,
+    copy,
+    dot,
+    fill,
+    largest,
+    multiply,
+    solve,
+)
 
-_MOST_PIVOTS = 60
+_MOST_PIVOTS, _MOST_RELAXATIONS = 60, 6
 
 
 class Subproblem(NamedTuple):
@@ -28,6 +38,7 @@ class Subproblem(NamedTuple):
     gram: Floats
     solution: Floats
     step: Floats
+    now: Scalars
 
 
 def new_subproblem(dim: int, n_constraints: int) -> Subproblem:
@@ -45,19 +56,46 @@ def new_subproblem(dim: int, n_constraints: int) -> Subproblem:
         np.zeros((most, most)),
         np.zeros(most),
         np.zeros(dim),
+        scalars(factored=0),  # how many rows `gram` holds the factor for
     )
 
 
 @kernel
-def solve_step(qp: Subproblem) -> None:
-    """Leaves the answer in `step` and `multipliers`."""
+def solve_step(qp: Subproblem) -> bool:
+    """Leaves the answer in `step` and `multipliers`.
+
+    Where no step in the box can mend the linearised constraints, it mends a share of them, and
+    the answer is False.
+    """
     for r in range(len(qp.gradients)):
         fill(qp.bent[r], 0.0)
         add_product(qp.bent[r], qp.gradients[r], qp.inverse_hessian, 0)
-    fill(qp.multipliers, 0.0)
-    for _ in range(_MOST_PIVOTS):
-        if _move_multipliers(qp) and not _activate_broken_rows(qp):
-            break
+    for relaxations in range(_MOST_RELAXATIONS):
+        fill(qp.multipliers, 0.0)
+        for _ in range(_MOST_PIVOTS):
+            if _move_multipliers(qp) and not _activate_broken_rows(qp):
+                break
+        tighten(qp, qp.residuals, qp.step)  # undoes the bias of the ridge, and rounding
+        consistent = True
+        for r in range(len(qp.gradients) - 1):
+            excess = _along(qp, r, qp.step) + qp.residuals[r]
+            consistent &= excess <= 1e-9 * largest(qp.gradients[r + 1]) and largest(qp.step) <= 1.01
+        if consistent:
+            return relaxations == 0
+        for r in range(len(qp.active)):
+            qp.active[r], qp.residuals[r] = False, min(qp.residuals[r], 0.3 * qp.residuals[r])
+    return False
+
+
+@kernel
+def tighten(qp: Subproblem, residuals: Floats, step: Floats) -> None:
+    """Change `step` as little as makes aᵣ·step + residuals[r] = 0 on the rows last solved for."""
+    count = qp.now[0].factored
+    for a in range(count):
+        qp.solution[a] = residuals[qp.rows[a]] + _along(qp, qp.rows[a], step)
+    solve(qp.gram, qp.solution, count)
+    for a in range(count):
+        _add_bent(qp, step, -qp.solution[a], qp.rows[a])
 
 
 @inline
@@ -93,7 +131,8 @@ def _move_multipliers(qp: Subproblem) -> bool:
             qp.gram[a, b] = _along(qp, qp.rows[b], qp.step)
         qp.gram[a, a] *= 1 + 1e-11  # rows may depend on each other
         qp.solution[a] = qp.residuals[qp.rows[a]] - _along(qp, qp.rows[a], qp.bent[0])
-    if cholesky(qp.gram, count):
+    qp.now[0].factored = count if cholesky(qp.gram, count) else 0
+    if qp.now[0].factored:
         solve(qp.gram, qp.solution, count)
     else:
         fill(qp.solution, -1.0)

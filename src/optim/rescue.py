@@ -1,0 +1,57 @@
+"""A last resort for a constrained search that is running out of budget with nothing feasible.
+
+Ranking alone seldom lands a population on a curved equality. One descent from where the
+population has gathered nearly always does.
+"""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+from numba import boolean, int64, void
+
+from ..numerics.jit import Scalars, kernel, scalars
+from ..numerics.linking import call_at, link
+from .algorithms import descent
+from .driver import Run, close_batch, open_batch
+from .optimizer import Problem
+from .population import Batch, best_of, progress
+
+_STARTS_AT = 0.9  # of the budget
+
+
+class Rescue(NamedTuple):
+    descent: descent.Descent
+    now: Scalars
+
+    @classmethod
+    def of(cls, problem: Problem) -> "Rescue | None":
+        free = np.flatnonzero(np.isinf(problem.levels))
+        if not problem.n_constraints or not 0 < len(free) <= descent.MOST_VARIABLES:
+            return None
+        return cls(descent.new_descent(problem, free), scalars(begun=False, running=False))
+
+    def addresses(self, batch: Batch) -> tuple[int, int]:
+        return link(descent.ask, self.descent, batch).address, link(
+            descent.tell, self.descent, batch, 0.0
+        ).address
+
+
+@kernel
+def step(
+    ask: int, tell: int, state: Any, addresses: tuple[int, int], rescue: Rescue, run: Run
+) -> int:
+    """`driver.step`, with the descent taking the algorithm's place while it runs."""
+    batch, now = run.batch, rescue.now[0]
+    if not close_batch(run):
+        return 0
+    if now.running:
+        now.running = call_at(addresses[1], boolean, (rescue.descent, batch, math.inf))
+    else:
+        call_at(tell, void, (state, batch))
+        if progress(batch) >= _STARTS_AT and run.ledger.best.violations[0] > 0 and not now.begun:
+            now.begun = now.running = True
+            descent.start(rescue.descent, batch.points[best_of(batch, batch.now[0].size, 0.0)])
+    if now.running:
+        return open_batch(run, call_at(addresses[0], int64, (rescue.descent, batch)))
+    return open_batch(run, call_at(ask, int64, (state, batch)))

@@ -1,0 +1,49 @@
+import json
+
+import pytest
+
+FUNCTIONS = """
+def bowl(x):
+    return ((x - 1) ** 2).sum()
+
+def recipe(p):
+    return -abs(p["rate"] - 0.01) - abs(p["n"] - 3) - (p["kind"] != "b")
+
+def broken(x):
+    return 1.0 if x[0] < 4 else [][0]
+"""
+
+
+@pytest.fixture
+def run(cli, tmp_path):
+    (tmp_path / "my.py").write_text(FUNCTIONS)
+    return lambda line, **options: cli("minimize", *line.split(), **options)
+
+
+def test_one_range_for_every_variable_with_workers_and_a_plot(run, tmp_path):
+    line = "my.py:bowl --bounds -5:5 --dim 3 --max-evals 60 --workers 2 --plot p.png --json"
+    result = json.loads(run(line).stdout)
+    assert (result["x"], result["nfev"]) == (pytest.approx([1, 1, 1]), 60)
+    assert (tmp_path / "p.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_named_ranges_give_a_dict(run):
+    bounds = "--bounds rate=1e-4:1:log --bounds n=1:9:int --bounds kind=a,b,c"
+    result = json.loads(run(f"my.py:recipe {bounds} --maximize --json").stdout)
+    assert result["x"] == {"rate": pytest.approx(0.01), "n": 3, "kind": "b"}
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("my.py:bwol --bounds 0:1", "did you mean 'bowl'"),
+        ("absent.py:f --bounds 0:1", "no file absent.py"),
+        ("my.py:bowl --bounds 0,1", "--bounds takes LOW:HIGH"),
+        ("my.py:bowl --bounds 1:0", "reversed"),
+        ("my.py:broken --bounds 0:5", "failed at line 9: IndexError"),
+    ],
+)
+def test_a_mistake_is_one_line(run, line, message):
+    process = run(line, check=False)
+    assert (process.returncode, process.stderr.count("\n")) == (1, 1)
+    assert message in process.stderr
