@@ -6,12 +6,15 @@ every call: that is slow, and a Ctrl-C that lands there is lost.
 """
 
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from functools import wraps
+from typing import Any, NamedTuple, TypeVar
 
 import numba
 import numpy as np
 from numba.core import cgutils
 from numba.extending import intrinsic
+
+_Found = TypeVar("_Found")
 
 
 class Linked(NamedTuple):
@@ -19,31 +22,38 @@ class Linked(NamedTuple):
 
     call: Callable[..., Any]  # skips numba's type dispatch, so it trusts the types to be those
     address: int
-    returns: Any
 
 
-_linked: dict[Any, Linked] = {}
+def _once_for_each_type(find: Callable[..., _Found]) -> Callable[..., _Found]:
+    """Turn find(function, types) into a memoised find(function, *arguments)."""
+    found: dict[Any, _Found] = {}
+
+    @wraps(find)
+    def lookup(function: Any, *arguments: Any) -> _Found:
+        key = (function, _layout(arguments))
+        if key not in found:
+            found[key] = find(function, tuple(map(numba.typeof, arguments)))
+        return found[key]
+
+    return lookup
 
 
-def link(function: Any, *arguments: Any) -> Linked:
-    """Compile `function` for arguments like these, or fetch it if that has been done."""
-    key = (function, _layout(arguments))
-    if key not in _linked:
-        signature = tuple(numba.typeof(argument) for argument in arguments)
-        call = function.compile(signature)
-        compiled = function.overloads[signature]
-        address = compiled.library.get_pointer_to_function(compiled.fndesc.llvm_func_name)
-        _linked[key] = Linked(call, address, compiled.signature.return_type)
-    return _linked[key]
+@_once_for_each_type
+def link(function: Any, types: tuple) -> Linked:
+    """`link(function, *arguments)` compiles `function` for arguments like these."""
+    call = function.compile(types)
+    compiled = function.overloads[types]
+    return Linked(call, compiled.library.get_pointer_to_function(compiled.fndesc.llvm_func_name))
 
 
-def signature_for(function: Any, *arguments: Any) -> Any:
-    """The signature that jitted code would reach by calling `function` with these arguments."""
-    given = tuple(numba.typeof(argument) for argument in arguments)
-    signature = numba.typeof(function).get_call_type(function.typingctx, given, {})
+@_once_for_each_type
+def result_type(function: Any, types: tuple) -> tuple[Any, bool]:
+    """What jitted code would get from `function(*arguments)`, and whether the arguments fit as
+    they are, with no default filled in and no conversion."""
+    signature = numba.typeof(function).get_call_type(function.typingctx, types, {})
     if signature is None:
-        raise TypeError(f"{function.__name__} has no signature that takes {given}")
-    return signature
+        raise TypeError(f"{function.__name__} has no signature that takes {types}")
+    return signature.return_type, signature.args == types
 
 
 def _layout(value: Any) -> Any:
@@ -52,22 +62,22 @@ def _layout(value: Any) -> Any:
         return value.dtype, value.ndim, value.flags.num
     if isinstance(value, tuple):
         return type(value), *map(_layout, value)
-    return numba.typeof(value)
+    return int if type(value) is int and abs(value) < 2**63 else numba.typeof(value)
 
 
 @intrinsic
 def call_at(_: Any, address: Any, returns: Any, arguments: Any) -> Any:
     """In a kernel, call a `Linked.address` with a tuple of arguments. Exceptions propagate."""
-    result_type = returns.instance_type
+    returned = returns.instance_type
 
     def generate(context: Any, builder: Any, _: Any, values: Any) -> Any:
         convention, types = context.call_conv, arguments.types
-        pointer_type = convention.get_function_type(result_type, types).as_pointer()
+        pointer_type = convention.get_function_type(returned, types).as_pointer()
         function = builder.inttoptr(values[0], pointer_type)
         unpacked = cgutils.unpack_tuple(builder, values[2], len(types))
-        status, result = convention.call_function(builder, function, result_type, types, unpacked)
+        status, result = convention.call_function(builder, function, returned, types, unpacked)
         with cgutils.if_unlikely(builder, status.is_error):
             convention.return_status_propagate(builder, status)
         return result
 
-    return result_type(address, returns, arguments), generate
+    return returned(address, returns, arguments), generate

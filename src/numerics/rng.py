@@ -102,6 +102,16 @@ def uniform(rng: Rng) -> float:
 
 
 @inline
+def two_below(rng: Rng, first_count: int, second_count: int) -> tuple[int, int]:
+    """Two calls of `below` for the price of one, for counts far under 2³²."""
+    bits, half = draw(rng), Bits(32)
+    high, low = bits >> half, bits & Bits(0xFFFFFFFF)
+    return int(np.int64(high * Bits(first_count) >> half)), int(
+        np.int64(low * Bits(second_count) >> half)
+    )
+
+
+@inline
 def below(rng: Rng, count: int) -> int:
     """One of 0 to count − 1."""
     return int(uniform(rng) * count)

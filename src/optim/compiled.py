@@ -10,7 +10,7 @@ from numba import float64, int64, types
 from numba.extending import is_jitted, register_jitable
 
 from ..numerics.jit import Flags, Floats, allocating_kernel
-from ..numerics.linking import Linked, call_at, link, signature_for
+from ..numerics.linking import Linked, call_at, link, result_type
 from .search import Search
 
 _VALUES = float64[::1]
@@ -98,9 +98,9 @@ def _uncached(kernel: Any) -> Any:
 def _as_batch_function(function: Any, args: tuple, vectorized: bool, n_constraints: int) -> Linked:
     rows = np.empty((2, 2))
     given = rows if vectorized else rows[0]
-    signature = signature_for(function, given, *args)
-    _check_result_type(signature.return_type, vectorized, n_constraints)
-    if vectorized and signature == _VALUES(*map(numba.typeof, (rows, *args))):
+    returned, exact = result_type(function, given, *args)
+    _check_result_type(returned, vectorized, n_constraints)
+    if vectorized and exact and returned == _VALUES:
         return link(function, rows, *args)  # as qevo's own kernels are, so nothing compiles
     # Machine code takes a tuple as its items, so (rows, args) is called just as (rows, *args) is.
     return link(_adapter(function, vectorized, n_constraints), rows, args)

@@ -107,7 +107,13 @@ class Space:
             raise TypeError(f"bounds must be a list of (low, high) pairs or a dict, not {bounds!r}")
         self.names = list(bounds) if isinstance(bounds, Mapping) else None
         entries = bounds.items() if isinstance(bounds, Mapping) else enumerate(bounds)
-        self.variables = [_variable(key, entry) for key, entry in entries]
+        self.variables: list[Real | Choice] = []
+        previous = object()
+        for key, entry in entries:  # [pair] * 1000 is checked once
+            self.variables.append(
+                self.variables[-1] if entry is previous else _variable(key, entry)
+            )
+            previous = entry
         if not self.variables:
             raise ValueError("bounds are empty: there is nothing to optimise")
         if self.names is None and any(isinstance(v, Choice) for v in self.variables):

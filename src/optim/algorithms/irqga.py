@@ -25,6 +25,7 @@ from ...numerics.rng import (
     draw,
     fill_uniforms,
     reserve,
+    two_below,
     uniform,
 )
 from ..checks import check_count, check_name
@@ -63,7 +64,6 @@ class State(NamedTuple):
     positions: Floats  # the parents' sin²θ
     members: Ints  # the rows of the living: the elite first, best first, and the worst last
     trials: Floats  # the batch, in angles
-    chances: Floats
     mean: Floats
     spiral: Floats  # x and y for each member
     masked: Flags  # whether each trial moved only the genes whose bits differed
@@ -100,18 +100,20 @@ def _rotate_and_spiral(state: State, batch: Batch) -> None:
     rotation = rotation if settings.adaptive_angle else FIXED_ROTATION
     centroid(mean, angles, members[:size])
     _draw_spiral(state, rng)
-    chances, pulls = state.chances, batch.points  # the batch is free until `place` fills it
+    chances, pulls = state.trials, batch.points  # borrowed until overwritten, to stay in the cache
     fill_uniforms(rng, chances, size)
     if paper:
         fill_uniforms(rng, pulls, size)
     for i in range(size):
         chances[i, below(rng, dim)] = -1.0  # at least one gene moves
 
+    masked_percent = int(100 * now.masked_share + 0.5)
     pull, thinning = (1.0 if settings.spiral else 0.0), (1.0 if paper else MASK_THINNING)
     for i in range(size):
-        own, guide = members[i], members[below(rng, now.elite)]
-        a, b = angles[members[below(rng, size)]], angles[members[below(rng, size)]]
-        state.masked[i] = masked = paper | (uniform(rng) < now.masked_share)
+        (elite, percent), others = two_below(rng, now.elite, 100), two_below(rng, size, size)
+        own, guide = members[i], members[elite]
+        a, b = angles[members[others[0]]], angles[members[others[1]]]
+        state.masked[i] = masked = paper | (percent < masked_percent)
         reach = 1.0 if masked else UNMASKED_REACH
         x, y = state.spiral[0, i], state.spiral[1, i] * (paper | (not masked))
         for j in range(0, dim, LANES):
@@ -298,7 +300,6 @@ class IRQGA(CompiledOptimizer):
             positions=np.zeros((size, dim)),
             members=np.arange(size),
             trials=np.vstack([angles, np.zeros((2, dim))]),
-            chances=np.zeros((size, dim)),
             mean=np.zeros(dim),
             spiral=np.zeros((2, size)),
             masked=np.zeros(size, np.bool_),
