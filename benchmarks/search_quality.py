@@ -43,7 +43,17 @@ STRONG_PEERS = ["pycma-bipop", "minion-arrde", "minion-lshade"]
 TABLES = {
     "main": (
         [Setting("BBOB", 10, (2_000, 10_000, 20_000), unseen=False)],
-        ["auto", "cmaes", "lshade", "irqga", "irqga-paper", "qpso", "rqga", *STRONG_PEERS],
+        [
+            "auto",
+            "cmaes",
+            "lshade",
+            "irqga",
+            "irqga-paper",
+            "qpso",
+            "rqga",
+            *STRONG_PEERS,
+            "pymoo-pso",
+        ],
     ),
     "tiny": (
         [

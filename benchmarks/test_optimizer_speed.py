@@ -160,7 +160,7 @@ def test_workers(timed, optimizer, workers):
             pass
         return (x * x - np.cos(6 * x)).sum() + 0.3 * x[0] * x[1]
 
-    options = {"optimizer": optimizer, "seed": 0, "max_evals": 1_000}
+    options = {"optimizer": optimizer, "seed": 0, "max_evals": 500 if workers == 1 else 4_000}
     qevo.minimize(plain, [(-4, 5)] * 10, **options)
 
     def run():

@@ -17,12 +17,11 @@ import numba
 import numpy as np
 import platformdirs
 from numba.extending import register_jitable
-from numpy.typing import NDArray
 
-Floats = NDArray[np.float64]
-Ints = NDArray[np.int64]
-Flags = NDArray[np.bool_]
-Scalars = NDArray[Any]
+from .arrays import Flags as Flags
+from .arrays import Floats as Floats
+from .arrays import Ints as Ints
+from .arrays import Scalars as Scalars
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 _EXACT = {"fastmath": False, "error_model": "numpy", "_nrt": False}

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ..numerics.jit import Floats
+from ..numerics.arrays import Floats
 from .checks import check_name
 from .objective import as_table
 from .space import Space
@@ -82,9 +82,8 @@ def _with_args(function: Callable[..., Any], args: tuple[Any, ...], x: Any) -> A
 
 def _width(function: Callable[[Any], Any], space: Space, x0: Any, in_bulk: bool) -> int:
     """A constraint may be undefined in places, so a few points are tried before giving up."""
-    units = np.random.default_rng(0).random((_PROBES, len(space.levels)))
     errors = []
-    for row in np.vstack([space.rows_of(x0), space.rows_at(units)])[:_PROBES]:
+    for row in np.vstack([space.rows_of(x0), space.random_rows(_PROBES)])[:_PROBES]:
         points = space.present(row[None])
         try:
             return int(np.size(function(points if in_bulk else points[0])))

@@ -11,11 +11,13 @@ from typing import Any, NamedTuple
 import numpy as np
 from numba import int64, void
 
+from ..numerics.elementary import clip
 from ..numerics.jit import Flags, Floats, Ints, Scalars, inline, kernel, scalars
+from ..numerics.lanes import LANES, load, store
 from ..numerics.linalg import copy
 from ..numerics.linking import call_at
 from .population import Batch, Population, beats, progress
-from .space import Box, decode
+from .space import Box
 from .visited import Visited, answer_repeats, replace_repeats
 
 _HISTORY_SPACING = 1.01
@@ -79,6 +81,26 @@ def open_batch(run: Run, proposed: int) -> int:
         best = run.ledger.best.points[0]
         replace_repeats(run.visited, run.box, run.rows[: now.size], best, batch.rng)
     return now.size
+
+
+@kernel
+def decode(box: Box, units: Floats, rows: Floats, count: int) -> None:
+    """Fill the free columns of `rows`. Clipping comes last, as origin + span can exceed high."""
+    dim = len(box.column)
+    plain = dim == rows.shape[1]
+    for j in range(dim):
+        plain &= not (box.log[j] | box.whole[j])
+    for i in range(count):
+        if plain:
+            for j in range(0, dim, LANES):
+                low, high, span = load(box.low, j), load(box.high, j), load(box.span, j)
+                store(rows[i], j, clip(low + load(units[i], j) * span, low, high))
+        else:
+            for j in range(dim):
+                x = box.origin[j] + units[i, j] * box.span[j]
+                x = math.exp(x) if box.log[j] else x
+                x = np.floor(x) if box.whole[j] else x
+                rows[i, box.column[j]] = clip(x, box.low[j], box.high[j])
 
 
 @kernel

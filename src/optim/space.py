@@ -12,9 +12,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..numerics.elementary import clip
-from ..numerics.jit import Flags, Floats, Ints, kernel
-from ..numerics.lanes import LANES, load, store
+from ..numerics.arrays import Flags, Floats, Ints
 
 
 @dataclass(frozen=True)
@@ -66,7 +64,7 @@ class Choice:
 
 
 class Box(NamedTuple):
-    """The free variables, as `decode` needs them: x = origin + unit·span, then exp, then floor."""
+    """The free variables, for decoding: x = origin + unit·span, then exp, then floor."""
 
     column: Ints
     low: Floats
@@ -75,26 +73,6 @@ class Box(NamedTuple):
     span: Floats
     log: Flags
     whole: Flags
-
-
-@kernel
-def decode(box: Box, units: Floats, rows: Floats, count: int) -> None:
-    """Fill the free columns of `rows`. Clipping comes last, as origin + span can exceed high."""
-    dim = len(box.column)
-    plain = dim == rows.shape[1]
-    for j in range(dim):
-        plain &= not (box.log[j] | box.whole[j])
-    for i in range(count):
-        if plain:
-            for j in range(0, dim, LANES):
-                low, high, span = load(box.low, j), load(box.high, j), load(box.span, j)
-                store(rows[i], j, clip(low + load(units[i], j) * span, low, high))
-        else:
-            for j in range(dim):
-                x = box.origin[j] + units[i, j] * box.span[j]
-                x = math.exp(x) if box.log[j] else x
-                x = np.floor(x) if box.whole[j] else x
-                rows[i, box.column[j]] = clip(x, box.low[j], box.high[j])
 
 
 class Space:
@@ -154,10 +132,9 @@ class Space:
         """Rows with the fixed variables filled in."""
         return np.tile(self.low, (count, 1))
 
-    def rows_at(self, units: Floats) -> Floats:
-        rows = self.blank_rows(len(units))
-        decode(self.box, units, rows, len(units))
-        return rows
+    def random_rows(self, count: int) -> Floats:
+        steps = np.random.default_rng(0).random((count, len(self.low))) * (self.high - self.low)
+        return np.minimum(self.low + np.where(self._whole, steps.round(), steps), self.high)
 
     def units_of(self, rows: Floats) -> Floats:
         box = self.box

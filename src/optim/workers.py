@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..numerics.jit import Floats, Ints
+from ..numerics.arrays import Floats, Ints
 from .checks import check_count
 from .objective import Objective
 

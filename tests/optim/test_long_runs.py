@@ -254,7 +254,7 @@ class Plant:
 def lookup(): return 7
 def make(offset):
     plant = Plant()
-    return lambda x: sum(helper(v) for v in WEIGHTS * x) + plant.cost(offset) + len(LABELS) + lookup()
+    return lambda x: sum(helper(v) for v in WEIGHTS * x) + plant.cost(offset, LABELS, lookup())
 f = make(8)
 """
 

@@ -42,7 +42,7 @@ def test_the_optimum_is_the_published_one_and_slsqp_cannot_better_it(name):
 )
 def test_values_and_feasibility_match_pymoo(ours, theirs):
     f = functions.get(ours)
-    X = Space(f.bounds).rows_at(np.random.default_rng(0).random((200, len(f.bounds))))
+    X = Space(f.bounds).random_rows(200)
     F, G = get_problem(theirs).evaluate(X)
     assert [f(x)[0] for x in X] == pytest.approx(F.ravel())
     assert np.array_equal(np.sign([f(x)[1] for x in X]), np.sign(G))
