@@ -5,7 +5,9 @@ attributes. Comments, layout and line numbers do not count. Installed packages c
 alone, and files that the code reads do not count at all.
 """
 
+import dis
 import hashlib
+import random
 import site
 import sys
 import sysconfig
@@ -63,6 +65,8 @@ class _Digester:
             return [value.__bases__, own]
         if isinstance(value, ModuleType | BuiltinFunctionType):
             return [value.__name__]
+        if isinstance(value, np.random.Generator | np.random.RandomState | random.Random):
+            return [type(value)]  # noise differs from run to run, and is no edit
         for wrapped in ("py_func", "__wrapped__", "fget"):  # jitted, decorated, a property
             if isinstance(inner := getattr(value, wrapped, None), FunctionType):
                 return [inner]
@@ -77,8 +81,9 @@ def _parts_of_function(function: FunctionType) -> list[Any]:
     reached = [cell.cell_contents for cell in function.__closure__ or () if _is_filled(cell)]
     if _is_installed(function.__module__):
         return [function.__qualname__, reached]
-    names = sorted(set(_names_in(function.__code__)))
-    reached += [function.__globals__[name] for name in names if name in function.__globals__]
+    uses = sorted(set(_names_in(function.__code__)))
+    names = [name for name, _ in uses]
+    reached += [function.__globals__.get(name) for name, is_global in uses if is_global]
     for module in reached:  # grows as it goes, to follow package.module.function
         if isinstance(module, ModuleType) and not _is_installed(module.__name__):
             found = (vars(module)[name] for name in names if name in vars(module))
@@ -86,8 +91,11 @@ def _parts_of_function(function: FunctionType) -> list[Any]:
     return [function.__code__, function.__defaults__, function.__kwdefaults__, reached]
 
 
-def _names_in(code: CodeType) -> Iterator[str]:
-    yield from code.co_names
+def _names_in(code: CodeType) -> Iterator[tuple[str, bool]]:
+    """Each global and attribute that the code names, and whether it is a global."""
+    for instruction in dis.get_instructions(code):
+        if instruction.opcode in dis.hasname:
+            yield instruction.argval, instruction.opname in ("LOAD_GLOBAL", "LOAD_NAME")
     for constant in code.co_consts:
         if isinstance(constant, CodeType):
             yield from _names_in(constant)

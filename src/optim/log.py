@@ -33,7 +33,7 @@ class EvaluationLog:
     def append(self, rows: Floats, outcome: Outcome) -> None:
         for i, point in enumerate(self._space.present(rows)):
             cells = point.values() if isinstance(point, dict) else point.tolist()
-            error = outcome.errors.get(i, "").strip().rpartition("\n")[2]
+            error = outcome.errors.get(i, "").partition("\n")[0]
             status = ["failed" if error else "ok", f"{outcome.seconds[i]:.6g}", error]
             line = [*cells, *outcome.outputs[i].tolist(), *status]
             self._writer.writerow(as_cell(str(cell)) for cell in line)

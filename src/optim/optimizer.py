@@ -26,6 +26,10 @@ class Problem:
     n_constraints: int
     rng: np.random.Generator
 
+    def population_near(self, wanted: float, least: int) -> int:
+        """A default population, kept to 2,000 members and, past `least`, to 4 million numbers."""
+        return max(least, int(min(wanted, 2_000, 4e6 / self.dim)))
+
     def sample(self, count: int, latin_hypercube: bool = True) -> Floats:
         """A first population of at least `count` points, led by `x0`."""
         count = max(count - len(self.x0), 0)

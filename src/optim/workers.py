@@ -29,7 +29,7 @@ _received: dict[str, Objective] = {}
 class Outcome(NamedTuple):
     outputs: Floats
     seconds: Floats
-    errors: dict[int, str]  # the traceback of each row that failed; its outputs are NaN
+    errors: dict[int, str]  # for each row that failed, and so is NaN: a line, then the traceback
 
 
 def attempt(objective: Objective, rows: Floats, width: int, tolerant: bool) -> Outcome:
@@ -42,10 +42,11 @@ def attempt(objective: Objective, rows: Floats, width: int, tolerant: bool) -> O
         part, started = slice(i, i + stride), time.perf_counter()
         try:
             objective.fill(rows[part], outcome.outputs[part], finished[part])
-        except Exception:
+        except Exception as error:
             if not tolerant:
                 raise
-            outcome.outputs[i], outcome.errors[i] = np.nan, traceback.format_exc()
+            summary = " ".join(f"{type(error).__name__}: {error}".split())
+            outcome.outputs[i], outcome.errors[i] = np.nan, f"{summary}\n{traceback.format_exc()}"
         outcome.seconds[part] = (time.perf_counter() - started) / stride
     return outcome
 

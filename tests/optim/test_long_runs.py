@@ -241,7 +241,8 @@ def test_stored_checkpoints_of_every_format_resume(path, tmp_path, caplog):
 SOURCE = """
 import numpy as np, functools
 WEIGHTS, LABELS = np.array([1.0, 2.0]), {"a", "b", "c"}
-def helper(x, power=2): return x**power
+NOISE = np.random.default_rng()
+def helper(x, power=2): return x**power + NOISE.normal()
 class Plant:
     rate = 3
     def __init__(self): self.size = 4
@@ -278,7 +279,7 @@ def test_any_edit_that_the_objective_reaches_changes_its_fingerprint(old, new):
 
 def test_comments_unreached_code_and_the_process_do_not_change_a_fingerprint(python):
     expected = fingerprint_of(SOURCE)
-    assert fingerprint_of(f"# a note\n\nunused = 1\n{SOURCE}") == expected
+    assert fingerprint_of(f"# a note\n\ncost = "only the name of an attribute"\n{SOURCE}") == expected
     script = f"{SOURCE}\nfrom qevo.optim.fingerprint import fingerprint\nprint(fingerprint(f))"
     assert python("-c", script, env={"PYTHONHASHSEED": "5"}).stdout.strip() == expected
 

@@ -271,8 +271,8 @@ class IRQGA(CompiledOptimizer):
         check_name("variant", self.variant, ["qevo", "paper"])
 
     def prepare(self, problem: Problem) -> tuple[State, int]:
-        suited = int(
-            np.clip(0.5 * math.sqrt(problem.max_evals), 10, 10 + 20 * min(problem.dim, 50))
+        suited = problem.population_near(
+            min(math.sqrt(problem.max_evals) / 2, 10 + 20 * problem.dim), 10
         )
         angles = angles_of(problem.sample(self.pop_size or suited, self.latin_hypercube))
         size, dim = angles.shape

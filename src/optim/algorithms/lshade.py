@@ -138,9 +138,9 @@ def _archive(state: State, row: int, rng: Rng) -> None:
         copy(points[len(state.members) + below(rng, now.archived)], points[row])
 
 
-def default_size(dim: int, max_evals: int) -> int:
+def default_size(problem: Problem, max_evals: float) -> int:
     """The paper's 18·dim suits 10,000·dim evaluations; a smaller budget needs fewer members."""
-    return int(np.clip(0.6 * math.sqrt(max_evals), 10, np.clip(18 * dim, 30, 2_000)))
+    return problem.population_near(min(0.6 * math.sqrt(max_evals), max(18 * problem.dim, 30)), 10)
 
 
 @dataclass(frozen=True)
@@ -161,7 +161,7 @@ class LSHADE(CompiledOptimizer):
         check_count("memory_size", self.memory_size, 1)
 
     def prepare(self, problem: Problem) -> tuple[State, int]:
-        first = problem.sample(self.pop_size or default_size(problem.dim, problem.max_evals))
+        first = problem.sample(self.pop_size or default_size(problem, problem.max_evals))
         size, archive_rate = len(first), float(self.archive_rate)
         archive = np.zeros((round(archive_rate * size), problem.dim))
         state = State(

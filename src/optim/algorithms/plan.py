@@ -4,7 +4,6 @@ Cheap searches that can finish a problem outright come first, and each gives up 
 assumption fails. Ever broader ones follow, and the last evaluations polish the best point.
 """
 
-import math
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -79,7 +78,7 @@ def _stages(problem: Problem) -> Iterator[Stage]:
     neighbours = [] if continuous else [Stage(DESCENT, 0.15 * budget, polish_at, True, kicked=True)]
 
     def evolution(share: float) -> Stage:
-        size = lshade.default_size(dim, math.ceil(share * budget))
+        size = lshade.default_size(problem, share * budget)
         return Stage(EVOLUTION, share * budget, polish_at, size=size)
 
     yield Stage(OPENING)

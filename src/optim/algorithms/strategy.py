@@ -68,7 +68,7 @@ def default_size(dim: int) -> int:
 
 def largest_size(problem: Problem) -> int:
     """The largest population that has time to converge within the budget."""
-    return int(np.clip(problem.max_evals / (100 + 4 * problem.dim), 4, 2_000)) // 2 * 2
+    return problem.population_near(problem.max_evals / (100 + 4 * problem.dim), 4) // 2 * 2
 
 
 def affordable_step(problem: Problem) -> float:
