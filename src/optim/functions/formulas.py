@@ -4,9 +4,11 @@ import math
 
 import numpy as np
 
-from ...numerics.elementary import cos, exp, sin
-from ...numerics.jit import Floats, fitness_kernel, inline
-from ...numerics.linalg import add_product, add_scaled, copy
+from ...numerics import lanes
+from ...numerics.elementary import clip, cos, exp, sin
+from ...numerics.jit import Floats, fitness_kernel, inline, kernel
+from ...numerics.lanes import LANES, load, store
+from ...numerics.linalg import add_product, add_scaled
 from ...numerics.rng import as_uniform, mix
 
 _KOWALIK_RATES = np.array(
@@ -48,23 +50,33 @@ def evaluate(X: Floats, number: int, home: Floats, solution: Floats, rotation: F
     """Function `number` at home + (x − solution)·rotation. An empty rotation is the identity."""
     if X.shape[1] != len(home):
         raise ValueError("the points do not have the function's number of variables")
-    values, offset, Z = np.empty(len(X)), np.empty(len(home)), np.empty(X.shape)
+    values, Z = np.empty(len(X)), np.empty(X.shape)
+    _move(Z, np.empty(X.shape), np.ascontiguousarray(X), home, solution, rotation)
     for i in range(len(X)):
-        copy(offset, X[i])
-        add_scaled(offset, -1.0, solution)
-        copy(Z[i], home)
-        if len(rotation):
-            add_product(Z[i], offset, rotation, 0)
-        else:
-            add_scaled(Z[i], 1.0, offset)
-    for i in range(len(X)):
-        values[i] = _scalable(number, Z[i]) if number <= 13 else _fixed(number, Z[i])
+        values[i] = _scalable(number, Z, i) if number <= 13 else _fixed(number, Z[i])
     return values
 
 
+@kernel
+def _move(
+    Z: Floats, offsets: Floats, X: Floats, home: Floats, solution: Floats, rotation: Floats
+) -> None:
+    """In two passes, as reading a row just after writing it stalls the processor."""
+    for i in range(len(X)):
+        for j in range(0, len(home), LANES):
+            store(offsets[i], j, load(X[i], j) - load(solution, j))
+            store(Z[i], j, load(home, j))
+    for i in range(len(X)):
+        if len(rotation):
+            add_product(Z[i], offsets[i], rotation, 0)
+        else:
+            add_scaled(Z[i], 1.0, offsets[i])
+
+
 @fitness_kernel
-def _scalable(number: int, z: Floats) -> float:
-    dim, total, product, running = len(z), 0.0, 1.0, 0.0
+def _scalable(number: int, Z: Floats, row: int) -> float:
+    z, dim = Z[row], Z.shape[1]
+    total, product, running = 0.0, 1.0, 0.0
     match number:
         case 1:  # sphere
             for j in range(dim):
@@ -101,8 +113,8 @@ def _scalable(number: int, z: Floats) -> float:
             for j in range(dim):
                 total += z[j] ** 2
                 running += _ripple(z[j])
-            total = -20 * math.expm1(-0.2 * math.sqrt(total / dim))
-            total -= math.e * math.expm1(-2 * running / dim)
+            total = 20 * (1 - exp(-0.2 * math.sqrt(total / dim)))
+            total += math.e * (1 - exp(-2 * running / dim))
         case 11:  # Griewank
             for j in range(dim):
                 total += z[j] ** 2 / 4000
@@ -126,13 +138,13 @@ def _ripple(x: float) -> float:
     return sin(math.pi * x) ** 2
 
 
-@fitness_kernel
+@inline
 def _penalty(z: Floats, limit: float) -> float:
-    total = 0.0
-    for j in range(len(z)):
-        excess = abs(z[j]) - limit
-        total += 100 * excess**4 if excess > 0 else 0.0
-    return total
+    sums = 0.0 * load(z, 0)
+    for j in range(0, len(z), LANES):
+        excess = clip(abs(load(z, j)) - limit, 0.0, math.inf)
+        sums = sums + (excess * excess) * (excess * excess)
+    return 100 * lanes.total(sums)
 
 
 @fitness_kernel
