@@ -2,6 +2,7 @@
 
 import inspect
 import math
+import warnings
 from collections.abc import Callable
 from functools import lru_cache, partial
 from typing import Any
@@ -123,7 +124,9 @@ def scipy_de(**settings: Any) -> Callable[..., Any]:
         # SciPy asks for a point's constraints and its value separately. That is one evaluation.
         both = lru_cache(_REMEMBERED_POINTS)(f.with_constraints)
         limits = NonlinearConstraint(lambda x: both(tuple(x))[1], -np.inf, 0)
-        search(lambda x: both(tuple(x))[0], constraints=limits)
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "delta_grad == 0")  # from its polishing step
+            search(lambda x: both(tuple(x))[0], constraints=limits)
 
     vars(loop)["library"] = "scipy"
     shown = ("strategy", "popsize", "mutation", "recombination", "tol", "polish", "init")

@@ -21,6 +21,7 @@ _SETTINGS = {"irqga": "qevo's variant", "irqga-paper": "the reconstruction of th
 BIASED_ABOVE = 10.0
 # Those whose textbook optimum is at the centre, or within 2% of the box from it.
 _CENTRED = [name for name, entry in CLASSIC.items() if entry.scalable and entry.movable]
+_CENTRED.remove("step")  # its errors are whole numbers, and 1 against 0 would count as 1e8
 
 
 def ablation(*, runs: int = 30, out: PathLike | None = None, **options: Any) -> dict[str, Study]:
