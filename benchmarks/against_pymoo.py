@@ -2,9 +2,10 @@
 
     python benchmarks/against_pymoo.py
 
-It takes about six minutes, nearly all of them pymoo's, and resumes if it is interrupted.
+It takes about ten minutes, nearly all of them pymoo's, and resumes if it is interrupted.
 """
 
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -21,14 +22,14 @@ def plot(study):
     figure = Figure(figsize=(9, 3.7), layout="constrained")
     curves, dots = figure.subplots(1, 2)
     draw_targets(study, curves)
-    curves.set_xlim(left=300)
+    curves.set_xlim(100, 17_000)
     for j, (name, line) in enumerate(zip(study.optimizers, curves.lines, strict=True)):
         theirs = name.startswith("pymoo")
         marker = {"marker": "x" if theirs else "o", "markersize": 5}
         line.set(label=name, linestyle="--" if theirs else "-", markevery=[-1], **marker)
         medians = np.maximum(study.descriptives["median"][:, j], 1e-8)
         dots.plot(medians, study.functions, **line_style(j) | marker | {"linestyle": ""})
-    curves.legend(loc="upper left")
+    figure.legend(loc="outside upper center", ncols=len(OPTIMIZERS), columnspacing=1.2)
     dots.set(xscale="log", xlabel="median error after 15,000 evaluations (lower is better)")
     dots.xaxis.set_major_formatter(lambda error, _: f"1e{np.log10(error):.0f}")
     dots.invert_yaxis()
@@ -38,6 +39,13 @@ def plot(study):
 def main():
     study = qevo.benchmark(OPTIMIZERS, dim=30, runs=10, max_evals=15_000, out=".benchmarks/pymoo")
     print(study)
+    for reference in OPTIMIZERS[4:]:
+        results = replace(study, reference=reference).summary
+        print(f"\nAgainst {reference}:")
+        for name in OPTIMIZERS[:4]:
+            verdicts = results[results["optimizer"] == name].set_index("function")["verdict"]
+            tally = "/".join(str(sum(verdicts == kind)) for kind in ("win", "tie", "loss"))
+            print(f"  {name:6} {tally:7} loses on {list(verdicts.index[verdicts == 'loss'])}")
     with house_style():
         PLOT.write_bytes(as_svg(plot(study)))
 
