@@ -11,7 +11,7 @@ from typing import NamedTuple, Self
 import numpy as np
 from scipy.linalg import cho_factor, cho_solve
 
-from ..numerics.blocked import eliminate, gram, padded
+from ..numerics.blocked import aligned_zeros, eliminate, gram, padded
 from ..numerics.jit import Floats, Ints, fitness_kernel
 from .inference import fire, in_blocks
 from .system import Premises, SugenoSystem
@@ -123,8 +123,8 @@ def leave_one_out(
     """Outputs[output, row] had the consequents been fitted without that row, and 1 − leverage."""
     n_rows, size = len(roots), padded(penalties.size)
     wide = size > 1.2 * n_rows  # then it is cheaper to factor a matrix of rows by rows
-    strengths = np.empty((len(centres) + 2, n_rows))
-    matrix = np.zeros((size, n_rows if wide else size + n_rows))
+    strengths = aligned_zeros(len(centres) + 2, n_rows)
+    matrix = aligned_zeros(size, n_rows if wide else size + n_rows)
     fire(Z, centres, sharpness, slopes, strengths)
     _fill_design(Z, strengths[: len(centres)], roots, penalties.shape[1], matrix)
     if wide:
@@ -165,7 +165,7 @@ def leave_one_out(
 def _dual_system(regressors: Floats, penalties: Floats) -> Floats:
     """[I + ΦΛ⁻¹Φᵀ | I], for regressors Φᵀ and penalties Λ."""
     size, n_rows = regressors.shape
-    scaled, matrix = np.zeros((n_rows, n_rows + size)), np.zeros((n_rows, 2 * n_rows))
+    scaled, matrix = aligned_zeros(n_rows, n_rows + size), aligned_zeros(n_rows, 2 * n_rows)
     for m in range(len(penalties)):
         factor = 1.0 / math.sqrt(penalties[m])
         for i in range(n_rows):

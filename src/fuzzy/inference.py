@@ -4,14 +4,32 @@ Rows are innermost, so every loop vectorises. Firing is summed in log space and 
 strongest rule's, so it never underflows, however far a row lies from the rules.
 """
 
+import math
+
 import numpy as np
 
-from ..numerics.blocked import padded
+from ..numerics.blocked import aligned_zeros, padded
 from ..numerics.elementary import exp, log
-from ..numerics.jit import Floats, fitness_kernel
+from ..numerics.jit import Floats, fitness_kernel, inline
 
-BLOCK = 128  # rows: a block's firing strengths stay in the first-level cache
+BLOCK = 256  # rows: a block's firing strengths stay in the first-level cache
 GAUSSIAN = 0.0  # the slope that marks a membership as Gaussian, not bell
+
+
+@inline
+def _gaussian_term(
+    centres: Floats, sharpness: Floats, slopes: Floats, r: int, j: int
+) -> tuple[int, float, float]:
+    """j, a and p, where log membership is −(a·z[j] − p)²; zeros for a bell or past the inputs."""
+    if j >= centres.shape[1] or slopes[r, j] != GAUSSIAN:
+        return 0, 0.0, 0.0
+    scale = sharpness[r, j] * math.sqrt(0.5)
+    return j, scale, scale * centres[r, j]
+
+
+@inline
+def _slope_term(consequents: Floats, r: int, j: int) -> tuple[int, float]:
+    return (j, consequents[r, j + 1]) if j + 1 < consequents.shape[1] else (0, 0.0)
 
 
 @fitness_kernel
@@ -26,15 +44,16 @@ def fire(Z: Floats, centres: Floats, sharpness: Floats, slopes: Floats, strength
     for i in range(n_rows):
         strengths[peak, i], strengths[total, i] = -np.inf, 0.0
     for r in range(n_rules):
-        for i in range(n_rows):
-            strengths[r, i] = 0.0
+        for first in range(0, len(Z), 3):  # three inputs a pass, as stores are what costs
+            j, a, p = _gaussian_term(centres, sharpness, slopes, r, first)
+            k, b, q = _gaussian_term(centres, sharpness, slopes, r, first + 1)
+            m, c, s = _gaussian_term(centres, sharpness, slopes, r, first + 2)
+            for i in range(n_rows):
+                u, v, w = a * Z[j, i] - p, b * Z[k, i] - q, c * Z[m, i] - s
+                strengths[r, i] = (strengths[r, i] if first else 0.0) - u * u - v * v - w * w
         for j in range(len(Z)):
             centre, scale, slope = centres[r, j], sharpness[r, j], slopes[r, j]
-            if slope == GAUSSIAN:  # exp(−u²/2)
-                factor = 0.5 * scale * scale
-                for i in range(n_rows):
-                    strengths[r, i] -= factor * (Z[j, i] - centre) ** 2
-            else:  # 1 / (1 + |u|^2b)
+            if slope != GAUSSIAN:  # 1 / (1 + |u|^2b)
                 for i in range(n_rows):
                     squared = ((Z[j, i] - centre) * scale) ** 2 + 1e-300
                     strengths[r, i] -= log(1.0 + exp(slope * log(squared)))
@@ -43,9 +62,9 @@ def fire(Z: Floats, centres: Floats, sharpness: Floats, slopes: Floats, strength
             strengths[peak, i] = here if here > best else best
     for r in range(n_rules):
         for i in range(n_rows):
-            strengths[r, i] = exp(strengths[r, i] - strengths[peak, i])
-        for i in range(n_rows):
-            strengths[total, i] += strengths[r, i]
+            firing = exp(strengths[r, i] - strengths[peak, i])
+            strengths[r, i] = firing
+            strengths[total, i] += firing
     for i in range(n_rows):
         strengths[total, i] = 1.0 / strengths[total, i]
     for r in range(n_rules):
@@ -59,13 +78,13 @@ def conclude(Z: Floats, strengths: Floats, consequents: Floats, output: Floats) 
     for i in range(len(output)):
         output[i] = 0.0
     for r in range(len(consequents)):
-        constant = consequents[r, 0]
-        for i in range(len(output)):
-            output[i] += constant * strengths[r, i]
-        for j in range(consequents.shape[1] - 1):
-            slope = consequents[r, j + 1]
+        for first in range(0, max(consequents.shape[1] - 1, 1), 3):
+            constant = 0.0 if first else consequents[r, 0]
+            j, a = _slope_term(consequents, r, first)
+            k, b = _slope_term(consequents, r, first + 1)
+            m, c = _slope_term(consequents, r, first + 2)
             for i in range(len(output)):
-                output[i] += slope * Z[j, i] * strengths[r, i]
+                output[i] += strengths[r, i] * (constant + a * Z[j, i] + b * Z[k, i] + c * Z[m, i])
 
 
 @fitness_kernel
@@ -74,8 +93,9 @@ def infer(
 ) -> tuple[Floats, Floats]:
     """Each row's outputs, and the log of its strongest rule's firing."""
     size = min(BLOCK, padded(len(X)))
-    Z, strengths = np.zeros((X.shape[1], size)), np.empty((len(centres) + 2, size))
-    outputs, peaks, output = np.empty((len(X), len(consequents))), np.empty(len(X)), np.empty(size)
+    Z, strengths = aligned_zeros(X.shape[1], size), aligned_zeros(len(centres) + 2, size)
+    outputs, peaks = np.empty((len(X), len(consequents))), np.empty(len(X))
+    output = strengths[len(centres) + 1]
     for start in range(0, len(X), BLOCK):
         count = min(BLOCK, len(X) - start)
         for i in range(count):
@@ -108,11 +128,8 @@ def population_mse(
         for m in range(len(logs)):
             shape[m] = exp(-logs[m] if m < each else logs[m])
 
-    errors, strengths, output = (
-        np.zeros(len(candidates)),
-        np.empty((n_rules + 2, size)),
-        np.empty(size),
-    )
+    errors, strengths = np.zeros(len(candidates)), aligned_zeros(n_rules + 2, size)
+    output = strengths[n_rules + 1]
     for b in range(n_blocks):
         for c in range(len(candidates)):
             centres = candidates[c, :each].reshape(n_rules, n_inputs)
@@ -134,4 +151,6 @@ def in_blocks(table: Floats, block: int = BLOCK) -> Floats:
     size = padded(-(-len(table) // n_blocks))
     filled = np.zeros((n_blocks * size, table.shape[1]))
     filled[: len(table)] = table
-    return np.ascontiguousarray(filled.reshape(n_blocks, size, -1).transpose(0, 2, 1))
+    blocks = aligned_zeros(n_blocks, size * table.shape[1]).reshape(n_blocks, -1, size)
+    blocks[...] = filled.reshape(n_blocks, size, -1).transpose(0, 2, 1)
+    return blocks

@@ -23,7 +23,7 @@ from .system import Premises, SugenoSystem
 
 PAPER_EVALS = 820  # a population of 20, and 40 generations after the first
 _DEFAULT_EVALS = (50, 300)
-_SEARCH_WORK = 6e7  # multiplications, for each row of the table
+_SEARCH_WORK = 6e7  # multiplications, for each row searched on
 _SEARCH_ROWS, _REFINE_ROWS = 3000, 20_000  # a larger table is sampled for these stages
 _LARGE = 5000  # rows, from which more rules are worth their time
 _REFINE_WORK = 4e11  # multiplications that the refinement may spend
@@ -97,7 +97,7 @@ def train(raw: Rows, settings: Settings) -> Trained:
     if problem is not None:
         if settings.optimizer is not None:
             sizes = penalties.size, len(sample.Z)
-            affordable = _SEARCH_WORK * len(rows.Z) / (min(sizes) ** 2 * max(sizes))
+            affordable = _SEARCH_WORK * len(sample.Z) / (min(sizes) ** 2 * max(sizes))
             budget = settings.max_evals or int(np.clip(affordable, *_DEFAULT_EVALS))
             search = problem.search(settings.optimizer, budget, settings.seed)
         premises, penalties = apply_smoothness(

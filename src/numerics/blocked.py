@@ -6,7 +6,9 @@ multiples of 4, and rows run fastest when their length is a multiple of `LANES`.
 
 import math
 
-from .jit import Floats, fitness_kernel, inline
+import numpy as np
+
+from .jit import Floats, allocating_kernel, fitness_kernel, inline
 
 LANES = 8
 
@@ -14,6 +16,14 @@ LANES = 8
 @inline
 def padded(count: int) -> int:
     return (count + LANES - 1) // LANES * LANES
+
+
+@allocating_kernel
+def aligned_zeros(n_rows: int, n_columns: int) -> Floats:
+    """A matrix that starts on a cache line. Vectors that straddle two take half as long again."""
+    buffer = np.zeros(n_rows * n_columns + LANES)
+    start = -np.int64(buffer.ctypes.data) // 8 % LANES
+    return buffer[start : start + n_rows * n_columns].reshape(n_rows, n_columns)
 
 
 @inline
