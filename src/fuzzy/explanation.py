@@ -92,29 +92,29 @@ def _conditions(anfis: Any, r: int, digits: int) -> Iterator[str]:
     for j, name in enumerate(anfis.input_names_):
         if heights[:2, j].min() >= _INDIFFERENT * heights[2, j] > 0:
             continue
-        ends = [_number(x, digits - 1) for x in (low[j], high[j]) if least[j] <= x <= most[j]]
+        ends = [number_text(x, digits - 1) for x in (low[j], high[j]) if least[j] <= x <= most[j]]
         reach = f", half met at {' and '.join(ends)}" * bool(ends)
-        yield f"{name} is {_TERMS[words[j]]} (near {_number(centre[j], digits - 1)}{reach})"
+        yield f"{name} is {_TERMS[words[j]]} (near {number_text(centre[j], digits - 1)}{reach})"
 
 
 def _formula(coefficients: Floats, terms: Sequence[str], digits: int) -> str:
     slopes = [
         f"{_signed(c, digits)}·{term}" for c, term in zip(coefficients[1:], terms, strict=False)
     ]
-    return " ".join([_number(coefficients[0], digits), *slopes])
+    return " ".join([number_text(coefficients[0], digits), *slopes])
 
 
-def _number(value: float, digits: int) -> str:
+def number_text(value: float, digits: int) -> str:
     """Rounded to these digits, but 2250 and not 2.25e+03."""
     return f"{float(f'{value:.{digits}g}'):.{max(digits, 7)}g}"
 
 
 def _signed(value: float, digits: int) -> str:
-    return f"{'-' if value < 0 else '+'} {_number(abs(value), digits)}"
+    return f"{'-' if value < 0 else '+'} {number_text(abs(value), digits)}"
 
 
 def _verdicts(anfis: Any, outputs: Floats) -> list[str]:
     if is_classifier(anfis):
         chances = anfis.probabilities_from(outputs)
         return [f"{anfis.classes_[row.argmax()]} ({row.max():.0%})" for row in chances]
-    return [", ".join(_number(value, 4) for value in row) for row in outputs]
+    return [", ".join(number_text(value, 4) for value in row) for row in outputs]

@@ -23,10 +23,9 @@ from .system import Premises, SugenoSystem
 
 PAPER_EVALS = 820  # a population of 20, and 40 generations after the first
 _DEFAULT_EVALS = (50, 300)
-_SEARCH_WORK = 6e7  # multiplications, for each row searched on
+_WORK = 2.5e7  # multiplications that a stage may spend on each of its rows
 _SEARCH_ROWS, _REFINE_ROWS = 3000, 20_000  # a larger table is sampled for these stages
 _LARGE = 5000  # rows, from which more rules are worth their time
-_REFINE_WORK = 4e11  # multiplications that the refinement may spend
 _PATIENCE = 4  # steps
 _LEAST_SQUARES = 1e-6  # the penalty that only settles what the rows leave open
 _JANG_SLOPE, _HEAVY_TAILED_SLOPE = 2.0, 0.6
@@ -97,7 +96,7 @@ def train(raw: Rows, settings: Settings) -> Trained:
     if problem is not None:
         if settings.optimizer is not None:
             sizes = penalties.size, len(sample.Z)
-            affordable = _SEARCH_WORK * len(sample.Z) / (min(sizes) ** 2 * max(sizes))
+            affordable = _WORK * len(sample.Z) / (min(sizes) ** 2 * max(sizes))
             budget = settings.max_evals or int(np.clip(affordable, *_DEFAULT_EVALS))
             search = problem.search(settings.optimizer, budget, settings.seed)
         premises, penalties = apply_smoothness(
@@ -213,7 +212,7 @@ def _refine(
     """The premises after gradient steps, how many, and the held-out rows that vouched for them."""
     rows = rows.sample(_REFINE_ROWS, rng)
     size = len(premises.pack()) + penalties.size
-    steps = min(settings.epochs, int(_REFINE_WORK / (size**2 * (rows.Y.size + size))))
+    steps = min(settings.epochs, int(_WORK * len(rows.Z) / (size**2 * (rows.Y.size + size))))
     if settings.refine is True:
         return descend(premises, rows, penalties, steps), steps, None
     if len(rows.Z) < (500 if settings.class_scores else 50):  # too few to hold out and judge by

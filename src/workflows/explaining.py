@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from ..fuzzy.explanation import explain_row
+from ..fuzzy.explanation import explain_row, number_text
 from ..reporting.table import Table
 from .model import TableModel
 from .tables import find_column
@@ -39,4 +39,4 @@ def row_tables(model: TableModel, table: pd.DataFrame, number: int | None) -> li
 
 
 def _cell(value: object, digits: int) -> str:
-    return f"{value:.{digits}g}" if isinstance(value, float) else str(value)
+    return number_text(value, digits) if isinstance(value, float) else str(value)

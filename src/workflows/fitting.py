@@ -9,6 +9,7 @@ import pandas as pd
 from ..reporting.table import Table
 from .dataset import Dataset, read_targets
 from .evaluation import baseline, evaluate
+from .inputs import column_of
 from .kinds import new_estimator
 from .model import TableModel
 from .scores import Scores, class_table, metrics_table, score
@@ -82,7 +83,8 @@ def predict_table(
 
 def _score_against(table: pd.DataFrame, assessed: pd.DataFrame, model: TableModel) -> Scores:
     labels = model.labels and list(model.classes or model.labels)
-    truth = read_targets(table, model.targets_, labels)
+    known = {name: column_of(table, name, model.missing) for name in model.targets_}
+    truth = read_targets(pd.DataFrame(known), model.targets_, labels)
     if not len(truth):
         return {}
     ordered = model.classes is not None or not (labels and isinstance(labels[0], str))

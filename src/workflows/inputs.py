@@ -56,11 +56,9 @@ def encode(
 ) -> tuple[pd.DataFrame, np.ndarray]:
     """The columns are matched by name. Each row's doubts are joined."""
     columns: dict[str, Floats] = {}
-    markers = [*missing, *(as_number(marker, ".") for marker in missing)]
     doubts = np.full(len(table), "", object)
     for one in inputs:
-        column = table[find_column(table, one.name)]
-        encoded, own = one.encode(column.mask(column.isin(markers)) if markers else column)
+        encoded, own = one.encode(column_of(table, one.name, missing))
         columns |= encoded
         rows = np.flatnonzero(own)
         doubts[rows] = [
@@ -68,6 +66,13 @@ def encode(
             for old, new in zip(doubts[rows], own[rows], strict=True)
         ]
     return pd.DataFrame(columns, index=table.index), doubts
+
+
+def column_of(table: pd.DataFrame, name: str, missing: Sequence[str]) -> pd.Series:
+    """The column of this name, with gaps where it holds one of the `missing` markers."""
+    column = table[find_column(table, name)]
+    markers = [*missing, *(as_number(marker, ".") for marker in missing)]
+    return column.mask(column.isin(markers)) if markers else column
 
 
 def as_numbers(column: pd.Series) -> Floats:

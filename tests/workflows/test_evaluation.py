@@ -1,11 +1,18 @@
 import numpy as np
 import pandas as pd
 import pytest
-from qevo.workflows import TableModel, compare, fit_table, prepare, simulated_outbursts
+from qevo.workflows import (
+    TableModel,
+    compare,
+    fit_table,
+    predict_table,
+    prepare,
+    simulated_outbursts,
+)
 from qevo.workflows.scores import score
 from scipy.stats import binomtest
 from sklearn import metrics
-from sklearn.linear_model import LogisticRegression
+from sklearn.linear_model import LinearRegression, LogisticRegression
 
 CLASSES = ["none", "ordinary", "severe"]
 TABLE = simulated_outbursts()
@@ -58,6 +65,13 @@ def test_any_classifier_gets_the_flags_and_the_safety_rule():
         "firmness_f is far outsid",
         "firmness_f is missing",
     ]
+
+
+def test_a_models_gap_markers_hold_for_the_target_that_scores_it():
+    X, y = TABLE[["porosity_pct"]], TABLE.firmness_f
+    model = TableModel(LinearRegression(), missing=["-200"]).fit(X, y)
+    scores = predict_table(model, X.assign(firmness_f=y.mask(y.index < 4, -200)))[1]
+    assert scores["models"]["model"]["rows"] == 80
 
 
 def test_a_comparison_gives_every_search_the_same_start_and_rows():
