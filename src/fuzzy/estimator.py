@@ -18,6 +18,7 @@ from ..optim.checks import check_count, check_name, check_number
 from ..optim.optimizer import Optimizer
 from ..optim.registry import get_optimizer
 from .consequents import Rows
+from .extraction import MAX_RULES
 from .system import Premises, SugenoSystem
 from .training import Settings, train
 
@@ -59,8 +60,8 @@ class ANFIS(BaseEstimator):
         "auto" the regularised training chooses, and the others are standard.
     refine, epochs
         Whether up to `epochs` gradient steps follow the regularised search; "auto" takes them only
-        while they help on held-out rows, so needs 50 rows, or 500 to classify.
-        Hybrid training runs for `epochs`.
+        while they help on held-out rows, which takes 50 rows, or 500 to classify. Hybrid
+        training runs for `epochs`.
 
     Attributes
     ----------
@@ -163,6 +164,8 @@ class ANFIS(BaseEstimator):
         for name, least in {"n_rules": 1, "max_evals": 1, "grid_size": 2, "epochs": 0}.items():
             if chosen[name] is not None or name in ("grid_size", "epochs"):
                 chosen[name] = check_count(name, chosen[name], least)
+        if (self.n_rules or 0) > MAX_RULES:
+            raise ValueError(f"n_rules must be at most {MAX_RULES}, not {self.n_rules}")
         if self.order not in (0, 1):
             raise ValueError(f"order must be 0 or 1, not {self.order!r}")
         if self.refine not in ("auto", True, False):

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -94,14 +94,10 @@ def train(raw: Rows, settings: Settings) -> Trained:
 
     search, penalties = None, uniform_penalties(len(premises), n_terms, _LEAST_SQUARES)
     if problem is not None:
-        if settings.optimizer is not None:
-            sizes = penalties.size, len(sample.Z)
-            affordable = _WORK * len(sample.Z) / (min(sizes) ** 2 * max(sizes))
-            budget = settings.max_evals or int(np.clip(affordable, *_DEFAULT_EVALS))
-            search = problem.search(settings.optimizer, budget, settings.seed)
-        premises, penalties = apply_smoothness(
-            search.x if search else problem.x0, premises, n_terms
-        )
+        sizes = penalties.size, len(sample.Z)
+        affordable = _WORK * len(sample.Z) / (min(sizes) ** 2 * max(sizes))
+        x, search = _search(problem, settings, int(np.clip(affordable, *_DEFAULT_EVALS)))
+        premises, penalties = apply_smoothness(x, premises, n_terms)
     unseen, steps = (sample, left_out_outputs(premises, sample, penalties)), 0
 
     if settings.training == "hybrid":
@@ -111,12 +107,20 @@ def train(raw: Rows, settings: Settings) -> Trained:
         unseen = held_out or unseen
     system = Ridge(premises, rows, penalties).system
 
-    if settings.training == "paper" and settings.optimizer is not None:
-        budget = settings.max_evals or PAPER_EVALS
-        search = _around(system, rows).search(settings.optimizer, budget, settings.seed)
-        consequents = search.x[-system.consequents.size :].reshape(system.consequents.shape)
-        system = replace(system, premises=premises.unpack(search.x), consequents=consequents)
+    if settings.training == "paper":
+        x, search = _search(_around(system, rows), settings, PAPER_EVALS)
+        consequents = x[-system.consequents.size :].reshape(system.consequents.shape)
+        system = SugenoSystem(premises.unpack(x), consequents)
     return Trained(scaler, system, [start.trial for start in starts], search, steps, unseen)
+
+
+def _search(
+    problem: TrainingProblem, settings: Settings, budget: int
+) -> tuple[Floats, Result | None]:
+    if settings.optimizer is None:
+        return problem.x0, None
+    result = problem.search(settings.optimizer, settings.max_evals or budget, settings.seed)
+    return result.x, result
 
 
 def paper_problem(X: ArrayLike, y: ArrayLike, n_rules: int = 7) -> TrainingProblem:
@@ -163,14 +167,17 @@ def _starts(raw: Rows, sample: Rows, n_terms: int, settings: Settings) -> Iterat
                         premises, rows, n_terms, settings.class_scores
                     )
                 else:
-                    penalties = uniform_penalties(len(premises), n_terms, _LEAST_SQUARES)
-                    # Clipped, or one far row's wild output would make the choice alone.
-                    outputs = left_out_outputs(premises, rows, penalties)
-                    squares = (outputs.clip(rows.Y.min(axis=0), rows.Y.max(axis=0)) - rows.Y) ** 2
-                    error = float(np.average(squares.mean(axis=1), weights=rows.weights))
+                    error = _least_squares_error(premises, rows, n_terms)
                 scaling = "standard" if scaler.affine else "robust"
                 trial = Trial(len(premises), threshold, kind, scaling, error)
                 yield _Start(trial, scaler, premises, problem)
+
+
+def _least_squares_error(premises: Premises, rows: Rows, n_terms: int) -> float:
+    """By leave-one-out, and clipped, or one far row's wild output would make the choice alone."""
+    penalties = uniform_penalties(len(premises), n_terms, _LEAST_SQUARES)
+    outputs = left_out_outputs(premises, rows, penalties).clip(rows.Y.min(0), rows.Y.max(0))
+    return float(np.average(((outputs - rows.Y) ** 2).mean(axis=1), weights=rows.weights))
 
 
 def _scalers(X: Floats, scaling: str) -> list[Scaler]:

@@ -125,6 +125,11 @@ def is_number(cell: str) -> bool:
     return any(as_number(cell, decimal) is not None for decimal in _NUMBERS)
 
 
+def are_codes(cells: tuple[str, ...]) -> bool:
+    """Digits that a number would not keep: with a leading zero, or too many of them."""
+    return "".join(cells).isdigit() and bool(re.search(r"(?m)^(0\d|\d{16})", "\n".join(cells)))
+
+
 def plain_numbers(cells: tuple[str, ...]) -> Floats | None:
     """The quick way through a column of numbers and blanks as programs write them."""
     if not _PLAIN.fullmatch("\n".join(cells)):

@@ -177,6 +177,12 @@ def _parse_classes(classes: str | Sequence[Any], labels: pd.Series) -> list[Any]
     return order
 
 
+def _numbers_if_possible(column: pd.Series) -> pd.Series:
+    if is_numeric_dtype(column) or not all(map(is_number, as_labels(column.dropna()))):
+        return column
+    return pd.Series(as_numbers(column), column.index, name=column.name)
+
+
 def _choose_inputs(
     table: pd.DataFrame,
     targets: pd.DataFrame,
@@ -188,14 +194,15 @@ def _choose_inputs(
     named, dropped = find_columns(table, features), find_columns(table, drop)
     if both := set(named) & set(targets):
         raise ValueError(f"{both.pop()!r} is the target, so it cannot be an input too")
-    chosen, warnings = [], []
+    chosen, warnings = {}, []
     for name in named or table.columns:
         if name in dropped or name in targets:
             continue
-        reason = screening.unusable(table[name], bool(named))
+        column = _numbers_if_possible(table[name])
+        reason = screening.unusable(column, bool(named))
         if reason and named:
             raise ValueError(f"{name!r} cannot be an input: it {reason}")
-        given_away = [t for t in targets if screening.restates(table[name], targets[t], classify)]
+        given_away = [t for t in targets if screening.restates(column, targets[t], classify)]
         if given_away and named:
             warnings.append(f"{name!r} gives {given_away[0]!r} away")
         elif given_away:
@@ -203,11 +210,11 @@ def _choose_inputs(
         if reason:
             notes.append(f"left out {name!r}, which {reason}")
         else:
-            chosen.append(name)
+            chosen[name] = column
     if not chosen:
         raise ValueError("; ".join(["no column is left to be an input", *notes]))
 
-    inputs = table[chosen]
+    inputs = pd.DataFrame(chosen)
     for _, target in targets.items():
         warnings = warnings or screening.suspicions(inputs, target, classify)
     notes += [f"WARNING: {text}, so the scores may mean nothing; see --drop" for text in warnings]

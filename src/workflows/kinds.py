@@ -11,7 +11,8 @@ class Kind(NamedTuple):
     """A kind's estimator class for each task, looked up only when it is called for.
 
     Each is a scikit-learn estimator with `to_arrays()` and `from_arrays(arrays)` for its fitted
-    state. It may have `outside(X)`, for rows that it does not cover, and `summary()`.
+    state, a one-line `summary()`, and after fitting `target_names_` and `input_spread_` (each
+    input's minimum, median and maximum). It may have `outside(X)`, for rows that it does not cover.
     """
 
     classify: Callable[[], type] | None

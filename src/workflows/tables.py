@@ -13,7 +13,7 @@ import pandas as pd
 
 from ..files import PathLike
 from ..optim.checks import check_count, check_name, suggestion
-from .cells import BLANKS, NO_NUMBER, as_number, is_number, plain_numbers, read_cells
+from .cells import BLANKS, NO_NUMBER, are_codes, as_number, is_number, plain_numbers, read_cells
 
 Row = tuple[int, list[str]]  # its number as a spreadsheet shows it, and its cells
 
@@ -243,11 +243,12 @@ def _decimal_mark(
 
 def _typed(cells: tuple[str, ...], decimal: str, markers: list[str]) -> Any:
     """Numbers if every cell is a number or a gap, whole ones where they can be; otherwise text."""
-    values = plain_numbers(cells) if decimal == "." else None
+    codes = are_codes(cells)
+    values = plain_numbers(cells) if decimal == "." and not codes else None
     if values is None:
         gaps = NO_NUMBER.union(markers)
         parsed = {cell: np.nan if cell in gaps else as_number(cell, decimal) for cell in set(cells)}
-        if None in parsed.values() or set(cells) <= gaps - BLANKS:
+        if codes or None in parsed.values() or set(cells) <= gaps - BLANKS:
             gaps = BLANKS.union(markers)
             return pd.Series([None if cell in gaps else cell for cell in cells])
         values = np.array([parsed[cell] for cell in cells], np.float64)

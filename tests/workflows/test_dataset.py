@@ -35,6 +35,11 @@ def test_ordinary_codes_and_categories_are_kept():
     assert list(prepare(TABLE.assign(**extra), "outburst").inputs) == [*INPUTS, *extra]
 
 
+def test_numbers_stored_as_text_are_numbers():
+    padded = TABLE.assign(depth=[f"{i * 37 % 500:04}" for i in range(84)])
+    assert prepare(padded, "outburst").inputs.depth[:2].tolist() == [0, 37]
+
+
 def test_subtler_give_aways_are_named():
     tonnes = TABLE.assign(tonnes=100 * LEVELS + np.linspace(0, 50, 84))
     assert "'tonnes' alone gives 'outburst' away" in prepare(tonnes, "outburst").notes[0]

@@ -68,6 +68,7 @@ def test_gaps_and_options(read):
     assert read("a;b\n1,234;5\n", decimal=".").a.tolist() == [1234]
     assert read("1,2\n3,4\n", header=0).to_dict("list") == {"column 1": [1, 3], "column 2": [2, 4]}
     assert read("a,b\n1_0,1\n2_0,2\n").a.tolist() == ["1_0", "2_0"]
+    assert read("a,b\n007,1\n12,2\n").a.tolist() == ["007", "12"]
     assert list(read("壓力,b\n1,2\n".encode("big5"), encoding="big5")) == ["壓力", "b"]
 
 
