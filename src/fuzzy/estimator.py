@@ -28,7 +28,6 @@ _CHOICES: dict[str, list[str]] = {
     "membership": ["auto", "gaussian", "bell"],
     "scaling": ["auto", "standard", "robust"],
 }
-_REACH = 1.25  # rules cover this many times the distance to the farthest training row
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -154,7 +153,7 @@ class ANFIS(BaseEstimator):
         Z, premises = self.scaler_.transform(X), self.system_.premises
         outputs = self.system_.predict(Z)
         self.output_range_ = np.array([outputs.min(axis=0), outputs.max(axis=0)])
-        self.radius_ = _REACH * premises.distances(Z).max() + 1e-9
+        self.radius_ = premises.distances(Z).max() * (1 + 1e-9) + 1e-9
         self.rule_shares_ = premises.strengths(Z[:: 1 + len(Z) // 10_000]).mean(axis=1)
 
     def _settings(self) -> Settings:
