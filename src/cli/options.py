@@ -6,7 +6,12 @@ from typing import Annotated
 from typer import Option
 
 Optimizer = Annotated[
-    str, Option(help="auto, cmaes, lshade, irqga, irqga-paper, qpso or rqga.", metavar="NAME")
+    str,
+    Option(
+        help="auto, cmaes, lshade, irqga, irqga-paper, qpso, rqga, random or pymoo:de; "
+        "with settings if wanted, as in 'qpso(pop_size=30)'.",
+        metavar="NAME",
+    ),
 ]
 MaxEvals = Annotated[int | None, Option(help="The budget of objective evaluations.")]
 Seed = Annotated[int, Option(help="One seed gives one result.")]

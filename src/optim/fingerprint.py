@@ -12,13 +12,17 @@ import site
 import sys
 import sysconfig
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import cache
+from importlib import import_module
+from importlib.util import find_spec
 from pathlib import Path
 from types import BuiltinFunctionType, CodeType, FunctionType, MethodType, ModuleType
 from typing import Any
 
 import numpy as np
 
+_GLOBAL_LOADS = {"LOAD_GLOBAL", "LOAD_NAME"}
 _BOOKKEEPING = {"__doc__", "__module__", "__firstlineno__", "__slotnames__", "_abc_impl"}
 
 
@@ -83,7 +87,10 @@ def _parts_of_function(function: FunctionType) -> list[Any]:
         return [function.__qualname__, reached]
     uses = sorted(set(_names_in(function.__code__)))
     names = [name for name, _ in uses]
-    reached += [function.__globals__.get(name) for name, is_global in uses if is_global]
+    reached += [function.__globals__.get(name) for name, use in uses if use in _GLOBAL_LOADS]
+    for name in (name for name, use in uses if use == "IMPORT_NAME"):
+        sibling = f"{function.__globals__.get('__package__') or ''}.{name}".strip(".")
+        reached += _users_modules(name, sibling)
     for module in reached:  # grows as it goes, to follow package.module.function
         if isinstance(module, ModuleType) and not _is_installed(module.__name__):
             found = (vars(module)[name] for name in names if name in vars(module))
@@ -91,14 +98,22 @@ def _parts_of_function(function: FunctionType) -> list[Any]:
     return [function.__code__, function.__defaults__, function.__kwdefaults__, reached]
 
 
-def _names_in(code: CodeType) -> Iterator[tuple[str, bool]]:
-    """Each global and attribute that the code names, and whether it is a global."""
+def _names_in(code: CodeType) -> Iterator[tuple[str, str]]:
+    """Each global, attribute and module that the code names, with the operation that uses it."""
     for instruction in dis.get_instructions(code):
         if instruction.opcode in dis.hasname:
-            yield instruction.argval, instruction.opname in ("LOAD_GLOBAL", "LOAD_NAME")
+            yield instruction.argval, instruction.opname
     for constant in code.co_consts:
         if isinstance(constant, CodeType):
             yield from _names_in(constant)
+
+
+def _users_modules(*names: str) -> Iterator[ModuleType]:
+    """What an `import` inside a function may mean, imported now as calling it would."""
+    for name in names:
+        if name and not _is_installed(name):
+            with suppress(ImportError):
+                yield import_module(name)
 
 
 def _is_filled(cell: Any) -> bool:
@@ -115,5 +130,7 @@ def _is_installed(module_name: str | None) -> bool:
     if package in sys.stdlib_module_names or package == __name__.partition(".")[0]:
         return True
     file = getattr(sys.modules.get(package), "__file__", None)
+    if package.isidentifier() and package not in sys.modules:
+        file = getattr(find_spec(package), "origin", None)
     roots = [sysconfig.get_path("purelib"), *site.getsitepackages(), site.getusersitepackages()]
     return file is not None and any(Path(file).is_relative_to(root) for root in roots)

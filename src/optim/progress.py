@@ -13,7 +13,7 @@ _QUIET_SECONDS = 1.0
 _REFRESH_SECONDS = 0.1
 
 
-def _wanted(progress: bool | None) -> bool:
+def is_wanted(progress: bool | None) -> bool:
     return (sys.stderr is not None and sys.stderr.isatty()) if progress is None else progress
 
 
@@ -21,7 +21,7 @@ class ProgressBar:
     """Evaluations made, the best value, and the time left."""
 
     def __init__(self, search: Search, progress: bool | None) -> None:
-        self._search, self._wanted = search, _wanted(progress)
+        self._search, self._wanted = search, is_wanted(progress)
         self._due = 0.0 if progress else _QUIET_SECONDS
         self._bar: Any = None
 
@@ -81,7 +81,7 @@ class _CompilationNotice(event.Listener):
 @contextmanager
 def compilation_notice(progress: bool | None) -> Iterator[None]:
     """Explains the one long pause, the first time that an optimiser runs on a machine."""
-    if _wanted(progress) or (progress is None and "ipykernel" in sys.modules):
+    if is_wanted(progress) or (progress is None and "ipykernel" in sys.modules):
         with event.install_listener("numba:compile", _CompilationNotice()):
             yield
     else:

@@ -170,7 +170,7 @@ def open_pool(workers: int | Executor, objective: Objective, tolerant: bool) -> 
     if isinstance(workers, Executor):
         pool.executor = workers
     elif objective.compiled:
-        pool.executor, shutdown = ThreadPoolExecutor(size), {"wait": False}
+        pool.executor, shutdown = ThreadPoolExecutor(size), {"wait": False, "cancel_futures": True}
     else:
         from joblib.externals.loky import ProcessPoolExecutor
 
@@ -181,7 +181,8 @@ def open_pool(workers: int | Executor, objective: Objective, tolerant: bool) -> 
         yield pool
     finally:
         del _own[pool.key]
-        for future in pool.running:
-            future.cancel()
-        if shutdown:
+        if shutdown:  # loky hangs at exit if it is shut down holding cancelled futures
             pool.executor.shutdown(**shutdown)
+        else:
+            for future in pool.running:
+                future.cancel()

@@ -284,6 +284,29 @@ def test_comments_unreached_code_and_the_process_do_not_change_a_fingerprint(pyt
     assert python("-c", script, env={"PYTHONHASHSEED": "5"}).stdout.strip() == expected
 
 
+@pytest.mark.parametrize("line", ["import helper; helper.rate()", "from helper import rate"])
+def test_a_fingerprint_follows_an_import_inside_the_function(line, python, tmp_path):
+    script = f"from qevo.optim.fingerprint import *\ndef f():\n {line}\nprint(fingerprint(f))"
+    found = set()
+    for rate in (1, 22):
+        (tmp_path / "helper.py").write_text(f"def rate(): return {rate}")
+        found.add(python("-c", script).stdout)
+    assert len(found) == 2
+
+
+def test_an_error_with_work_still_queued_ends_the_process(python):
+    script = """
+import time, qevo
+def f(x):
+    time.sleep(0.2)
+    raise KeyError("absent")
+qevo.minimize(f, [(0, 1)], optimizer="qpso", workers=2)
+"""
+    process = python("-c", script, check=False)
+    assert process.stderr.strip().endswith("KeyError: 'absent'")
+    assert "Exception in thread" not in process.stderr
+
+
 def test_a_fingerprint_reads_tables_and_fitted_models():
     import pandas as pd
     from sklearn.ensemble import RandomForestRegressor

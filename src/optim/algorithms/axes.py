@@ -62,16 +62,20 @@ def ask(axes: Axes, batch: Batch) -> int:
                 - 1e-300
             )
             joint[j] = probe = _best_vertex(places, changes, goal)
-            if math.isnan(probe) or known % 3 == 2:  # every third round explores
+            if math.isnan(probe) or (known > 6 and known % 3 == 0):  # explore now and then
                 joint[j], probe = places[best], _easiest_gap(places, changes, goal)
         copy(batch.points[j], base)
         batch.points[j, j] = probe
     if known < 3 or axes.now[0].additive:
         return dim + 1
     # Not separable, yet the parabolas may point downhill: try their vertex, and halfway to it.
+    # Under noise, cruder guesses do better: each axis's best probe, and the corner downhill.
     for j in range(dim):
-        batch.points[0, j], batch.points[1, j] = joint[j], (joint[j] + base[j]) / 2
-    return 2
+        vertex, changes = joint[j], axes.changes[j, :known]
+        batch.points[0, j], batch.points[1, j] = vertex, (vertex + base[j]) / 2
+        batch.points[2, j] = axes.places[j, _lowest(changes)]
+        batch.points[3, j] = 0.0 if changes[0] < changes[2] else 1.0
+    return 4
 
 
 @kernel

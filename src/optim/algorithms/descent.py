@@ -52,6 +52,7 @@ def new_descent(problem: Problem, free: Ints) -> Descent:
         gain=0.0,
         first_scale=_FIRST_STEP * (_BOLDNESS if patient else 1.0),
         relaxed=0,
+        crawled=0,
     )
     width = 1 + problem.n_constraints
     return Descent(
@@ -72,7 +73,7 @@ def start(descent: Descent, point: Floats) -> None:
     copy(descent.point, point)
     fill(descent.penalties[1:], 0.0)
     now.on_line, now.unknown, now.central, now.iterations = False, True, False, 0
-    now.best_length, now.gain, now.relaxed = 0.0, math.inf, 0
+    now.best_length, now.gain, now.relaxed, now.crawled = 0.0, math.inf, 0, 0
 
 
 @kernel
@@ -118,7 +119,7 @@ def tell(descent: Descent, batch: Batch, rival: float) -> bool:
         going = _take_gradients(descent, batch) and _plan_step(descent)
     if not going and len(descent.penalties) == 1:  # forward differences may be too coarse here
         going, now.central = now.iterations > 1 and not now.central, True
-    return going and now.gain >= _HOPELESS * (now.best_merit - rival)
+    return going and now.crawled < 8 and now.gain >= _HOPELESS * (now.best_merit - rival)
 
 
 @kernel
@@ -283,3 +284,6 @@ def _accept(descent: Descent) -> None:
     gain = now.merit - now.best_merit
     now.gain = gain if now.iterations == 0 else max(gain, 0.3 * now.gain)
     now.iterations += 1
+    # On a smooth objective, steps soon become whole ones. At a kink they stay tiny.
+    tiny = now.best_length < 1e-3 and now.iterations > dim
+    now.crawled = now.crawled + 1 if tiny else max(now.crawled - 1, 0)

@@ -49,7 +49,9 @@ def model_terms(problem: Problem) -> int:
     dim, budget = problem.dim, problem.max_evals
     if problem.n_constraints or dim > FULL_UP_TO or budget > 1_000 * dim:
         return 0
-    choices = (dim + 1) * (dim + 2) // 2, 2 * dim + 1
+    choices = [(dim + 1) * (dim + 2) // 2]
+    if budget <= 100 * dim:  # a diagonal model makes a quick start, but misleads a long run
+        choices.append(2 * dim + 1)
     return next((terms for terms in choices if terms**3 * budget <= _MODEL_WORK), 0)
 
 
@@ -87,7 +89,7 @@ def _stages(problem: Problem) -> Iterator[Stage]:
         yield from (evolution(0.45), Stage(DESCENT), *neighbours, strategy(2, 0.1))
     else:
         sweep = max(0.1 * budget, min(0.6 * budget, 100 * dim)) if continuous else 2 * dim + 4
-        yield from (Stage(AXES, sweep), Stage(DESCENT, 0.6 * budget))
+        yield from (Stage(AXES, sweep), Stage(DESCENT, max(0.6 * budget, 100 * dim)))
         yield from (strategy(1, 0.1 if continuous else 0.2), hops(0.04))
         if not continuous:
             yield from (*neighbours, evolution(0.4), Stage(DESCENT), *neighbours)

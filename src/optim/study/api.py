@@ -1,6 +1,5 @@
 """`benchmark`."""
 
-import sys
 from collections.abc import Sequence
 from concurrent.futures import Executor
 from contextlib import ExitStack, closing
@@ -9,7 +8,7 @@ from typing import Any
 from ...files import PathLike
 from ..checks import check_count, check_name
 from ..functions import SUITES
-from ..progress import new_progress_bar
+from ..progress import is_wanted, new_progress_bar
 from .cases import Case, list_functions, new_case
 from .entrants import check_distinct, gather_entrants
 from .journal import Journal, Record
@@ -123,7 +122,7 @@ def _collect(
     with ExitStack() as cleanup:
         bar = new_progress_bar()
         line = bar.add_task("runs", total=len(tasks), completed=len(tasks) - len(waiting))
-        if (sys.stderr is not None and sys.stderr.isatty()) if progress is None else progress:
+        if is_wanted(progress):
             cleanup.enter_context(bar)
         for task, record in cleanup.enter_context(closing(perform_all(waiting, workers))):
             found[task.key] = record
