@@ -2,6 +2,7 @@ from . import functions as functions
 from .algorithms.auto import Auto as Auto
 from .algorithms.cmaes import CMAES as CMAES
 from .algorithms.irqga import IRQGA as IRQGA
+from .algorithms.kriging import Kriging as Kriging
 from .algorithms.lshade import LSHADE as LSHADE
 from .algorithms.qpso import QPSO as QPSO
 from .algorithms.rqga import RQGA as RQGA

@@ -19,6 +19,7 @@ OPTIMIZERS: dict[str, Callable[[], Callable[..., Optimizer]]] = {
     "irqga-paper": lambda: optim.IRQGA.paper,
     "rqga": lambda: optim.RQGA,
     "qpso": lambda: optim.QPSO,
+    "kriging": lambda: optim.Kriging,
     "random": lambda: RandomSearch,
     "pymoo:ga": lambda: Pymoo.factory("ga"),
     "pymoo:de": lambda: Pymoo.factory("de"),
