@@ -20,6 +20,7 @@ from ..models.decisions import (
     fit_sharpness,
     require_order,
 )
+from ..models.names import target_names
 from ..models.scaling import Scaler
 from ..models.weights import weighted_rows
 from ..numerics.jit import Flags, Floats
@@ -36,7 +37,7 @@ class ANFISRegressor(MultiOutputMixin, RegressorMixin, ANFIS):
     """
 
     def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
-        self.target_names_ = _names_of(y)
+        self.target_names_ = target_names(y)
         X, y = validate_data(self, X, y, dtype=np.float64, multi_output=True, y_numeric=True)
         X, y, weights = weighted_rows(X, np.asarray(y, np.float64), sample_weight)
         self.output_shape_, Y = y.shape[1:], y.reshape(len(y), -1)
@@ -86,7 +87,7 @@ class ANFISClassifier(ClassifierMixin, ANFIS):
     class_weight: Mapping[Any, float] | Literal["balanced"] | None = None
 
     def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
-        self.target_names_ = _names_of(y)
+        self.target_names_ = target_names(y)
         X, y = validate_data(self, X, y, dtype=np.float64)
         check_classification_targets(y)
         X, y, weights = weighted_rows(X, y, sample_weight)
@@ -146,11 +147,3 @@ class ANFISClassifier(ClassifierMixin, ANFIS):
     def from_arrays(self, arrays: Mapping[str, np.ndarray]) -> None:
         self.levels_, self.sharpness_ = arrays["levels"], float(arrays["sharpness"])
         super().from_arrays(arrays)
-
-
-def _names_of(y: Any) -> list[str]:
-    names = list(getattr(y, "columns", [getattr(y, "name", None)]))
-    if all(isinstance(name, str) for name in names):
-        return names
-    shape = np.asarray(y).shape
-    return [f"y{k}" for k in range(shape[1])] if len(shape) > 1 else ["y"]

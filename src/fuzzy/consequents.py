@@ -11,9 +11,9 @@ from typing import NamedTuple, Self
 import numpy as np
 from scipy.linalg import cho_factor, cho_solve
 
-from ..numerics.blocked import aligned_zeros, eliminate, gram, padded
+from ..numerics.blocked import aligned_zeros, eliminate, gram, in_blocks, padded
 from ..numerics.jit import Floats, Ints, fitness_kernel
-from .inference import fire, in_blocks
+from .inference import fire
 from .system import Premises, SugenoSystem
 
 MAX_COEFFICIENTS = 4096

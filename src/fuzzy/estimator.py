@@ -2,17 +2,16 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, fields, replace
-from functools import cache
 from typing import Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, is_classifier
-from sklearn.utils.validation import check_is_fitted, check_random_state, validate_data
-from threadpoolctl import ThreadpoolController
+from sklearn.utils.validation import check_is_fitted, validate_data
 
 from ..models.coverage import covered_range, range_remoteness
 from ..models.scaling import Scaler
+from ..models.seeding import one_thread, seed_of
 from ..numerics.jit import Flags, Floats
 from ..optim.checks import check_count, check_name, check_number
 from ..optim.optimizer import Optimizer
@@ -142,7 +141,7 @@ class ANFIS(BaseEstimator):
         settings, rows = self._settings(), Rows(X, Y, weights / weights.mean())
         if settings.training == "regularized":
             rows = rows.merge_repeats()  # or a row left out would be predicted from its twin
-        with _thread_pools().limit(limits=1):  # one seed, one model, whatever the core count
+        with one_thread():
             trained = train(rows, settings)
         self.scaler_, self.system_, self.trials_, self.search_, self.refine_steps_, unseen = trained
         return unseen
@@ -184,9 +183,7 @@ class ANFIS(BaseEstimator):
                 raise ValueError("coverage sets the rule count: drop n_rules, and any other rules=")
         if self.rules == "grid" and self.n_rules is not None:
             raise ValueError("a grid's rule count follows from grid_size, so drop n_rules")
-        state = chosen.pop("random_state")
-        seed = state if isinstance(state, int) else check_random_state(state).randint(2**31)
-        chosen["seed"] = check_count("random_state", seed, 0) % 2**32
+        chosen["seed"] = seed_of(chosen.pop("random_state"))
         return Settings(
             **chosen, class_scores=is_classifier(self) and self.training == "regularized"
         )
@@ -214,8 +211,3 @@ class ANFIS(BaseEstimator):
             self.system_.consequents
         ) != len(self._output_names()):
             raise ValueError("the arrays do not fit the inputs and outputs")
-
-
-@cache
-def _thread_pools() -> ThreadpoolController:
-    return ThreadpoolController()

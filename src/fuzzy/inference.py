@@ -143,14 +143,3 @@ def population_mse(
                     error += shares[b, 0, i] * (output[i] - Y[b, k, i]) ** 2
             errors[c] += error / n_outputs
     return errors
-
-
-def in_blocks(table: Floats, block: int = BLOCK) -> Floats:
-    """[row, column] as [block, column, row in block], filled up with zeros."""
-    n_blocks = -(-len(table) // block)
-    size = padded(-(-len(table) // n_blocks))
-    filled = np.zeros((n_blocks * size, table.shape[1]))
-    filled[: len(table)] = table
-    blocks = aligned_zeros(n_blocks, size * table.shape[1]).reshape(n_blocks, -1, size)
-    blocks[...] = filled.reshape(n_blocks, size, -1).transpose(0, 2, 1)
-    return blocks

@@ -11,9 +11,9 @@ import numpy as np
 
 from ..models.decisions import best_sharpness, soften
 from ..models.tuning import TrainingProblem
+from ..numerics.blocked import in_blocks
 from ..numerics.jit import Floats, allocating_kernel, fitness_kernel
 from .consequents import Rows, leave_one_out, uniform_penalties
-from .inference import in_blocks
 from .system import Premises
 
 # Positions in a candidate, which holds logs. Each input's relevance comes after these five.

@@ -11,13 +11,14 @@ from numpy.typing import ArrayLike
 from ..models.decisions import log_losses
 from ..models.scaling import Scaler
 from ..models.tuning import TrainingProblem, stop_early
+from ..numerics.blocked import in_blocks
 from ..numerics.jit import Floats
 from ..optim.checks import check_count
 from ..optim.result import Result
 from . import extraction
 from .consequents import Ridge, Rows, left_out_outputs, uniform_penalties
 from .gradient import Projected, descend, descent, hybrid_learning
-from .inference import in_blocks, population_mse
+from .inference import population_mse
 from .smoothness import apply_smoothness, smoothness_problem
 from .system import Premises, SugenoSystem
 

@@ -26,6 +26,17 @@ def aligned_zeros(n_rows: int, n_columns: int) -> Floats:
     return buffer[start : start + n_rows * n_columns].reshape(n_rows, n_columns)
 
 
+def in_blocks(table: Floats, block: int = 256) -> Floats:
+    """[row, column] as [block, column, row in block], filled up with zeros."""
+    n_blocks = -(-len(table) // block)
+    size = padded(-(-len(table) // n_blocks))
+    filled = np.zeros((n_blocks * size, table.shape[1]))
+    filled[: len(table)] = table
+    blocks = aligned_zeros(n_blocks, size * table.shape[1]).reshape(n_blocks, -1, size)
+    blocks[...] = filled.reshape(n_blocks, size, -1).transpose(0, 2, 1)
+    return blocks
+
+
 @inline
 def _read_four(row: Floats, first: int) -> tuple[float, float, float, float]:
     return row[first], row[first + 1], row[first + 2], row[first + 3]

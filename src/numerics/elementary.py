@@ -1,4 +1,4 @@
-"""exp, log, sin and cos as inlined polynomials, good to a few units in the last place.
+"""exp, log, tanh, sin and cos as inlined polynomials, good to a few units in the last place.
 
 numba's own versions call the C library one number at a time, which stops a loop vectorising.
 These work only inside kernels.
@@ -20,6 +20,9 @@ from .lanes import where
 _EXP = tuple(1 / math.factorial(k) for k in range(14))
 _SIN_OVER_X = tuple((-1) ** k / math.factorial(2 * k + 1) for k in range(10))
 _ATANH_OVER_X = tuple(1 / (2 * k + 1) for k in range(10))
+
+# exp(2x) ≈ (even + odd) / (even − odd)
+_PADE_EVEN, _PADE_ODD_OVER_X = (1.0, 4 / 9, 1 / 63), (1.0, 1 / 9, 1 / 945)
 
 # A constant's leading bits, whose small multiples are exact, and the rest of it.
 _LN2_HEAD, _LN2_TAIL = 0.6931471803691238, 1.9082149292705877e-10
@@ -81,6 +84,18 @@ def exp(x: float) -> float:
     k = rounded - _ROUNDER
     two_to_the_k = _from_bits((_bits_of(rounded) + 1023) << 52)
     return _polynomial(x - k * _LN2_HEAD - k * _LN2_TAIL, _EXP) * two_to_the_k
+
+
+@inline
+def tanh(x: float) -> float:
+    """Good to 1e-15 absolutely. Padé's quotient for exp shares its one division with tanh's."""
+    x = -20.0 if x < -20.0 else x
+    x = 20.0 if x > 20.0 else x
+    rounded = x * (2 / math.log(2.0)) + _ROUNDER
+    r = x - (rounded - _ROUNDER) * (math.log(2.0) / 2)
+    even, odd = _polynomial(r * r, _PADE_EVEN), r * _polynomial(r * r, _PADE_ODD_OVER_X)
+    above, below = (even + odd) * _from_bits((_bits_of(rounded) + 1023) << 52), even - odd
+    return (above - below) / (above + below)
 
 
 @inline

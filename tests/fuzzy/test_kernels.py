@@ -9,7 +9,8 @@ from hypothesis import strategies as st
 from qevo.fuzzy import Premises, SugenoSystem, extraction, paper_problem
 from qevo.fuzzy.consequents import Ridge, Rows, left_out_outputs
 from qevo.fuzzy.gradient import Projected, hybrid_learning
-from qevo.fuzzy.inference import in_blocks, population_mse
+from qevo.fuzzy.inference import population_mse
+from qevo.numerics.blocked import in_blocks
 
 
 def random_system(rng, n_rules, n_inputs, bell, order=1, n_outputs=2):

@@ -25,6 +25,7 @@ def mapped(function):
         ("exp", GENERATOR.uniform(-700, 700, 10_000), 0),
         ("log", np.exp(GENERATOR.uniform(-700, 700, 10_000)), 0),
         ("log", GENERATOR.uniform(0.5, 2, 10_000), 0),
+        ("tanh", GENERATOR.normal(0, 10, 10_000), 1e-15),
         ("sin", GENERATOR.uniform(-1e4, 1e4, 10_000), 1e-15),
         ("cos", GENERATOR.uniform(-50, 50, 10_000), 1e-14),
     ],

@@ -1,0 +1,25 @@
+"""The user's names for a model's inputs and outputs."""
+
+import keyword
+from typing import Any
+
+import numpy as np
+
+
+def input_names(fitted: Any) -> list[str]:
+    numbered = [f"x{j}" for j in range(fitted.n_features_in_)]
+    return list(getattr(fitted, "feature_names_in_", numbered))
+
+
+def target_names(y: Any) -> list[str]:
+    names = list(getattr(y, "columns", [getattr(y, "name", None)]))
+    if all(isinstance(name, str) for name in names):
+        return names
+    shape = np.asarray(y).shape
+    return [f"y{k}" for k in range(shape[1])] if len(shape) > 1 else ["y"]
+
+
+def quoted(name: str) -> str:
+    """A column's name as a formula spells it: in backticks, unless Python would take it as is."""
+    plain = name.isidentifier() and not keyword.iskeyword(name) and name not in ("min", "max")
+    return name if plain else f"`{name.replace('`', '``')}`"

@@ -1,0 +1,131 @@
+"""What the SVR and BP estimators share: their rows, scaling, coverage and stored state."""
+
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator, is_classifier
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from ..numerics.jit import Flags, Floats, Ints
+from ..optim.checks import check_name
+from .coverage import covered_range
+from .region import Region
+from .scaling import Scaler
+from .weights import weighted_rows
+
+_CELLS = 2**16  # intermediate values that a prediction holds at once, so they stay in cache
+_JUDGING_ROWS = 2000
+
+
+class Examples(NamedTuple):
+    """Training rows. Those with the same inputs are always in one group."""
+
+    X: Floats
+    Y: Floats
+    weights: Floats
+    groups: Ints
+
+    @classmethod
+    def merged(cls, X: Floats, Y: Floats, sample_weight: Any, groups: Any, average: bool) -> Self:
+        """Copies of a row become one, of their summed weight; sorted, so order never matters.
+
+        With `average`, so do rows that differ only in their outputs, which take their mean.
+        """
+        if groups is not None and np.shape(groups) != (len(X),):
+            raise ValueError(f"groups must hold {len(X)} labels, not shape {np.shape(groups)}")
+        _, kept, weights = weighted_rows(X, np.arange(len(X)), sample_weight)
+        order = np.lexsort([*Y[kept].T, *X[kept].T])
+        rows, weights = kept[order], weights[order]
+        X, Y = X[rows], Y[rows]
+        new_inputs = np.append(True, (X[1:] != X[:-1]).any(axis=1))
+        new_outputs = np.append(True, (Y[1:] != Y[:-1]).any(axis=1))
+        codes = new_inputs.cumsum() - 1
+        if groups is not None:
+            labels = np.asarray(groups)[rows[new_inputs]].astype(str)
+            codes = np.unique(labels, return_inverse=True)[1][codes]
+        firsts = np.flatnonzero(new_inputs if average else new_inputs | new_outputs)
+        totals = np.add.reduceat(weights, firsts)
+        means = np.add.reduceat(weights[:, None] * Y, firsts) / totals[:, None]
+        return cls(X[firsts], means if average else Y[firsts], totals, codes[firsts])
+
+    def take(self, rows: Ints | Flags) -> Self:
+        return type(self)(self.X[rows], self.Y[rows], self.weights[rows], self.groups[rows])
+
+    def sample(self, most: int, rng: np.random.Generator) -> Self:
+        return self if len(self.X) <= most else self.take(rng.permutation(len(self.X))[:most])
+
+    def folds(self, count: int, rng: np.random.Generator) -> Iterator[tuple[Self, Self]]:
+        """Rows to fit and rows to test, with no group in both. One group gives no folds."""
+        distinct, codes = np.unique(self.groups, return_inverse=True)
+        places = rng.permutation(len(distinct))[codes] % count
+        for fold in range(min(count, len(distinct)) if len(distinct) > 1 else 0):
+            yield self.take(places != fold), self.take(places == fold)
+
+
+def choose_scaler(rows: Examples, scaling: str) -> Scaler:
+    """With "auto", a skewed input is bent only if that clearly helps a linear fit."""
+    check_name("scaling", scaling, ["auto", "standard", "robust"])
+    straight = Scaler.standard(rows.X)
+    if scaling == "standard":
+        return straight
+    bent = Scaler.robust(rows.X)
+    if scaling == "robust" or bent.affine:
+        return bent
+    some = rows.sample(_JUDGING_ROWS, np.random.default_rng(0))
+    Z, Y = straight.transform(some.X), some.Y - some.Y.mean(axis=0)
+    inverse = np.linalg.inv(Z.T @ Z + 1e-3 * np.eye(Z.shape[1]))
+    slopes, bends = inverse @ Z.T @ Y, bent.transform(some.X)
+    residuals, novelty = Y - Z @ slopes, bends - Z @ (inverse @ (Z.T @ bends))
+    # What each bent column would add to the fit, less what its straight twin would then still add.
+    along = inverse @ (Z.T @ bends)
+    sizes = (novelty * bends).sum(axis=0) + 1e-3
+    added = novelty.T @ residuals / sizes[:, None]
+    twins = slopes - np.diag(along)[:, None] * added
+    kept = (twins**2).sum(axis=1) / (np.diag(inverse) + np.diag(along) ** 2 / sizes)
+    gains = sizes * (added**2).sum(axis=1) - kept
+    helps = (bent.knee > 0) & (gains > (0.02 + 4 / len(Z)) * (residuals**2).sum())
+    parts = zip(vars(bent).values(), vars(straight).values(), strict=True)
+    return Scaler(*(np.where(helps, *pair) for pair in parts))
+
+
+class ScaledModel(BaseEstimator):
+    """Works in the user's units, and holds each input within the range that it covers."""
+
+    scaling: str
+    random_state: int | np.random.RandomState | None
+
+    def outside(self, X: ArrayLike) -> Flags:
+        """Whether each row has an input well past its training range."""
+        return self._outside(self._checked(X))
+
+    def _survey(self, rows: Examples) -> None:
+        self.scaler_ = choose_scaler(rows, self.scaling)
+        self.input_spread_ = np.quantile(rows.X, [0, 0.5, 1], axis=0)
+        self.region_ = None if is_classifier(self) else Region.of(rows.X)
+
+    def _checked(self, X: ArrayLike) -> Floats:
+        check_is_fitted(self)
+        return validate_data(self, X, dtype=np.float64, reset=False)
+
+    def _outside(self, X: Floats) -> Flags:
+        start, end = covered_range(*self.input_spread_[::2])
+        return ((start > X) | (end < X)).any(axis=1)
+
+    def _apply(self, function: Callable[[Floats], Floats], X: Floats, width: int) -> Floats:
+        """Scale the rows and pass them on in chunks, given how many values each row spawns."""
+        covered, step = covered_range(*self.input_spread_[::2]), max(_CELLS // (width + 1), 32)
+        chunks = (np.clip(X[start : start + step], *covered) for start in range(0, len(X), step))
+        return np.concatenate([function(self.scaler_.transform(chunk)) for chunk in chunks])
+
+    def to_arrays(self) -> dict[str, np.ndarray]:
+        """What a model file keeps of the fitted state, as docs/model-files.md lists it."""
+        return vars(self.scaler_) | {"input_spread": self.input_spread_}
+
+    def from_arrays(self, arrays: Mapping[str, np.ndarray]) -> None:
+        self.scaler_ = Scaler(*(arrays[name] for name in ("offset", "scale", "pivot", "knee")))
+        self.input_spread_ = arrays["input_spread"]
+        per_input = [*vars(self.scaler_).values(), *self.input_spread_]
+        if [array.shape for array in per_input] != [(self.n_features_in_,)] * 7:
+            raise ValueError("the arrays do not fit the inputs")

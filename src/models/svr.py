@@ -1,0 +1,183 @@
+"""Support vector regression with a mix of a polynomial and a radial kernel."""
+
+import warnings
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, Literal, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import RegressorMixin
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.model_selection import check_cv
+from sklearn.utils.validation import validate_data
+
+from ..numerics.jit import Floats
+from ..optim.api import minimize
+from ..optim.checks import check_count, check_number
+from ..optim.optimizer import Optimizer
+from ..optim.registry import get_optimizer
+from .coverage import covered_range, warn_of
+from .names import target_names
+from .scaled import Examples, ScaledModel, choose_scaler
+from .scaling import Scaler
+from .seeding import one_thread, seed_of
+from .svr_solver import SPACE, Fold, Geometry, Hyperparameters, Race, solve
+
+MAX_ROWS = 10_000  # whose kernel matrix takes 800 MB
+_TUNING_ROWS = 1500  # a larger table is sampled for the search
+_MOST_STEPS = 10_000_000
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class MixedKernelSVR(RegressorMixin, ScaledModel):
+    """K(x, z) = mix·(x·z + 1)^degree + (1 − mix)·exp(−‖x − z‖² / (2·sigma2)).
+
+    Inputs are standardised, then divided by the root of their number. The target is standardised.
+
+    Parameters
+    ----------
+    C, epsilon
+        The penalty on errors, and the error that goes unpunished, in the target's deviations.
+    mix, degree, sigma2
+        The polynomial's share of the kernel, its degree, and the radial part's variance.
+    optimizer, max_evals
+        Any qevo optimiser, to search all five from these values for the least cross-validated
+        squared error. By default the budget is from 60 for a large table to 300 for a small one.
+    cv
+        A number of folds, which keep each of `groups` and each row's repeats together; or any
+        scikit-learn splitter.
+    scaling
+        "standard", or "robust" to bend skewed inputs too. "auto" bends those where it helps.
+
+    Attributes
+    ----------
+    params_ : dict
+        The five hyperparameters that were used.
+    search_ : qevo.Result or None
+        Its `fun` is their cross-validated error, which is optimistic since it chose them.
+    support_vectors_, dual_coef_, intercept_
+        Rows as `scaler_` transforms them, and their weights and constant in the target's units.
+    """
+
+    C: float = 4.0
+    epsilon: float = 0.1
+    mix: float = 0.85
+    degree: int = 1
+    sigma2: float = 1.0
+    optimizer: str | Optimizer | None = None
+    max_evals: int | None = None
+    cv: Any = 5
+    scaling: Literal["auto", "standard", "robust"] = "auto"
+    random_state: int | np.random.RandomState | None = 0
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+        self.target_names_, at = target_names(y), _checked(self.get_params(deep=False))
+        if len(self.target_names_) > 1:
+            raise ValueError("an SVR predicts one target: fit a model for each, or use BP")
+        X, y = validate_data(self, X, y, dtype=np.float64, y_numeric=True)
+        given = X, np.asarray(y, np.float64)[:, None], sample_weight
+        rows = Examples.merged(*given, groups, average=False)
+        if len(rows.X) > MAX_ROWS:
+            raise ValueError(
+                f"an SVR of {len(rows.X):,} rows needs a {8e-9 * len(rows.X) ** 2:.1f} GB kernel, "
+                f"and the limit is {MAX_ROWS:,} rows. Average repeated measurements "
+                "(--average-repeats), reduce the rows to k-means centres (--reduce), or use BP"
+            )
+        with one_thread():
+            self._survey(rows)
+            self.search_: Any = None
+            if self.optimizer is not None:
+                at = self._tune(at, rows, given, groups)
+            self._solve(rows, at)
+        return self
+
+    def predict(self, X: ArrayLike) -> Floats:
+        """Warns of rows that are `outside`."""
+        warn_of(self._outside(raw := self._checked(X)))
+        return self._outputs(raw)
+
+    def summary(self) -> str:
+        chosen = ", ".join(f"{name} {value:.3g}" for name, value in self.params_.items())
+        return f"SVR with {len(self.dual_coef_)} support vector(s), {chosen}"
+
+    def _outputs(self, X: Floats) -> Floats:
+        at, support = Hyperparameters(**self.params_), self.support_vectors_
+
+        def weigh(Z: Floats) -> Floats:
+            return Geometry.between(Z, support).kernel(at) @ self.dual_coef_
+
+        return self._apply(weigh, X, 2 * len(support)) + self.intercept_
+
+    def _tune(
+        self, at: Hyperparameters, rows: Examples, given: Any, groups: Any
+    ) -> Hyperparameters:
+        optimizer, seed = get_optimizer(self.optimizer), seed_of(self.random_state)
+        rng = np.random.default_rng(seed)
+        if isinstance(self.cv, int):
+            pairs = rows.sample(_TUNING_ROWS, rng).folds(check_count("cv", self.cv, 2), rng)
+        else:
+            X, Y, weights = given
+            every = Examples(X, Y, np.ones(len(X)) if weights is None else np.asarray(weights), Y)
+            pairs = (
+                (every.take(fitted).sample(_TUNING_ROWS, rng), every.take(tested))
+                for fitted, tested in check_cv(self.cv).split(X, Y, groups)
+            )
+        folds = [
+            Fold(a, b, choose_scaler(a, self.scaling), covered_range(a.X.min(0), a.X.max(0)))
+            for a, b in pairs
+        ]
+        if not folds:
+            return at
+        budget = int(np.clip(40_000 / len(rows.X), 60, 300))
+        self.search_ = minimize(
+            Race(folds),
+            SPACE,
+            optimizer=optimizer,
+            max_evals=budget if self.max_evals is None else self.max_evals,
+            x0={n: min(max(x, SPACE[n].low), SPACE[n].high) for n, x in at._asdict().items()},
+            seed=seed,
+            progress=False,
+        )
+        return Hyperparameters(**self.search_.x)
+
+    def _solve(self, rows: Examples, at: Hyperparameters) -> None:
+        Z, outputs = self.scaler_.transform(rows.X), Scaler.standard(rows.Y)
+        kernel = np.empty((len(Z), len(Z)))
+        for start in range(0, len(Z), 64):  # so that only one full matrix is ever held
+            kernel[start : start + 64] = Geometry.between(Z[start : start + 64], Z).kernel(at)
+        if not kernel.diagonal().max() < 1e30:  # the solver works in single precision
+            raise ValueError(f"a kernel of degree {at.degree} overflows on these rows")
+        solver = solve(kernel, outputs.transform(rows.Y)[:, 0], rows.weights, at, _MOST_STEPS)
+        if solver.fit_status_:
+            warnings.warn("the SVR did not converge; lower C or degree", ConvergenceWarning, 3)
+        self.params_, self.support_vectors_ = at._asdict(), Z[solver.support_]
+        self.dual_coef_ = outputs.scale * solver.dual_coef_[0]
+        self.intercept_ = (outputs.scale * solver.intercept_ + outputs.offset).item()
+
+    def to_arrays(self) -> dict[str, np.ndarray]:
+        return super().to_arrays() | {
+            "hyperparameters": np.array(list(self.params_.values()), np.float64),
+            "support_vectors": self.support_vectors_,
+            "dual_coef": self.dual_coef_,
+            "intercept": np.array(self.intercept_),
+        }
+
+    def from_arrays(self, arrays: Mapping[str, np.ndarray]) -> None:
+        super().from_arrays(arrays)
+        stored = dict(zip(Hyperparameters._fields, arrays["hyperparameters"].tolist(), strict=True))
+        self.params_, self.support_vectors_ = _checked(stored)._asdict(), arrays["support_vectors"]
+        self.dual_coef_, self.intercept_ = arrays["dual_coef"], float(arrays["intercept"])
+        if self._outputs(self.input_spread_).shape != (3,):
+            raise ValueError("the arrays do not fit each other")
+
+
+def _checked(settings: Mapping[str, Any]) -> Hyperparameters:
+    check_number("degree", settings["degree"], 1, 20)
+    return Hyperparameters(
+        check_number("C", settings["C"], 1e-12, 1e12),
+        check_number("epsilon", settings["epsilon"], 0, 1e12),
+        check_number("mix", settings["mix"], 0, 1),
+        check_count("degree", settings["degree"], 1),
+        check_number("sigma2", settings["sigma2"], 1e-12, 1e12),
+    )

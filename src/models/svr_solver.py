@@ -1,0 +1,112 @@
+"""The mixed kernel, scikit-learn's solver for it, and the search for its hyperparameters."""
+
+import math
+import warnings
+from collections.abc import Sequence
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+from sklearn import config_context
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.svm import SVR
+
+from ..numerics.jit import Floats
+from ..optim.space import Integer, Real
+from .scaled import Examples
+from .scaling import Scaler
+
+SPACE = {
+    "C": Real(2**-5, 2**10, log=True),
+    "epsilon": Real(0.003, 0.6, log=True),
+    "mix": Real(0.0, 0.99),
+    "degree": Integer(1, 3),
+    "sigma2": Real(2**-6, 2**8, log=True),
+}
+_STEPS_A_ROW = 60  # of the solver, past which a candidate is given up
+_HOPELESS = 1.25  # times the best candidate's error, on the folds so far
+
+
+class Hyperparameters(NamedTuple):
+    C: float
+    epsilon: float
+    mix: float
+    degree: int
+    sigma2: float
+
+
+class Geometry(NamedTuple):
+    """All that the kernel needs of two sets of rows, whatever its hyperparameters."""
+
+    products: Floats
+    """x·z + 1"""
+    distances: Floats
+    """‖x − z‖²"""
+
+    @classmethod
+    def between(cls, A: Floats, B: Floats) -> Self:
+        """Both are means over the inputs, so that good hyperparameters suit any number of them."""
+        products = A / A.shape[1] @ B.T
+        distances = (B * B).mean(axis=1) - 2 * products
+        distances += (A * A).mean(axis=1)[:, None]
+        products += 1
+        return cls(products, distances)
+
+    def kernel(self, at: Hyperparameters) -> Floats:
+        radial = self.distances * (-0.5 / at.sigma2)
+        np.exp(radial, out=radial)
+        radial *= 1 - at.mix
+        polynomial = at.mix * self.products
+        for _ in range(at.degree - 1):
+            polynomial *= self.products
+        return np.add(radial, polynomial, out=radial)
+
+
+def solve(kernel: Floats, y: Floats, weights: Floats, at: Hyperparameters, steps: int) -> SVR:
+    solver = SVR(kernel="precomputed", C=at.C, epsilon=at.epsilon, max_iter=steps)
+    with (
+        config_context(assume_finite=True, skip_parameter_validation=True),
+        warnings.catch_warnings(action="ignore", category=ConvergenceWarning),
+    ):
+        return solver.fit(kernel, y, weights)
+
+
+class Fold:
+    """Scaled on its own training rows, as a model that was fitted to only those would be."""
+
+    def __init__(self, fitted: Examples, tested: Examples, scaler: Scaler, covered: Floats) -> None:
+        Z, self.outputs = scaler.transform(fitted.X), Scaler.standard(fitted.Y)
+        self.within = Geometry.between(Z, Z)
+        self.across = Geometry.between(scaler.transform(np.clip(tested.X, *covered)), Z)
+        self.y, self.weights = self.outputs.transform(fitted.Y)[:, 0], fitted.weights
+        self.tested = tested
+
+    def error(self, at: Hyperparameters) -> tuple[float, bool]:
+        """The held-out mean squared error, and whether the solver finished in time."""
+        steps = _STEPS_A_ROW * max(len(self.y), 300)
+        solver = solve(self.within.kernel(at), self.y, self.weights, at, steps)
+        scaled = self.across.kernel(at)[:, solver.support_] @ solver.dual_coef_[0]
+        predicted = (scaled + solver.intercept_) * self.outputs.scale + self.outputs.offset
+        squares = (predicted - self.tested.Y[:, 0]) ** 2
+        return float(np.average(squares, weights=self.tested.weights)), not solver.fit_status_
+
+
+class Race:
+    """The cross-validated error, as an objective that drops a hopeless candidate early.
+
+    Such a candidate gets an estimate that still guides the search, and never beats the best.
+    """
+
+    def __init__(self, folds: Sequence[Fold]) -> None:
+        self.folds, self.best = folds, np.full(len(folds), math.inf)
+
+    def __call__(self, candidate: dict[str, Any]) -> float:
+        at, totals = Hyperparameters(**candidate), list[float]()
+        for fold, best in zip(self.folds, self.best, strict=True):
+            error, finished = fold.error(at)
+            totals.append(error + (totals[-1] if totals else 0.0))
+            if math.isfinite(best) and (not finished or totals[-1] > _HOPELESS * best):
+                ratio = max(totals[-1] / (best + 1e-300), 1.0) * (1.0 if finished else 1.05)
+                return ratio * self.best[-1] / len(self.folds)
+        if totals[-1] < self.best[-1]:
+            self.best = np.array(totals)
+        return totals[-1] / len(self.folds)

@@ -1,0 +1,95 @@
+import numpy as np
+import pandas as pd
+import pytest
+from qevo.models import MixedKernelSVR, svr_solver
+from qevo.models.coverage import OutsideCoverageWarning
+from sklearn.datasets import make_friedman1
+from sklearn.metrics.pairwise import polynomial_kernel, rbf_kernel
+from sklearn.model_selection import KFold, cross_val_score
+from sklearn.preprocessing import scale
+from sklearn.svm import SVR
+from sklearn.utils.estimator_checks import parametrize_with_checks
+
+pytestmark = pytest.mark.filterwarnings("ignore::qevo.models.coverage.OutsideCoverageWarning")
+
+X, Y = make_friedman1(120, 5, noise=0.5, random_state=0)
+
+
+@parametrize_with_checks([MixedKernelSVR(), MixedKernelSVR(optimizer="random", max_evals=2, cv=2)])
+def test_scikit_learn_conventions(estimator, check):
+    check(estimator)
+
+
+@pytest.mark.parametrize(("mix", "degree", "sigma2"), [(0.85, 1, 1), (0.5, 3, 0.2), (0, 2, 4)])
+def test_it_is_scikit_learns_svr_with_the_mixed_kernel(mix, degree, sigma2):
+    def kernel(A, B):
+        radial = rbf_kernel(A, B, gamma=0.5 / sigma2)
+        return mix * polynomial_kernel(A, B, degree, gamma=1) + (1 - mix) * radial
+
+    Z = scale(X) / np.sqrt(5)
+    expected = SVR(kernel=kernel, C=4).fit(Z, scale(Y)).predict(Z) * Y.std() + Y.mean()
+    model = MixedKernelSVR(mix=mix, degree=degree, sigma2=sigma2, scaling="standard")
+    np.testing.assert_allclose(model.fit(X, Y).predict(X), expected, atol=0.02)
+
+
+def test_units_do_not_matter():
+    units = np.array([1e-6, 1, 1e3, 1e9, -2])
+    scaled = MixedKernelSVR().fit(X * units + units, Y * 1e6).predict(X * units + units)
+    np.testing.assert_allclose(scaled / 1e6, MixedKernelSVR().fit(X, Y).predict(X), atol=0.02)
+
+
+def test_the_searchs_score_is_the_true_cross_validated_error():
+    folds = KFold(3, shuffle=True, random_state=0)
+    tuned = MixedKernelSVR(optimizer="auto", max_evals=60, cv=folds).fit(X, Y)
+
+    def error(model):
+        return -cross_val_score(model, X, Y, cv=folds, scoring="neg_mean_squared_error").mean()
+
+    assert tuned.search_.fun == pytest.approx(error(MixedKernelSVR(**tuned.params_)), rel=0.01)
+    assert tuned.search_.fun < 0.7 * error(MixedKernelSVR())
+
+
+def test_hopeless_candidates_are_dropped_early(monkeypatch):
+    solved, solve = [], svr_solver.solve
+    monkeypatch.setattr(svr_solver, "solve", lambda *given: solved.append(1) or solve(*given))
+    MixedKernelSVR(optimizer="random", max_evals=40).fit(X, Y)
+    assert 40 < len(solved) < 0.6 * 5 * 40
+
+
+def test_repeats_and_groups_do_not_flatter_the_search():
+    rng = np.random.default_rng(0)
+    inputs, noise = X[:40].repeat(4, axis=0), rng.normal(size=40).repeat(4)
+    noise += rng.normal(0, 0.01, 160)
+    model = MixedKernelSVR(optimizer="random", max_evals=30)
+    assert model.fit(inputs, noise).search_.fun > 0.6 * noise.var()
+    inputs = inputs + rng.normal(0, 1e-4, inputs.shape)
+    assert model.fit(inputs, noise).search_.fun < 0.3 * noise.var()
+    assert model.fit(inputs, noise, groups=np.arange(160) // 4).search_.fun > 0.6 * noise.var()
+
+
+def test_far_rows_are_flagged_and_stay_sane():
+    model = MixedKernelSVR(degree=3).fit(X, Y)
+    with pytest.warns(OutsideCoverageWarning):
+        assert abs(model.predict(1e200 * X[:1])) < 10 * Y.max()
+
+
+def test_too_many_rows_are_refused_with_a_way_out():
+    with pytest.raises(ValueError, match=r"limit is 10,000 rows.*average-repeats.*k-means"):
+        MixedKernelSVR().fit(np.arange(10_001.0)[:, None], np.zeros(10_001))
+
+
+@pytest.mark.parametrize(
+    "setting", [{"C": 0}, {"mix": 2}, {"degree": 1.5}, {"sigma2": -1}, {"scaling": "x"}]
+)
+def test_bad_settings_are_named(setting):
+    with pytest.raises(ValueError, match=next(iter(setting))):
+        MixedKernelSVR(**setting).fit(X, Y)
+
+
+def test_only_inputs_that_gain_by_it_are_bent(data):
+    table = pd.read_csv(data / "clean" / "concrete.csv").drop(columns="recipe_id")
+    y = table.pop("strength_mpa")
+    bent = set(table.columns[MixedKernelSVR().fit(table, y).scaler_.knee > 0])
+    assert "age_days" in bent
+    skewed = np.random.default_rng(0).lognormal(size=(200, 3))
+    assert MixedKernelSVR().fit(skewed, skewed.sum(axis=1) + X[:100, :2].ravel()).scaler_.affine
