@@ -1,4 +1,5 @@
 from . import fuzzy as fuzzy
+from . import models as models
 from . import optim as optim
 from . import workflows as workflows
 from .optim.api import maximize as maximize
@@ -8,4 +9,5 @@ from .optim.result import Result as Result
 from .optim.study.api import benchmark as benchmark
 from .workflows.model_file import load as load
 from .workflows.model_file import save as save
+from .workflows.recommending import recommend as recommend
 from .workflows.tables import read_table as read_table

@@ -11,6 +11,7 @@ from .explain import explain
 from .fit import fit
 from .minimize import minimize
 from .predict import predict
+from .recommend import recommend
 
 app = typer.Typer(
     help="Compiled black-box optimisers, and the models that they tune.",
@@ -20,7 +21,7 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 app.callback()(lambda: None)
-for command in (demo, minimize, fit, predict, explain, compare):
+for command in (demo, minimize, fit, predict, explain, compare, recommend):
     app.command()(command)
 app.command(cls=ListsAfterOneFlag)(bench)
 

@@ -11,7 +11,7 @@ from . import table_options as flags
 
 _MODELS = (
     "By default all of untuned-anfis, plain-anfis, rqga-anfis, qpso-anfis, irqga-paper-anfis, "
-    "irqga-anfis, anfis and forest."
+    "irqga-anfis, anfis, svr, bp and forest."
 )
 
 
@@ -32,6 +32,9 @@ def compare(
     drop: flags.Drop = None,
     task: flags.Task = None,
     classes: flags.Classes = None,
+    group: flags.Group = None,
+    average_repeats: flags.AverageRepeats = False,
+    outlier_sigma: flags.OutlierSigma = 3.0,
     miss_cost: flags.MissCost = None,
     settings: flags.Settings = None,
     seed: options.Seed = 0,
@@ -43,7 +46,7 @@ def compare(
     encoding: flags.Encoding = None,
     missing: flags.Missing = None,
 ) -> None:
-    """Compare plain and tuned ANFIS and a random forest on held-out rows of a table."""
+    """Compare plain and tuned ANFIS, SVR, BP and a random forest on held-out rows of a table."""
     from ..workflows import comparison
     from ..workflows.writing import PLOT_SUFFIXES, check_outputs, write_csv, write_plot
 

@@ -26,7 +26,7 @@ def explain(
 ) -> None:
     """Print a model's rules and held-out scores, or which rules fired for one row of a table."""
     from .. import fuzzy
-    from ..workflows.explaining import row_tables
+    from ..workflows.explaining import describe, row_tables
     from ..workflows.fitting import score_tables
     from ..workflows.model_file import load_for_tables
     from ..workflows.writing import PLOT_SUFFIXES, check_outputs, write_plot
@@ -39,7 +39,7 @@ def explain(
     elif row is not None:
         raise ValueError("--row needs the table that holds the row")
     elif not (memberships or surface or fis):
-        print(fuzzy.describe_rules(fitted))
+        print(describe(fitted))
         flags.show(score_tables(fitted.held_out_))
     if fis is not None:
         fuzzy.write_fis(fitted, fis)

@@ -23,6 +23,16 @@ Task = Annotated[
     str | None, Option(help="By default, from the target.", metavar="classify|regress")
 ]
 Classes = Annotated[str | None, Option(help="The classes, safest first.", metavar="A,B,C")]
+Group = Annotated[
+    str | None,
+    Option(help="Rows with one value here stay on one side of a split.", metavar="COLUMN"),
+]
+AverageRepeats = Annotated[
+    bool, Option("--average-repeats", help="Merge rows with identical inputs into their mean.")
+]
+OutlierSigma = Annotated[
+    float, Option(help="Drop a reading this many deviations from its repeats; 0 keeps all.")
+]
 MissCost = Annotated[
     float | None, Option(help="The cost of naming too safe a class; other mistakes cost 1.")
 ]
@@ -53,6 +63,11 @@ def dataset_from(context: Context, path: Path) -> "Dataset":
     from ..workflows.dataset import prepare
 
     flags = {k: v for k in ("features", "drop", "task", "classes") if (v := context.params[k])}
+    flags |= {
+        k: context.params[k]
+        for k in ("group", "average_repeats", "outlier_sigma")
+        if k in context.params
+    }
     data = prepare(table_from(context, path), context.params["target"], **flags)
     tell(data.describe(), *data.notes)
     return data

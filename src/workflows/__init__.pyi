@@ -8,3 +8,5 @@ from .fitting import fit_table as fit_table
 from .fitting import predict_table as predict_table
 from .fitting import score_tables as score_tables
 from .model import TableModel as TableModel
+from .pulp import simulated_pulp as simulated_pulp
+from .recommendation import Recommendation as Recommendation

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
+from ..models.svr import MAX_ROWS
 from ..optim import IRQGA, QPSO, RQGA
 from ..optim.checks import check_count, check_name
 from ..reporting.figures import house_style
@@ -16,7 +17,7 @@ from .dataset import Dataset
 from .evaluation import Evaluation, baseline, evaluate
 from .kinds import new_estimator
 from .model import TableModel
-from .scores import class_table, metrics_table
+from .scores import class_table, metrics_table, relative_error_tables
 from .splits import Split, hold_out
 
 _POPULATION = 20  # the paper's
@@ -43,6 +44,8 @@ CONTENDERS: dict[str, Callable[[str, Mapping[str, Any]], Any]] = {
     "irqga-paper-anfis": _anfis(training="paper", optimizer="irqga-paper"),
     "irqga-anfis": _anfis(training="paper", optimizer=IRQGA(pop_size=_POPULATION)),
     "anfis": lambda task, _: new_estimator("anfis", task, {}),
+    "svr": lambda task, _: new_estimator("svr", task, {}),
+    "bp": lambda task, _: new_estimator("bp", task, {}),
     "forest": _forest,
 }
 
@@ -60,7 +63,9 @@ class Comparison:
     def tables(self, by_class: Sequence[str] | None = None) -> list[Table]:
         """`by_class` names the models whose confusion matrices are wanted; by default all."""
         scores = {name: found.scores for name, found in self.evaluations.items()}
-        tables = [metrics_table(f"Scores on {self.method}", scores), self._training_table()]
+        tables = [metrics_table(f"Scores on {self.method}", scores), *relative_error_tables(scores)]
+        if len(tables) == 1 or not self.curves.empty:
+            tables.append(self._training_table())
         if len(self.coverage) > 1:
             rows = [[str(n), f"{t:.3g}", f"{e:.4g}"] for n, t, e in self.coverage.itertuples()]
             note = (
@@ -129,7 +134,7 @@ class Comparison:
             if name in self.curves:
                 ends = pd.Series([fit.search.fun for fit in found.fits])
                 error = f"{ends.mean():.4f}" + f" ± {ends.sem():.4f}" * (len(ends) > 1)
-            rows.append([name, error, f"{np.median([fit.seconds for fit in found.fits]):.3f}"])
+            rows.append([name, error, f"{found.scores['seconds']:.3f}"])
         note = ""
         if not self.curves.empty:
             note = f"Mean ± standard error. Every search starts at {self.curves.iloc[0, 0]:.4f}."
@@ -155,7 +160,7 @@ def compare(
     the held-out rows are fixed, as in the paper, and only the seeds differ. `settings` go to every
     ANFIS but the default one.
     """
-    for name in (models := list(models or CONTENDERS)):
+    for name in (models := list(models or _suited(data))):
         check_name("model", name, CONTENDERS)
     estimators = {name: CONTENDERS[name](data.task, settings or {}) for name in models}
     contenders = {name: TableModel(e, data.classes, miss_cost) for name, e in estimators.items()}
@@ -169,7 +174,14 @@ def compare(
         [(t.n_rules, t.coverage, t.error) for t in trials], columns=["rules", "threshold", "error"]
     )
     coverage = coverage.dropna().groupby("rules").median()
-    return Comparison(method, found, pd.DataFrame(curves), coverage)
+    return Comparison(
+        method + data.grouping * (test is None), found, pd.DataFrame(curves), coverage
+    )
+
+
+def _suited(data: Dataset) -> list[str]:
+    one_number = data.task == "regress" and data.targets.shape[1] == 1
+    return [name for name in CONTENDERS if name != "svr" or (one_number and len(data) <= MAX_ROWS)]
 
 
 def _splits(

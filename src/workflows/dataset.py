@@ -11,8 +11,8 @@ from pandas.api.types import is_numeric_dtype
 
 from ..models.decisions import class_ranks
 from ..numerics.jit import Ints
-from ..optim.checks import check_name
-from . import screening
+from ..optim.checks import check_name, check_number
+from . import repeats, screening
 from .cells import as_number, is_number
 from .inputs import as_labels, as_numbers, label_text
 from .tables import find_column, find_columns, folded
@@ -35,6 +35,8 @@ class Dataset:
     """What was chosen or left out, and why."""
     missing: list[str]
     """The user's gap markers, which a model keeps for the tables that it will be given."""
+    groups: pd.Series | None = None
+    """A number for each row. Rows of one number stay on one side of every split."""
 
     def __len__(self) -> int:
         return len(self.inputs)
@@ -53,6 +55,11 @@ class Dataset:
     def ordered(self) -> bool:
         return self.classes is not None or is_numeric_dtype(self.y)
 
+    @property
+    def grouping(self) -> str:
+        """For the end of a sentence on how the rows were split."""
+        return "" if self.groups is None else f", grouped by {self.groups.name}"
+
     def describe(self) -> str:
         goal = f"regression of {', '.join(self.targets)}"
         if self.task == "classify":
@@ -65,7 +72,17 @@ class Dataset:
         return f"{goal}, from {len(self)} rows of {self.inputs.shape[1]} input(s): {names}"
 
     def take(self, rows: Ints) -> Self:
-        return replace(self, inputs=self.inputs.iloc[rows], targets=self.targets.iloc[rows])
+        inputs, targets = self.inputs.iloc[rows], self.targets.iloc[rows]
+        groups = None if self.groups is None else self.groups.iloc[rows]
+        return replace(self, inputs=inputs, targets=targets, groups=groups)
+
+    def averaged(self) -> Self:
+        """The first of each set of rows with identical inputs, with their mean targets."""
+        if self.task == "classify":
+            raise ValueError("classes cannot be averaged; drop --average-repeats")
+        codes = repeats.recipes(self.inputs)
+        means = replace(self, targets=self.targets.groupby(codes).transform("mean"))
+        return means.take(np.unique(codes, return_index=True)[1])
 
     def like(self, table: pd.DataFrame) -> Self:
         """Another table's rows, with these columns."""
@@ -75,7 +92,8 @@ class Dataset:
                 inputs[name] = pd.Series(as_numbers(column), table.index)
         labels = (self.classes or self.labels) if self.task == "classify" else None
         targets = read_targets(table, list(self.targets), labels)
-        return replace(self, inputs=pd.DataFrame(inputs).loc[targets.index], targets=targets)
+        rows = pd.DataFrame(inputs).loc[targets.index]
+        return replace(self, inputs=rows, targets=targets, groups=None)
 
 
 def prepare(
@@ -86,8 +104,15 @@ def prepare(
     drop: Names = (),
     task: str | None = None,
     classes: str | Sequence[Any] | None = None,
+    group: str | None = None,
+    average_repeats: bool = False,
+    outlier_sigma: float = 3.0,
 ) -> Dataset:
-    """Choose the inputs and the task. Nothing is learned from the values until a fit."""
+    """Choose the inputs and the task. Nothing is learned from the values until a fit.
+
+    Rows with identical inputs are repeats. A reading over `outlier_sigma` deviations from their
+    mean is dropped, unless that is 0; with `average_repeats` the rest then become one row.
+    """
     table = table.rename(columns=str)
     if not table.index.is_unique:
         table = table.reset_index(drop=True)
@@ -119,14 +144,45 @@ def prepare(
             raise ValueError(f"the target {name!r} has only one value")
 
     table = table.loc[targets.index]
+    groups = None if group is None else _groups(table[find_column(table, group)])
+    if groups is not None and not features:
+        drop = [*find_columns(table, drop), str(groups.name)]
     inputs = _choose_inputs(table, targets, features, drop, task == "classify", notes)
     if not missing:
         for _, column in (*inputs.items(), *targets.items()):
             if is_numeric_dtype(column):
                 screening.check_for_gap_markers(column)
-    return Dataset(
-        inputs, targets, task, None if classes is None else list(classes), notes, missing
-    )
+    order = None if classes is None else list(classes)
+    data = Dataset(inputs, targets, task, order, notes, missing, groups)
+    return _treat_repeats(data, check_number("outlier_sigma", outlier_sigma, 0), average_repeats)
+
+
+def _groups(column: pd.Series) -> pd.Series:
+    if column.isna().any():
+        raise ValueError(f"row {column.isna().idxmax()} has no group in column {column.name!r}")
+    if column.nunique() < 2:
+        raise ValueError(f"{column.name!r} has only one value, so it cannot group the rows")
+    return pd.Series(pd.factorize(column)[0], column.index, name=column.name)
+
+
+def _treat_repeats(data: Dataset, sigma: float, average: bool) -> Dataset:
+    if 0 < sigma < 1:
+        raise ValueError(f"an outlier limit of {sigma:g}σ could drop every reading; the least is 1")
+    if sigma and data.task == "regress":
+        codes = (repeats.recipes if average else repeats.repeats)(data.inputs)
+        if (wild := repeats.outliers(data.targets, codes, sigma)).any():
+            rows = ", ".join(map(str, data.inputs.index[wild][:8])) + ", …" * int(wild.sum() > 8)
+            data.notes.append(
+                f"left out {wild.sum()} reading(s) over {sigma:g}σ from the mean of their repeats "
+                f"(rows {rows}); --outlier-sigma 0 keeps them"
+            )
+            data = data.take(np.flatnonzero(~wild))
+    if average:
+        readings, data = len(data), data.averaged()
+        data.notes.append(f"averaged {readings} readings into {len(data)} rows")
+        if len(data) < MIN_ROWS:
+            raise ValueError(f"averaging leaves {len(data)} row(s); {MIN_ROWS} is the least")
+    return data
 
 
 def read_targets(table: pd.DataFrame, names: list[str], labels: list[Any] | None) -> pd.DataFrame:

@@ -4,6 +4,7 @@ import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import groupby
+from statistics import median
 from typing import Any, NamedTuple
 
 import pandas as pd
@@ -74,7 +75,7 @@ def evaluate(
 def _fit_and_test(model: TableModel, split: Split, seed: int) -> Fitted:
     model = clone(model).reseeded(seed)
     started = time.perf_counter()
-    estimator = model.fit(split.train.inputs, split.train.y).estimator_
+    estimator = model.fit(split.train.inputs, split.train.y, split.train.groups).estimator_
     seconds = time.perf_counter() - started
     rows = pd.concat([split.test.targets, model.assess(split.test.inputs)], axis=1)
     traces = (getattr(estimator, name, None) for name in ("search_", "trials_"))
@@ -85,4 +86,5 @@ def _gather(fits: list[Fitted], data: Dataset) -> Evaluation:
     by_run = groupby(fits, lambda fit: fit.run)
     runs = [pd.concat([fit.rows for fit in own]).sort_index() for _, own in by_run]
     labels = (data.classes or data.labels) if data.task == "classify" else None
-    return Evaluation(score(runs, list(data.targets), labels, data.ordered), runs, fits)
+    scores = score(runs, list(data.targets), labels, data.ordered)
+    return Evaluation(scores | {"seconds": median(fit.seconds for fit in fits)}, runs, fits)

@@ -1,13 +1,19 @@
-"""`qevo explain`, for one row."""
+"""`qevo explain`."""
 
 import pandas as pd
 
-from ..fuzzy.explanation import explain_row, number_text
+from ..fuzzy.estimator import ANFIS
+from ..fuzzy.explanation import describe_rules, explain_row, number_text
 from ..reporting.table import Table
 from .model import TableModel
 from .tables import find_column
 
 _LEAST_SHARE = 0.01
+
+
+def describe(model: TableModel) -> str:
+    is_fuzzy = isinstance(model.estimator_, ANFIS)
+    return describe_rules(model) if is_fuzzy else model.estimator_.summary()
 
 
 def row_tables(model: TableModel, table: pd.DataFrame, number: int | None) -> list[Table]:
@@ -25,6 +31,9 @@ def row_tables(model: TableModel, table: pd.DataFrame, number: int | None) -> li
     shown = pd.concat([inputs, assessed.drop(columns="outside").round(4)], axis=1)
     values = [[str(name), _cell(column.iloc[0], 8)] for name, column in shown.items()]
     caution = f"OUTSIDE what the model covers: {why}." if why else ""
+    prediction = Table(f"Row {number}", ["column", "value"], values, caution)
+    if not isinstance(model.estimator_, ANFIS):
+        return [prediction]
 
     rules = explain_row(model, row).round({"share": 3, "membership": 3}).reset_index()
     strong = rules[rules["share"] >= min(_LEAST_SHARE, rules["share"].max())]
@@ -33,7 +42,7 @@ def row_tables(model: TableModel, table: pd.DataFrame, number: int | None) -> li
         note += f" {weak} rule(s) under 1% are not shown."
     cells = [[_cell(value, 4) for value in rule] for rule in strong.itertuples(index=False)]
     return [
-        Table(f"Row {number}", ["column", "value"], values, caution),
+        prediction,
         Table("The rules that fired", list(rules), cells, note, labels=0),
     ]
 

@@ -12,7 +12,7 @@ from .evaluation import baseline, evaluate
 from .inputs import column_of
 from .kinds import new_estimator
 from .model import TableModel
-from .scores import Scores, class_table, metrics_table, score
+from .scores import Scores, class_table, metrics_table, relative_error_tables, score
 from .splits import cross_validation
 from .tables import folded
 
@@ -51,9 +51,10 @@ def fit_table(
     repeats = min(max(600 // len(data), 1), 10) if repeats is None else repeats
     splits = cross_validation(data, folds, repeats, seed)
     found = evaluate({kind: model} | baseline(data), data, splits, seed, workers, progress)
-    model.reseeded(seed).fit(data.inputs, data.y)
+    model.reseeded(seed).fit(data.inputs, data.y, data.groups)
+    method = f"{len(splits) // repeats}-fold cross-validation of {len(data)} rows"
     model.held_out_ = {
-        "method": f"{len(splits) // repeats}-fold cross-validation of {len(data)} rows",
+        "method": method + data.grouping,
         "models": {name: evaluation.scores for name, evaluation in found.items()},
     }
     return model
@@ -98,4 +99,8 @@ def score_tables(found: Scores) -> list[Table]:
         return []
     name, scores = next(iter(found["models"].items()))
     tables = [metrics_table(f"Scores on {found['method']}", found["models"])]
-    return [*tables, class_table(name, scores)] if "labels" in scores else tables
+    return (
+        [*tables, class_table(name, scores)]
+        if "labels" in scores
+        else tables + relative_error_tables(found["models"])
+    )

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
-from .. import fuzzy
+from .. import fuzzy, models
 from ..optim.checks import check_name
 
 
@@ -21,6 +21,8 @@ class Kind(NamedTuple):
 
 KINDS = {
     "anfis": Kind(lambda: fuzzy.ANFISClassifier, lambda: fuzzy.ANFISRegressor),
+    "svr": Kind(None, lambda: models.MixedKernelSVR),
+    "bp": Kind(lambda: models.BPClassifier, lambda: models.BPRegressor),
 }
 
 
@@ -32,6 +34,8 @@ def new_estimator(kind: str, task: str, settings: Mapping[str, Any]) -> Any:
     estimator = find_class()()
     for name in settings:
         check_name(f"{kind} setting", name, estimator.get_params())
+    if kind == "svr" and not settings.keys() & {"C", "epsilon", "mix", "degree", "sigma2"}:
+        estimator.optimizer = "auto"  # it tunes itself, unless the user has
     return estimator.set_params(**settings)
 
 

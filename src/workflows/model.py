@@ -8,10 +8,11 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator, clone, is_classifier
-from sklearn.utils.validation import check_is_fitted
+from sklearn.utils.validation import check_is_fitted, has_fit_parameter
 
 from ..models.coverage import OutsideCoverageWarning, warn_of
 from ..models.decisions import decide
+from ..models.region import Region
 from .inputs import Input, encode, label_text
 
 
@@ -30,6 +31,8 @@ class TableModel(BaseEstimator):
     inputs_ : list of Input
         Each input's training range and median, or its categories.
     targets_ : list of str
+    region_ : Region or None
+        Where a regression's encoded training rows lie, for `recommend`.
     held_out_ : dict
         The cross-validated scores, if `qevo fit` made this model.
     """
@@ -39,14 +42,16 @@ class TableModel(BaseEstimator):
     miss_cost: float = 1.0
     missing: Sequence[str] = ()
 
-    def fit(self, X: pd.DataFrame, y: pd.Series | pd.DataFrame) -> Self:
+    def fit(self, X: pd.DataFrame, y: pd.Series | pd.DataFrame, groups: Any = None) -> Self:
         self.inputs_ = [Input.learn(column) for _, column in X.items()]
         self.targets_ = [str(name) for name in pd.DataFrame(y)]
         self.held_out_: dict[str, Any] = {}
         self.estimator_ = clone(self.estimator)
         own = {"classes": self.classes, "miss_cost": self.miss_cost}
         self.estimator_.set_params(**{k: own[k] for k in own.keys() & self.estimator_.get_params()})
-        self.estimator_.fit(self.encode(X), y)
+        encoded, grouped = self.encode(X), has_fit_parameter(self.estimator_, "groups")
+        self.estimator_.fit(encoded, y, **({"groups": groups} if grouped else {}))
+        self.region_ = None if is_classifier(self.estimator) else Region.of(encoded.to_numpy())
         return self
 
     def reseeded(self, seed: int) -> Self:
@@ -66,6 +71,7 @@ class TableModel(BaseEstimator):
             Input(n, *s) for n, s in zip(estimator.feature_names_in_, spreads, strict=True)
         ]
         model.estimator_, model.targets_, model.held_out_ = estimator, estimator.target_names_, {}
+        model.region_ = getattr(estimator, "region_", None)
         return model
 
     @property
@@ -102,9 +108,7 @@ class TableModel(BaseEstimator):
             doubts[self.estimator_.outside(X) & (doubts == "")] = "unlike any training row"
         outside, names = doubts != "", [f"predicted {name}" for name in self.targets_]
         if (labels := self.labels) is None:
-            with warnings.catch_warnings(action="ignore", category=OutsideCoverageWarning):
-                values = self.estimator_.predict(X).reshape(len(X), -1)
-            columns = dict(zip(names, values.T, strict=True))
+            columns = dict(zip(names, self.outputs(X).T, strict=True))
         else:
             chances = self.estimator_.predict_proba(X)
             columns = {
@@ -113,6 +117,11 @@ class TableModel(BaseEstimator):
             by_label = dict(zip(self.classes_.tolist(), chances.T, strict=True))
             columns |= {f"P({label_text(label)})": by_label[label] for label in labels}
         return pd.DataFrame(columns | {"outside": outside, "why": doubts}, table.index)
+
+    def outputs(self, encoded: pd.DataFrame) -> np.ndarray:
+        """A regression's predictions as [row, target], with no word on coverage."""
+        with warnings.catch_warnings(action="ignore", category=OutsideCoverageWarning):
+            return self.estimator_.predict(encoded).reshape(len(encoded), -1)
 
     def _encode(self, table: pd.DataFrame) -> tuple[pd.DataFrame, np.ndarray]:
         check_is_fitted(self, "inputs_")

@@ -1,5 +1,6 @@
 """`save` and `load`. docs/model-files.md specifies the format."""
 
+import os
 from collections.abc import Mapping
 from dataclasses import asdict
 from importlib.metadata import version
@@ -11,6 +12,7 @@ from sklearn.base import clone
 from sklearn.utils.validation import check_is_fitted
 
 from ..files import PathLike, read_archive, write_archive
+from ..models.region import Region
 from .inputs import Input
 from .kinds import KINDS, kind_of, new_estimator
 from .model import TableModel
@@ -37,7 +39,9 @@ def save(model: Any, path: PathLike) -> None:
         "targets": estimator.target_names_,
         **{key: getattr(estimator, name, None) for key, name in _NAMES.items()},
     }
-    write_archive(path, "model", FORMAT_VERSION, _as_json(header), estimator.to_arrays())
+    region = getattr(model, "region_", None)
+    arrays = estimator.to_arrays() | (region.to_arrays() if region else {})
+    write_archive(path, "model", FORMAT_VERSION, _as_json(header), arrays)
 
 
 def load(path: PathLike) -> Any:
@@ -47,13 +51,17 @@ def load(path: PathLike) -> Any:
         raise ValueError(f"{path} holds a {kind!r} model; upgrade qevo to read it")
     try:
         estimator = _restore_estimator(header, arrays)
-        return _restore_table_model(header["table"], estimator) if "table" in header else estimator
+        model = _restore_table_model(header["table"], estimator) if "table" in header else estimator
+        model.region_ = Region.from_arrays(arrays, estimator.n_features_in_)
+        return model
     except (ValueError, TypeError, LookupError, AttributeError) as error:
         raise ValueError(f"{path} is a damaged model file ({error!r})") from error
 
 
-def load_for_tables(path: PathLike) -> TableModel:
-    model = load(path)
+def load_for_tables(source: Any) -> TableModel:
+    """From a file, or from anything that `save` takes."""
+    model = load(source) if isinstance(source, str | os.PathLike) else source
+    model = getattr(model, "best_estimator_", model)
     return model if isinstance(model, TableModel) else TableModel.around(model)
 
 

@@ -1,6 +1,6 @@
 """Held-out scores, as plain dicts that go into JSON and model files, and as tables to read."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -12,6 +12,7 @@ from .inputs import label_text
 
 Scores = dict[str, Any]
 
+_RELATIVE = "relative error"
 _Z = float(ndtri(0.975))
 
 
@@ -43,7 +44,11 @@ def score(
 
 def _mean_and_deviation(runs: list[dict[str, float]]) -> dict[str, Any]:
     return {
-        name: {"mean": float(values.mean()), "sd": float(values.std()) if len(runs) > 1 else None}
+        name: {
+            "mean": float(values.mean()),
+            "sd": float(values.std()) if len(runs) > 1 else None,
+            "range": float(np.ptp(values)) if len(runs) > 1 else None,
+        }
         for name, values in pd.DataFrame(runs).dropna(axis=1).items()
     }
 
@@ -86,16 +91,39 @@ def _regression_metrics(run: pd.DataFrame, target: str) -> dict[str, float]:
     errors, variance = run[f"predicted {target}"] - run[target], run[target].var(ddof=0)
     squared = (errors**2).mean()
     explained = 1 - squared / variance if variance else np.nan
-    return {"R²": explained, "MAE": errors.abs().mean(), "MSE": squared, "RMSE": squared**0.5}
+    one_sign = abs(np.sign(run[target]).sum()) == len(run)  # or there is nothing to be relative to
+    relative = (errors / run[target]).abs().mean() if one_sign else np.nan
+    sizes = {"MAE": errors.abs().mean(), "MSE": squared, "RMSE": squared**0.5}
+    return {"R²": explained, **sizes, _RELATIVE: relative}
+
+
+def _lines(models: Mapping[str, Scores]) -> Iterator[tuple[str, dict[str, Any], Scores]]:
+    for model, scores in models.items():
+        for target, metrics in scores["metrics"].items():
+            yield f"{model}: {target}" if len(scores["metrics"]) > 1 else model, metrics, scores
+
+
+def relative_error_tables(models: Mapping[str, Scores]) -> list[Table]:
+    """One table, if the targets have relative errors."""
+    rows = [
+        [
+            key,
+            f"{error['mean']:.2%}",
+            "" if error["range"] is None else f"{error['range']:.2%}",
+            f"{scores['seconds']:.3f}" if "seconds" in scores else "",
+        ]
+        for key, metrics, scores in _lines(models)
+        if (error := metrics.get(_RELATIVE))
+    ]
+    header = ["model", "mean", "range over runs", "seconds a fit"]
+    return [Table("Relative error", header, rows)] if rows else []
 
 
 def metrics_table(title: str, models: Mapping[str, Scores]) -> Table:
-    lines = {
-        f"{model}: {target}" if len(scores["metrics"]) > 1 else model: metrics
-        for model, scores in models.items()
-        for target, metrics in scores["metrics"].items()
-    }
-    names = list(dict.fromkeys(name for metrics in lines.values() for name in metrics))
+    lines = {key: metrics for key, metrics, _ in _lines(models)}
+    names = list(
+        dict.fromkeys(name for metrics in lines.values() for name in metrics if name != _RELATIVE)
+    )
     rows = [[key, *(_with_spread(own, name) for name in names)] for key, own in lines.items()]
     first, notes = next(iter(models.values())), []
     if first["runs"] > 1:
@@ -131,4 +159,6 @@ def _with_spread(metrics: dict[str, Any], name: str) -> str:
     has_units = "accuracy" not in metrics and name != "R²"
     if size >= 1e7 or (has_units and size < 0.01):
         style = ".2e"
-    return " ± ".join(format(value, style) for value in metric.values() if value is not None)
+    return " ± ".join(
+        format(metric[key], style) for key in ("mean", "sd") if metric[key] is not None
+    )

@@ -1,7 +1,8 @@
 """Splitting rows into those that train and those that test.
 
 Splits are stratified by class, or by the size of a numeric target. Rows with identical inputs stay
-on one side, since a model that has seen a row's twin has not predicted it.
+on one side, since a model that has seen a row's twin has not predicted it. So do the
+rows of each of the user's groups.
 """
 
 from typing import NamedTuple
@@ -12,8 +13,7 @@ import pandas as pd
 from ..numerics.jit import Ints
 from ..optim.checks import check_count
 from .dataset import Dataset
-
-_FEWEST_GROUPS = 20  # with fewer distinct rows the inputs are a few codes, and twins are the norm
+from .repeats import repeats as twins_of
 
 
 class Split(NamedTuple):
@@ -50,8 +50,7 @@ def hold_out(data: Dataset, test_size: float, runs: int, seed: int) -> list[Spli
 
 
 def _groups(data: Dataset) -> Ints:
-    groups = pd.factorize(pd.util.hash_pandas_object(data.inputs, index=False))[0]
-    return groups if groups.max() >= _FEWEST_GROUPS else np.arange(len(data))
+    return twins_of(data.inputs) if data.groups is None else pd.factorize(data.groups)[0]
 
 
 def _places(data: Dataset, groups: Ints, rng: np.random.Generator) -> Ints:
@@ -65,4 +64,9 @@ def _places(data: Dataset, groups: Ints, rng: np.random.Generator) -> Ints:
 
 
 def _split(data: Dataset, tested: np.ndarray, run: int) -> Split:
-    return Split(data.take(np.flatnonzero(~tested)), data.take(np.flatnonzero(tested)), run)
+    barred = tested
+    if data.groups is not None:  # a tested row can have twins in other groups
+        twins = twins_of(data.inputs)
+        if (barred := np.isin(twins, twins[tested])).all():
+            raise ValueError("the groups repeat each other's inputs, so none is left to train on")
+    return Split(data.take(np.flatnonzero(~barred)), data.take(np.flatnonzero(tested)), run)

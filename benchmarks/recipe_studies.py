@@ -1,0 +1,203 @@
+"""The figures in docs/recipes.md. The real tables are found through QEVO_DATA.
+
+python benchmarks/recipe_studies.py grid        the SVR's search beside the paper's grid
+python benchmarks/recipe_studies.py concrete    R² on folds that keep recipes apart
+python benchmarks/recipe_studies.py restarts    searching BP's weights, or restarting
+python benchmarks/recipe_studies.py repeats     training on every reading, or on their means
+"""
+
+import argparse
+import time
+import warnings
+
+import numpy as np
+import pandas as pd
+from anfis_studies import DATA, REGRESSIONS
+from qevo.models import BPRegressor, MixedKernelSVR
+from qevo.models.coverage import OutsideCoverageWarning
+from qevo.models.network import Design, Network
+from qevo.workflows import prepare, simulated_pulp
+from qevo.workflows.splits import hold_out
+from sklearn.base import BaseEstimator, RegressorMixin
+from sklearn.ensemble import RandomForestRegressor
+from sklearn.metrics import r2_score
+from sklearn.model_selection import GridSearchCV, GroupKFold, KFold, ParameterGrid
+from sklearn.neural_network import MLPRegressor
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler, scale
+from sklearn.svm import SVR
+from sklearn.utils.validation import has_fit_parameter
+
+POWERS = (2.0 ** np.arange(-10, 11)).tolist()
+GRID = {"mix": [0.5, 0.7, 0.85, 0.95], "degree": [1, 2, 3], "sigma2": POWERS, "C": POWERS}
+
+
+class PlainSVR(RegressorMixin, BaseEstimator):
+    """The same scaling and kernel around scikit-learn's SVR, and nothing else."""
+
+    def __init__(self, C=1.0, mix=0.5, degree=1, sigma2=1.0):
+        self.C, self.mix, self.degree, self.sigma2 = C, mix, degree, sigma2
+
+    def kernel(self, X):
+        A, B = (X - self.centre_) / self.unit_, (self.X_ - self.centre_) / self.unit_
+        products = A @ B.T
+        distances = (A * A).sum(axis=1)[:, None] + (B * B).sum(axis=1) - 2 * products
+        radial = np.exp(-distances / (2 * self.sigma2))
+        return self.mix * (products + 1) ** self.degree + (1 - self.mix) * radial
+
+    def fit(self, X, y):
+        self.X_, self.y_ = X, y
+        self.centre_, self.unit_ = X.mean(axis=0), X.std(axis=0) * np.sqrt(X.shape[1])
+        self.svr_ = SVR(kernel="precomputed", C=self.C).fit(
+            self.kernel(X), (y - y.mean()) / y.std()
+        )
+        return self
+
+    def predict(self, X):
+        return self.svr_.predict(self.kernel(X)) * self.y_.std() + self.y_.mean()
+
+
+def concrete_table():
+    table = pd.read_csv(DATA / "concrete.csv")
+    groups, y = table.pop("recipe_id").to_numpy(), table.pop("strength_mpa").to_numpy()
+    return table.to_numpy(), y, groups
+
+
+def small_tables():
+    """138 rows of 10 inputs each."""
+    pulp = prepare(simulated_pulp(), "brightness", drop="ash", average_repeats=True)
+    X, y = REGRESSIONS["diabetes"]()
+    return {
+        "pulp": (pulp.inputs.to_numpy(float), pulp.y.to_numpy()),
+        "diabetes": (X[:138], y[:138]),
+    }
+
+
+def least_on_grid(X, y, folds):
+    """Exact, but a candidate stops once its folds so far add up to more than the best total."""
+    least = np.inf
+    for params in ParameterGrid(GRID):
+        total = 0.0
+        for fitted, tested in folds:
+            model = PlainSVR(**params).fit(X[fitted], y[fitted])
+            if (total := total + np.mean((model.predict(X[tested]) - y[tested]) ** 2)) >= least:
+                break
+        least = min(least, total)
+    return least / len(folds)
+
+
+def grid(options):
+    every = list(ParameterGrid(GRID))
+    sample = np.random.default_rng(0).choice(every, options.sample, replace=False)
+    for name, (X, y) in small_tables().items():
+        if options.only and name not in options.only:
+            continue
+        folds = list(KFold(5, shuffle=True, random_state=0).split(X))
+        if not options.sample:
+            print(f"{name}: the grid's least error is {least_on_grid(X, y, folds):.5g}")
+            continue
+        candidates = [{key: [value] for key, value in one.items()} for one in sample]
+        search = GridSearchCV(PlainSVR(), candidates, cv=folds, scoring="neg_mean_squared_error")
+        seconds = timed(search.fit, X, y) * len(every) / len(sample)
+        print(f"{name}: GridSearchCV would take {seconds:.0f} s")
+        MixedKernelSVR(optimizer="auto", max_evals=5).fit(X, y)  # loads the optimiser
+        for seed in range(options.seeds):
+            model = MixedKernelSVR(
+                optimizer="auto", cv=folds, scaling="standard", random_state=seed
+            )
+            print(f"  qevo: {timed(model.fit, X, y):.2f} s, error {model.search_.fun:.5g}")
+
+
+def timed(function, *arguments):
+    started = time.process_time()
+    function(*arguments)
+    return time.process_time() - started
+
+
+def concrete(options):
+    X, y, groups = concrete_table()
+    models = {
+        "svr": MixedKernelSVR(optimizer="auto"),
+        "untuned-svr": MixedKernelSVR(),
+        "bp": BPRegressor(),
+        "forest": RandomForestRegressor(random_state=0),
+        "mlp": make_pipeline(
+            StandardScaler(), MLPRegressor(max_iter=1000, learning_rate_init=0.01, random_state=0)
+        ),
+    }
+    for name in options.only or models:
+        model, scores, started = models[name], [], time.process_time()
+        for seed in range(10, 10 + options.seeds):
+            predicted = np.empty(len(y))
+            for fitted, tested in GroupKFold(5, shuffle=True, random_state=seed).split(
+                X, y, groups
+            ):
+                extra = {"groups": groups[fitted]} if has_fit_parameter(model, "groups") else {}
+                predicted[tested] = model.fit(X[fitted], y[fitted], **extra).predict(X[tested])
+            scores.append(r2_score(y, predicted))
+        seconds = (time.process_time() - started) / (5 * options.seeds)
+        print(f"{name}: R² {np.mean(scores):.3f} {np.round(scores, 3)}, {seconds:.2f} s a fit")
+
+
+def restarts(options):
+    """One search and its refinement, then as many plain starts as fit in the same time."""
+    tables = {"concrete": concrete_table(), "auto_mpg": REGRESSIONS["auto_mpg"]()}
+    records = []
+    for name, (X, y, *groups) in (tables | {"pulp": small_tables()["pulp"]}).items():
+        Z, Y = scale(X), scale(y)[:, None]
+        for seed in range(options.seeds):
+            rng = np.random.default_rng(seed)
+            tested = rng.random(len(y))[groups[0] if groups else slice(None)] < 0.25
+            for units in (5, 50):
+                fit, test = (
+                    Network.on(
+                        Z[rows], Y[rows], np.ones(rows.sum()), Design("tanh", units, alpha), False
+                    )
+                    for rows, alpha in [(~tested, 0.3), (tested, 0.0)]
+                )
+                for optimizer in options.only or ["irqga", "cmaes"]:
+                    problem = fit.problem(fit.start(rng))
+                    problem.search(optimizer, 30, seed)  # loads the optimiser
+                    started = time.process_time()
+                    searched = fit.descend(problem.search(optimizer, 2000, seed).x, 300)[0]
+                    deadline, found = 2 * time.process_time() - started, []
+                    while True:
+                        x = fit.descend(fit.start(rng), 300)[0]
+                        if found and time.process_time() > deadline:
+                            break
+                        found.append(x)
+                    both = [searched, found[problem.loss(found).argmin()]]
+                    ratios = [np.divide(*side.problem(x).loss(both)) for side in (fit, test)]
+                    records.append((optimizer, units, name, len(found), *ratios))
+    table = pd.DataFrame(records, columns=["optimizer", "units", "table", "starts", "fit", "test"])
+    print("the searched network's loss over the best restart's; below 1 the search won")
+    print(table.groupby(["optimizer", "units", "table"]).median().round(3))
+    print(f"median {table[['fit', 'test']].median().to_dict()}")
+    print(f"won {(table[['fit', 'test']] < 1).sum().to_dict()} of {len(table)}")
+
+
+def repeats(options):
+    """The paper's protocol: train on 130 recipes, test against the means of 8, ten times over."""
+    data = prepare(simulated_pulp(), "brightness", drop="ash")
+    for name, model in {"svr": MixedKernelSVR(optimizer="auto"), "bp": BPRegressor()}.items():
+        for average in (False, True) if name in (options.only or [name]) else ():
+            errors, seconds = [], []
+            for train, test, _ in hold_out(data, 8 / 138, 10, 0):
+                train, test = train.averaged() if average else train, test.averaged()
+                seconds.append(timed(model.fit, train.inputs, train.y))
+                errors.append(100 * np.mean(abs(model.predict(test.inputs) / test.y - 1)))
+            print(
+                f"{name} on {'means' if average else 'every reading'}: relative error "
+                f"{np.mean(errors):.2f}%, range {np.ptp(errors):.2f}%, {np.median(seconds):.2f} s"
+            )
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser()
+    parser.add_argument("study", choices=["grid", "concrete", "restarts", "repeats"])
+    parser.add_argument("only", nargs="*", help="some of its tables, models or optimisers")
+    parser.add_argument("--seeds", type=int, default=3)
+    parser.add_argument("--sample", type=int, default=300, help="of the grid; 0 finds its best")
+    arguments = parser.parse_args()
+    warnings.simplefilter("ignore", OutsideCoverageWarning)
+    globals()[arguments.study](arguments)

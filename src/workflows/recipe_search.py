@@ -1,0 +1,114 @@
+"""The search behind `recommend`."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from ..numerics.arrays import Floats
+from ..optim.api import minimize
+from ..optim.checks import check_count
+from ..optim.optimizer import Optimizer
+from .model import TableModel
+from .recipe_space import RecipeSpace
+
+STARTS = 4  # the region can have several lobes, and a model several basins
+_TOLERANCE = 1e-4  # of an output's spread: how far it may miss a target that is one exact value
+
+
+class Judged(NamedTuple):
+    """A row for each recipe. `misses` and `strays` are acceptable where they are at most 0."""
+
+    recipes: Floats
+    costs: Floats
+    outputs: Floats
+    misses: Floats
+    strays: Floats
+
+
+@dataclass(eq=False)
+class RecipeSearch:
+    models: list[TableModel]
+    space: RecipeSpace
+    prices: Floats
+    aims: Floats
+    """The least value of each output, then the most."""
+    extrapolate: bool
+    spreads: Any = 1.0
+
+    def judge(self, points: Floats) -> Judged:
+        recipes, excess = self.space.complete(points)
+        table, outputs, strays = self.space.table(recipes), [], [excess]
+        for model in self.models:
+            X = model.encode(table)
+            outputs.append(model.outputs(X))
+            if not self.extrapolate and (far := remoteness(model, X)) is not None:
+                strays.append(far**2 - 1)
+        values = np.hstack(outputs)
+        misses = np.hstack([self.aims[0] - values, values - self.aims[1]]) / self.spreads
+        misses = np.maximum(misses - _TOLERANCE * np.tile(self.aims[0] == self.aims[1], 2), -1e3)
+        return Judged(recipes, recipes @ self.prices, values, misses, np.column_stack(strays))
+
+    def solve(self, optimizer: str | Optimizer, budget: int, seed: int) -> Judged:
+        """The cheapest recipe that meets the aims; failing that, the one that misses by least."""
+        starts = self._starts(np.random.default_rng(check_count("seed", seed, 0)))
+        self.spreads = np.tile([column.std() or 1.0 for column in self.judge(starts).outputs.T], 2)
+
+        def search(goal: Callable[[Judged], tuple[Floats, Floats]]) -> Floats:
+            """Each of the best few starts, improved, the best first."""
+
+            def ranked(points: Floats) -> Floats:
+                values, G = goal(self.judge(points))
+                return points[np.lexsort([values, np.maximum(G, 0).sum(axis=1)])]
+
+            found = [
+                minimize(
+                    lambda points: goal(self.judge(points)),
+                    self.space.bounds,
+                    x0=start,
+                    vectorized=True,
+                    n_constraints=goal(self.judge(start[None]))[1].shape[1],
+                    optimizer=optimizer,
+                    max_evals=budget // STARTS,
+                    seed=seed + number,
+                ).x
+                for number, start in enumerate(ranked(starts)[:STARTS])
+            ]
+            return ranked(np.array(found))
+
+        best = self.judge(search(_cheapest)[:1])
+        if (_cheapest(best)[1] > 0).any():
+            starts = search(_closest)
+            best = self.judge(starts[:1])
+            if (_cheapest(best)[1] <= 0).all():
+                best = self.judge(search(_cheapest)[:1])
+        return best
+
+    def _starts(self, rng: np.random.Generator) -> Floats:
+        """Training rows and random points, each moved to the nearest allowed recipe."""
+        space = self.space
+        recipes = [rng.uniform(space.low, space.high, (100, len(space.names)))]
+        for model in self.models:
+            if model.region_ is not None:
+                middle = space.table((space.low + space.high)[None] / 2)
+                anchors = pd.DataFrame(model.region_.anchors, columns=model.encode(middle).columns)
+                recipes.append(
+                    anchors.reindex(columns=space.names).fillna(middle.iloc[0]).to_numpy(float)
+                )
+        return np.unique([space.nearest(recipe) for recipe in np.vstack(recipes)], axis=0)
+
+
+def _cheapest(judged: Judged) -> tuple[Floats, Floats]:
+    return judged.costs, np.hstack([judged.misses, judged.strays])
+
+
+def _closest(judged: Judged) -> tuple[Floats, Floats]:
+    return (np.maximum(judged.misses + _TOLERANCE, 0) ** 2).sum(axis=1), judged.strays
+
+
+def remoteness(model: TableModel, X: pd.DataFrame) -> Floats | None:
+    if model.region_ is not None:
+        return model.region_.remoteness(X.to_numpy())
+    return model.estimator_.remoteness(X) if hasattr(model.estimator_, "remoteness") else None

@@ -1,0 +1,61 @@
+import json
+
+import pytest
+from qevo.cli import app
+from qevo.workflows import simulated_pulp
+from qevo.workflows.pulp import PAPERS
+from typer.testing import CliRunner
+
+PRICES = ",".join(f"{name}={20 - 2 * place}" for place, name in enumerate(PAPERS))
+ASK = f"recommend white.qevo ash.qevo --price {PRICES} --total 100 --max-evals 400"
+
+
+@pytest.fixture
+def qevo(tmp_path, monkeypatch):
+    """Run a command in this process, beside a model of each of a simulated mill's readings."""
+    monkeypatch.chdir(tmp_path)
+    log = simulated_pulp(60).rename(columns={"ash": "灰分(%,dry)"})
+    log.assign(batch=log.index // 40).to_csv("mill.csv", index=False)
+
+    def run(line):
+        return CliRunner().invoke(app, line.split(), catch_exceptions=False)
+
+    fit = "fit mill.csv --average-repeats --group batch --folds 2 --repeats 2"
+    run.fitted = run(
+        f"{fit} --target brightness --drop 灰分(%,dry) --model svr --max-evals 9 --out white.qevo"
+    )
+    small = "--set hidden_units=3 --set alpha=0.1 --set activation=tanh"
+    run(f"{fit} --target 灰分(%,dry) --drop brightness --model bp {small} --out ash.qevo")
+    return run
+
+
+def test_from_a_log_to_a_recipe(qevo):
+    assert "into 60 rows" in qevo.fitted.stderr
+    assert "grouped by batch" in qevo.fitted.stdout
+    assert "range over runs" in qevo.fitted.stdout
+    assert "support vector" in qevo("explain white.qevo").stdout
+
+    wanted = "--at-least brightness=60 --between 灰分(%,dry)=10:13,paper_a=5:20 --fix paper_j=0"
+    found = json.loads(qevo(f"{ASK} {wanted} --json").stdout)
+    assert found["success"]
+    assert sum(found["recipe"].values()) == pytest.approx(100)
+    assert found["recipe"]["paper_j"] == 0 < 5 <= found["recipe"]["paper_a"] <= 20
+    assert 10 <= found["outputs"]["灰分(%,dry)"]["predicted"] <= 13
+
+    refused = qevo(f"{ASK} --at-least brightness=99")
+    assert refused.exit_code == 3
+    assert "brightness cannot be reached" in refused.stdout
+    assert "held-out RMSE" in refused.stdout
+
+
+@pytest.mark.parametrize(
+    ("flag", "message"),
+    [
+        ("--price a=1,5", "a point for decimals"),
+        ("--price a=1 --price a=2", "twice"),
+        ("--price a=dear", "not a number"),
+    ],
+)
+def test_unreadable_pairs_are_named(flag, message):
+    with pytest.raises(ValueError, match=message):
+        CliRunner().invoke(app, f"recommend m.qevo {flag}".split(), catch_exceptions=False)
