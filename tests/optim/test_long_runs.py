@@ -279,7 +279,7 @@ def test_any_edit_that_the_objective_reaches_changes_its_fingerprint(old, new):
 
 def test_comments_unreached_code_and_the_process_do_not_change_a_fingerprint(python):
     expected = fingerprint_of(SOURCE)
-    assert fingerprint_of(f"# a note\n\ncost = "only the name of an attribute"\n{SOURCE}") == expected
+    assert fingerprint_of(f"# a note\n\ncost = 1\n{SOURCE}") == expected
     script = f"{SOURCE}\nfrom qevo.optim.fingerprint import fingerprint\nprint(fingerprint(f))"
     assert python("-c", script, env={"PYTHONHASHSEED": "5"}).stdout.strip() == expected
 

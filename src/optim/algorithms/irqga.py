@@ -52,7 +52,7 @@ MEDIAN_OF = 9  # members, for the Gauss-Cauchy scale
 # a few genes to the guide and spirals around it, which suits separable problems. An unmasked one
 # moves every gene, part of the way, which follows valleys that lie across the axes.
 SPIRAL_STRENGTH = 1.4
-MASK_THINNING = 6.0  # one in this many of the genes whose bits differ is moved
+MOST_THINNING = 6.0  # given the budget, only one in this many genes whose bits differ is moved
 UNMASKED_REACH = 0.3
 ELITE_SHARE = 0.3  # the guide is one of these
 SUCCESS_MEMORY = 0.9
@@ -108,7 +108,7 @@ def _rotate_and_spiral(state: State, batch: Batch) -> None:
         chances[i, below(rng, dim)] = -1.0  # at least one gene moves
 
     masked_percent = int(100 * now.masked_share + 0.5)
-    pull, thinning = (1.0 if settings.spiral else 0.0), (1.0 if paper else MASK_THINNING)
+    pull, thinning = (1.0 if settings.spiral else 0.0), settings.thinning
     for i in range(size):
         (elite, percent), others = two_below(rng, now.elite, 100), two_below(rng, size, size)
         own, guide = members[i], members[elite]
@@ -230,7 +230,9 @@ def _select(state: State, batch: Batch) -> None:
         unmasked_rate = (wins - masked_wins) / (now.size - masked)
         now.masked_success = SUCCESS_MEMORY * now.masked_success + masked_wins / masked
         now.success = SUCCESS_MEMORY * now.success + masked_wins / masked + unmasked_rate
-        now.masked_share = clip(now.masked_success / now.success, 0.05, 0.95)
+        now.masked_share = clip(
+            now.masked_success / now.success, state.settings[0].least_masked, 0.95
+        )
 
 
 @inline
@@ -276,8 +278,12 @@ class IRQGA(CompiledOptimizer):
         )
         angles = angles_of(problem.sample(self.pop_size or suited, self.latin_hypercube))
         size, dim = angles.shape
+        # With few evaluations a variable, mixing members' genes in bulk gains the most.
+        paper, wealth = self.variant == "paper", problem.max_evals / dim
         settings = scalars(
-            paper=self.variant == "paper",
+            paper=paper,
+            thinning=1.0 if paper else float(np.clip(wealth / 200, 1, MOST_THINNING)),
+            least_masked=float(np.clip(1 - wealth / 150, 0.05, 0.95)),
             first_size=size,
             last_size=min(size, FINAL_SIZE) if self.shrink else size,
             adaptive_angle=bool(self.adaptive_angle),

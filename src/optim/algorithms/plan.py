@@ -62,6 +62,8 @@ def _stages(problem: Problem) -> Iterator[Stage]:
 
     def strategy(growth: int, sigma: float, **options: float) -> Stage:
         size = min(growth * small, max(small, largest_size(problem)))
+        if budget <= 15 * dim:  # a handful of generations in all: make it a few more
+            size = max(4, small // 3 * 2)
         modelled = size < 2 * small and model_terms(problem) > 0
         stage = Stage(
             STRATEGY,
