@@ -9,8 +9,9 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
-import qevo
 from matplotlib.figure import Figure
+
+import qevo
 from qevo.optim.study.figures import draw_targets, line_style
 from qevo.reporting.figures import as_svg, house_style
 

@@ -13,13 +13,14 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from qevo.fuzzy import ANFISClassifier, ANFISRegressor, paper_problem
-from qevo.models.coverage import OutsideCoverageWarning
-from qevo.optim import IRQGA, QPSO, RQGA
 from sklearn import datasets, ensemble, model_selection, svm
 from sklearn.compose import TransformedTargetRegressor
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
+
+from qevo.fuzzy import ANFISClassifier, ANFISRegressor, paper_problem
+from qevo.models.coverage import OutsideCoverageWarning
+from qevo.optim import IRQGA, QPSO, RQGA
 
 DATA = Path(os.environ.get("QEVO_DATA", Path(__file__).parents[2] / "shared" / "data")) / "clean"
 

@@ -13,12 +13,13 @@ import sys
 import tempfile
 import time
 
-import qevo
 from pymoo.algorithms.soo.nonconvex.de import DE
 from pymoo.algorithms.soo.nonconvex.ga import GA
 from pymoo.algorithms.soo.nonconvex.pso import PSO
 from pymoo.core.problem import Problem
 from pymoo.optimize import minimize
+
+import qevo
 from qevo.optim import functions
 
 OURS = ["rqga", "irqga", "qpso"]

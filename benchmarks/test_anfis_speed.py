@@ -10,9 +10,10 @@ import anfis_toolbox
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.datasets import make_friedman1
+
 from qevo.fuzzy import ANFISClassifier, ANFISRegressor, paper_problem
 from qevo.workflows import simulated_outbursts
-from sklearn.datasets import make_friedman1
 
 DATA = Path(os.environ.get("QEVO_DATA", Path(__file__).parents[2] / "shared" / "data"))
 RULES, INPUTS, POPULATION, GENERATIONS = 7, 5, 20, 40

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+
 from qevo.fuzzy import ANFISRegressor, describe_rules, read_fis, write_fis
 
 rng = np.random.default_rng(0)

@@ -1,6 +1,7 @@
 """Does an optimiser owe its results to optima that lie at the centre of the box?"""
 
 import numpy as np
+
 from qevo.optim import centre_bias
 
 

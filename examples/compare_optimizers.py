@@ -1,6 +1,7 @@
 """Compare an optimiser of your own with qevo's and pymoo's, on shifted and rotated functions."""
 
 import numpy as np
+
 import qevo
 
 

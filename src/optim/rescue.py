@@ -51,7 +51,9 @@ def step(
         call_at(tell, void, (state, batch))
         if progress(batch) >= _STARTS_AT and run.ledger.best.violations[0] > 0 and not now.begun:
             now.begun = now.running = True
-            descent.start(rescue.descent, batch.points[best_of(batch, batch.now[0].size, 0.0)])
+            descent.start(
+                rescue.descent, batch.points[best_of(batch, batch.now[0].size, 0.0)], descent.FINE
+            )
     if now.running:
         return open_batch(run, call_at(addresses[0], int64, (rescue.descent, batch)))
     return open_batch(run, call_at(ask, int64, (state, batch)))

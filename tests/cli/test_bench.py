@@ -1,7 +1,8 @@
 import pandas as pd
 import pytest
-from qevo.cli import app
 from typer.testing import CliRunner
+
+from qevo.cli import app
 
 MINE = """
 from qevo.optim.functions import Function

@@ -3,10 +3,11 @@ import json
 
 import pandas as pd
 import pytest
+from typer.testing import CliRunner
+
 from qevo.cli import app
 from qevo.fuzzy import read_fis
 from qevo.workflows import simulated_outbursts
-from typer.testing import CliRunner
 
 TABLE = simulated_outbursts().replace({"none": "无", "ordinary": "一般", "severe": "严重"})
 COLUMNS = "mine.csv --target outburst --classes 无,一般,严重"

@@ -1,16 +1,17 @@
 import numpy as np
 import pandas as pd
 import pytest
-from qevo.fuzzy import ANFISClassifier, ANFISRegressor
-from qevo.models.coverage import OutsideCoverageWarning
-from qevo.optim import QPSO
-from qevo.workflows import simulated_outbursts
 from sklearn import datasets
 from sklearn.metrics import log_loss
 from sklearn.model_selection import GridSearchCV, KFold, cross_val_predict, cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
+
+from qevo.fuzzy import ANFISClassifier, ANFISRegressor
+from qevo.models.coverage import OutsideCoverageWarning
+from qevo.optim import QPSO
+from qevo.workflows import simulated_outbursts
 
 pytestmark = pytest.mark.filterwarnings("ignore::qevo.models.coverage.OutsideCoverageWarning")
 

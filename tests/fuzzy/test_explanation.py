@@ -3,6 +3,7 @@ import re
 import numpy as np
 import pandas as pd
 import pytest
+
 from qevo.fuzzy import (
     ANFISClassifier,
     ANFISRegressor,

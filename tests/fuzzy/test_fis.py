@@ -4,9 +4,10 @@ from contextlib import suppress
 
 import numpy as np
 import pytest
+from scipy.special import softmax
+
 from qevo.fuzzy import ANFISClassifier, ANFISRegressor, read_fis, write_fis
 from qevo.workflows import simulated_outbursts
-from scipy.special import softmax
 
 X = simulated_outbursts(60).rename(columns={"gas_pressure_mpa": "gas 'p' = 瓦斯\n[MPa]"})
 LABELS = X.pop("outburst")

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+
 from qevo.fuzzy import Premises, SugenoSystem, extraction, paper_problem
 from qevo.fuzzy.consequents import Ridge, Rows, left_out_outputs
 from qevo.fuzzy.gradient import Projected, hybrid_learning

@@ -3,12 +3,13 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
-from qevo.models.decisions import decide, fit_logit_map, fit_sharpness, soften
-from qevo.models.scaling import Scaler
-from qevo.models.tuning import levenberg_marquardt, stop_early
 from scipy.optimize import minimize_scalar
 from scipy.special import log_softmax, softmax
 from scipy.stats import skew
+
+from qevo.models.decisions import decide, fit_logit_map, fit_sharpness, soften
+from qevo.models.scaling import Scaler
+from qevo.models.tuning import levenberg_marquardt, stop_early
 
 
 def test_the_robust_scaler_bends_only_what_needs_it():

@@ -5,8 +5,9 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from qevo.numerics import elementary, linalg, rng
 from scipy import stats
+
+from qevo.numerics import elementary, linalg, rng
 
 GENERATOR = np.random.default_rng(0)
 

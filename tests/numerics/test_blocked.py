@@ -1,7 +1,8 @@
 import numpy as np
 import pytest
-from qevo.numerics.blocked import eliminate, gram
 from scipy.linalg import cholesky, solve_triangular
+
+from qevo.numerics.blocked import eliminate, gram
 
 
 @pytest.mark.parametrize(("size", "width"), [(4, 9), (8, 8), (28, 61)])

@@ -7,6 +7,7 @@ from fractions import Fraction
 import numba
 import numpy as np
 import pytest
+
 import qevo
 from qevo.optim import CMAES, IRQGA, QPSO, Choice, Integer, Optimizer, Real
 

@@ -1,7 +1,6 @@
 import numpy as np
 import pymoo.optimize
 import pytest
-import qevo
 from pymoo.algorithms.soo.nonconvex.cmaes import CMAES
 from pymoo.algorithms.soo.nonconvex.de import DE
 from pymoo.algorithms.soo.nonconvex.es import ES
@@ -9,9 +8,11 @@ from pymoo.algorithms.soo.nonconvex.ga import GA
 from pymoo.algorithms.soo.nonconvex.pso import PSO
 from pymoo.operators.repair.rounding import RoundingRepair
 from pymoo.problems.functional import FunctionalProblem
+from scipy import stats
+
+import qevo
 from qevo.optim import Problem
 from qevo.optim.baselines import Pymoo
-from scipy import stats
 
 BASELINES = ["random", "pymoo:ga", "pymoo:de", "pymoo:pso", "pymoo:cmaes"]
 

@@ -1,11 +1,12 @@
 import numpy as np
 import pytest
-import qevo
 import scipy.optimize
 from pymoo.problems import get_problem
+from scipy.optimize import Bounds, LinearConstraint, NonlinearConstraint
+
+import qevo
 from qevo.optim import CMAES, Auto
 from qevo.optim.functions.engineering import ENGINEERING
-from scipy.optimize import Bounds, LinearConstraint, NonlinearConstraint
 
 BOX = [(-3, 3)] * 2
 

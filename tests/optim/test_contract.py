@@ -9,9 +9,10 @@ from concurrent.futures import ThreadPoolExecutor
 import numba
 import numpy as np
 import pytest
-import qevo
 from hypothesis import given
 from hypothesis import strategies as st
+
+import qevo
 from qevo.optim import Choice, Integer, Real
 from qevo.optim.registry import get_optimizer
 

@@ -12,6 +12,7 @@ from pathlib import Path
 import numba
 import numpy as np
 import pytest
+
 import qevo
 from qevo.files import read_archive, write_archive
 from qevo.optim import QPSO, Choice

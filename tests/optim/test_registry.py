@@ -1,5 +1,6 @@
 import pytest
 from pymoo.algorithms.soo.nonconvex.ga import GA
+
 from qevo.optim import IRQGA, QPSO
 from qevo.optim.registry import get_optimizer, parse_spec
 

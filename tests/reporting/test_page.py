@@ -3,6 +3,7 @@ import re
 from xml.etree import ElementTree
 
 from matplotlib.figure import Figure
+
 from qevo.reporting.figures import house_style
 from qevo.reporting.page import Page
 from qevo.reporting.table import Table

@@ -1,4 +1,5 @@
 from markdown_it import MarkdownIt
+
 from qevo.reporting.table import Table
 
 TABLE = Table(

@@ -1,6 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+
 import qevo
 from qevo.workflows import anfis_function, prepare
 

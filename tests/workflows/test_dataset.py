@@ -1,6 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+
 from qevo.workflows import prepare, simulated_outbursts
 from qevo.workflows.splits import cross_validation, hold_out
 

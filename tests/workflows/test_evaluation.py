@@ -1,6 +1,10 @@
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.stats import binomtest
+from sklearn import metrics
+from sklearn.linear_model import LinearRegression, LogisticRegression
+
 from qevo.workflows import (
     TableModel,
     compare,
@@ -10,9 +14,6 @@ from qevo.workflows import (
     simulated_outbursts,
 )
 from qevo.workflows.scores import score
-from scipy.stats import binomtest
-from sklearn import metrics
-from sklearn.linear_model import LinearRegression, LogisticRegression
 
 CLASSES = ["none", "ordinary", "severe"]
 TABLE = simulated_outbursts()

@@ -3,14 +3,15 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.exceptions import NotFittedError
+from sklearn.linear_model import Ridge
+from sklearn.model_selection import GridSearchCV
+
 import qevo
 from qevo.files import read_archive, write_archive
 from qevo.fuzzy import ANFISClassifier, ANFISRegressor, describe_rules
 from qevo.optim import IRQGA
 from qevo.workflows import TableModel, simulated_outbursts
-from sklearn.exceptions import NotFittedError
-from sklearn.linear_model import Ridge
-from sklearn.model_selection import GridSearchCV
 
 FIXTURE = Path(__file__).with_name("anfis_format_1.qevo")
 X = simulated_outbursts(60)

@@ -2,6 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from pandas.testing import assert_frame_equal
+
 from qevo import read_table
 from qevo.workflows.tables import find_columns
 

@@ -51,7 +51,7 @@ def tell(state: State, batch: Batch) -> None:
     keep_best(state.best, batch, 0.0)
     best, going = standing(state.best, 0, 0.0), False
     if stage.method == OPENING:
-        now.rough = _is_rough(batch)
+        now.difference = _usable_difference(batch)
     elif stage.method == AXES:
         going = axes.tell(state.axes, batch)
         surrogate.remember(state.surrogate, batch)
@@ -74,14 +74,17 @@ def tell(state: State, batch: Batch) -> None:
 
 
 @inline
-def _is_rough(opening: Batch) -> bool:
-    """Noise, rounding or steps make finite differences useless. The first point's twin tells."""
-    values, twin = opening.values, opening.now[0].size - 1
+def _usable_difference(opening: Batch) -> float:
+    """The step for finite differences, or 0 if none will do. The first point's twin tells."""
+    values, twin, dim = opening.values, opening.now[0].size - 1, opening.points.shape[1]
     gap, spread = abs(values[twin] - values[0]), 0.0
     for i in range(1, twin):
         spread = max(spread, abs(values[i] - values[0]))
-    unconstrained = opening.outputs.shape[1] == 1
-    return unconstrained and (gap == 0 or gap > 1e-4 * spread)
+    if opening.outputs.shape[1] > 1:  # with constraints, even a constant objective has a use
+        return descent.FINE
+    if gap == 0:  # rounded: a quadratic model does better, if the budget can pay for one
+        return descent.COARSE if opening.now[0].budget < (dim + 1) * (dim + 2) else 0.0
+    return 0.0 if gap > 1e-4 * spread else descent.FINE  # noisy, or smooth
 
 
 @kernel
@@ -93,7 +96,9 @@ def _choose_stage(plan: Scalars, progress: Scalars, batch: Batch, best: Standing
         now.stage += 1
         stage = plan[now.stage]
         now.deadline = min(spent + stage.most, stage.ends_by, batch.now[0].budget)
-        useless = (stage.only_if_stuck and not stuck) or (stage.method == DESCENT and now.rough)
+        useless = (stage.only_if_stuck and not stuck) or (
+            stage.method == DESCENT and now.difference == 0
+        )
         if now.deadline >= spent + max(1, 3 * stage.size) and not useless:
             break
 
@@ -110,7 +115,7 @@ def _begin_run(state: State, batch: Batch) -> None:
     if stage.method == AXES:
         axes.start(state.axes, start, state.best.values[0])
     elif stage.method == DESCENT:
-        descent.start(state.descent, start)
+        descent.start(state.descent, start, state.now[0].difference)
     elif stage.method == STRATEGY:
         strategy.restart(state.strategy, start, stage.sigma, stage.size)
         surrogate.start(state.surrogate, state.strategy, stage.modelled)
@@ -159,7 +164,7 @@ class Auto(CompiledOptimizer):
             surrogate=surrogate.new_surrogate(dim, model_terms(problem), offspring),
             evolution=lshade.LSHADE(members).prepare(problem)[0],
             now=scalars(
-                stage=0, deadline=0, least_size=least_size, rough=False, violation=0.0, value=0.0
+                stage=0, deadline=0, least_size=least_size, difference=0.0, violation=0.0, value=0.0
             ),
         )
         batches = (

@@ -17,7 +17,7 @@ from ..population import Batch
 from .subproblem import Subproblem, new_subproblem, solve_step, tighten
 
 MOST_VARIABLES = 1_000  # a stencil's batch, and H, grow with the square
-_FORWARD_STEP, _CENTRAL_STEP = 2e-9, 1e-8
+FINE, COARSE = 2e-9, 4e-3  # finite differences, for exact values and for rounded ones
 _FIRST_STEP = 0.1  # of the box
 _BOLDNESS = 1e4  # a first H that is too large costs line searches, but finds flat directions
 _HOPELESS = 0.03  # a step that gains less than this share of the gap to the rival
@@ -51,6 +51,7 @@ def new_descent(problem: Problem, free: Ints) -> Descent:
         best_merit=0.0,
         gain=0.0,
         first_scale=_FIRST_STEP * (_BOLDNESS if patient else 1.0),
+        difference=FINE,
         relaxed=0,
         crawled=0,
     )
@@ -68,9 +69,10 @@ def new_descent(problem: Problem, free: Ints) -> Descent:
 
 
 @inline
-def start(descent: Descent, point: Floats) -> None:
+def start(descent: Descent, point: Floats, difference: float) -> None:
     now = descent.now[0]
     copy(descent.point, point)
+    now.difference = difference
     fill(descent.penalties[1:], 0.0)
     now.on_line, now.unknown, now.central, now.iterations = False, True, False, 0
     now.best_length, now.gain, now.relaxed, now.crawled = 0.0, math.inf, 0, 0
@@ -89,10 +91,10 @@ def ask(descent: Descent, batch: Batch) -> int:
     for k in range(len(free)):
         j, x = free[k], descent.point[free[k]]
         if now.central:
-            batch.points[k, j] = min(x + _CENTRAL_STEP, 1.0)
-            batch.points[len(free) + k, j] = max(x - _CENTRAL_STEP, 0.0)
+            batch.points[k, j] = min(x + 5 * now.difference, 1.0)
+            batch.points[len(free) + k, j] = max(x - 5 * now.difference, 0.0)
         else:
-            batch.points[k, j] = x + math.copysign(_FORWARD_STEP, 0.5 - x)
+            batch.points[k, j] = x + math.copysign(now.difference, 0.5 - x)
     return count
 
 
@@ -117,7 +119,7 @@ def tell(descent: Descent, batch: Batch, rival: float) -> bool:
             return True
     else:
         going = _take_gradients(descent, batch) and _plan_step(descent)
-    if not going and len(descent.penalties) == 1:  # forward differences may be too coarse here
+    if not going and len(descent.penalties) == 1 and now.difference == FINE:  # try central ones
         going, now.central = now.iterations > 1 and not now.central, True
     return going and now.crawled < 8 and now.gain >= _HOPELESS * (now.best_merit - rival)
 

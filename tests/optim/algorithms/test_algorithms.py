@@ -4,14 +4,15 @@ import math
 
 import numpy as np
 import pytest
-import qevo
 import scipy.optimize
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy import stats
+
+import qevo
 from qevo.optim import CMAES, IRQGA, QPSO, RQGA, Auto
 from qevo.optim.algorithms import strategy, subproblem
 from qevo.optim.population import Population, rank
-from scipy import stats
 
 ROTATION = np.linalg.qr(np.random.default_rng(0).normal(size=(10, 10)))[0]
 SHIFT = np.linspace(-3, 3.5, 10)

@@ -2,8 +2,9 @@ import numpy as np
 import pytest
 from numpy import cos, exp, pi, sin, sqrt
 from pymoo.problems import get_problem
-from qevo.optim import functions
 from scipy.optimize import minimize
+
+from qevo.optim import functions
 
 CLASSIC, SCALABLE = functions.SUITES["classic"], functions.SUITES["scalable"]
 

@@ -1,9 +1,10 @@
 import numpy as np
 import pytest
 from pymoo.problems import get_problem
+from scipy.optimize import minimize
+
 from qevo.optim import Integer, functions
 from qevo.optim.space import Space
-from scipy.optimize import minimize
 
 PUBLISHED = {
     "pressure-vessel": 6059.7143,

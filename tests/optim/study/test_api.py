@@ -5,9 +5,10 @@ from functools import partial
 
 import numpy as np
 import pytest
-import qevo
 from pymoo.algorithms.soo.nonconvex.de import DE
 from pymoo.problems import get_problem
+
+import qevo
 from qevo.optim import QPSO, Choice, Optimizer, Study, functions
 from qevo.optim.functions import Function
 

@@ -2,10 +2,11 @@ from contextlib import suppress
 
 import numpy as np
 import pytest
+from scipy.optimize import differential_evolution
+
 from qevo.optim import Integer, functions
 from qevo.optim.functions import Function
 from qevo.optim.study.own_loop import CountedObjective, run_own_loop, scipy_de
-from scipy.optimize import differential_evolution
 
 
 def counting(calls, **options):

@@ -1,4 +1,5 @@
 import numpy as np
+
 from qevo.optim import IRQGA, ablation, centre_bias
 
 

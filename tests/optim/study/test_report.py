@@ -3,6 +3,7 @@ import re
 import numpy as np
 import pandas as pd
 import pytest
+
 import qevo
 from qevo.optim.functions import Function
 from qevo.optim.study import figures

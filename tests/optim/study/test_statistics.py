@@ -4,8 +4,9 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from qevo.optim.study import statistics
 from scipy import stats
+
+from qevo.optim.study import statistics
 
 
 def test_holm_on_a_worked_example():
