@@ -21,6 +21,7 @@ _CHINESE_FONTS = [
     "PingFang SC",
     "SimHei",
     "WenQuanYi Zen Hei",
+    "WenQuanYi Micro Hei",
     "Arial Unicode MS",
 ]
 

@@ -11,6 +11,7 @@ from ..optim.checks import check_count
 from ..optim.loading import load_object
 from ..optim.result import Interrupted, Result
 from ..optim.space import Choice, Integer, Real
+from .writing import PLOT_SUFFIXES, check_outputs, write_plot
 
 
 def minimize_file(
@@ -23,6 +24,7 @@ def minimize_file(
 ) -> Result:
     """`show` gets the best so far even if the run is interrupted or the function raises."""
     bounds = parse_bounds(ranges, dim)
+    check_outputs([options.get("log"), options.get("checkpoint")], (plot, PLOT_SUFFIXES))
     try:
         result = minimize(load_object(reference), bounds, **options)
     except Interrupted as stop:
@@ -36,12 +38,19 @@ def minimize_file(
         raise ValueError(f"{reference} failed{_place_of(error, reference)}: {error!r}") from error
     show(_summary(result))
     if plot is not None:
-        from matplotlib.figure import Figure
+        _plot_history(result, plot)
+    return result
 
+
+def _plot_history(result: Result, path: Path) -> None:
+    from matplotlib.figure import Figure
+
+    from ..reporting.figures import house_style
+
+    with house_style():
         figure = Figure(layout="constrained")
         result.history.plot(figure.subplots())
-        figure.savefig(plot)
-    return result
+    write_plot(figure, path)
 
 
 def parse_bounds(ranges: Sequence[str], dim: int | None) -> list[Any] | dict[str, Any]:

@@ -2,12 +2,12 @@
 
 from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import Any
-
-import pandas as pd
-from pandas.api.types import is_numeric_dtype
+from typing import TYPE_CHECKING, Any
 
 from ..files import PathLike, as_cell, replacing
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 PLOT_SUFFIXES = (".png", ".svg", ".pdf")
 
@@ -33,16 +33,16 @@ def check_outputs(
         taken.append(path)
 
 
-def as_csv(table: pd.DataFrame) -> str:
+def as_csv(table: "pd.DataFrame") -> str:
     """Text that a spreadsheet would run as a formula is quoted."""
     safe = table.copy(deep=False)
     for name, column in table.items():
-        if not is_numeric_dtype(column):
+        if column.dtype.kind not in "biuf":
             safe[name] = column.map({cell: as_cell(cell) for cell in column.unique()})
     return safe.rename(columns=as_cell).to_csv(index=False, lineterminator="\n")
 
 
-def write_csv(table: pd.DataFrame, path: PathLike) -> None:
+def write_csv(table: "pd.DataFrame", path: PathLike) -> None:
     """With the byte order mark by which Excel knows UTF-8."""
     with replacing(path) as file:
         file.write(as_csv(table).encode("utf-8-sig"))
