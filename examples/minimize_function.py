@@ -2,7 +2,6 @@
 
 import numba
 import numpy as np
-
 import qevo
 
 

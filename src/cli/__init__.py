@@ -12,6 +12,7 @@ from .fit import fit
 from .minimize import minimize
 from .predict import predict
 from .recommend import recommend
+from .select import select
 
 app = typer.Typer(
     help="Compiled black-box optimisers, and the models that they tune.",
@@ -21,7 +22,7 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 app.callback()(lambda: None)
-for command in (demo, minimize, fit, predict, explain, compare, recommend):
+for command in (demo, minimize, fit, predict, explain, compare, select, recommend):
     app.command()(command)
 app.command(cls=ListsAfterOneFlag)(bench)
 

@@ -6,12 +6,12 @@ from typing import Annotated
 
 from typer import Context, Option
 
-from . import options
+from . import options, step_options
 from . import table_options as flags
 
 _MODELS = (
     "By default all of untuned-anfis, plain-anfis, rqga-anfis, qpso-anfis, irqga-paper-anfis, "
-    "irqga-anfis, anfis, svr, bp and forest."
+    "irqga-anfis, anfis, svr, bp, mars, forest and tree."
 )
 
 
@@ -35,6 +35,19 @@ def compare(
     group: flags.Group = None,
     average_repeats: flags.AverageRepeats = False,
     outlier_sigma: flags.OutlierSigma = 3.0,
+    limits: step_options.Limits = None,
+    derive: step_options.Derive = None,
+    stratify: step_options.Stratify = None,
+    reduce: step_options.Reduce = None,
+    cluster_on: step_options.ClusterOn = None,
+    select: step_options.Select = False,
+    rank_by: step_options.RankBy = None,
+    column_group: step_options.ColumnGroup = None,
+    quota: step_options.Quota = None,
+    keep: step_options.Keep = None,
+    ranges: step_options.Ranges = None,
+    max_mic: step_options.MaxMic = None,
+    max_features: step_options.MaxFeatures = None,
     miss_cost: flags.MissCost = None,
     settings: flags.Settings = None,
     seed: options.Seed = 0,
@@ -46,11 +59,11 @@ def compare(
     encoding: flags.Encoding = None,
     missing: flags.Missing = None,
 ) -> None:
-    """Compare plain and tuned ANFIS, SVR, BP and a random forest on held-out rows of a table."""
+    """Compare ANFIS, SVR, BP, MARS, a forest and a tree on held-out rows of a table."""
     from ..workflows import comparison
     from ..workflows.writing import PLOT_SUFFIXES, check_outputs, write_csv, write_plot
 
-    check_outputs([table, test], (out, [".csv"]), (plot, PLOT_SUFFIXES))
+    check_outputs([table, test, ranges], (out, [".csv"]), (plot, PLOT_SUFFIXES))
     found = comparison.compare(
         flags.dataset_from(context, table),
         models.replace(",", " ").split(),

@@ -6,7 +6,7 @@ from typing import Annotated
 
 from typer import Context, Option
 
-from . import options
+from . import options, step_options
 from . import table_options as flags
 
 
@@ -16,7 +16,7 @@ def fit(
     target: flags.Target,
     out: Annotated[Path | None, Option(help="Save the model here.", metavar="MODEL.qevo")] = None,
     model: Annotated[
-        str, Option(help="The kind of model: anfis, svr, bp.", metavar="KIND")
+        str, Option(help="The kind of model: anfis, svr, bp, mars or forest.", metavar="KIND")
     ] = "anfis",
     optimizer: options.Optimizer = "",
     max_evals: options.MaxEvals = None,
@@ -27,6 +27,21 @@ def fit(
     group: flags.Group = None,
     average_repeats: flags.AverageRepeats = False,
     outlier_sigma: flags.OutlierSigma = 3.0,
+    limits: step_options.Limits = None,
+    derive: step_options.Derive = None,
+    stratify: step_options.Stratify = None,
+    reduce: step_options.Reduce = None,
+    cluster_on: step_options.ClusterOn = None,
+    sum_as: step_options.SumAs = None,
+    tolerance: step_options.Tolerance = None,
+    select: step_options.Select = False,
+    rank_by: step_options.RankBy = None,
+    column_group: step_options.ColumnGroup = None,
+    quota: step_options.Quota = None,
+    keep: step_options.Keep = None,
+    ranges: step_options.Ranges = None,
+    max_mic: step_options.MaxMic = None,
+    max_features: step_options.MaxFeatures = None,
     miss_cost: flags.MissCost = None,
     settings: flags.Settings = None,
     folds: Annotated[int, Option(help="Of the cross-validation.")] = 5,
@@ -41,11 +56,12 @@ def fit(
     missing: flags.Missing = None,
 ) -> None:
     """Cross-validate a model on a table, then fit it to every row and save it."""
+    from ..workflows.describing import findings
     from ..workflows.fitting import fit_table, score_tables
     from ..workflows.model_file import save
     from ..workflows.writing import check_outputs
 
-    check_outputs([table], (out, [".qevo"]))
+    check_outputs([table, ranges], (out, [".qevo"]))
     search = {"optimizer": optimizer or None, "max_evals": max_evals}
     chosen = {k: v for k, v in search.items() if v is not None} | flags.parse_settings(settings)
     fitted = fit_table(
@@ -53,6 +69,7 @@ def fit(
         model,
         chosen,
         miss_cost=1.0 if miss_cost is None else miss_cost,
+        tolerances=step_options.pairs("--tolerance", tolerance, float),
         folds=folds,
         repeats=repeats,
         seed=seed,
@@ -65,5 +82,7 @@ def fit(
         flags.show_json(fitted.held_out_)
     else:
         flags.show(score_tables(fitted.held_out_))
-        print(f"\n{fitted.estimator_.summary()}, fitted to every row.")
+        print(
+            f"\n{fitted.estimator_.summary()}, fitted to every row.", *findings(fitted), sep="\n\n"
+        )
     flags.tell(f"saved {out}" if out else "nothing was saved; pass --out MODEL.qevo")

@@ -8,6 +8,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Context, Option
 
+from .step_options import steps_from
+
 if TYPE_CHECKING:
     from pandas import DataFrame
 
@@ -68,7 +70,9 @@ def dataset_from(context: Context, path: Path) -> "Dataset":
         for k in ("group", "average_repeats", "outlier_sigma")
         if k in context.params
     }
-    data = prepare(table_from(context, path), context.params["target"], **flags)
+    data = prepare(
+        table_from(context, path), context.params["target"], steps=steps_from(context), **flags
+    )
     tell(data.describe(), *data.notes)
     return data
 

@@ -1,5 +1,16 @@
 from .bp import BP as BP
 from .bp import BPClassifier as BPClassifier
 from .bp import BPRegressor as BPRegressor
+from .forest import ForestClassifier as ForestClassifier
+from .forest import ForestRegressor as ForestRegressor
+from .mars.estimator import MARSRegressor as MARSRegressor
+from .mars.plots import plot_effects as plot_effects
+from .mars.plots import plot_gcv as plot_gcv
 from .search_cv import EvolutionSearchCV as EvolutionSearchCV
+from .selection.clipping import SigmaClipper as SigmaClipper
+from .selection.grey import grey_relational_grades as grey_relational_grades
+from .selection.information import mic as mic
+from .selection.information import mic_matrix as mic_matrix
+from .selection.plots import plot_selection as plot_selection
+from .selection.selector import GreyMICSelector as GreyMICSelector
 from .svr import MixedKernelSVR as MixedKernelSVR

@@ -19,6 +19,12 @@ def covered_range(low: Floats, high: Floats) -> Floats:
     return np.array([low - margin, high + margin])
 
 
+def beyond_range(X: Floats, low: Floats, high: Floats) -> Flags:
+    """Whether each [row, input] lies outside the `covered_range`."""
+    start, end = covered_range(low, high)
+    return (start > X) | (end < X)
+
+
 def range_remoteness(X: Floats, low: Floats, high: Floats) -> Floats:
     """For each [row, input]: 0 mid-range, and 1 at either end of the `covered_range`."""
     start, end = covered_range(low, high)

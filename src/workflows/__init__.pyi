@@ -7,6 +7,8 @@ from .demo import simulated_outbursts as simulated_outbursts
 from .fitting import fit_table as fit_table
 from .fitting import predict_table as predict_table
 from .fitting import score_tables as score_tables
+from .fitting import select_inputs as select_inputs
 from .model import TableModel as TableModel
 from .pulp import simulated_pulp as simulated_pulp
 from .recommendation import Recommendation as Recommendation
+from .steps import Steps as Steps

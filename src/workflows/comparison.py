@@ -27,12 +27,8 @@ def _anfis(**fixed: Any) -> Callable[[str, Mapping[str, Any]], Any]:
     return lambda task, settings: new_estimator("anfis", task, {**settings, **fixed})
 
 
-def _forest(task: str, _: Mapping[str, Any]) -> Any:
-    from sklearn import ensemble
-
-    return (
-        ensemble.RandomForestClassifier if task == "classify" else ensemble.RandomForestRegressor
-    )()
+def _kind(name: str, **fixed: Any) -> Callable[[str, Mapping[str, Any]], Any]:
+    return lambda task, _: new_estimator(name, task, fixed)
 
 
 # Each builds an estimator from the task and the user's settings for the paper's models.
@@ -43,10 +39,12 @@ CONTENDERS: dict[str, Callable[[str, Mapping[str, Any]], Any]] = {
     "qpso-anfis": _anfis(training="paper", optimizer=QPSO(pop_size=_POPULATION)),
     "irqga-paper-anfis": _anfis(training="paper", optimizer="irqga-paper"),
     "irqga-anfis": _anfis(training="paper", optimizer=IRQGA(pop_size=_POPULATION)),
-    "anfis": lambda task, _: new_estimator("anfis", task, {}),
-    "svr": lambda task, _: new_estimator("svr", task, {}),
-    "bp": lambda task, _: new_estimator("bp", task, {}),
-    "forest": _forest,
+    "anfis": _kind("anfis"),
+    "svr": _kind("svr"),
+    "bp": _kind("bp"),
+    "mars": _kind("mars"),
+    "forest": _kind("forest"),
+    "tree": _kind("forest", n_estimators=1, bootstrap=False, max_features=1.0),
 }
 
 
@@ -163,7 +161,10 @@ def compare(
     for name in (models := list(models or _suited(data))):
         check_name("model", name, CONTENDERS)
     estimators = {name: CONTENDERS[name](data.task, settings or {}) for name in models}
-    contenders = {name: TableModel(e, data.classes, miss_cost) for name, e in estimators.items()}
+    contenders = {
+        name: TableModel(e, data.classes, miss_cost, steps=data.steps)
+        for name, e in estimators.items()
+    }
     splits, method = _splits(data, check_count("runs", runs, 1), test, test_size, seed)
     found = evaluate(contenders | baseline(data), data, splits, seed, workers, progress)
 
@@ -181,7 +182,8 @@ def compare(
 
 def _suited(data: Dataset) -> list[str]:
     one_number = data.task == "regress" and data.targets.shape[1] == 1
-    return [name for name in CONTENDERS if name != "svr" or (one_number and len(data) <= MAX_ROWS)]
+    suits = {"svr": one_number and len(data) <= MAX_ROWS, "mars": data.task == "regress"}
+    return [name for name in CONTENDERS if suits.get(name, True)]
 
 
 def _splits(

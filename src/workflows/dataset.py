@@ -15,6 +15,7 @@ from ..optim.checks import check_name, check_number
 from . import repeats, screening
 from .cells import as_number, is_number
 from .inputs import as_labels, as_numbers, label_text
+from .steps import NO_STEPS, Steps
 from .tables import find_column, find_columns, folded
 
 Names = str | Iterable[str]
@@ -37,6 +38,9 @@ class Dataset:
     """The user's gap markers, which a model keeps for the tables that it will be given."""
     groups: pd.Series | None = None
     """A number for each row. Rows of one number stay on one side of every split."""
+    steps: Steps = NO_STEPS
+    side: pd.DataFrame | None = None
+    """The columns that the steps stratify and rank by."""
 
     def __len__(self) -> int:
         return len(self.inputs)
@@ -68,13 +72,15 @@ class Dataset:
                 f"{c} ({counts[c]})" for c in self.labels
             )
             goal = f"classifying {self.y.name} as {listed}"
-        names = ", ".join(self.inputs.columns[:20]) + ", …" * (self.inputs.shape[1] > 20)
-        return f"{goal}, from {len(self)} rows of {self.inputs.shape[1]} input(s): {names}"
+        given = [n for n in (*self.inputs, *self.steps.derive) if n not in self.steps.withheld]
+        names = ", ".join(given[:20]) + ", …" * (len(given) > 20)
+        return f"{goal}, from {len(self)} rows of {len(given)} input(s): {names}"
 
     def take(self, rows: Ints) -> Self:
         inputs, targets = self.inputs.iloc[rows], self.targets.iloc[rows]
         groups = None if self.groups is None else self.groups.iloc[rows]
-        return replace(self, inputs=inputs, targets=targets, groups=groups)
+        side = None if self.side is None else self.side.iloc[rows]
+        return replace(self, inputs=inputs, targets=targets, groups=groups, side=side)
 
     def averaged(self) -> Self:
         """The first of each set of rows with identical inputs, with their mean targets."""
@@ -93,7 +99,7 @@ class Dataset:
         labels = (self.classes or self.labels) if self.task == "classify" else None
         targets = read_targets(table, list(self.targets), labels)
         rows = pd.DataFrame(inputs).loc[targets.index]
-        return replace(self, inputs=rows, targets=targets, groups=None)
+        return replace(self, inputs=rows, targets=targets, groups=None, side=None)
 
 
 def prepare(
@@ -107,6 +113,7 @@ def prepare(
     group: str | None = None,
     average_repeats: bool = False,
     outlier_sigma: float = 3.0,
+    steps: Steps = NO_STEPS,
 ) -> Dataset:
     """Choose the inputs and the task. Nothing is learned from the values until a fit.
 
@@ -118,6 +125,8 @@ def prepare(
         table = table.reset_index(drop=True)
     names, notes = find_columns(table, target), list(table.attrs.get("notes", []))
     missing = table.attrs.get("missing", [])
+    steps, table = steps.extend(table, names, notes)
+    names += [steps.sum_as] if steps.sum_as else []
     known = table[names].notna().all(axis=1)
     if not known.all():
         notes.append(f"left out {(~known).sum()} row(s) with no target")
@@ -147,13 +156,19 @@ def prepare(
     groups = None if group is None else _groups(table[find_column(table, group)])
     if groups is not None and not features:
         drop = [*find_columns(table, drop), str(groups.name)]
+    if steps.reduce is not None and task == "classify":
+        raise ValueError("classes cannot be averaged; drop --reduce, or pass --task regress")
+    features, drop = steps.amend(find_columns(table, features), find_columns(table, drop))
     inputs = _choose_inputs(table, targets, features, drop, task == "classify", notes)
+    steps, inputs = steps.with_sources(inputs, table)
     if not missing:
         for _, column in (*inputs.items(), *targets.items()):
             if is_numeric_dtype(column):
                 screening.check_for_gap_markers(column)
     order = None if classes is None else list(classes)
-    data = Dataset(inputs, targets, task, order, notes, missing, groups)
+    data = Dataset(
+        inputs, targets, task, order, notes, missing, groups, steps, steps.side_columns(table)
+    )
     return _treat_repeats(data, check_number("outlier_sigma", outlier_sigma, 0), average_repeats)
 
 

@@ -75,7 +75,8 @@ def evaluate(
 def _fit_and_test(model: TableModel, split: Split, seed: int) -> Fitted:
     model = clone(model).reseeded(seed)
     started = time.perf_counter()
-    estimator = model.fit(split.train.inputs, split.train.y, split.train.groups).estimator_
+    train = split.train
+    estimator = model.fit(train.inputs, train.y, train.groups, train.side).estimator_
     seconds = time.perf_counter() - started
     rows = pd.concat([split.test.targets, model.assess(split.test.inputs)], axis=1)
     traces = (getattr(estimator, name, None) for name in ("search_", "trials_"))

@@ -5,6 +5,7 @@ import pandas as pd
 from ..fuzzy.estimator import ANFIS
 from ..fuzzy.explanation import describe_rules, explain_row, number_text
 from ..reporting.table import Table
+from .describing import findings
 from .model import TableModel
 from .tables import find_column
 
@@ -13,7 +14,8 @@ _LEAST_SHARE = 0.01
 
 def describe(model: TableModel) -> str:
     is_fuzzy = isinstance(model.estimator_, ANFIS)
-    return describe_rules(model) if is_fuzzy else model.estimator_.summary()
+    body = describe_rules(model) if is_fuzzy else model.estimator_.summary()
+    return "\n\n".join([body, *findings(model)])
 
 
 def row_tables(model: TableModel, table: pd.DataFrame, number: int | None) -> list[Table]:

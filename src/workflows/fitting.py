@@ -2,10 +2,12 @@
 
 from collections.abc import Mapping
 from copy import copy
+from dataclasses import replace
 from typing import Any
 
 import pandas as pd
 
+from ..models.selection.selector import GreyMICSelector
 from ..reporting.table import Table
 from .dataset import Dataset, read_targets
 from .evaluation import baseline, evaluate
@@ -13,8 +15,10 @@ from .inputs import column_of
 from .kinds import new_estimator
 from .model import TableModel
 from .scores import Scores, class_table, metrics_table, relative_error_tables, score
+from .selecting import clipped
 from .splits import cross_validation
 from .tables import folded
+from .tolerances import beside_tolerances, check_tolerances, tolerance_table
 
 
 def new_model(
@@ -26,9 +30,8 @@ def new_model(
         raise ValueError(
             f"{taken.pop()} has an option of its own: --classes, --miss-cost or --seed"
         )
-    return TableModel(
-        new_estimator(kind, data.task, settings), data.classes, miss_cost, data.missing
-    )
+    estimator = new_estimator(kind, data.task, settings)
+    return TableModel(estimator, data.classes, miss_cost, data.missing, data.steps)
 
 
 def fit_table(
@@ -37,6 +40,7 @@ def fit_table(
     settings: Mapping[str, Any] | None = None,
     *,
     miss_cost: float = 1.0,
+    tolerances: Mapping[str, float] | None = None,
     folds: int = 5,
     repeats: int | None = None,
     seed: int = 0,
@@ -48,16 +52,27 @@ def fit_table(
     The scores are in `held_out_`. A small table is by default split several times over.
     """
     model = new_model(data, kind, settings or {}, miss_cost)
+    tolerances = check_tolerances(data, tolerances or {})
     repeats = min(max(600 // len(data), 1), 10) if repeats is None else repeats
     splits = cross_validation(data, folds, repeats, seed)
     found = evaluate({kind: model} | baseline(data), data, splits, seed, workers, progress)
-    model.reseeded(seed).fit(data.inputs, data.y, data.groups)
+    model.reseeded(seed).fit(data.inputs, data.y, data.groups, data.side)
     method = f"{len(splits) // repeats}-fold cross-validation of {len(data)} rows"
     model.held_out_ = {
         "method": method + data.grouping,
         "models": {name: evaluation.scores for name, evaluation in found.items()},
     }
+    if tolerances:
+        model.held_out_["tolerances"] = beside_tolerances(found[kind].runs, tolerances)
     return model
+
+
+def select_inputs(data: Dataset) -> tuple[GreyMICSelector, pd.DataFrame]:
+    """The steps' selector, or a default one, fitted to every row; and the inputs as it saw them."""
+    steps = replace(data.steps, selector=data.steps.selector or GreyMICSelector())
+    model = new_model(replace(data, steps=steps), "forest", {})
+    every = model.learn_columns(data.inputs, data.y, data.side)
+    return model.selector_, clipped(every[model.selector_.feature_names_in_])
 
 
 def predict_table(
@@ -99,6 +114,7 @@ def score_tables(found: Scores) -> list[Table]:
         return []
     name, scores = next(iter(found["models"].items()))
     tables = [metrics_table(f"Scores on {found['method']}", found["models"])]
+    tables += [tolerance_table(found["tolerances"])] if "tolerances" in found else []
     return (
         [*tables, class_table(name, scores)]
         if "labels" in scores

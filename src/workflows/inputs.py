@@ -11,6 +11,7 @@ from pandas.api.types import is_numeric_dtype
 from ..models.coverage import range_remoteness
 from ..numerics.jit import Floats
 from .cells import NO_NUMBER, as_number
+from .expressions import Expression
 from .tables import find_column
 
 
@@ -24,6 +25,8 @@ class Input:
     """It fills gaps."""
     high: float = 0.0
     categories: list[str] = field(default_factory=list)
+    formula: str = ""
+    """If given, the column is not read but computed, from the inputs before it."""
 
     @classmethod
     def learn(cls, column: pd.Series) -> Self:
@@ -33,12 +36,20 @@ class Input:
         spread = np.quantile(known.to_numpy(np.float64), [0, 0.5, 1]) if len(known) else np.zeros(3)
         return cls(str(column.name), *spread.tolist())
 
+    @property
+    def features(self) -> list[str]:
+        """The names of the columns that it becomes."""
+        return [f"{self.name}={c}" for c in self.categories] or [self.name]
+
     def encode(self, column: pd.Series) -> tuple[dict[str, Floats], np.ndarray]:
         """The model's columns, and for each row a reason to doubt a prediction, or ""."""
         doubts = np.full(len(column), "", object)
         if self.categories:
             text = as_labels(column)
-            encoded = {f"{self.name}={c}": 1.0 * (text == c) for c in self.categories}
+            encoded = {
+                name: 1.0 * (text == c)
+                for name, c in zip(self.features, self.categories, strict=True)
+            }
             doubts[~np.isin(text, self.categories)] = f"{self.name} is not a known category"
             gaps = column.isna().to_numpy()
         else:
@@ -47,7 +58,7 @@ class Input:
             doubts[far] = f"{self.name} is far outside {self.low:g} to {self.high:g}"
             gaps = np.isnan(values)
             encoded = {self.name: np.where(gaps, self.median, values)}
-        doubts[gaps] = f"{self.name} is missing"
+        doubts[gaps] = f"{self.name} {'cannot be computed' if self.formula else 'is missing'}"
         return encoded, doubts
 
 
@@ -58,7 +69,11 @@ def encode(
     columns: dict[str, Floats] = {}
     doubts = np.full(len(table), "", object)
     for one in inputs:
-        encoded, own = one.encode(column_of(table, one.name, missing))
+        if one.formula:
+            column = pd.Series(Expression(one.formula)(columns.__getitem__))
+        else:
+            column = column_of(table, one.name, missing)
+        encoded, own = one.encode(column)
         columns |= encoded
         rows = np.flatnonzero(own)
         doubts[rows] = [

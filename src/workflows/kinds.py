@@ -23,6 +23,8 @@ KINDS = {
     "anfis": Kind(lambda: fuzzy.ANFISClassifier, lambda: fuzzy.ANFISRegressor),
     "svr": Kind(None, lambda: models.MixedKernelSVR),
     "bp": Kind(lambda: models.BPClassifier, lambda: models.BPRegressor),
+    "mars": Kind(None, lambda: models.MARSRegressor),
+    "forest": Kind(lambda: models.ForestClassifier, lambda: models.ForestRegressor),
 }
 
 
@@ -30,7 +32,7 @@ def new_estimator(kind: str, task: str, settings: Mapping[str, Any]) -> Any:
     check_name("model", kind, KINDS)
     check_name("task", task, Kind._fields)
     if (find_class := getattr(KINDS[kind], task)) is None:
-        raise ValueError(f"the {kind} model cannot {task}")
+        raise ValueError(f"the {kind} model cannot {task}; see --task")
     estimator = find_class()()
     for name in settings:
         check_name(f"{kind} setting", name, estimator.get_params())

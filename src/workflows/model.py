@@ -2,7 +2,8 @@
 
 import warnings
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import chain
 from typing import Any, Self
 
 import numpy as np
@@ -13,7 +14,11 @@ from sklearn.utils.validation import check_is_fitted, has_fit_parameter
 from ..models.coverage import OutsideCoverageWarning, warn_of
 from ..models.decisions import decide
 from ..models.region import Region
+from .expressions import Expression
 from .inputs import Input, encode, label_text
+from .reduction import clusters
+from .selecting import class_numbers, fit_selector
+from .steps import NO_STEPS, Steps, needed_for
 
 
 @dataclass(eq=False, repr=False)
@@ -22,7 +27,8 @@ class TableModel(BaseEstimator):
 
     A row is `outside` if it has a gap, an unknown category or a value far out of range, or if the
     estimator does not cover it. `classes` and `miss_cost` act as in `ANFISClassifier`, for any
-    classifier. `missing` lists further cells that mark gaps, such as "-200".
+    classifier. `missing` lists further cells that mark gaps, such as "-200". `steps` are as
+    `prepare` leaves them.
 
     Attributes
     ----------
@@ -30,6 +36,12 @@ class TableModel(BaseEstimator):
         The fitted estimator, which takes the columns that `encode` gives.
     inputs_ : list of Input
         Each input's training range and median, or its categories.
+    derived_ : list of Input
+        The inputs that are computed from those.
+    columns_ : list of str
+        Which of the encoded inputs the estimator takes.
+    selector_ : GreyMICSelector
+        If the steps have one. A model file keeps only its choice.
     targets_ : list of str
     region_ : Region or None
         Where a regression's encoded training rows lie, for `recommend`.
@@ -41,18 +53,55 @@ class TableModel(BaseEstimator):
     classes: Sequence[Any] | None = None
     miss_cost: float = 1.0
     missing: Sequence[str] = ()
+    steps: Steps = NO_STEPS
 
-    def fit(self, X: pd.DataFrame, y: pd.Series | pd.DataFrame, groups: Any = None) -> Self:
-        self.inputs_ = [Input.learn(column) for _, column in X.items()]
+    def fit(
+        self,
+        X: pd.DataFrame,
+        y: pd.Series | pd.DataFrame,
+        groups: Any = None,
+        side: pd.DataFrame | None = None,
+    ) -> Self:
+        """`side` holds the columns that the steps stratify and rank by."""
         self.targets_ = [str(name) for name in pd.DataFrame(y)]
         self.held_out_: dict[str, Any] = {}
         self.estimator_ = clone(self.estimator)
         own = {"classes": self.classes, "miss_cost": self.miss_cost}
         self.estimator_.set_params(**{k: own[k] for k in own.keys() & self.estimator_.get_params()})
-        encoded, grouped = self.encode(X), has_fit_parameter(self.estimator_, "groups")
+        y = y if self.steps.sum_as is None else y.drop(columns=self.steps.sum_as)
+        every = self.learn_columns(X, y, side)
+        encoded = every[self.columns_]
+        if self.steps.reduce is not None:
+            strata = None if side is None else side.get(self.steps.stratify)
+            found = clusters(every[self._cluster_columns(X)], strata, self.steps.reduce)
+            encoded, y, groups = encoded.groupby(found).mean(), y.groupby(found).mean(), None
+        grouped = has_fit_parameter(self.estimator_, "groups")
         self.estimator_.fit(encoded, y, **({"groups": groups} if grouped else {}))
         self.region_ = None if is_classifier(self.estimator) else Region.of(encoded.to_numpy())
         return self
+
+    def learn_columns(self, X: pd.DataFrame, y: Any, side: pd.DataFrame | None) -> pd.DataFrame:
+        """Learn how to encode, derive and select. Returns every column, selected or not."""
+        steps, raw = self.steps, [Input.learn(column) for _, column in X.items()]
+        (every, _), derived = encode(raw, X, self.missing), []
+        for name, text in steps.derive.items():
+            values = pd.Series(Expression(text)(lambda n: every[n].to_numpy()), name=name)
+            derived.append(replace(Input.learn(values), formula=text))
+            every[name] = derived[-1].encode(values)[0][name]
+        self.columns_ = [name for name in every if name not in steps.withheld]
+        if steps.selector is not None:
+            Y = class_numbers(y, self.classes) if is_classifier(self.estimator) else pd.DataFrame(y)
+            Y = Y if side is None else Y.join(side[list(steps.rank_by)])
+            self.selector_ = fit_selector(steps.selector, every[self.columns_], Y)
+            self.columns_ = list(self.selector_.get_feature_names_out())
+        needed = set(needed_for(self.columns_, steps.derive))
+        self.inputs_ = [one for one in raw if needed.intersection(one.features)]
+        self.derived_ = [one for one in derived if one.name in needed]
+        return every
+
+    def _cluster_columns(self, X: pd.DataFrame) -> list[str]:
+        named = [Input.learn(X[n]).features if n in X else [n] for n in self.steps.cluster_on]
+        return list(chain(*named)) or self.columns_
 
     def reseeded(self, seed: int) -> Self:
         if "random_state" in self.estimator.get_params():
@@ -71,6 +120,7 @@ class TableModel(BaseEstimator):
             Input(n, *s) for n, s in zip(estimator.feature_names_in_, spreads, strict=True)
         ]
         model.estimator_, model.targets_, model.held_out_ = estimator, estimator.target_names_, {}
+        model.derived_, model.columns_ = [], list(estimator.feature_names_in_)
         model.region_ = getattr(estimator, "region_", None)
         return model
 
@@ -121,14 +171,18 @@ class TableModel(BaseEstimator):
     def outputs(self, encoded: pd.DataFrame) -> np.ndarray:
         """A regression's predictions as [row, target], with no word on coverage."""
         with warnings.catch_warnings(action="ignore", category=OutsideCoverageWarning):
-            return self.estimator_.predict(encoded).reshape(len(encoded), -1)
+            values = self.estimator_.predict(encoded).reshape(len(encoded), -1)
+        return (
+            values if self.steps.sum_as is None else np.column_stack([values, values.sum(axis=1)])
+        )
 
     def _encode(self, table: pd.DataFrame) -> tuple[pd.DataFrame, np.ndarray]:
         check_is_fitted(self, "inputs_")
         if not isinstance(table, pd.DataFrame):
             names = ", ".join(one.name for one in self.inputs_)
             raise TypeError(f"this model matches columns by name, so give a DataFrame with {names}")
-        return encode(self.inputs_, table, self.missing)
+        X, doubts = encode([*self.inputs_, *self.derived_], table, self.missing)
+        return X if list(X) == self.columns_ else X[self.columns_], doubts
 
     def __sklearn_tags__(self) -> Any:
         return self.estimator.__sklearn_tags__()

@@ -16,6 +16,7 @@ from ..models.region import Region
 from .inputs import Input
 from .kinds import KINDS, kind_of, new_estimator
 from .model import TableModel
+from .steps import Steps
 
 FORMAT_VERSION = 1
 _NAMES = {"features": "feature_names_in_", "labels": "classes_"}
@@ -68,7 +69,9 @@ def load_for_tables(source: Any) -> TableModel:
 def _table_steps(model: TableModel) -> dict[str, Any]:
     return {
         "inputs": [asdict(one) for one in model.inputs_],
+        "derived": [asdict(one) for one in model.derived_],
         "targets": model.targets_,
+        "sum_as": model.steps.sum_as,
         "classes": model.classes,
         "miss_cost": model.miss_cost,
         "missing": model.missing,
@@ -95,6 +98,14 @@ def _restore_estimator(header: dict[str, Any], arrays: dict[str, np.ndarray]) ->
 def _restore_table_model(steps: dict[str, Any], estimator: Any) -> TableModel:
     model = TableModel(clone(estimator), steps["classes"], steps["miss_cost"], steps["missing"])
     model.estimator_, model.inputs_ = estimator, [Input(**one) for one in steps["inputs"]]
+    model.derived_ = [Input(**one) for one in steps.get("derived", [])]
+    model.columns_ = list(estimator.feature_names_in_)
+    every = [name for one in (*model.inputs_, *model.derived_) for name in one.features]
+    model.steps = Steps(
+        derive={one.name: one.formula for one in model.derived_},
+        sum_as=steps.get("sum_as"),
+        withheld=[name for name in every if name not in model.columns_],
+    )
     model.targets_, model.held_out_ = steps["targets"], steps["held_out"]
     model.assess(pd.DataFrame({one.name: [np.nan] for one in model.inputs_}))  # do the parts fit?
     return model

@@ -94,7 +94,7 @@ def _regression_metrics(run: pd.DataFrame, target: str) -> dict[str, float]:
     one_sign = abs(np.sign(run[target]).sum()) == len(run)  # or there is nothing to be relative to
     relative = (errors / run[target]).abs().mean() if one_sign else np.nan
     sizes = {"MAE": errors.abs().mean(), "MSE": squared, "RMSE": squared**0.5}
-    return {"R²": explained, **sizes, _RELATIVE: relative}
+    return {"R²": explained, "NMSE": 1 - explained, **sizes, _RELATIVE: relative}
 
 
 def _lines(models: Mapping[str, Scores]) -> Iterator[tuple[str, dict[str, Any], Scores]]:
@@ -156,7 +156,7 @@ def _with_spread(metrics: dict[str, Any], name: str) -> str:
         return ""
     size = abs(metric["mean"])
     style = f".{max(4 - len(str(int(size))), 0)}f"
-    has_units = "accuracy" not in metrics and name != "R²"
+    has_units = "accuracy" not in metrics and name not in ("R²", "NMSE")
     if size >= 1e7 or (has_units and size < 0.01):
         style = ".2e"
     return " ± ".join(

@@ -1,8 +1,8 @@
 """Splitting rows into those that train and those that test.
 
-Splits are stratified by class, or by the size of a numeric target. Rows with identical inputs stay
-on one side, since a model that has seen a row's twin has not predicted it. So do the
-rows of each of the user's groups.
+Splits are stratified by class, or by the size of a numeric target, within each of the user's
+strata. Rows with identical inputs stay on one side, since a model that has seen a row's twin has
+not predicted it. So do the rows of each of the user's groups.
 """
 
 from typing import NamedTuple
@@ -55,12 +55,16 @@ def _groups(data: Dataset) -> Ints:
 
 def _places(data: Dataset, groups: Ints, rng: np.random.Generator) -> Ints:
     """Each row's group's place in a line that is sorted by stratum and shuffled within each."""
-    target = data.targets.iloc[np.unique(groups, return_index=True)[1], 0]
+    firsts = np.unique(groups, return_index=True)[1]
+    target = data.targets.iloc[firsts, 0]
     if data.task == "classify":
         strata = pd.factorize(target)[0]
     else:
         strata = (4 * target.rank(pct=True)).to_numpy().round()
-    return np.lexsort([rng.random(len(target)), strata]).argsort()[groups]
+    keys = [rng.random(len(target)), strata]
+    if data.side is not None and data.steps.stratify:
+        keys.append(pd.factorize(data.side[data.steps.stratify].iloc[firsts])[0])
+    return np.lexsort(keys).argsort()[groups]
 
 
 def _split(data: Dataset, tested: np.ndarray, run: int) -> Split:

@@ -1,0 +1,112 @@
+"""MIC beside minepy, and the octane paper: `python benchmarks/selection_studies.py STUDY`.
+
+STUDY is `speed PYTHON`, where that Python has minepy (conda-forge builds it); `large`; or
+`octane TARGET`, which ranks variables against product_sulfur and product_ron or ron_loss.
+Needs the real tables, through QEVO_DATA.
+"""
+
+import os
+import resource
+import subprocess
+import sys
+import tempfile
+import time
+import warnings
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from qevo.models import ForestRegressor, GreyMICSelector, SigmaClipper, mic, mic_matrix
+from sklearn.metrics import r2_score
+from sklearn.model_selection import ShuffleSplit
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import MinMaxScaler
+from sklearn.svm import SVR
+from sklearn.tree import DecisionTreeRegressor
+
+DATA = Path(os.environ.get("QEVO_DATA", Path(__file__).parents[2] / "shared" / "data"))
+OUTPUTS = ["product_sulfur", "product_ron", "ron_loss"]
+SAMPLED_PAIRS = 500
+
+MINEPY = """
+import sys, time, numpy, minepy
+mine, pairs, found = minepy.MINE(alpha=0.6, c=15, est="mic_approx"), numpy.load(sys.argv[1]), []
+started = time.perf_counter()
+for x, y in pairs:
+    mine.compute_score(x, y)
+    found.append(mine.mic())
+print(time.perf_counter() - started, *map(repr, map(float, found)))
+"""
+
+
+def octane_table():
+    table = pd.read_csv(DATA / "clean" / "octane_325.csv").drop(columns=["sample_id", "time"])
+    return table.drop(columns=OUTPUTS), table[OUTPUTS]
+
+
+def speed(python):
+    """All pairs of the first operating variables. minepy's time is scaled up from a sample."""
+    mic([1, 2], [1, 2])  # loads the kernels
+    for width in (47, 209):
+        X = octane_table()[0].to_numpy()[:, 11 : 11 + width]
+        started = time.perf_counter()
+        matrix = mic_matrix(X, workers=1)
+        seconds, pairs = time.perf_counter() - started, np.transpose(np.triu_indices(width, 1))
+        sample = np.random.default_rng(0).choice(pairs, SAMPLED_PAIRS, replace=False)
+        with tempfile.TemporaryDirectory() as folder:
+            np.save(path := Path(folder, "pairs.npy"), X.T[sample])
+            output = subprocess.check_output([python, "-c", MINEPY, path])
+        theirs, *values = map(float, output.split())
+        theirs *= len(pairs) / len(sample)
+        print(
+            f"325 × {width}: qevo {seconds:.2f} s, minepy {theirs:.1f} s, {theirs / seconds:.0f}x; "
+            f"they differ by at most {np.abs(matrix[*sample.T] - values).max():.0e}"
+        )
+
+
+def large():
+    mic([1, 2], [1, 2])
+    before, started = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss, time.perf_counter()
+    value = mic(*np.random.default_rng(0).random((2, 50_000)))
+    grown = (resource.getrusage(resource.RUSAGE_SELF).ru_maxrss - before) / 1024
+    seconds = time.perf_counter() - started
+    print(f"50,000 rows of noise: MIC {value:.3f} in {seconds:.1f} s and {grown:.0f} MB more")
+
+
+def octane(ranked_for="product_ron"):
+    """The paper's steps, each fitted to the 228 training rows of a fresh split."""
+    X, Y = octane_table()
+    ranges = pd.read_csv(DATA / "clean" / "octane_variable_ranges.csv", index_col="column")
+    selector = GreyMICSelector(
+        groups={"property": ["feed_*", "spent_*", "regen_*"]},
+        quota={"property": 6, "other": [20, 24]},
+        ranges=dict(zip(ranges.index, ranges[["lower", "upper"]].to_numpy(), strict=True)),
+        max_features=30,
+    )
+    steps, found = make_pipeline(SigmaClipper(), selector).set_output(transform="pandas"), []
+    for train, test in ShuffleSplit(30, test_size=97, random_state=0).split(X):
+        started, known, truth = time.perf_counter(), Y.iloc[train], Y.iloc[test]
+        rows = steps.fit_transform(X.iloc[train], known[["product_sulfur", ranked_for]])
+        forest = ForestRegressor(n_estimators=50).fit(rows, known.product_ron)
+        seconds, new = time.perf_counter() - started, steps.transform(X.iloc[test])
+        feed = X.feed_ron.iloc[test]
+        loss = ForestRegressor(n_estimators=50).fit(rows, known.ron_loss).predict(new)
+        others = {"SVR": SVR(), "one tree": DecisionTreeRegressor(random_state=0)}
+        octanes = {"forest": forest.predict(new)} | {
+            name: make_pipeline(MinMaxScaler(), model).fit(rows, known.product_ron).predict(new)
+            for name, model in others.items()
+        }
+        octanes["feed less a constant"] = feed - known.ron_loss.mean()
+        octanes["feed less the forest's loss"] = feed - loss
+        found.append(
+            {f"R², {name}": r2_score(truth.product_ron, p) for name, p in octanes.items()}
+            | {"R² on the loss, forest": r2_score(truth.ron_loss, loss), "kept": rows.shape[1]}
+            | {"feed_ron kept": float("feed_ron" in rows), "MIC pairs": selector.n_pairs_}
+            | {"seconds to select and fit": seconds}
+        )
+    print(pd.DataFrame(found).agg(["mean", "std", "median", "min", "max"]).T.round(3))
+
+
+if __name__ == "__main__":
+    warnings.simplefilter("ignore")
+    {"speed": speed, "large": large, "octane": octane}[sys.argv[1]](*sys.argv[2:])

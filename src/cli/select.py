@@ -1,0 +1,57 @@
+"""`qevo select`."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Context, Option
+
+from . import options, step_options
+from . import table_options as flags
+
+
+def select(
+    context: Context,
+    table: flags.TableFile,
+    target: flags.Target,
+    out: Annotated[Path | None, Option(help="Save every column's verdict, as CSV.")] = None,
+    plot: options.Plot = None,
+    column_group: step_options.ColumnGroup = None,
+    quota: step_options.Quota = None,
+    keep: step_options.Keep = None,
+    ranges: step_options.Ranges = None,
+    max_mic: step_options.MaxMic = None,
+    max_features: step_options.MaxFeatures = None,
+    features: flags.Features = None,
+    drop: flags.Drop = None,
+    limits: step_options.Limits = None,
+    derive: step_options.Derive = None,
+    task: flags.Task = None,
+    classes: flags.Classes = None,
+    as_json: options.Json = False,
+    sheet: flags.Sheet = None,
+    header: flags.Header = None,
+    decimal: flags.Decimal = None,
+    encoding: flags.Encoding = None,
+    missing: flags.Missing = None,
+) -> None:
+    """Rank a table's inputs by grey relational grade, and prune them by MIC."""
+    from ..models import plot_selection
+    from ..workflows.fitting import select_inputs
+    from ..workflows.selecting import selection_dict, selection_tables
+    from ..workflows.writing import PLOT_SUFFIXES, check_outputs, write_csv, write_plot
+
+    check_outputs([table, ranges], (out, [".csv"]), (plot, PLOT_SUFFIXES))
+    selector, inputs = select_inputs(flags.dataset_from(context, table))
+    if as_json:
+        flags.show_json(selection_dict(selector))
+    else:
+        flags.show(selection_tables(selector))
+    if out is not None:
+        write_csv(selector.report_.reset_index(), out)
+    if plot is not None:
+        write_plot(plot_selection(selector, inputs), plot)
+    flags.tell(
+        "this choice saw every row, so scores on it would flatter; `qevo fit --select` chooses "
+        "inside each split",
+        *(f"saved {path}" for path in (out, plot) if path),
+    )

@@ -1,0 +1,97 @@
+"""The flags for the steps between a table and its model."""
+
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Context, Option
+
+if TYPE_CHECKING:
+    from ..workflows.steps import Steps
+
+
+def _repeated(text: str, metavar: str) -> Any:
+    return Option(help=f"{text} It can be repeated.", metavar=metavar)
+
+
+Limits = Annotated[list[str] | None, _repeated("Leave out rows outside these.", "NAME=LOW:HIGH")]
+Derive = Annotated[list[str] | None, _repeated("An input computed from others.", "NAME=A*B/C")]
+SumAs = Annotated[str | None, Option(help="Also predict the targets' sum.", metavar="NAME")]
+Stratify = Annotated[str | None, Option(help="Split within each of its values.", metavar="COLUMN")]
+Reduce = Annotated[int | None, Option(help="Train on this many k-means centres a stratum.")]
+ClusterOn = Annotated[list[str] | None, Option(help="The inputs for k-means.", metavar="A,B")]
+Tolerance = Annotated[list[str] | None, _repeated("A target's allowed error.", "NAME=VALUE")]
+
+Select = Annotated[bool, Option("--select", help="Choose inputs as `qevo select` does.")]
+RankBy = Annotated[list[str] | None, Option(help="Select for these outputs too.", metavar="A,B")]
+ColumnGroup = Annotated[list[str] | None, _repeated("Inputs that share a quota.", "NAME=A,B*")]
+Quota = Annotated[
+    list[str] | None, _repeated("Inputs from a group for each target; 20 by default.", "[GROUP=]N")
+]
+Keep = Annotated[list[str] | None, Option(help="Inputs to select regardless.", metavar="A,B")]
+Ranges = Annotated[
+    Path | None, Option(help="Inputs' allowed ranges, under column, lower, upper.", metavar="TABLE")
+]
+MaxMic = Annotated[float | None, Option(help="Between two selected inputs; 0.5 by default.")]
+MaxFeatures = Annotated[int | None, Option(help="The most inputs to select.")]
+
+
+def steps_from(context: Context) -> "Steps":
+    """From whichever of these flags the command has."""
+    from ..workflows.steps import Steps
+
+    given = {name: value for name, value in context.params.items() if value not in (None, ())}
+    plain = ("sum_as", "stratify", "reduce", "cluster_on", "rank_by")
+    return Steps(
+        limits=pairs("--limits", given.get("limits"), _span),
+        derive=pairs("--derive", given.get("derive"), str),
+        selector=_selector(given, given.get("select", context.command.name == "select")),
+        **{name: given[name] for name in plain if name in given},
+    )
+
+
+def pairs(flag: str, texts: Iterable[str] | None, read: Callable[[str], Any]) -> dict[str, Any]:
+    found = {}
+    for text in texts or ():
+        name, _, value = (part.strip() for part in text.partition("="))
+        if name in found:
+            raise ValueError(f"{flag} names {name!r} twice")
+        try:
+            if not (name and value):
+                raise ValueError
+            found[name] = read(value)
+        except ValueError:
+            raise ValueError(f"cannot read {flag} {text!r}; --help shows its form") from None
+    return found
+
+
+def _selector(given: dict[str, Any], wanted: bool) -> Any:
+    flags = ("column_group", "quota", "keep", "ranges", "max_mic", "max_features")
+    if not wanted:
+        for name in given.keys() & flags:
+            raise ValueError(f"--{name.replace('_', '-')} needs --select")
+        return None
+    from ..models import GreyMICSelector
+    from ..workflows.selecting import read_ranges
+    from ..workflows.tables import read_table
+
+    groups = pairs("--column-group", given.get("column_group"), _items)
+    quotas = [text if "=" in text else f"*={text}" for text in given.get("quota", ())]
+    quota = pairs("--quota", quotas, lambda text: list(map(int, _items(text))))
+    common = dict.fromkeys([*groups, "other"], quota.pop("*")) if "*" in quota else {}
+    return GreyMICSelector(
+        groups=groups,
+        quota=common | quota,
+        keep=[name for text in given.get("keep", ()) for name in _items(text)],
+        ranges=read_ranges(read_table(given["ranges"])) if "ranges" in given else None,
+        **{name: given[name] for name in ("max_mic", "max_features") if name in given},
+    )
+
+
+def _items(text: str) -> list[str]:
+    return [item.strip() for item in text.replace("，", ",").split(",")]
+
+
+def _span(text: str) -> tuple[float, float]:
+    low, high = text.split(":")
+    return float(low or "-inf"), float(high or "inf")

@@ -1,0 +1,1 @@
+"""Friedman's multivariate adaptive regression splines."""

@@ -1,0 +1,240 @@
+"""`MARSRegressor`."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator, MultiOutputMixin, RegressorMixin
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from ...numerics.jit import Flags, Floats
+from ...optim.checks import check_count, check_number
+from ..coverage import beyond_range, covered_range, warn_of
+from ..names import input_names, target_names
+from ..weights import weighted_rows
+from .formula import write_formula
+from .forward import Settings, build
+from .pruning import Pruning
+from .terms import LEFT, LINEAR, RIGHT, Term, as_tables, evaluate, from_tables
+
+MAX_TERMS = 500
+_MAX_CELLS = 2**29  # rows × terms, which is 4 GB
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class MARSRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
+    """Multivariate adaptive regression splines: a sum of products of hinges, pruned by GCV.
+
+    Several outputs share their terms, and count equally whatever their units. Whole-number sample
+    weights count as repeated rows; any others are relative. docs/mars.md has the details.
+
+    Parameters
+    ----------
+    max_degree
+        The most hinges in a term. 1 gives an additive model.
+    max_terms
+        The most terms before pruning, with the constant. By default 21, or twice the inputs and
+        one, up to 201.
+    penalty
+        What GCV charges for a knot, in parameters. By default 2 for degree 1, and otherwise 3.
+    min_gain
+        The forward pass ends when no pair of hinges adds this much to R².
+    min_span, end_span
+        The fewest rows between two knots, and beyond the outer ones. By default Friedman's.
+    max_knots
+        The most values of one input that are tried as knots.
+    passes
+        The most rounds of growing and pruning. Each starts from the terms that the last one kept.
+    saturate
+        Hold inputs and outputs within a quarter of their training range past either end.
+
+    Attributes
+    ----------
+    terms_ : list of tuple of Factor
+    coef_ : array [output, term]
+    gcv_, rss_ : float
+        With several outputs, each is first scaled to the spread of the first.
+    pruning_ : Pruning
+        The best subset of each size of the forward pass's terms, with its RSS and GCV.
+    importances_ : DataFrame
+        Each input's `nsubsets`, `gcv` and `rss`, the most important first.
+    """
+
+    max_degree: int = 2
+    max_terms: int | None = None
+    penalty: float | None = None
+    min_gain: float = 1e-4
+    min_span: int | None = None
+    end_span: int | None = None
+    max_knots: int = 512
+    passes: int = 3
+    saturate: bool = True
+
+    def fit(self, X: Any, y: Any, sample_weight: ArrayLike | None = None) -> Self:
+        self.target_names_ = target_names(y)
+        X, y = validate_data(self, X, y, dtype=np.float64, multi_output=True, y_numeric=True)
+        X, y, weights = weighted_rows(X, np.asarray(y, np.float64), sample_weight)
+        self.output_shape_, Y = y.shape[1:], y.reshape(len(y), -1)
+        if (weights % 1).any():
+            weights = weights / weights.mean()
+        settings = self._settings(len(X))
+        self.input_spread_ = np.array([X.min(axis=0), np.median(X, axis=0), X.max(axis=0)])
+        self.output_range_ = np.array([Y.min(axis=0), Y.max(axis=0)])
+        _check_spans(np.ptp(self.input_spread_, axis=0), np.ptp(self.output_range_, axis=0))
+
+        shifted = Y - Y[0]  # so that a constant output is exactly 0
+        spreads = np.sqrt(np.average((shifted - np.average(shifted, 0, weights)) ** 2, 0, weights))
+        spreads[spreads == 0] = 1.0
+        scales = spreads / spreads[0]
+        terms, self.pruning_, coefficients = build(X, shifted / scales, weights, settings)
+        self.forward_shapes_, self.forward_knots_ = as_tables(terms, X.shape[1])
+        self.coef_ = coefficients * scales[:, None]
+        self.coef_[:, 0] += Y[0]
+        return self
+
+    def predict(self, X: ArrayLike) -> Floats:
+        """Warns of rows that are `outside`."""
+        X = self._checked(X)
+        warn_of(self._outside(X))
+        return self.outputs(X).reshape(len(X), *self.output_shape_)
+
+    def outside(self, X: ArrayLike) -> Flags:
+        """Whether each row is well past the training range of an input that the model uses."""
+        return self._outside(self._checked(X))
+
+    def outputs(self, X: Floats) -> Floats:
+        """`predict` as [row, output], with no checks."""
+        (held_inputs, held_outputs), kept = self._limits(), self.pruning_.kept
+        shapes, knots = self.forward_shapes_[kept], self.forward_knots_[kept]
+        return np.clip(evaluate(X, held_inputs, shapes, knots, self.coef_).T, *held_outputs)
+
+    def formula(self, digits: int = 12) -> str:
+        """The model as Python assignments. A name that Python would refuse is in backticks."""
+        check_is_fitted(self)
+        limits = self._limits() if self.saturate else None
+        names = input_names(self), self.target_names_
+        return write_formula(self.terms_, self.coef_, *names, limits, digits)
+
+    def summary(self) -> str:
+        return (
+            f"MARS with {self.pruning_.kept.sum()} term(s) on {self._used.sum()} of "
+            f"{self.n_features_in_} input(s), GCV {self.gcv_:.4g}"
+        )
+
+    @property
+    def terms_(self) -> list[Term]:
+        return from_tables(
+            self.forward_shapes_[self.pruning_.kept], self.forward_knots_[self.pruning_.kept]
+        )
+
+    @property
+    def gcv_(self) -> float:
+        return float(self.pruning_.gcv[self.pruning_.best])
+
+    @property
+    def rss_(self) -> float:
+        return float(self.pruning_.rss[self.pruning_.best])
+
+    @property
+    def importances_(self) -> pd.DataFrame:
+        found = self.pruning_.importances(self.forward_shapes_ != 0).T
+        table = pd.DataFrame(found, input_names(self), ["nsubsets", "gcv", "rss"])
+        table = table.astype({"nsubsets": int}).assign(used=self._used)
+        return table.sort_values(["nsubsets", "gcv"], ascending=False)
+
+    @property
+    def feature_importances_(self) -> Floats:
+        """Each input's share of nsubsets."""
+        counts = self.pruning_.importances(self.forward_shapes_ != 0)[0]
+        return counts / max(counts.sum(), 1)
+
+    @property
+    def _used(self) -> Flags:
+        return self.pruning_.kept @ (self.forward_shapes_ != 0)
+
+    def _checked(self, X: ArrayLike) -> Floats:
+        check_is_fitted(self)
+        return validate_data(self, X, dtype=np.float64, order="C", reset=False)
+
+    def _outside(self, X: Floats) -> Flags:
+        return beyond_range(X, *self.input_spread_[::2]) @ self._used
+
+    def _limits(self) -> tuple[Floats, Floats]:
+        """The (low, high) rows that hold the inputs, and the outputs."""
+        free = 0.0 if self.saturate else np.array([[-np.inf], [np.inf]])
+        return _held(*self.input_spread_[::2]) + free, _held(*self.output_range_) + free
+
+    def _settings(self, n_rows: int) -> Settings:
+        degree = check_count("max_degree", self.max_degree, 1)
+        terms = min(max(2 * self.n_features_in_, 20), 200) + 1
+        terms = terms if self.max_terms is None else check_count("max_terms", self.max_terms, 1)
+        if terms > MAX_TERMS or terms * n_rows > _MAX_CELLS:
+            most = min(MAX_TERMS, _MAX_CELLS // n_rows)
+            raise ValueError(f"max_terms may be at most {most} with {n_rows:,} rows, not {terms}")
+        penalty = min(degree + 1, 3) if self.penalty is None else self.penalty
+        min_span, end_span = (
+            None if value is None else check_count(name, value, 1)
+            for name, value in {"min_span": self.min_span, "end_span": self.end_span}.items()
+        )
+        return Settings(
+            degree,
+            terms,
+            check_number("penalty", penalty, 0, 1e6),
+            check_number("min_gain", self.min_gain, 0, 1),
+            min_span,
+            end_span,
+            check_count("max_knots", self.max_knots, 4),
+            check_count("passes", self.passes, 1),
+        )
+
+    def to_arrays(self) -> dict[str, np.ndarray]:
+        """What a model file keeps of the fitted state, as docs/model-files.md lists it."""
+        return {
+            "shapes": self.forward_shapes_,
+            "knots": self.forward_knots_,
+            "subsets": self.pruning_.subsets,
+            "rss": self.pruning_.rss,
+            "gcv": self.pruning_.gcv[np.isfinite(self.pruning_.gcv)],
+            "coefficients": self.coef_,
+            "input_spread": self.input_spread_,
+            "output_range": self.output_range_,
+            "output_shape": np.array(self.output_shape_, np.int64),
+        }
+
+    def from_arrays(self, arrays: Mapping[str, np.ndarray]) -> None:
+        self.forward_shapes_, self.forward_knots_ = arrays["shapes"], arrays["knots"]
+        size, n_inputs, n_outputs = len(arrays["rss"]), self.n_features_in_, len(self.target_names_)
+        scores = np.pad(arrays["gcv"], (0, size - len(arrays["gcv"])), constant_values=np.inf)
+        self.pruning_ = Pruning(arrays["subsets"].astype(bool), arrays["rss"], scores)
+        self.coef_, self.input_spread_ = arrays["coefficients"], arrays["input_spread"]
+        self.output_range_ = arrays["output_range"]
+        self.output_shape_ = tuple(map(int, arrays["output_shape"]))
+        expected = {
+            "shapes": (size, n_inputs),
+            "knots": (size, n_inputs),
+            "subsets": (size, size),
+            "coefficients": (n_outputs, self.pruning_.kept.sum()),
+            "input_spread": (3, n_inputs),
+            "output_range": (2, n_outputs),
+        }
+        if any(arrays[name].shape != shape for name, shape in expected.items()):
+            raise ValueError("the arrays do not fit the inputs and outputs")
+        if not np.isin(self.forward_shapes_, [0, LEFT, RIGHT, LINEAR]).all():
+            raise ValueError("a factor has an unknown shape")
+
+
+def _held(low: Floats, high: Floats) -> Floats:
+    """The covered range in round numbers, as they are printed with the formula."""
+    span = np.where(high > low, high - low, np.abs(high) * 1e-9 + 1e-30)
+    unit = 10.0 ** (np.floor(np.log10(span)) - 3)
+    return np.round(covered_range(low, high) / unit) * unit
+
+
+def _check_spans(*spans: Floats) -> None:
+    """Products of a few inputs get squared, and must neither overflow nor vanish."""
+    for span in np.concatenate(spans):
+        if span and not 1e-30 < span < 1e30:
+            raise ValueError(f"a column spans {span:g}; rescale it to between 1e-30 and 1e30")

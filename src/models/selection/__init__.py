@@ -1,0 +1,1 @@
+"""Choosing inputs by grey relational grade and the maximal information coefficient."""

@@ -1,0 +1,28 @@
+"""The 3σ rule as a pipeline step."""
+
+from typing import Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from ...numerics.jit import Floats
+from ...optim.checks import check_number
+
+
+class SigmaClipper(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
+    """Move each value that is over `sigmas` training deviations from the training mean to there."""
+
+    def __init__(self, sigmas: float = 3.0) -> None:
+        self.sigmas = sigmas
+
+    def fit(self, X: ArrayLike, y: object = None) -> Self:
+        values = validate_data(self, X, dtype=np.float64)
+        reach = check_number("sigmas", self.sigmas, 1e-3, 1e3) * values.std(axis=0)
+        self.low_, self.high_ = values.mean(axis=0) - reach, values.mean(axis=0) + reach
+        return self
+
+    def transform(self, X: ArrayLike) -> Floats:
+        check_is_fitted(self)
+        return np.clip(validate_data(self, X, dtype=np.float64, reset=False), self.low_, self.high_)

@@ -1,0 +1,118 @@
+import io
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+from qevo import load
+from qevo.cli import app
+from qevo.workflows.describing import formula
+from typer.testing import CliRunner
+
+
+def cigarettes(n=600):
+    rng = np.random.default_rng(0)
+    names = ["mass", "length", "holes", "noise_a", "noise_b"]
+    table = pd.DataFrame(rng.uniform(1, 2, (n, 5)).round(3), columns=names)
+    table["brand"] = rng.choice(["甲", "乙", "丙"], n, p=[0.6, 0.3, 0.1])
+    table["paper"] = 8 * table.mass / table.length + rng.normal(0, 0.1, n)
+    table["filter"] = 20 * table.holes + 5 * (table.brand == "乙") + rng.normal(0, 0.1, n)
+    return table.assign(total=table.paper + table["filter"])
+
+
+@pytest.fixture
+def qevo(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    cigarettes().to_csv("c.csv", index=False)
+    return lambda line: CliRunner().invoke(app, line.split(), catch_exceptions=False)
+
+
+def test_the_cigarette_workflow(qevo, tmp_path):
+    result = qevo(
+        "fit c.csv --model mars --target paper,filter --sum-as total --derive fill=mass/length "
+        "--features holes,brand --limits noise_a=:1.9 --stratify brand --reduce 40 "
+        "--cluster-on fill,holes --tolerance total=0.5 --out m.qevo --json"
+    )
+    found = json.loads(result.stdout)
+    assert f"left out {(cigarettes().noise_a > 1.9).sum()} row(s) with noise_a" in result.stderr
+    total = found["models"]["mars"]["metrics"]["total"]
+    assert total["NMSE"]["mean"] == pytest.approx(1 - total["R²"]["mean"])
+    assert total["NMSE"]["mean"] < 0.002
+    assert found["tolerances"]["total"]["MAE"] == pytest.approx(total["MAE"]["mean"])
+    assert found["tolerances"]["total"]["within"] > 0.99
+
+    new = cigarettes()[["brand", "length", "holes", "mass"]][:5]
+    new.loc[4, "length"] = 0
+    new.to_csv("new.csv", index=False)
+    rows, model = pd.read_csv(io.StringIO(qevo("predict m.qevo new.csv").stdout)), load("m.qevo")
+    assert list(rows.outside) == [False] * 4 + [True]
+    assert "fill cannot be computed" in rows.why[4]
+    assert list(model.encode(new)) == ["holes", "brand=丙", "brand=乙", "brand=甲", "fill"]
+    for _, row in rows[:4].iterrows():
+        values = row.to_dict() | {f"brand_{b}": row.brand == b for b in "甲乙丙"}
+        exec(formula(model).replace("`brand=", "brand_").replace("`", ""), {}, values)
+        assert values["total"] == pytest.approx(row["predicted total"], rel=1e-9)
+
+    assert formula(model) in qevo("explain m.qevo").stdout
+    assert "predicted total" in qevo("explain m.qevo new.csv --row 2").stdout
+    qevo("explain m.qevo --gcv g.svg --effects e.svg")
+    assert "holes" in (tmp_path / "e.svg").read_text(encoding="utf-8")
+
+
+def test_select_ranks_and_gives_every_verdict(qevo, tmp_path):
+    (tmp_path / "r.csv").write_text("column,lower,upper\nnoise_b,,1.2\nunknown,0,1\n")
+    line = "select c.csv --target paper,filter --drop total,brand --ranges r.csv --quota 1"
+    found = json.loads(qevo(f"{line} --column-group size=mass,len* --keep noise_a --json").stdout)
+    assert {"noise_a", "holes"} < set(found["kept"])
+    assert found["columns"]["noise_b"]["step"] == "range"
+    assert found["columns"]["length"]["group"] == "size"
+    assert "ranks 1 of 4 in its group for filter" in qevo(f"{line} --out v.csv --plot p.svg").stdout
+    assert len(pd.read_csv("v.csv")) == 5
+
+
+@pytest.mark.parametrize("kind", ["forest", "mars"])
+def test_a_model_with_selection_asks_only_for_what_it_kept(qevo, kind):
+    line = f"fit c.csv --target filter --drop total,brand --model {kind} --folds 2 --out m.qevo"
+    assert "Selected 2 of 5" in qevo(f"{line} --select --quota 1 --rank-by paper").stdout
+    model, table = load("m.qevo"), cigarettes()
+    names = [one.name for one in model.inputs_]
+    assert set(names) in ({"holes", "mass"}, {"holes", "length"})
+    assert np.corrcoef(model.predict(table[names]), table["filter"])[0, 1] > 0.9
+
+
+def test_selection_never_sees_the_test_rows(qevo):
+    """Choosing 5 of 400 noise columns on all 40 rows would seem to explain much of the noise."""
+    noise = pd.DataFrame(np.random.default_rng(0).normal(size=(40, 401))).add_prefix("x")
+    noise.to_csv("noise.csv", index=False)
+    line = "compare noise.csv --target x0 --models mars,tree --select --quota 5 --runs 6 --json"
+    for scores in json.loads(qevo(line).stdout)["models"].values():
+        assert scores["metrics"]["x0"]["R²"]["mean"] < 0
+
+
+def test_a_forest_classifies_with_selected_inputs(qevo):
+    line = "fit c.csv --target brand --model forest --set n_estimators=20 --folds 2 --out m.qevo"
+    qevo(f"{line} --features holes,filter,noise_a --select --keep holes --quota 1")
+    table = cigarettes()
+    assert (load("m.qevo").predict(table) == table.brand).mean() > 0.9
+
+
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [
+        ("--derive x=paper*2", "derived from 'paper', which a new row will not have"),
+        ("--derive x=mas*2", "did you mean 'mass'"),
+        ("--derive mass=holes", "already has a column 'mass'"),
+        ("--derive x=brand+1", "is not a number"),
+        ("--limits mass=1", "cannot read --limits"),
+        ("--limits mass=5:6", "every row has mass outside 5 to 6"),
+        ("--sum-as total", "two or more targets"),
+        ("--cluster-on mass", "needs --reduce"),
+        ("--reduce 9 --cluster-on mass --drop mass", "unknown input to cluster on"),
+        ("--quota 3", "--quota needs --select"),
+        ("--select --rank-by total --features total,mass", "cannot be an input"),
+        ("--tolerance filter=1", "no column 'filter'"),
+    ],
+)
+def test_mistakes_are_named(qevo, flags, message):
+    with pytest.raises(ValueError, match=message):
+        qevo(f"fit c.csv --model mars --target paper {flags}")
