@@ -1,8 +1,9 @@
 import numpy as np
 import pandas as pd
 import pytest
-from qevo.models import MARSRegressor, plot_effects, plot_gcv
+from qevo.models import EvolutionSearchCV, MARSRegressor, plot_effects, plot_gcv
 from qevo.models.coverage import OutsideCoverageWarning
+from qevo.optim import Integer
 from sklearn.datasets import make_friedman1
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
@@ -119,6 +120,19 @@ def test_outputs_count_equally_whatever_their_units(friedman):
 def test_bad_settings_are_named(friedman, settings, message):
     with pytest.raises(ValueError, match=message):
         MARSRegressor(**settings).fit(*friedman)
+
+
+def test_a_stray_value_does_not_hide_the_knots():
+    X = np.random.default_rng(0).random((500, 1))
+    y = np.abs(X[:, 0] - 0.4)
+    X[0] = 1e5
+    assert MARSRegressor().fit(X, y).score(X[1:], y[1:]) > 0.99
+
+
+def test_a_search_tunes_it(friedman):
+    space = {"max_terms": Integer(2, 20)}
+    search = EvolutionSearchCV(MARSRegressor(), space, optimizer="random", max_evals=8, cv=2)
+    assert search.fit(*friedman).best_params_["max_terms"] > 10
 
 
 def test_the_plots_show_the_model(friedman):
