@@ -14,9 +14,10 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from qevo.models import MARSRegressor
 from sklearn import datasets
 from sklearn.model_selection import RepeatedKFold
+
+from qevo.models import MARSRegressor
 
 DATA = Path(os.environ.get("QEVO_DATA", Path(__file__).parents[2] / "shared" / "data"))
 

@@ -16,13 +16,14 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from qevo.models import ForestRegressor, GreyMICSelector, SigmaClipper, mic, mic_matrix
 from sklearn.metrics import r2_score
 from sklearn.model_selection import ShuffleSplit
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import MinMaxScaler
 from sklearn.svm import SVR
 from sklearn.tree import DecisionTreeRegressor
+
+from qevo.models import ForestRegressor, GreyMICSelector, SigmaClipper, mic, mic_matrix
 
 DATA = Path(os.environ.get("QEVO_DATA", Path(__file__).parents[2] / "shared" / "data"))
 OUTPUTS = ["product_sulfur", "product_ron", "ron_loss"]

@@ -2,8 +2,9 @@
 
 import numpy as np
 import pandas as pd
-from qevo.models import ForestRegressor, GreyMICSelector, SigmaClipper
 from sklearn.pipeline import make_pipeline
+
+from qevo.models import ForestRegressor, GreyMICSelector, SigmaClipper
 
 rng = np.random.default_rng(0)
 states = rng.uniform(-1, 1, (400, 12))

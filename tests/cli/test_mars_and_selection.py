@@ -4,10 +4,11 @@ import json
 import numpy as np
 import pandas as pd
 import pytest
+from typer.testing import CliRunner
+
 from qevo import load
 from qevo.cli import app
 from qevo.workflows.describing import formula
-from typer.testing import CliRunner
 
 
 def cigarettes(n=600):

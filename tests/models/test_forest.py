@@ -1,10 +1,11 @@
 import numpy as np
 import pytest
-from qevo.models import ForestClassifier, ForestRegressor
-from qevo.models.forest import Trees, _mean_leaves
 from sklearn.datasets import load_iris, make_friedman1
 from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
 from sklearn.utils.estimator_checks import parametrize_with_checks
+
+from qevo.models import ForestClassifier, ForestRegressor
+from qevo.models.forest import Trees, _mean_leaves
 
 pytestmark = pytest.mark.filterwarnings("ignore::qevo.models.coverage.OutsideCoverageWarning")
 

@@ -4,6 +4,7 @@ import random
 
 import numpy as np
 import pytest
+
 from qevo.workflows.expressions import Expression
 
 COLUMNS = {"a": np.array([2.0]), "yield": np.array([3.0]), "质量 (g)": np.array([5.0])}

@@ -3,6 +3,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+
 import qevo
 from qevo.files import read_archive, write_archive
 from qevo.models import ForestClassifier, ForestRegressor, GreyMICSelector, MARSRegressor

@@ -1,11 +1,12 @@
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.datasets import make_friedman1
+from sklearn.utils.estimator_checks import parametrize_with_checks
+
 from qevo.models import EvolutionSearchCV, MARSRegressor, plot_effects, plot_gcv
 from qevo.models.coverage import OutsideCoverageWarning
 from qevo.optim import Integer
-from sklearn.datasets import make_friedman1
-from sklearn.utils.estimator_checks import parametrize_with_checks
 
 pytestmark = pytest.mark.filterwarnings("ignore::qevo.models.coverage.OutsideCoverageWarning")
 

@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+
 from qevo.models import MARSRegressor
 from qevo.models.mars.basis import Basis
 from qevo.models.mars.knots import Grid, best_knot, open_ledger, sweep

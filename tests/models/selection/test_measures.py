@@ -3,8 +3,9 @@ from itertools import combinations
 import numpy as np
 import pandas as pd
 import pytest
-from qevo.models import grey_relational_grades, mic, mic_matrix
 from sklearn.metrics import mutual_info_score
+
+from qevo.models import grey_relational_grades, mic, mic_matrix
 
 
 def test_mic_equals_minepys(data):

@@ -1,9 +1,10 @@
 import numpy as np
 import pandas as pd
 import pytest
-from qevo.models import GreyMICSelector, SigmaClipper, mic_matrix, plot_selection
 from sklearn.pipeline import make_pipeline
 from sklearn.utils.estimator_checks import parametrize_with_checks
+
+from qevo.models import GreyMICSelector, SigmaClipper, mic_matrix, plot_selection
 
 
 @pytest.fixture(scope="module")
