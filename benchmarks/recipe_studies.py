@@ -13,11 +13,6 @@ import warnings
 import numpy as np
 import pandas as pd
 from anfis_studies import DATA, REGRESSIONS
-from qevo.models import BPRegressor, MixedKernelSVR
-from qevo.models.coverage import OutsideCoverageWarning
-from qevo.models.network import Design, Network
-from qevo.workflows import prepare, simulated_pulp
-from qevo.workflows.splits import hold_out
 from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.ensemble import RandomForestRegressor
 from sklearn.metrics import r2_score
@@ -27,6 +22,12 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler, scale
 from sklearn.svm import SVR
 from sklearn.utils.validation import has_fit_parameter
+
+from qevo.models import BPRegressor, MixedKernelSVR
+from qevo.models.coverage import OutsideCoverageWarning
+from qevo.models.network import Design, Network
+from qevo.workflows import prepare, simulated_pulp
+from qevo.workflows.splits import hold_out
 
 POWERS = (2.0 ** np.arange(-10, 11)).tolist()
 GRID = {"mix": [0.5, 0.7, 0.85, 0.95], "degree": [1, 2, 3], "sigma2": POWERS, "C": POWERS}

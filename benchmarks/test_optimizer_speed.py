@@ -11,7 +11,6 @@ import numba
 import numpy as np
 import pygmo
 import pytest
-import qevo
 import scipy.optimize
 from modcma import c_maes
 from pymoo.algorithms.soo.nonconvex.de import DE
@@ -19,6 +18,8 @@ from pymoo.algorithms.soo.nonconvex.ga import GA
 from pymoo.algorithms.soo.nonconvex.pso import PSO
 from pymoo.core.problem import Problem
 from pymoo.optimize import minimize as pymoo_minimize
+
+import qevo
 from qevo.optim import IRQGA, QPSO, RQGA
 
 EVALS, SIZE = 50_000, 50

@@ -12,12 +12,13 @@ import numpy as np
 import optuna
 import pandas as pd
 from anfis_studies import DATA, REGRESSIONS, rockburst
-from qevo.models import EvolutionSearchCV
-from qevo.optim import Choice, Integer, Real
 from sklearn import datasets, neighbors, preprocessing, svm, tree
 from sklearn.base import BaseEstimator, clone
 from sklearn.kernel_ridge import KernelRidge
 from sklearn.model_selection import KFold, cross_val_score
+
+from qevo.models import EvolutionSearchCV
+from qevo.optim import Choice, Integer, Real
 
 FOLDS, BUDGETS = KFold(3, shuffle=True, random_state=0), (50, 200)
 MACHINE = {

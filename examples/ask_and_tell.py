@@ -1,6 +1,7 @@
 """Keep the loop yourself, as when each batch is a round of experiments."""
 
 import numpy as np
+
 from qevo.optim import IRQGA
 
 search = IRQGA(pop_size=20).start([(-5, 5)] * 4, max_evals=800, seed=0, checkpoint="rounds.ckpt")

@@ -2,9 +2,10 @@
 
 from math import pi
 
+from scipy.optimize import NonlinearConstraint
+
 import qevo
 from qevo.optim import Choice, Integer, Real
-from scipy.optimize import NonlinearConstraint
 
 STEELS = {"mild": {"price": 1.0, "strength": 120}, "alloy": {"price": 1.6, "strength": 260}}
 PRESSURE_MPA = 1.5

@@ -1,11 +1,12 @@
 """Tune a scikit-learn pipeline where you would have used GridSearchCV."""
 
-from qevo.models import EvolutionSearchCV
-from qevo.optim import Real
 from sklearn.datasets import load_wine
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
+
+from qevo.models import EvolutionSearchCV
+from qevo.optim import Real
 
 space = {
     "svc__C": Real(1e-2, 1e3, log=True),

@@ -9,6 +9,7 @@ from .compare import compare
 from .demo import demo
 from .explain import explain
 from .fit import fit
+from .forecast import forecast
 from .minimize import minimize
 from .predict import predict
 from .recommend import recommend
@@ -22,7 +23,7 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 app.callback()(lambda: None)
-for command in (demo, minimize, fit, predict, explain, compare, select, recommend):
+for command in (demo, minimize, fit, predict, explain, compare, select, recommend, forecast):
     app.command()(command)
 app.command(cls=ListsAfterOneFlag)(bench)
 

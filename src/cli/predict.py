@@ -23,11 +23,11 @@ def predict(
 ) -> None:
     """Predict each row of a table, and score the predictions if it has the target."""
     from ..workflows.fitting import predict_table, score_tables
-    from ..workflows.model_file import load_for_tables
+    from ..workflows.model_file import load
     from ..workflows.writing import as_csv, check_outputs, write_csv
 
     check_outputs([model, table], (out, [".csv"]))
-    fitted = load_for_tables(model)
+    fitted = load(model)
     rows = flags.table_from(context, table)
     predictions, scores, notes = predict_table(fitted, rows, miss_cost)
     if out is None:

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from ..workflows.dataset import Dataset
 
 TableFile = Annotated[Path, Argument(metavar="TABLE", help="A CSV, TSV or Excel file.")]
-ModelFile = Annotated[Path, Argument(metavar="MODEL", help="A file that `qevo fit` wrote.")]
+ModelFile = Annotated[Path, Argument(metavar="MODEL", help="A saved model.")]
 
 Target = Annotated[list[str], Option(help="The column, or columns, to predict.", metavar="COLUMN")]
 Features = Annotated[list[str] | None, Option(help="Use only these inputs.", metavar="A,B")]

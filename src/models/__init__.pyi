@@ -1,6 +1,10 @@
 from .bp import BP as BP
 from .bp import BPClassifier as BPClassifier
 from .bp import BPRegressor as BPRegressor
+from .forecasting.forecaster import RidgeForecaster as RidgeForecaster
+from .forecasting.gaps import fill_gaps as fill_gaps
+from .forecasting.lstm import LSTMForecaster as LSTMForecaster
+from .forecasting.validation import compare_widths as compare_widths
 from .forest import ForestClassifier as ForestClassifier
 from .forest import ForestRegressor as ForestRegressor
 from .mars.estimator import MARSRegressor as MARSRegressor

@@ -8,6 +8,9 @@ from .fitting import fit_table as fit_table
 from .fitting import predict_table as predict_table
 from .fitting import score_tables as score_tables
 from .fitting import select_inputs as select_inputs
+from .forecasting.model import SeriesModel as SeriesModel
+from .forecasting.study import Forecast as Forecast
+from .forecasting.study import forecast_table as forecast_table
 from .model import TableModel as TableModel
 from .pulp import simulated_pulp as simulated_pulp
 from .recommendation import Recommendation as Recommendation

@@ -159,7 +159,11 @@ def prepare(
     if steps.reduce is not None and task == "classify":
         raise ValueError("classes cannot be averaged; drop --reduce, or pass --task regress")
     features, drop = steps.amend(find_columns(table, features), find_columns(table, drop))
-    inputs = _choose_inputs(table, targets, features, drop, task == "classify", notes)
+    inputs = choose_inputs(table, targets, features, drop, task == "classify", notes)
+    if inputs.columns.empty:
+        raise ValueError("; ".join(["no column is left to be an input", *notes]))
+    if gaps := [f"{name} ({count})" for name, count in inputs.isna().sum().items() if count]:
+        notes.append(f"gaps get the training median, and their rows are flagged: {', '.join(gaps)}")
     steps, inputs = steps.with_sources(inputs, table)
     if not missing:
         for _, column in (*inputs.items(), *targets.items()):
@@ -254,7 +258,7 @@ def _numbers_if_possible(column: pd.Series) -> pd.Series:
     return pd.Series(as_numbers(column), column.index, name=column.name)
 
 
-def _choose_inputs(
+def choose_inputs(
     table: pd.DataFrame,
     targets: pd.DataFrame,
     features: Names,
@@ -282,15 +286,11 @@ def _choose_inputs(
             notes.append(f"left out {name!r}, which {reason}")
         else:
             chosen[name] = column
-    if not chosen:
-        raise ValueError("; ".join(["no column is left to be an input", *notes]))
 
-    inputs = pd.DataFrame(chosen)
+    inputs = pd.DataFrame(chosen, table.index)
     for _, target in targets.items():
         warnings = warnings or screening.suspicions(inputs, target, classify)
     notes += [f"WARNING: {text}, so the scores may mean nothing; see --drop" for text in warnings]
     if text := [name for name in chosen if not is_numeric_dtype(inputs[name])]:
         notes.append(f"took as categories: {', '.join(text)}")
-    if gaps := [f"{name} ({count})" for name, count in inputs.isna().sum().items() if count]:
-        notes.append(f"gaps get the training median, and their rows are flagged: {', '.join(gaps)}")
     return inputs

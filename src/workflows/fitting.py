@@ -11,9 +11,12 @@ from ..models.selection.selector import GreyMICSelector
 from ..reporting.table import Table
 from .dataset import Dataset, read_targets
 from .evaluation import baseline, evaluate
+from .forecasting.model import SeriesModel
+from .forecasting.scores import forecast_tables
 from .inputs import column_of
 from .kinds import new_estimator
 from .model import TableModel
+from .model_file import is_forecaster, load_for_tables
 from .scores import Scores, class_table, metrics_table, relative_error_tables, score
 from .selecting import clipped
 from .splits import cross_validation
@@ -76,9 +79,13 @@ def select_inputs(data: Dataset) -> tuple[GreyMICSelector, pd.DataFrame]:
 
 
 def predict_table(
-    model: TableModel, table: pd.DataFrame, miss_cost: float | None = None
+    model: Any, table: pd.DataFrame, miss_cost: float | None = None
 ) -> tuple[pd.DataFrame, Scores, list[str]]:
     """The table with each row's assessment; scores, if it holds the targets; and notes."""
+    if is_forecaster(model):
+        series = model if isinstance(model, SeriesModel) else SeriesModel.around(model, table)
+        return series.predict_table(table)
+    model = load_for_tables(model)
     if miss_cost is not None:
         model = copy(model).set_params(miss_cost=miss_cost)
     assessed, scores, notes = model.assess(table), {}, list(table.attrs.get("notes", []))
@@ -112,6 +119,8 @@ def score_tables(found: Scores) -> list[Table]:
     """A model's `held_out_`, or the scores from `predict_table`, to read."""
     if not found:
         return []
+    if "steps" in found:
+        return forecast_tables(found)
     name, scores = next(iter(found["models"].items()))
     tables = [metrics_table(f"Scores on {found['method']}", found["models"])]
     tables += [tolerance_table(found["tolerances"])] if "tolerances" in found else []

@@ -1,4 +1,4 @@
-"""The closed list of model kinds: all that `qevo fit` can fit, and that a model file can hold."""
+"""The closed list of model kinds: all that the commands can fit, and that a model file can hold."""
 
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
@@ -17,6 +17,8 @@ class Kind(NamedTuple):
 
     classify: Callable[[], type] | None
     regress: Callable[[], type] | None
+    forecast: Callable[[], type] | None = None
+    """For `qevo forecast`. It needs no `input_spread_`."""
 
 
 KINDS = {
@@ -25,6 +27,7 @@ KINDS = {
     "bp": Kind(lambda: models.BPClassifier, lambda: models.BPRegressor),
     "mars": Kind(None, lambda: models.MARSRegressor),
     "forest": Kind(lambda: models.ForestClassifier, lambda: models.ForestRegressor),
+    "lstm": Kind(None, None, lambda: models.LSTMForecaster),
 }
 
 
@@ -32,7 +35,8 @@ def new_estimator(kind: str, task: str, settings: Mapping[str, Any]) -> Any:
     check_name("model", kind, KINDS)
     check_name("task", task, Kind._fields)
     if (find_class := getattr(KINDS[kind], task)) is None:
-        raise ValueError(f"the {kind} model cannot {task}; see --task")
+        advice = "qevo forecast" if KINDS[kind].forecast else "--task"
+        raise ValueError(f"the {kind} model cannot {task}; see {advice}")
     estimator = find_class()()
     for name in settings:
         check_name(f"{kind} setting", name, estimator.get_params())

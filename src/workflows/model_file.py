@@ -12,7 +12,9 @@ from sklearn.base import clone
 from sklearn.utils.validation import check_is_fitted
 
 from ..files import PathLike, read_archive, write_archive
+from ..models.forecasting.forecaster import RidgeForecaster
 from ..models.region import Region
+from .forecasting.model import SeriesModel
 from .inputs import Input
 from .kinds import KINDS, kind_of, new_estimator
 from .model import TableModel
@@ -29,6 +31,8 @@ def save(model: Any, path: PathLike) -> None:
     if isinstance(model, TableModel):
         check_is_fitted(model)
         estimator, header["table"] = model.estimator_, _table_steps(model)
+    elif isinstance(model, SeriesModel):
+        estimator, header["series"] = model.estimator_, model.to_header()
     kind, task = kind_of(estimator)
     check_is_fitted(estimator)
     header |= {
@@ -52,6 +56,8 @@ def load(path: PathLike) -> Any:
         raise ValueError(f"{path} holds a {kind!r} model; upgrade qevo to read it")
     try:
         estimator = _restore_estimator(header, arrays)
+        if "series" in header:
+            return SeriesModel.from_header(header["series"], estimator)
         model = _restore_table_model(header["table"], estimator) if "table" in header else estimator
         model.region_ = Region.from_arrays(arrays, estimator.n_features_in_)
         return model
@@ -59,10 +65,16 @@ def load(path: PathLike) -> Any:
         raise ValueError(f"{path} is a damaged model file ({error!r})") from error
 
 
+def is_forecaster(model: Any) -> bool:
+    return isinstance(model, SeriesModel | RidgeForecaster)
+
+
 def load_for_tables(source: Any) -> TableModel:
     """From a file, or from anything that `save` takes."""
     model = load(source) if isinstance(source, str | os.PathLike) else source
     model = getattr(model, "best_estimator_", model)
+    if is_forecaster(model):
+        raise ValueError("this model forecasts a series, so only qevo predict can use it")
     return model if isinstance(model, TableModel) else TableModel.around(model)
 
 

@@ -1,10 +1,11 @@
 import json
 
 import pytest
+from typer.testing import CliRunner
+
 from qevo.cli import app
 from qevo.workflows import simulated_pulp
 from qevo.workflows.pulp import PAPERS
-from typer.testing import CliRunner
 
 PRICES = ",".join(f"{name}={20 - 2 * place}" for place, name in enumerate(PAPERS))
 ASK = f"recommend white.qevo ash.qevo --price {PRICES} --total 100 --max-evals 400"

@@ -2,12 +2,13 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from qevo.models import BPClassifier, BPRegressor
-from qevo.models.network import Design, Network, averaged
 from scipy.special import log_softmax
 from sklearn.datasets import load_wine, make_friedman1
 from sklearn.model_selection import cross_val_score
 from sklearn.utils.estimator_checks import parametrize_with_checks
+
+from qevo.models import BPClassifier, BPRegressor
+from qevo.models.network import Design, Network, averaged
 
 pytestmark = pytest.mark.filterwarnings("ignore::qevo.models.coverage.OutsideCoverageWarning")
 

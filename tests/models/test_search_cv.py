@@ -3,8 +3,6 @@ import warnings
 import numpy as np
 import pytest
 import sklearn
-from qevo.models import EvolutionSearchCV
-from qevo.optim import Choice, Integer, Real
 from sklearn.base import BaseEstimator
 from sklearn.cluster import KMeans
 from sklearn.datasets import load_diabetes, load_iris
@@ -16,6 +14,9 @@ from sklearn.preprocessing import MinMaxScaler, StandardScaler
 from sklearn.svm import SVC
 from sklearn.tree import DecisionTreeClassifier
 from sklearn.utils.estimator_checks import parametrize_with_checks
+
+from qevo.models import EvolutionSearchCV
+from qevo.optim import Choice, Integer, Real
 
 X, Y = load_diabetes(return_X_y=True, as_frame=True)
 IRIS = load_iris(return_X_y=True)

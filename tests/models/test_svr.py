@@ -1,14 +1,15 @@
 import numpy as np
 import pandas as pd
 import pytest
-from qevo.models import MixedKernelSVR, svr_solver
-from qevo.models.coverage import OutsideCoverageWarning
 from sklearn.datasets import make_friedman1
 from sklearn.metrics.pairwise import polynomial_kernel, rbf_kernel
 from sklearn.model_selection import KFold, cross_val_score
 from sklearn.preprocessing import scale
 from sklearn.svm import SVR
 from sklearn.utils.estimator_checks import parametrize_with_checks
+
+from qevo.models import MixedKernelSVR, svr_solver
+from qevo.models.coverage import OutsideCoverageWarning
 
 pytestmark = pytest.mark.filterwarnings("ignore::qevo.models.coverage.OutsideCoverageWarning")
 

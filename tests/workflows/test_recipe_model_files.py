@@ -5,11 +5,12 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.model_selection import KFold
+
 import qevo
 from qevo.files import read_archive, write_archive
 from qevo.models import BPClassifier, BPRegressor, EvolutionSearchCV, MixedKernelSVR
 from qevo.workflows import TableModel
-from sklearn.model_selection import KFold
 
 RNG = np.random.default_rng(0)
 X = pd.DataFrame({"a": RNG.normal(size=40), "b": RNG.lognormal(0, 1.5, 40)})

@@ -1,13 +1,14 @@
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.optimize import linprog
+from sklearn.linear_model import LinearRegression
+
 import qevo
 from qevo.models import BPClassifier, MixedKernelSVR
 from qevo.models.region import Region
 from qevo.workflows import TableModel, fit_table, prepare, simulated_pulp
 from qevo.workflows.pulp import PAPERS, true_properties
-from scipy.optimize import linprog
-from sklearn.linear_model import LinearRegression
 
 RNG = np.random.default_rng(0)
 SHARES = pd.DataFrame(100 * RNG.dirichlet(np.ones(4), 200), columns=list("abcd"))

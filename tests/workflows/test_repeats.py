@@ -1,6 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+
 from qevo.workflows import compare, fit_table, prepare, simulated_pulp
 from qevo.workflows.pulp import PAPERS
 from qevo.workflows.splits import cross_validation, hold_out

@@ -1,0 +1,213 @@
+"""What every forecaster shares, and the linear one that the others must beat."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+import pandas as pd
+from sklearn.base import BaseEstimator
+from sklearn.metrics import r2_score
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from ...numerics.jit import Floats, Ints
+from ...optim.checks import check_count, check_number
+from ..names import target_names
+from .channels import Channels, History, clock_periods, learn_scaler, usable_columns
+from .gaps import WIDTHS, fill_correlation
+from .ridge import apply_ridge, fit_ridge
+from .windows import ahead, blocks, unbroken
+
+MAX_REACH = 500  # rows, for each of the window, the horizon and the longest gap filled
+_LATE_SHARE = 0.15
+_LEAST_WINDOWS = 30
+
+
+class Lessons(NamedTuple):
+    """What a forecaster is trained on."""
+
+    levels: Floats
+    """[row, channel]"""
+    changes: Floats
+    """[origin, step]: the scaled target less its last value, or NaN if it was not measured."""
+    early: Ints
+    late: Ints
+    """The newest origins, which judge what was learned from the `early` ones."""
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class RidgeForecaster(BaseEstimator):
+    """Ridge regression on the lags of every input, of the clock and of the target.
+
+    Rows are evenly spaced and oldest first, with NaN for gaps. With a `DatetimeIndex`, the time of
+    day and of the week are inputs too.
+
+    Parameters
+    ----------
+    window
+        How many rows a forecast reads, ending with its origin.
+    horizon
+        Forecast 1 to this many steps ahead; 0 is the origin's own row. By default 1, or 0 for a
+        soft sensor.
+    soft_sensor
+        Never read the target's past.
+    gap_width
+        How many measured values, 1 to 5, are averaged to fill a gap. By default the number whose
+        fills correlate best with the training values.
+    max_gap
+        A gap is filled for this many rows. Past that it breaks the windows that hold it.
+
+    Attributes
+    ----------
+    steps_
+        How far ahead each column of a prediction is.
+    usable_
+        The inputs that vary, and whose long gaps leave enough windows.
+    channels_
+        Its `columns` are the inputs in use, and its `gap_width` is the one chosen.
+    """
+
+    window: int = 24
+    horizon: int | None = None
+    soft_sensor: bool = False
+    gap_width: int | None = None
+    max_gap: int = 5
+
+    def fit(self, X: Any, y: Any) -> Self:
+        """`X` may be None, to forecast from the target's past alone."""
+        self._learn(self._begin(X, y))
+        return self
+
+    def predict(self, X: Any, y: Any = None) -> Floats:
+        """[row, step]: what is forecast at each row, from it and the rows before it.
+
+        The last row's are the next values. A row whose window is incomplete gets NaN.
+        """
+        check_is_fitted(self)
+        if y is None and self.channels_.sees_past:
+            raise ValueError("this model reads the target's past, so call predict(X, y)")
+        return self._forecast(self._history(X, y, reset=False))
+
+    def score(self, X: Any, y: Any) -> float:
+        """R² at the horizon, over the targets that were measured."""
+        found, truth = self.predict(X, y)[:, -1], ahead(np.ravel(y), self.steps_)[:, -1]
+        both = ~np.isnan(found + truth)
+        return float(r2_score(truth[both], found[both]))
+
+    def _begin(self, X: Any, y: Any) -> History:
+        self._check_settings()
+        self.target_names_ = target_names(y)
+        return self._history(X, y, reset=True)
+
+    def _check_settings(self) -> None:
+        horizon = int(not self.soft_sensor) if self.horizon is None else self.horizon
+        sizes = ("window", self.window, 1), ("horizon", horizon, 0), ("max_gap", self.max_gap, 0)
+        for name, size, least in sizes:
+            check_number(name, check_count(name, size, least), least, MAX_REACH)
+        if not (horizon or self.soft_sensor):
+            raise ValueError("a horizon of 0 is the row's own target, which needs a soft sensor")
+        if self.gap_width is not None and self.gap_width not in WIDTHS:
+            raise ValueError(f"gap_width must be from 1 to 5, not {self.gap_width!r}")
+        self.window_, self.steps_ = int(self.window), np.arange(min(horizon, 1), int(horizon) + 1)
+
+    def _history(self, X: Any, y: Any, reset: bool) -> History:
+        index = getattr(y if X is None else X, "index", None)
+        X = np.empty((len(y), 0)) if X is None else X
+        inputs = np.asarray(X, np.float64)
+        target = np.full(len(inputs), np.nan) if y is None else np.ravel(y).astype(np.float64)
+        if inputs.ndim != 2 or len(inputs) != len(target):
+            raise ValueError(
+                f"X of shape {inputs.shape} is not a row for each of y's {len(target)}"
+            )
+        if np.isinf(inputs).any() or np.isinf(target).any():
+            raise ValueError("a value is infinite; a gap is NaN")
+        validate_data(self, X, reset=reset, skip_check_array=True)
+        seconds = np.full(len(target), np.nan)
+        if isinstance(index, pd.DatetimeIndex):
+            _check_spacing(index, np.isnan(inputs).all(axis=1) & np.isnan(target))
+            seconds = (index.tz_localize(None) - pd.Timestamp(0)).total_seconds().to_numpy()
+        return History(inputs, target, seconds)
+
+    def _learn(self, history: History) -> None:
+        self._learn_channels(history)
+        self.weights_ = fit_ridge(self.window_, *self._lessons(history))[1]
+
+    def _series_to_read(self, history: History) -> tuple[Ints, Floats]:
+        """The usable inputs, and their values beside any past of the target."""
+        self._check_enough((~np.isnan(history.y[self.window_ :])).sum())
+        columns = usable_columns(history, self.window_, self.max_gap)
+        if self.soft_sensor and not len(columns):
+            raise ValueError("a soft sensor needs an input that varies and has few long gaps")
+        return columns, np.column_stack(
+            [history.X[:, columns], *[history.y] * (not self.soft_sensor)]
+        )
+
+    def _learn_channels(self, history: History) -> None:
+        self.usable_, read = self._series_to_read(history)
+        width = self.gap_width or max(WIDTHS, key=lambda w: fill_correlation(read, w, self.max_gap))
+        periods, sizes = clock_periods(history.seconds), (int(width), int(self.max_gap))
+        scaler = learn_scaler(history)
+        self.channels_ = Channels(self.usable_, periods, not self.soft_sensor, *sizes, scaler)
+        self.never_negative_ = bool(np.nanmin(history.y) >= 0)
+
+    def _lessons(self, history: History) -> Lessons:
+        levels = self.channels_.of(history)
+        changes = ahead(self.channels_.scale(history.y), self.steps_) - self._last(levels)
+        origins = np.intersect1d(self._origins(levels), np.flatnonzero(~np.isnan(changes).all(1)))
+        reaching = origins[~np.isnan(changes[origins, -1])]
+        self._check_enough(len(reaching))
+        first_late = reaching[int(len(reaching) * (1 - _LATE_SHARE))]
+        early = origins[origins + self.steps_[-1] <= first_late - (self.steps_[0] == 0)]
+        self._check_enough(len(early))
+        return Lessons(levels, changes, early, origins[origins >= first_late])
+
+    def _check_enough(self, count: int) -> None:
+        if count < _LEAST_WINDOWS:
+            raise ValueError(
+                f"the training rows hold only {count} unbroken window(s) of {self.window_} with a "
+                f"target {self.steps_[-1]} ahead, and {_LEAST_WINDOWS} is the least; give more "
+                "rows, a shorter window or horizon, or a longer max_gap"
+            )
+
+    def _origins(self, levels: Floats) -> Ints:
+        return np.flatnonzero(unbroken(~np.isnan(levels.sum(axis=1)), self.window_))
+
+    def _last(self, levels: Floats) -> Floats:
+        return levels[:, -1:] if self.channels_.sees_past else np.zeros((len(levels), 1))
+
+    def _forecast(self, history: History) -> Floats:
+        levels = self.channels_.of(history)
+        found = self.channels_.unscale(self._last(levels) + self._changes(levels))
+        return np.maximum(found, 0) if self.never_negative_ else found
+
+    def _changes(self, levels: Floats) -> Floats:
+        changes = np.full((len(levels), len(self.steps_)), np.nan)
+        for origins, block in blocks(levels, self.window_, self._origins(levels)):
+            changes[origins] = apply_ridge(self.weights_, block)
+        return changes
+
+    def to_arrays(self) -> dict[str, np.ndarray]:
+        """What a model file keeps of the fitted state, as docs/model-files.md lists it."""
+        names = "window", "steps", "weights", "never_negative"
+        own = {name: np.asarray(getattr(self, f"{name}_")) for name in names}
+        return own | self.channels_.to_arrays()
+
+    def from_arrays(self, arrays: Mapping[str, np.ndarray]) -> None:
+        self.channels_, self.weights_ = Channels.from_arrays(arrays), arrays["weights"]
+        self.window_, self.steps_ = int(arrays["window"]), arrays["steps"]
+        self.never_negative_ = bool(arrays["never_negative"])
+        check_number("window", self.window_, 1, MAX_REACH)
+        check_number("horizon", self.steps_[-1], 0, MAX_REACH)
+        check_number("gap_width", self.channels_.gap_width, WIDTHS[0], WIDTHS[-1])
+        trial = np.zeros((self.window_, self.n_features_in_ + 2))  # do the parts fit?
+        self._forecast(History(trial[:, 2:], trial[:, 0], trial[:, 1]))
+
+
+def _check_spacing(times: pd.DatetimeIndex, empty: np.ndarray) -> None:
+    """Time may leap only after an empty row, which stands for an outage."""
+    steps = np.diff(times.asi8)
+    if (steps <= 0).any() or len(np.unique(steps[~empty[:-1]])) > 1:
+        raise ValueError(
+            "the rows' times must rise in even steps: sort them and call asfreq(), "
+            "or leave that to qevo.workflows.forecast_table"
+        )

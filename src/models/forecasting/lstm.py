@@ -1,0 +1,247 @@
+"""`LSTMForecaster`: RF-LSTM, and the networks that it is compared with."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import nullcontext
+from dataclasses import dataclass, replace
+from itertools import islice
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from sklearn.base import clone
+
+from ...numerics.jit import Floats
+from ...optim.api import minimize
+from ...optim.checks import check_count, check_name, check_number
+from ...optim.optimizer import Optimizer
+from ...optim.progress import new_progress_bar
+from ...optim.space import Integer, Real
+from ..forest import ForestRegressor
+from ..seeding import seed_of
+from . import guide, network
+from .channels import History
+from .forecaster import Lessons, RidgeForecaster
+from .ridge import fit_ridge
+from .validation import validation_error
+from .windows import ahead, blocks
+
+if TYPE_CHECKING:
+    from .training import Trainer
+
+VARIANTS = ("rf-lstm", "lstm", "ae-lstm", "cnn-lstm")
+_FIXED = {"horizon", "soft_sensor", "variant", "optimizer", "max_evals", "space"}
+SPACE = {
+    "window": Integer(4, 48),
+    "hidden_size": Integer(8, 64),
+    "learning_rate": Real(1e-3, 3e-2, log=True),
+    "weight_decay": Real(0.01, 3, log=True),
+}
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class LSTMForecaster(RidgeForecaster):
+    """An LSTM that learns what a linear forecast leaves. Only `fit` needs PyTorch.
+
+    `window`, `horizon`, `soft_sensor`, `gap_width` and `max_gap` are `RidgeForecaster`'s, as is the
+    form of the rows. docs/forecasting.md gives the method.
+
+    Parameters
+    ----------
+    variant
+        "rf-lstm", in which a random forest chooses the inputs and adds its own forecast to them;
+        "lstm"; "ae-lstm", behind an autoencoder; or "cnn-lstm", behind a convolution.
+    threshold
+        "rf-lstm" keeps the inputs whose importance is at least this share of the largest.
+    max_epochs, patience
+        Training stops once this many epochs in a row have not helped on the newest 15% of the
+        windows. The network is then trained afresh on all of them, for the best number of epochs.
+    optimizer, max_evals, space
+        Tune the parameters in `space` with this qevo optimiser, on time-ordered splits. By default
+        they are `window`, `hidden_size`, `learning_rate` and `weight_decay`.
+    device
+        Where PyTorch trains, such as "cuda".
+
+    Attributes
+    ----------
+    feature_importances_
+        Of "rf-lstm": each input's, relative to the largest.
+    n_epochs_, validation_curve_
+        The epochs chosen, and the loss on the newest windows before training and after each epoch.
+    best_params_, search_
+        What an `optimizer` chose, and its `qevo.Result`.
+    """
+
+    variant: str = "rf-lstm"
+    threshold: float = 0.2
+    hidden_size: int = 32
+    learning_rate: float = 0.01
+    weight_decay: float = 0.3
+    batch_size: int = 64
+    max_epochs: int = 60
+    patience: int = 8
+    optimizer: str | Optimizer | None = None
+    max_evals: int = 20
+    space: Mapping[str, Any] | None = None
+    device: str = "cpu"
+    progress: bool = False
+    random_state: int | np.random.RandomState | None = 0
+
+    def summary(self) -> str:
+        inputs = f"{len(self.channels_.columns)} of {self.n_features_in_} input(s)"
+        return f"{self.variant} on {inputs} over {self.window_} rows, after {self.n_epochs_} epochs"
+
+    def _check_settings(self) -> None:
+        from .training import checked_device
+
+        super()._check_settings()
+        checked_device(self.device)
+        check_name("variant", self.variant, VARIANTS)
+        for name in ("hidden_size", "batch_size", "max_epochs", "patience", "max_evals"):
+            check_count(name, getattr(self, name), 1)
+        limits = {"threshold": 1, "hidden_size": 2048, "learning_rate": 1, "weight_decay": 100}
+        for name, most in limits.items():
+            check_number(name, getattr(self, name), 0, most)
+
+    def _learn(self, history: History) -> None:
+        seed = seed_of(self.random_state)
+        if self.optimizer is not None:
+            self._tune(history, seed)
+            return
+        self._learn_channels(history)
+        self.forest_: ForestRegressor | None = None
+        if self.variant == "rf-lstm":
+            self._select(history, seed)
+            self._train(self._guided(self._lessons(history), seed), seed)
+        else:
+            self._train(self._lessons(history), seed)
+
+    def _select(self, history: History, seed: int) -> None:
+        self.feature_importances_ = np.zeros(self.n_features_in_)
+        if len(columns := self.channels_.columns):
+            inputs = self.channels_.of(history)[:, : len(columns)]
+            target = ahead(history.y, self.steps_)[:, -1].copy()
+            target[np.isnan(inputs).any(axis=1)] = np.nan
+            self._check_enough((~np.isnan(target)).sum())
+            self.feature_importances_[columns] = found = guide.importances(inputs, target, seed)
+            self.channels_ = replace(self.channels_, columns=columns[found >= self.threshold])
+
+    def _guided(self, lessons: Lessons, seed: int) -> Lessons:
+        """With the forest's forecast as the first channel."""
+        levels = lessons.levels
+        target = np.where(np.isnan(levels).any(axis=1), np.nan, lessons.changes[:, -1])
+        self.forest_, guesses = guide.out_of_fold(levels, target / _size(target), seed)
+        return lessons._replace(levels=np.column_stack([guesses, levels]))
+
+    def _linear_weights(self, lessons: Lessons) -> Floats:
+        """The mean of ridge on every channel, ridge on the target alone, and no change at all.
+
+        Plants drift, and the simpler two are hurt less by it.
+        """
+        weights, width = fit_ridge(self.window_, *lessons), lessons.levels.shape[1]
+        if self.channels_.sees_past:
+            own = np.append(np.arange(1, self.window_ + 1) * width - 1, -1)
+            narrow = lessons._replace(levels=lessons.levels[:, -1:])
+            weights[:, own] += fit_ridge(self.window_, *narrow)
+            weights /= 3
+        return weights
+
+    def _train(self, lessons: Lessons, seed: int) -> None:
+        levels, _, early, late = lessons
+        origins = np.union1d(early, late)
+        self.move_scale_ = _size(self._moves(levels)[origins])
+        early_weights, final_weights = self._linear_weights(lessons)
+
+        trainer = self._trainer(lessons, early_weights, seed)
+        self.validation_curve_: list[float] = []
+        for trained in self._epochs(trainer, early, self.max_epochs, "validating"):
+            self.validation_curve_.append(trainer.error(trained, late))
+            self.n_epochs_ = int(np.nanargmin(self.validation_curve_))
+            if len(self.validation_curve_) > self.n_epochs_ + self.patience:
+                break
+
+        trainer = self._trainer(lessons, final_weights, seed)
+        *_, trained = self._epochs(trainer, origins, self.n_epochs_, "training")
+        self.network_ = trained.weights()
+
+    def _trainer(self, lessons: Lessons, weights: Floats, seed: int) -> "Trainer":
+        """Take these as the linear part, and set the network to learn what they leave."""
+        from .training import Trainer
+
+        self.weights_ = weights
+        residuals = lessons.changes - super()._changes(lessons.levels)
+        self.residual_scale_ = _size(residuals[lessons.early].ravel())
+        series, targets = self._series(lessons.levels), residuals / self.residual_scale_
+        return Trainer(series, targets, self.window_, seed, self)
+
+    def _epochs(self, trainer: "Trainer", origins: Any, count: int, stage: str) -> Iterator[Any]:
+        bar = new_progress_bar()
+        task = bar.add_task(f"{self.variant}: {stage}", total=count)
+        with bar if self.progress else nullcontext():
+            for epoch, trained in enumerate(islice(trainer.epochs(origins), int(count) + 1)):
+                bar.update(task, completed=epoch)
+                yield trained
+
+    def _moves(self, levels: Floats) -> Floats:
+        """Each input's and the target's change from the row before, which does not drift."""
+        first = int(self.forest_ is not None)
+        measured = [*range(first, first + len(self.channels_.columns))]
+        measured += [-1] * self.channels_.sees_past
+        return np.nan_to_num(np.diff(levels[:, measured], axis=0, prepend=np.nan))
+
+    def _series(self, levels: Floats) -> Floats:
+        moves = np.arcsinh(self._moves(levels) / self.move_scale_)
+        return np.hstack([levels, moves], dtype=np.float32)
+
+    def _changes(self, levels: Floats) -> Floats:
+        if self.forest_:
+            levels = np.column_stack([guide.guess(self.forest_, levels), levels])
+        changes, series = super()._changes(levels), self._series(levels)
+        for origins, block in blocks(series, self.window_, self._origins(levels)):
+            changes[origins] += self.residual_scale_ * network.outputs(self.network_, block)
+        return changes
+
+    def _tune(self, history: History, seed: int) -> None:
+        plain = clone(self).set_params(optimizer=None, progress=False, random_state=seed)
+        space = dict(SPACE if self.space is None else self.space)
+        for name in space:
+            check_name("parameter to tune", name, plain.get_params().keys() - _FIXED)
+        self.search_ = minimize(
+            lambda settings: validation_error(clone(plain).set_params(**settings), history),
+            space,
+            optimizer=self.optimizer or "auto",
+            max_evals=self.max_evals,
+            seed=seed,
+            progress=self.progress,
+        )
+        self.best_params_ = dict(self.search_.x)
+        plain.set_params(**self.best_params_)._begin(history.X, history.y)
+        plain._learn(history)
+        learned = {name: part for name, part in vars(plain).items() if name.endswith("_")}
+        self.__dict__.update(learned, target_names_=self.target_names_)
+
+    def to_arrays(self) -> dict[str, np.ndarray]:
+        names = "move_scale", "residual_scale", "n_epochs"
+        arrays = super().to_arrays() | {n: np.asarray(getattr(self, f"{n}_")) for n in names}
+        arrays |= {f"network.{name}": part for name, part in self.network_.items()}
+        if self.forest_:
+            arrays |= {f"forest.{name}": part for name, part in self.forest_.to_arrays().items()}
+            arrays["importances"] = self.feature_importances_
+        return arrays
+
+    def from_arrays(self, arrays: Mapping[str, np.ndarray]) -> None:
+        self.move_scale_, self.residual_scale_ = arrays["move_scale"], arrays["residual_scale"]
+        self.n_epochs_, self.network_ = int(arrays["n_epochs"]), _under("network.", arrays)
+        self.forest_ = None
+        if trees := _under("forest.", arrays):
+            self.forest_, self.feature_importances_ = ForestRegressor(), arrays["importances"]
+            self.forest_.n_features_in_ = len(trees["importances"])
+            self.forest_.target_names_ = self.target_names_
+            self.forest_.from_arrays(trees)
+        super().from_arrays(arrays)
+
+
+def _size(values: Floats) -> Floats:
+    return np.asarray(np.sqrt(np.nanmean(values**2, axis=0)) + 1e-9)
+
+
+def _under(prefix: str, arrays: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
+    return {k.removeprefix(prefix): part for k, part in arrays.items() if k.startswith(prefix)}

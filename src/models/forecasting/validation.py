@@ -1,0 +1,54 @@
+"""Judging a forecaster's settings on time-ordered splits of its training rows."""
+
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.base import clone
+
+from ...numerics.jit import Floats, Ints
+from .channels import History
+from .gaps import WIDTHS, fill_correlation
+from .windows import ahead
+
+_SPLITS = (0.6, 0.8, 1.0)  # fit to the rows before one, and forecast those up to the next
+
+
+def last_value(y: Floats, steps: Ints) -> Floats:
+    """[origin, step]: the target as last measured. For step 0, that is before the origin."""
+    last = pd.Series(y).ffill().shift(int(steps[0] == 0)).to_numpy()
+    return np.broadcast_to(last[:, None], (len(y), len(steps)))
+
+
+def validation_error(forecaster: Any, history: History) -> float:
+    """RMSE over every step. The last value stands in for a missing forecast, so that all settings
+    are judged on the same targets."""
+    measured = np.flatnonzero(~np.isnan(history.y))
+    errors, ends = [], [measured[int(share * len(measured)) - 1] + 1 for share in _SPLITS]
+    for start, end in pairwise(ends):
+        past, seen = history.head(start), history.head(end)
+        model = clone(forecaster)
+        model._begin(past.X, past.y)
+        model._learn(past)
+        found = model._forecast(seen)
+        found = np.where(np.isnan(found), last_value(seen.y, model.steps_), found)
+        errors.append((found - ahead(seen.y, model.steps_))[start:])
+    return float(np.sqrt(np.nanmean(np.concatenate(errors) ** 2)))
+
+
+def compare_widths(forecaster: Any, X: Any, y: Any) -> pd.DataFrame:
+    """For each gap width: how its fills correlate with measured values, and the forecaster's
+    error on time-ordered splits. Give it training rows only."""
+    model = clone(forecaster)
+    history = model._begin(X, y)
+    read = model._series_to_read(history)[1]
+    rows = {
+        width: (
+            fill_correlation(read, width, model.max_gap),
+            validation_error(model.set_params(gap_width=width), history),
+        )
+        for width in WIDTHS
+    }
+    table = pd.DataFrame.from_dict(rows, "index", columns=["correlation", "validation RMSE"])
+    return table.rename_axis("width")

@@ -1,0 +1,60 @@
+"""Scores of forecasts, every model's on the same measured targets."""
+
+from collections.abc import Mapping
+
+import numpy as np
+import pandas as pd
+
+from ...numerics.jit import Floats, Ints
+from ...reporting.table import Table
+from ..scores import Scores, metrics_table, score
+
+LAST_VALUE = "repeat the last value"
+RIDGE = "ridge on lags"
+
+_STEPS_SHOWN = 8
+
+
+def score_forecasts(
+    forecasts: Mapping[str, Floats], truth: Floats, steps: Ints, target: str, where: str
+) -> Scores:
+    """Under `models` the scores at the horizon, and under `steps` each step's RMSE.
+
+    The arrays are [origin, step]. It is empty if nothing can be scored.
+    """
+    common = ~np.isnan(sum(forecasts.values(), truth))
+    if not common.any(axis=0).all():
+        return {}
+    rows, models, errors = common[:, -1], {}, {}
+    for name, found in forecasts.items():
+        columns = {target: truth[rows, -1], f"predicted {target}": found[rows, -1]}
+        run = pd.DataFrame(columns).assign(outside=False)
+        scores = score([run], [target], None, ordered=False)
+        metrics = {k: v for k, v in scores["metrics"][target].items() if k in ("R²", "MAE", "RMSE")}
+        models[name] = {"rows": scores["rows"], "runs": 1, "metrics": {target: metrics}}
+        errors[name] = np.sqrt(np.mean((found - truth) ** 2, axis=0, where=common)).tolist()
+    measured = np.count_nonzero(~np.isnan(truth[:, -1]))
+    return {
+        "method": f"{where}, {steps[-1]} step(s) ahead ({rows.sum()} of {measured} targets)",
+        "models": models,
+        "steps": {"ahead": steps.tolist(), "RMSE": errors},
+    }
+
+
+def forecast_tables(found: Scores) -> list[Table]:
+    if not found:
+        return []
+    tables = [metrics_table(f"Scores on {found['method']}", found["models"])]
+    steps, errors = found["steps"]["ahead"], found["steps"]["RMSE"]
+    if len(steps) > 1:
+        shown = np.unique(np.linspace(0, len(steps) - 1, _STEPS_SHOWN).round().astype(int))
+        rows = [[name, *(f"{own[k]:.4g}" for k in shown)] for name, own in errors.items()]
+        tables.append(
+            Table("RMSE by steps ahead", ["model", *(f"+{steps[k]}" for k in shown)], rows)
+        )
+    return tables
+
+
+def frame_table(title: str, frame: pd.DataFrame, note: str = "") -> Table:
+    rows = [[str(key), *(f"{v:.5g}" for v in row)] for key, *row in frame.itertuples()]
+    return Table(title, [str(frame.index.name), *frame.columns], rows, note)
