@@ -17,7 +17,7 @@ _MOST_ROWS, _MOST_ANCHORS = 2000, 500
 
 @dataclass(frozen=True, eq=False)
 class Region:
-    """The points that lie as near to an anchor as 95% of training rows do to another anchor.
+    """The points that lie as near to an anchor as three in four training rows do to another.
 
     Anchors are distinct training rows. Distances are Mahalanobis's, so inputs that moved together
     in training, such as shares of a whole, must move together here.
@@ -43,7 +43,7 @@ class Region:
         whitening = directions / np.sqrt(abs(variances) + doubt)
         gaps = cdist(Z @ whitening, Z[:_MOST_ANCHORS] @ whitening)
         np.fill_diagonal(gaps, np.inf)
-        radius = np.quantile(gaps.min(axis=1), 0.95) if n_rows > 1 else 1.0
+        radius = np.quantile(gaps.min(axis=1), 0.75) if n_rows > 1 else 1.0
         return cls(rows[:_MOST_ANCHORS], whitening / scaler.scale[:, None], np.array(radius))
 
     def remoteness(self, X: Floats) -> Floats:

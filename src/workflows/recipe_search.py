@@ -14,7 +14,7 @@ from ..optim.optimizer import Optimizer
 from .model import TableModel
 from .recipe_space import RecipeSpace
 
-STARTS = 4  # the region can have several lobes, and a model several basins
+_SURVEY_STEPS, _STEPS_A_ROUND = 240, 40
 _TOLERANCE = 1e-4  # of an output's spread: how far it may miss a target that is one exact value
 
 
@@ -26,6 +26,10 @@ class Judged(NamedTuple):
     outputs: Floats
     misses: Floats
     strays: Floats
+
+
+Goal = Callable[[Judged], tuple[Floats, Floats]]
+"""The values to minimise, and the constraints."""
 
 
 @dataclass(eq=False)
@@ -53,38 +57,54 @@ class RecipeSearch:
 
     def solve(self, optimizer: str | Optimizer, budget: int, seed: int) -> Judged:
         """The cheapest recipe that meets the aims; failing that, the one that misses by least."""
-        starts = self._starts(np.random.default_rng(check_count("seed", seed, 0)))
+        rng = np.random.default_rng(check_count("seed", seed, 0))
+        starts = self._starts(rng)
         self.spreads = np.tile([column.std() or 1.0 for column in self.judge(starts).outputs.T], 2)
 
-        def search(goal: Callable[[Judged], tuple[Floats, Floats]]) -> Floats:
-            """Each of the best few starts, improved, the best first."""
+        def search(goal: Goal, points: Floats) -> Floats:
+            x0 = self._survey(goal, points, rng)
+            return minimize(
+                lambda points: goal(self.judge(points)),
+                self.space.bounds,
+                x0=x0,
+                vectorized=True,
+                n_constraints=goal(self.judge(x0))[1].shape[1],
+                optimizer=optimizer,
+                max_evals=budget,
+                seed=rng,
+            ).x[None]
 
-            def ranked(points: Floats) -> Floats:
-                values, G = goal(self.judge(points))
-                return points[np.lexsort([values, np.maximum(G, 0).sum(axis=1)])]
+        def meets_all(point: Floats) -> bool:
+            return bool((_cheapest(self.judge(point))[1] <= 0).all())
 
-            found = [
-                minimize(
-                    lambda points: goal(self.judge(points)),
-                    self.space.bounds,
-                    x0=start,
-                    vectorized=True,
-                    n_constraints=goal(self.judge(start[None]))[1].shape[1],
-                    optimizer=optimizer,
-                    max_evals=budget // STARTS,
-                    seed=seed + number,
-                ).x
-                for number, start in enumerate(ranked(starts)[:STARTS])
-            ]
-            return ranked(np.array(found))
+        best = search(_cheapest, starts)
+        if not meets_all(best) and meets_all(best := search(_closest, starts)):
+            best = search(_cheapest, np.vstack([best, starts]))
+        return self.judge(best)
 
-        best = self.judge(search(_cheapest)[:1])
-        if (_cheapest(best)[1] > 0).any():
-            starts = search(_closest)
-            best = self.judge(starts[:1])
-            if (_cheapest(best)[1] <= 0).all():
-                best = self.judge(search(_cheapest)[:1])
-        return best
+    def _survey(self, goal: Goal, starts: Floats, rng: np.random.Generator) -> Floats:
+        """Climb from every start at once, and return the best point reached.
+
+        The region is a union of balls, each with its own cheapest recipe, so one descent would end
+        in the wrong ball. Steps are differences of starts, which run along the region.
+        """
+
+        def standings(points: Floats) -> np.ndarray:
+            """Complex numbers compare by one part and then the other: here, feasibility first."""
+            values, G = goal(self.judge(points))
+            return np.maximum(G, 0).sum(axis=1) + 1j * values
+
+        points, now, sizes = starts.copy(), standings(starts), np.full(len(starts), 0.1)
+        for step in range(1, _SURVEY_STEPS + 1):
+            a, b = starts[rng.integers(len(starts), size=(2, len(points)))]
+            trials = (points + sizes[:, None] * (a - b)).clip(*self.space.bounds.T)
+            better = (found := standings(trials)) < now
+            points[better], now[better] = trials[better], found[better]
+            sizes *= np.where(better, 1.5, 0.93)
+            if step % _STEPS_A_ROUND == 0:  # the worse half gives way to copies of the better
+                kept = np.argsort(now)[np.arange(len(now)) // 2]
+                points, now, sizes = points[kept], now[kept], sizes[kept]
+        return points[now.argmin(), None]
 
     def _starts(self, rng: np.random.Generator) -> Floats:
         """Training rows and random points, each moved to the nearest allowed recipe."""

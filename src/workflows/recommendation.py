@@ -36,7 +36,7 @@ class Recommendation:
 
     def tables(self) -> list[Table]:
         amounts = [self._amount(name, value) for name, value in self.recipe.items()]
-        amounts.append(["total", "", "", "", f"{self.cost:.6g}"])
+        amounts.append(["total cost", "", "", "", _part_of(self.cost, self.cost)])
         title = "The cheapest recipe found" if self.success else "The closest recipe found"
         outputs = [
             [
@@ -58,18 +58,14 @@ class Recommendation:
         if name not in self.allowed:
             return [name, value, "fixed", "", ""]
         low, high = self.allowed[name]
-        places = 3 - math.floor(math.log10(high - low)) if low < high else 12
-        row = [
-            name,
-            f"{round(value, places) + 0.0:.10g}",
-            _span(low, high) if low < high else "fixed",
-        ]
-        price = self.prices.get(name)
-        return row + (
-            ["", ""]
-            if price is None
-            else [f"{price:g}", f"{price * round(value, places) + 0.0:.6g}"]
+        amount = (
+            [f"{value:g}", "fixed"]
+            if low == high
+            else [_part_of(value, high - low), _span(low, high)]
         )
+        if (price := self.prices.get(name)) is None:
+            return [name, *amount, "", ""]
+        return [name, *amount, f"{price:g}", _part_of(price * value, self.cost)]
 
     def __str__(self) -> str:
         return "\n\n".join([*(table.to_text() for table in self.tables()), self.message])
@@ -79,3 +75,9 @@ def _span(low: float | None, high: float | None) -> str:
     if low is None:
         return "any" if high is None else f"at most {high:g}"
     return f"at least {low:g}" if high is None else f"{low:g} to {high:g}"
+
+
+def _part_of(value: float, whole: float) -> str:
+    """To the decimal place of the whole's fifth digit."""
+    places = max(4 - math.floor(math.log10(abs(whole) or 1.0)), 0)
+    return f"{value:z.{places}f}"

@@ -8,16 +8,16 @@ import numpy as np
 import pandas as pd
 
 from ..numerics.arrays import Floats
-from ..optim.checks import check_count, check_name, check_number
+from ..optim.checks import check_name, check_number
 from ..optim.optimizer import Optimizer
 from .model import TableModel
 from .model_file import load_for_tables
-from .recipe_search import STARTS, RecipeSearch, remoteness
+from .recipe_search import RecipeSearch, remoteness
 from .recipe_space import Limits, RecipeSpace
 from .recommendation import Output, Recommendation
 from .tables import find_columns, folded
 
-_EVALS_AN_INPUT = 400
+_EVALS_AN_INPUT = 100
 
 
 def recommend(
@@ -54,6 +54,8 @@ def recommend(
         Aim inside each target by this many of its model's held-out RMSEs.
     extrapolate
         Allow recipes unlike any training row, and limits past the training ranges.
+    optimizer, max_evals
+        For the search that finishes the best recipe of a broad survey.
     """
     models = list(map(load_for_tables, models if isinstance(models, list | tuple) else [models]))
     inputs = {one.name: one for model in models for one in model.inputs_}
@@ -78,7 +80,7 @@ def recommend(
         models, space, np.array([costs.get(n, 0.0) for n in space.names]), aims, extrapolate
     )
     budget = _EVALS_AN_INPUT * len(space.names) if max_evals is None else max_evals
-    best = problem.solve(optimizer, check_count("max_evals", budget, STARTS), seed)
+    best = problem.solve(optimizer, budget, seed)
 
     table = space.table(best.recipes)
     met = dict(zip(errors, best.misses.reshape(2, -1).max(axis=0) <= 0, strict=True))

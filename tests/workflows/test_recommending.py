@@ -67,7 +67,7 @@ def test_the_region_leaves_out_holes():
     region = Region.of(clusters)
     assert region.remoteness(np.zeros((1, 2))) > 1
     fresh = RNG.normal(size=(300, 2)) + 10
-    assert 0.85 < np.mean(region.remoteness(fresh) <= 1) < 1
+    assert 0.6 < np.mean(region.remoteness(fresh) <= 1) < 0.9
 
 
 def test_it_says_when_the_target_is_out_of_reach():
