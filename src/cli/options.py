@@ -8,7 +8,7 @@ from typer import Option
 Optimizer = Annotated[
     str,
     Option(
-        help="auto, cmaes, lshade, irqga, irqga-paper, qpso, rqga, random or pymoo:de; "
+        help="auto, cmaes, lshade, irqga, irqga-paper, qpso, rqga, kriging, random or pymoo:de; "
         "with settings if wanted, as in 'qpso(pop_size=30)'.",
         metavar="NAME",
     ),

@@ -26,7 +26,7 @@ from .scaling import Scaler
 from .seeding import one_thread, seed_of
 from .weights import weighted_rows
 
-MAX_WEIGHTS = 1_000_000
+MAX_WEIGHTS, MAX_CLASSES = 1_000_000, 100
 _ACTIVATIONS = ["tanh", "relu"]
 _ALPHAS = [1e-4, 3e-4, 0.001, 0.003, 0.01, 0.03, 0.1, 0.3, 1.0, 3.0, 10.0, 30.0, 100.0]
 _FIRST_ALPHA = _ALPHAS.index(1.0)
@@ -241,8 +241,8 @@ class BPClassifier(ClassifierMixin, BP):
         X, y = validate_data(self, X, y, dtype=np.float64)
         check_classification_targets(y)
         self.classes_ = np.unique(weighted_rows(X, y, sample_weight)[1])
-        if len(self.classes_) < 2:
-            raise ValueError("y has 1 class, but must have at least 2")
+        if not 2 <= (count := len(self.classes_)) <= MAX_CLASSES:
+            raise ValueError(f"y has {count} class(es), but must have from 2 to {MAX_CLASSES}")
         check_decision(self.classes_, self.classes, self.miss_cost)
         truth = 1.0 * (y[:, None] == self.classes_)
         self._train(Examples.merged(X, truth, sample_weight, groups, average=True))

@@ -3,10 +3,10 @@
 import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.stats import rankdata
 from sklearn.base import clone
 from sklearn.utils import _safe_indexing, get_tags  # public, despite its name
 
@@ -51,9 +51,13 @@ class Trial:
             return Outcome({}, time.perf_counter() - started, 0.0, error.with_traceback(None))
         return Outcome(scores, fitted - started, time.perf_counter() - fitted)
 
+    @cached_property
+    def _pairwise(self) -> bool:
+        return get_tags(self.estimator).input_tags.pairwise
+
     def _rows(self, rows: Ints, train: Ints) -> tuple[Any, ...]:
         X = _safe_indexing(self.X, rows)
-        if get_tags(self.estimator).input_tags.pairwise:  # a kernel's columns are training rows
+        if self._pairwise:  # a kernel's columns are training rows
             X = _safe_indexing(X, train, axis=1)
         return (X,) if self.y is None else (X, _safe_indexing(self.y, rows))
 
@@ -96,7 +100,7 @@ def gather(
         summarise(name, scores)
         if name.startswith("test_"):
             losses = np.where(np.isnan(means := results[f"mean_{name}"]), np.inf, -means)
-            results[f"rank_{name}"] = rankdata(losses, "min").astype(np.int32)
+            results[f"rank_{name}"] = 1 + np.sort(losses).searchsorted(losses).astype(np.int32)
     return results
 
 
@@ -106,6 +110,5 @@ def _column(candidates: list[dict[str, Any]], name: str) -> np.ma.MaskedArray:
     numeric = all(isinstance(value, int | float | np.number) for value in values.values())
     kind = np.array(list(values.values())).dtype if numeric else object
     column = np.ma.masked_all(len(candidates), kind)
-    for i, value in values.items():
-        column[i] = value
+    column[list(values)] = np.fromiter(values.values(), kind)
     return column

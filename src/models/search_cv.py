@@ -164,7 +164,9 @@ class EvolutionSearchCV(BaseSearchCV):
             while not search.done:
                 keys = [grids.key(point) for point in search.ask()]
                 fresh = [key for key in dict.fromkeys(keys) if key not in tried]
-                jobs: list[Any] = [(grids.candidate(key), *fold) for key in fresh for fold in folds]
+                jobs: list[Any] = [
+                    (one, *fold) for one in map(grids.candidate, fresh) for fold in folds
+                ]
                 if effective_n_jobs(self.n_jobs) == 1:  # joblib costs 0.1 ms a job even so
                     outcomes = iter([trial.run(*job) for job in jobs])
                 else:

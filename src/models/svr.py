@@ -43,7 +43,7 @@ class MixedKernelSVR(RegressorMixin, ScaledModel):
         The polynomial's share of the kernel, its degree, and the radial part's variance.
     optimizer, max_evals
         Any qevo optimiser, to search all five from these values for the least cross-validated
-        squared error. By default the budget is from 60 for a large table to 300 for a small one.
+        squared error. By default the budget is from 60 for a large table to 150 for a small one.
     cv
         A number of folds, which keep each of `groups` and each row's repeats together; or any
         scikit-learn splitter.
@@ -55,7 +55,8 @@ class MixedKernelSVR(RegressorMixin, ScaledModel):
     params_ : dict
         The five hyperparameters that were used.
     search_ : qevo.Result or None
-        Its `fun` is their cross-validated error, which is optimistic since it chose them.
+    cv_error_ : float
+        After a search, their mean squared error, which is optimistic since it chose them.
     support_vectors_, dual_coef_, intercept_
         Rows as `scaler_` transforms them, and their weights and constant in the target's units.
     """
@@ -118,7 +119,8 @@ class MixedKernelSVR(RegressorMixin, ScaledModel):
             pairs = rows.sample(_TUNING_ROWS, rng).folds(check_count("cv", self.cv, 2), rng)
         else:
             X, Y, weights = given
-            every = Examples(X, Y, np.ones(len(X)) if weights is None else np.asarray(weights), Y)
+            weights = np.ones(len(X)) if weights is None else np.asarray(weights, np.float64)
+            every = Examples(X, Y, weights, np.arange(len(X)))
             pairs = (
                 (every.take(fitted).sample(_TUNING_ROWS, rng), every.take(tested))
                 for fitted, tested in check_cv(self.cv).split(X, Y, groups)
@@ -129,7 +131,7 @@ class MixedKernelSVR(RegressorMixin, ScaledModel):
         ]
         if not folds:
             return at
-        budget = int(np.clip(40_000 / len(rows.X), 60, 300))
+        budget = int(np.clip(40_000 / len(rows.X), 60, 150))
         self.search_ = minimize(
             Race(folds),
             SPACE,
@@ -139,7 +141,9 @@ class MixedKernelSVR(RegressorMixin, ScaledModel):
             seed=seed,
             progress=False,
         )
-        return Hyperparameters(**self.search_.x)
+        best = Hyperparameters(**self.search_.x)
+        self.cv_error_ = self.search_.fun / best.handicap
+        return best
 
     def _solve(self, rows: Examples, at: Hyperparameters) -> None:
         Z, outputs = self.scaler_.transform(rows.X), Scaler.standard(rows.Y)

@@ -23,7 +23,9 @@ SPACE = {
     "sigma2": Real(2**-6, 2**8, log=True),
 }
 _STEPS_A_ROW = 60  # of the solver, past which a candidate is given up
-_HOPELESS = 1.25  # times the best candidate's error, on the folds so far
+_LENIENCY = (
+    2.5  # over the root of the rows tested: the share by which a candidate may trail the best
+)
 
 
 class Hyperparameters(NamedTuple):
@@ -32,6 +34,12 @@ class Hyperparameters(NamedTuple):
     mix: float
     degree: int
     sigma2: float
+
+    @property
+    def handicap(self) -> float:
+        """A factor on the error. A supple model often wins by luck, so it must win clearly."""
+        suppleness = self.degree - 1 + math.log(max(self.C * (1 - self.mix), 1))
+        return 1 + 0.04 * suppleness + 0.01 * math.log(min(self.sigma2, 1)) ** 2
 
 
 class Geometry(NamedTuple):
@@ -82,7 +90,7 @@ class Fold:
 
     def error(self, at: Hyperparameters) -> tuple[float, bool]:
         """The held-out mean squared error, and whether the solver finished in time."""
-        steps = _STEPS_A_ROW * max(len(self.y), 300)
+        steps = _STEPS_A_ROW * max(len(self.y), 600)
         solver = solve(self.within.kernel(at), self.y, self.weights, at, steps)
         scaled = self.across.kernel(at)[:, solver.support_] @ solver.dual_coef_[0]
         predicted = (scaled + solver.intercept_) * self.outputs.scale + self.outputs.offset
@@ -91,20 +99,21 @@ class Fold:
 
 
 class Race:
-    """The cross-validated error, as an objective that drops a hopeless candidate early.
+    """The handicapped cross-validated error, as an objective that drops hopeless candidates.
 
     Such a candidate gets an estimate that still guides the search, and never beats the best.
     """
 
     def __init__(self, folds: Sequence[Fold]) -> None:
         self.folds, self.best = folds, np.full(len(folds), math.inf)
+        self.limits = 1 + _LENIENCY / np.sqrt(np.cumsum([len(fold.tested.X) for fold in folds]))
 
     def __call__(self, candidate: dict[str, Any]) -> float:
         at, totals = Hyperparameters(**candidate), list[float]()
-        for fold, best in zip(self.folds, self.best, strict=True):
+        for fold, best, limit in zip(self.folds, self.best, self.limits, strict=True):
             error, finished = fold.error(at)
-            totals.append(error + (totals[-1] if totals else 0.0))
-            if math.isfinite(best) and (not finished or totals[-1] > _HOPELESS * best):
+            totals.append(at.handicap * error + (totals[-1] if totals else 0.0))
+            if math.isfinite(best) and (not finished or totals[-1] > limit * best):
                 ratio = max(totals[-1] / (best + 1e-300), 1.0) * (1.0 if finished else 1.05)
                 return ratio * self.best[-1] / len(self.folds)
         if totals[-1] < self.best[-1]:

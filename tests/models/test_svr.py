@@ -46,8 +46,8 @@ def test_the_searchs_score_is_the_true_cross_validated_error():
     def error(model):
         return -cross_val_score(model, X, Y, cv=folds, scoring="neg_mean_squared_error").mean()
 
-    assert tuned.search_.fun == pytest.approx(error(MixedKernelSVR(**tuned.params_)), rel=0.01)
-    assert tuned.search_.fun < 0.7 * error(MixedKernelSVR())
+    assert tuned.cv_error_ == pytest.approx(error(MixedKernelSVR(**tuned.params_)), rel=0.01)
+    assert tuned.cv_error_ < 0.7 * error(MixedKernelSVR())
 
 
 def test_hopeless_candidates_are_dropped_early(monkeypatch):
@@ -62,10 +62,10 @@ def test_repeats_and_groups_do_not_flatter_the_search():
     inputs, noise = X[:40].repeat(4, axis=0), rng.normal(size=40).repeat(4)
     noise += rng.normal(0, 0.01, 160)
     model = MixedKernelSVR(optimizer="random", max_evals=30)
-    assert model.fit(inputs, noise).search_.fun > 0.6 * noise.var()
+    assert model.fit(inputs, noise).cv_error_ > 0.6 * noise.var()
     inputs = inputs + rng.normal(0, 1e-4, inputs.shape)
-    assert model.fit(inputs, noise).search_.fun < 0.3 * noise.var()
-    assert model.fit(inputs, noise, groups=np.arange(160) // 4).search_.fun > 0.6 * noise.var()
+    assert model.fit(inputs, noise).cv_error_ < 0.3 * noise.var()
+    assert model.fit(inputs, noise, groups=np.arange(160) // 4).cv_error_ > 0.6 * noise.var()
 
 
 def test_far_rows_are_flagged_and_stay_sane():

@@ -16,15 +16,16 @@ from ...numerics.arrays import Floats
 from ..checks import check_count
 from ..optimizer import Optimizer, Problem, Told
 
-_MODELLED = 100  # points; past this many, the best half and a sample of the others
-_CANDIDATES = 200
+_MODELLED = 80  # points; past this many, the best half and a sample of the others
+_CANDIDATES = 160
+_FEW_LEVELS = 4
 _OPTIMISM = 1.5  # deviations
 _PRIOR_LENGTH, _PRIOR_NOISE = 0.25, 0.03
 
 
 @dataclass(frozen=True)
 class Kriging(Optimizer):
-    """`batch_size` points at a time; by default 3, and more as the evaluations add up."""
+    """`batch_size` points at a time; by default 5, and more as the evaluations add up."""
 
     batch_size: int | None = None
 
@@ -34,7 +35,7 @@ class Kriging(Optimizer):
 
     def propose(self, problem: Problem) -> Generator[Floats, Told, None]:
         rng, process = problem.rng, _Process(problem.dim)
-        opening = min(max(2 * problem.dim, problem.max_evals // 6, 8), problem.max_evals // 2 + 1)
+        opening = min(max(2 * problem.dim, problem.max_evals // 6, 10), problem.max_evals // 2 + 1)
         told = yield _snapped(problem.sample(opening), problem)
         points, standings = _snapped(told.points, problem), _standings(told)
         while True:
@@ -45,7 +46,7 @@ class Kriging(Optimizer):
             process.fit(points[kept], _normal_scores(standings[kept]))
             candidates = _candidates(points[order[:8]], process.lengths, problem)
             fresh = candidates[cdist(candidates, points, "sqeuclidean").min(axis=1) > 0]
-            size = self.batch_size or min(3 + len(points) // 40, 20)
+            size = self.batch_size or min(5 + len(points) // 40, 20)
             told = yield process.choose(fresh if len(fresh) else candidates, size)
             points = np.vstack([points, told.points])
             standings = np.append(standings, _standings(told))
@@ -65,9 +66,11 @@ def _normal_scores(standings: np.ndarray) -> Floats:
 
 def _snapped(points: Floats, problem: Problem) -> Floats:
     """Each discrete variable at the middle of its step, if the steps are few enough to matter."""
-    levels = np.minimum(problem.levels, 4)
-    middles = (np.minimum(np.floor(points * levels), levels - 1) + 0.5) / levels
-    return np.where(problem.levels <= 4, middles, points)
+    few = problem.levels <= _FEW_LEVELS
+    points[:, few] = (
+        np.floor(points[:, few] * (problem.levels[few] - 1e-9)) + 0.5
+    ) / problem.levels[few]
+    return points
 
 
 def _candidates(leaders: Floats, lengths: Floats, problem: Problem) -> Floats:
@@ -118,7 +121,7 @@ class _Process:
             best = (means - _OPTIMISM * np.sqrt(self.variance * abs(doubts))).argmin()
             gaps = cdist(Z[best, None], Z)[0]
             learnt = (_matern(gaps) - known[:, best] @ known) / np.sqrt(abs(doubts[best]) + 1e-6)
-            known, doubts = np.vstack([known, learnt]), doubts - learnt**2
+            known, doubts = np.concatenate([known, learnt[None]]), doubts - learnt**2
             means[gaps == 0] = np.inf
             chosen.append(best)
         return candidates[chosen]
