@@ -13,10 +13,11 @@ import warnings
 import numpy as np
 import pandas as pd
 from anfis_studies import DATA, REGRESSIONS
+from scipy.linalg.lapack import dposv
 from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.ensemble import RandomForestRegressor
 from sklearn.metrics import r2_score
-from sklearn.model_selection import GridSearchCV, GroupKFold, KFold, ParameterGrid
+from sklearn.model_selection import GridSearchCV, GroupKFold, KFold, ParameterGrid, cross_val_score
 from sklearn.neural_network import MLPRegressor
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler, scale
@@ -46,9 +47,12 @@ class PlainSVR(RegressorMixin, BaseEstimator):
         radial = np.exp(-distances / (2 * self.sigma2))
         return self.mix * (products + 1) ** self.degree + (1 - self.mix) * radial
 
+    def scale_by(self, X):
+        self.X_, self.centre_, self.unit_ = X, X.mean(axis=0), X.std(axis=0) * np.sqrt(X.shape[1])
+        return self
+
     def fit(self, X, y):
-        self.X_, self.y_ = X, y
-        self.centre_, self.unit_ = X.mean(axis=0), X.std(axis=0) * np.sqrt(X.shape[1])
+        self.scale_by(X).y_ = y
         self.svr_ = SVR(kernel="precomputed", C=self.C).fit(
             self.kernel(X), (y - y.mean()) / y.std()
         )
@@ -74,17 +78,39 @@ def small_tables():
     }
 
 
+def interior_point(K, y, C, epsilon=0.1):
+    """The SVR's coefficients and intercept, in a time that, unlike libsvm's, ignores C."""
+    signs, n = np.array([[1.0], [-1.0]]), len(y)
+    a, floor, ceiling, b = np.full((2, n), C / 2), np.ones((2, n)), np.ones((2, n)), 0.0
+    while (gap := np.mean(floor * a + ceiling * (C - a)) / 2) > 1e-6 * min(C, 1):
+        aim, stiffness = gap / 20, floor / a + ceiling / (C - a)
+        pull = aim / a - aim / (C - a) - epsilon - signs * (K @ (a[0] - a[1]) + b - y)
+        give = (1 / stiffness).sum(axis=0)
+        wanted = np.column_stack([(signs * pull / stiffness).sum(axis=0) / give, np.ones(n)])
+        u, v = dposv(K + np.diag(1 / give), wanted)[1].T
+        db = (u.sum() + a[0].sum() - a[1].sum()) / v.sum()
+        da = (pull - signs * (K @ (u - db * v) + db)) / stiffness
+        moves = da, -da, (aim - floor * da) / a - floor, (aim + ceiling * da) / (C - a) - ceiling
+        step = 1 / max(1, -np.min(np.divide(moves, [a, C - a, floor, ceiling])) / 0.99)
+        a, b = a + step * da, b + step * db
+        floor, ceiling = floor + step * moves[2], ceiling + step * moves[3]
+    return a[0] - a[1], b
+
+
 def least_on_grid(X, y, folds):
-    """Exact, but a candidate stops once its folds so far add up to more than the best total."""
-    least = np.inf
+    """A candidate stops once its folds so far add up to more than the best one's total."""
+    least, best = np.inf, None
     for params in ParameterGrid(GRID):
-        total = 0.0
+        total, model = 0.0, PlainSVR(**params)
         for fitted, tested in folds:
-            model = PlainSVR(**params).fit(X[fitted], y[fitted])
-            if (total := total + np.mean((model.predict(X[tested]) - y[tested]) ** 2)) >= least:
+            K, mean, spread = model.scale_by(X[fitted]).kernel(X), y[fitted].mean(), y[fitted].std()
+            weights, b = interior_point(K[fitted], (y[fitted] - mean) / spread, model.C)
+            total += np.mean((mean + spread * (K[tested] @ weights + b) - y[tested]) ** 2)
+            if total >= least:
                 break
-        least = min(least, total)
-    return least / len(folds)
+        least, best = (total, model) if total < least else (least, best)
+    confirmed = -cross_val_score(best, X, y, cv=folds, scoring="neg_mean_squared_error").mean()
+    return f"{least / len(folds):.5g} at {best}; libsvm gives {confirmed:.5g} there"
 
 
 def grid(options):
@@ -95,7 +121,7 @@ def grid(options):
             continue
         folds = list(KFold(5, shuffle=True, random_state=0).split(X))
         if not options.sample:
-            print(f"{name}: the grid's least error is {least_on_grid(X, y, folds):.5g}")
+            print(f"{name}: the grid's least error is {least_on_grid(X, y, folds)}")
             continue
         candidates = [{key: [value] for key, value in one.items()} for one in sample]
         search = GridSearchCV(PlainSVR(), candidates, cv=folds, scoring="neg_mean_squared_error")
@@ -106,7 +132,7 @@ def grid(options):
             model = MixedKernelSVR(
                 optimizer="auto", cv=folds, scaling="standard", random_state=seed
             )
-            print(f"  qevo: {timed(model.fit, X, y):.2f} s, error {model.search_.fun:.5g}")
+            print(f"  qevo: {timed(model.fit, X, y):.2f} s, error {model.cv_error_:.5g}")
 
 
 def timed(function, *arguments):
@@ -183,7 +209,7 @@ def repeats(options):
     for name, model in {"svr": MixedKernelSVR(optimizer="auto"), "bp": BPRegressor()}.items():
         for average in (False, True) if name in (options.only or [name]) else ():
             errors, seconds = [], []
-            for train, test, _ in hold_out(data, 8 / 138, 10, 0):
+            for train, test, _ in hold_out(data, 8 / 138, options.runs, 0):
                 train, test = train.averaged() if average else train, test.averaged()
                 seconds.append(timed(model.fit, train.inputs, train.y))
                 errors.append(100 * np.mean(abs(model.predict(test.inputs) / test.y - 1)))
@@ -198,6 +224,7 @@ if __name__ == "__main__":
     parser.add_argument("study", choices=["grid", "concrete", "restarts", "repeats"])
     parser.add_argument("only", nargs="*", help="some of its tables, models or optimisers")
     parser.add_argument("--seeds", type=int, default=3)
+    parser.add_argument("--runs", type=int, default=10, help="of the paper's protocol")
     parser.add_argument("--sample", type=int, default=300, help="of the grid; 0 finds its best")
     arguments = parser.parse_args()
     warnings.simplefilter("ignore", OutsideCoverageWarning)

@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+
 import qevo
 from qevo.optim import Choice, Integer, Kriging, Real
 from qevo.optim.algorithms.kriging import _Process
