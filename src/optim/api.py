@@ -14,7 +14,7 @@ from .checkpoint import Checkpoint
 from .checks import check_count, check_name, check_number
 from .compiled import CompiledObjective, is_compiled
 from .constraints import parse_constraints
-from .evaluation import Evaluation, SerialEvaluation, SupervisedEvaluation
+from .evaluation import SLICE_SECONDS, Evaluation, SerialEvaluation, SupervisedEvaluation
 from .fingerprint import fingerprint
 from .interop import is_pymoo_problem, unpack_pymoo_problem
 from .log import EvaluationLog
@@ -26,8 +26,6 @@ from .result import Interrupted, Result
 from .search import Search
 from .space import Space
 from .workers import open_pool
-
-_SLICE_SECONDS = 0.05
 
 
 def minimize(
@@ -104,6 +102,7 @@ def minimize(
         On Ctrl-C, with the best so far as `.result`. An exception from the objective reaches the
         caller as it is, with the best so far as `.qevo_result`.
     """
+    vectorized_constraints = vectorized
     if is_pymoo_problem(objective):
         objective, bounds, n_constraints = unpack_pymoo_problem(objective, bounds, equality_tol)
         vectorized = True
@@ -117,10 +116,12 @@ def minimize(
     space, method = Space(bounds), get_optimizer(optimizer)
     if is_compiled(objective) and space.names is not None:
         raise TypeError("an njit objective takes an array, so give bounds as a list, not a dict")
-    parsed = parse_constraints(constraints, space, x0, vectorized, tolerance)
+    parsed = parse_constraints(constraints, space, x0, vectorized_constraints, tolerance)
 
     def identify() -> str:
-        return checkpoint_key or fingerprint((objective, args, constraints, tolerance))
+        return checkpoint_key or fingerprint(
+            (objective, args, constraints, tolerance, space.options)
+        )
 
     with ExitStack() as cleanup:
         cleanup.enter_context(compilation_notice(progress))
@@ -179,14 +180,15 @@ def _run(
 ) -> str:
     """Advance in slices short enough to heed the clock and Ctrl-C. Returns why it cut the run."""
     started = now = time.perf_counter()
-    quota, batches = 1, search.nit
+    quota = 1
     while not search.done:
+        batches = search.nit
         done = evaluation.advance(quota)
         before, now = now, time.perf_counter()
-        affordable = done * _SLICE_SECONDS / max(now - before, 1e-6)
+        affordable = done * SLICE_SECONDS / max(now - before, 1e-6)
         quota = 1 + int(min(16 * done, affordable))
         bar.update(now - started)
-        if callback is not None and batches < (batches := search.nit) and callback(search.result()):
+        if callback is not None and search.nit > batches and callback(search.result()):
             return "stopped by the callback"
         if now - started >= max_time:
             break

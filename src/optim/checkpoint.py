@@ -4,7 +4,6 @@ import logging
 import math
 import time
 from collections.abc import Callable, Iterator
-from numbers import Integral
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
@@ -30,7 +29,8 @@ class Checkpoint:
         if search.state is None:
             name = type(search.optimizer).__name__
             raise ValueError(f"checkpoint needs one of qevo's compiled optimisers, not {name}")
-        self._path, self._identify = Path(path), identify
+        self._path, self._identify = Path(path).resolve(), identify
+        self._search = search
         parts = {"state": search.state, "run": search.run, "rescue": search.rescue}
         self._arrays = dict(item for name in parts for item in _arrays_in(parts[name], name))
         self._settings, self._objectives = _settings_of(search), [identify()]
@@ -38,8 +38,7 @@ class Checkpoint:
         layout = [(name, array.dtype, array.shape) for name, array in self._arrays.items()]
         self._record = np.zeros((), layout)
         self._saved_at, self._quickest_save = time.perf_counter(), math.inf
-        if self._path.exists():
-            self._restore()
+        if self._path.exists() and self._restore():
             logging.getLogger("qevo").warning(
                 "qevo: resuming from %s after %d evaluations", path, search.result().nfev
             )
@@ -49,7 +48,8 @@ class Checkpoint:
         started = time.perf_counter()
         for name, array in self._arrays.items():
             self._record[name] = array
-        header = {"settings": self._settings, "objectives": self._objectives}
+        empty = math.isnan(self._search.result().fun)
+        header = {"settings": self._settings, "objectives": self._objectives, "empty": empty}
         write_archive(self._path, "checkpoint", VERSION, header, {"search": self._record})
         self._saved_at = time.perf_counter()
         self._quickest_save = min(self._quickest_save, self._saved_at - started)
@@ -60,8 +60,11 @@ class Checkpoint:
         if overdue or evaluation_seconds > self._quickest_save:
             self.save()
 
-    def _restore(self) -> None:
+    def _restore(self) -> bool:
+        """False if no evaluation in the file has worked, so that there is nothing to lose."""
         header, arrays = read_archive(self._path, "checkpoint", VERSION)
+        if header.get("empty"):
+            return False
         advice = "It is left as it is; to start afresh, delete it or name another file"
         for name, ours in self._settings.items():
             if (theirs := header.get("settings", {}).get(name)) != ours:
@@ -79,6 +82,7 @@ class Checkpoint:
         self._objectives = list(dict.fromkeys([*known[:1], *self._objectives]))
         for name, array in self._arrays.items():
             array[...] = saved[name]
+        return True
 
     def __enter__(self) -> Self:
         return self
@@ -94,7 +98,7 @@ def _settings_of(search: "Search") -> dict[str, Any]:
         "space": fingerprint(search.space.description),
         "optimiser": repr(search.optimizer),
         "max_evals": search.max_evals,
-        "seed": int(search.seed) if isinstance(search.seed, Integral) else None,
+        "seed": search.seed,
         "x0": search.run.x0_rows.tolist(),
         "direction": "minimize" if now["sign"] > 0 else "maximize",
         "target": None if math.isnan(now["target"]) else float(now["sign"] * now["target"]),

@@ -9,6 +9,7 @@ import numpy as np
 from numba import float64, int64, types
 from numba.extending import is_jitted, register_jitable
 
+from ..numerics import clock
 from ..numerics.jit import Flags, Floats, allocating_kernel
 from ..numerics.linking import Linked, call_at, link, result_type
 from .search import Search
@@ -43,10 +44,10 @@ class CompiledObjective:
             self._link(_fill_kernel, *arguments, table, table, table[0] > 0).call, *arguments
         )
 
-    def runner(self, search: Search) -> Callable[[int], None]:
-        """A function that advances `search` by a given number of evaluations."""
+    def runner(self, search: Search) -> Callable[[int, float], int]:
+        """`_advance` for this search, as a function of the quota and the seconds."""
         arguments = (self._address, self._args, search.linked_step.address, search.step_arguments)
-        return partial(self._link(_advance, *arguments, 0).call, *arguments)
+        return partial(self._link(_advance, *arguments, 0, 0.0).call, *arguments)
 
     def _link(self, kernel: Any, *arguments: Any) -> Linked:
         # Loading a cache imports each type named in it, so users' own types must stay out of it.
@@ -75,19 +76,22 @@ _fill_kernel = allocating_kernel(_fill)
 
 
 @allocating_kernel
-def _advance(objective: int, args: tuple, step: int, step_arguments: tuple, quota: int) -> None:
-    """Compiled code cannot see Ctrl-C, so it returns after `quota` evaluations, even mid-batch."""
-    run = step_arguments[-1]
+def _advance(
+    objective: int, args: tuple, step: int, step_arguments: tuple, quota: int, seconds: float
+) -> int:
+    """`SerialEvaluation.advance`, compiled. It cannot see Ctrl-C, which is why it must return."""
+    run, done, deadline = step_arguments[-1], 0, clock.seconds() + seconds
     size, start = run.batch.now[0].size, 0
     while run.finished[start]:
         start += 1
-    while size > 0 and quota > 0:
-        stop = min(size, start + quota)
+    while size > 0 and done < quota and (done == 0 or clock.seconds() < deadline):
+        stop = min(size, start + quota - done)
         rows, outputs = run.rows[start:stop], run.batch.outputs[start:stop]
         _fill(objective, args, rows, outputs, run.finished[start:stop])
-        quota -= stop - start
+        done += stop - start
         if stop == size:
             size, start = call_at(step, int64, step_arguments), 0
+    return done
 
 
 @cache
@@ -109,7 +113,8 @@ def _as_batch_function(function: Any, args: tuple, vectorized: bool, n_constrain
 def _check_result_type(returned: Any, vectorized: bool, n_constraints: int) -> None:
     if n_constraints:
         fits = isinstance(returned, types.BaseTuple) and len(returned) == 2
-        needed = "(value, constraints), as n_constraints is set"
+        fits = fits and "bool" not in str(returned[1])
+        needed = "(value, constraints), where constraints are numbers, feasible where <= 0"
     elif vectorized:
         fits = isinstance(returned, types.Array | types.List)
         needed = "an array with a value for each point, as vectorized is set"

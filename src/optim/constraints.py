@@ -9,7 +9,7 @@ import numpy as np
 
 from ..numerics.arrays import Floats
 from .checks import check_name
-from .objective import as_table
+from .objective import as_residuals
 from .space import Space
 
 _PROBES = 20
@@ -31,9 +31,9 @@ class Constraint:
     def residuals(self, points: Any) -> Floats:
         width, source = len(self.low), "a constraint returned"
         if self.vectorized:
-            table = as_table(self.function(points), len(points), width, source)
+            table = as_residuals(self.function(points), len(points), width, source)
         else:
-            table = np.vstack([as_table(self.function(x), 1, width, source) for x in points])
+            table = np.vstack([as_residuals(self.function(x), 1, width, source) for x in points])
         floor, ceiling = np.isfinite(self.low), np.isfinite(self.high)
         return np.hstack(
             [self.low[floor] - table[:, floor], table[:, ceiling] - self.high[ceiling]]

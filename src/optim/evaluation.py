@@ -1,6 +1,6 @@
 """The two ways to get a search's batches evaluated: as fast as possible, or under supervision."""
 
-from collections.abc import Iterator
+import time
 from typing import Protocol
 
 import numpy as np
@@ -10,12 +10,19 @@ from .compiled import CompiledObjective
 from .log import EvaluationLog
 from .objective import Objective
 from .search import Search
-from .workers import Outcome, Pool
+from .workers import Arrivals, Pool
+
+SLICE_SECONDS = 0.05
+_FAILURES_TO_GIVE_UP = 20  # a smaller first batch may all fail by chance
 
 
 class Evaluation(Protocol):
     def advance(self, quota: int) -> int:
-        """Make about `quota` evaluations, stepping the search as batches fill. Returns how many."""
+        """Evaluate, stepping the search as batches fill. Returns the number of evaluations.
+
+        It stops after `quota` of them, even mid-batch, or at the first batch end after
+        `SLICE_SECONDS`, in case the objective has turned slow.
+        """
 
 
 class SerialEvaluation:
@@ -33,9 +40,9 @@ class SerialEvaluation:
         if self._by_batch:
             quota = min(quota, size - start)
         if self._run_compiled is not None:
-            self._run_compiled(quota)
-            return quota
-        while size and done < quota:
+            return self._run_compiled(quota, SLICE_SECONDS)
+        deadline = time.perf_counter() + SLICE_SECONDS
+        while size and done < quota and time.perf_counter() < deadline:
             run = search.run
             stop = size if self._objective.vectorized else min(size, start + quota - done)
             fill(run.rows[start:stop], run.batch.outputs[start:stop], run.finished[start:stop])
@@ -52,35 +59,42 @@ class SupervisedEvaluation:
         self, search: Search, pool: Pool, log: EvaluationLog | None, checkpoint: Checkpoint | None
     ) -> None:
         self._search, self._pool, self._log, self._checkpoint = search, pool, log, checkpoint
-        self._outcomes: Iterator[tuple[np.ndarray, Outcome] | None] | None = None
-        self._first_errors: list[str] = []
+        self._arrivals: Arrivals | None = None
+        self._any_worked, self._errors = search.result().nfev > 0, list[str]()
 
     def advance(self, quota: int) -> int:
+        """One arrival at a time, whatever the quota: the pool keeps those short."""
         search, run = self._search, self._search.run
         waiting = np.flatnonzero(~run.finished[: search.size])
         if not len(waiting):
-            self._outcomes = None
+            self._arrivals = None
             search.step()
+            self._give_up_if_nothing_works()
             return 0
-        if self._outcomes is None:
-            self._outcomes = self._pool.evaluate(run.rows, waiting, run.batch.outputs.shape[1])
-        if (arrival := next(self._outcomes)) is None:
+        if self._arrivals is None:
+            self._arrivals = self._pool.evaluate(run.rows, waiting, run.batch.outputs.shape[1])
+        if (arrival := next(self._arrivals)) is None:
             return 0
         indices, outcome = arrival
         run.batch.outputs[indices], run.finished[indices] = outcome.outputs, True
         if self._log is not None:
             self._log.append(run.rows[indices], outcome)
-        if outcome.errors and search.nit == 0:
-            self._give_up_if_nothing_works(outcome)
+        if outcome.raised is not None:
+            raise outcome.raised
+        self._any_worked |= len(outcome.errors) < len(indices)
+        if not self._any_worked:
+            self._errors += outcome.errors.values()
         if self._checkpoint is not None:
             self._checkpoint.save_if_due(outcome.seconds.max())
         return len(indices)
 
-    def _give_up_if_nothing_works(self, outcome: Outcome) -> None:
-        self._first_errors += outcome.errors.values()
-        if len(self._first_errors) == self._search.size:
-            self._search.run.finished[:] = False  # so that a checkpoint does not inherit them
-            raise RuntimeError(
-                f"all {self._search.size} points of the first batch failed. The first error:\n"
-                + self._first_errors[0]
+    def _give_up_if_nothing_works(self) -> None:
+        if not self._any_worked and (
+            len(self._errors) >= _FAILURES_TO_GIVE_UP or self._search.done
+        ):
+            summary, _, story = self._errors[0].partition("\n")
+            error = RuntimeError(
+                f"all {len(self._errors)} points so far failed, first with {summary}"
             )
+            error.add_note(story)
+            raise error

@@ -11,7 +11,7 @@ import random
 import site
 import sys
 import sysconfig
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import suppress
 from functools import cache
 from importlib import import_module
@@ -24,10 +24,16 @@ import numpy as np
 
 _GLOBAL_LOADS = {"LOAD_GLOBAL", "LOAD_NAME"}
 _BOOKKEEPING = {"__doc__", "__module__", "__firstlineno__", "__slotnames__", "_abc_impl"}
+_BOOKKEEPING |= {"__builtins__", "__cached__", "__file__", "__loader__", "__path__", "__spec__"}
 
 
 def fingerprint(value: Any) -> str:
-    return _Digester().digest(value)[:16]
+    try:
+        return _Digester().digest(value)[:16]
+    except RecursionError:
+        raise ValueError(
+            "the objective's data is nested too deeply to fingerprint; name it with checkpoint_key"
+        ) from None
 
 
 class _Digester:
@@ -47,38 +53,62 @@ class _Digester:
         return self._seen[id(value)][1]
 
     def _parts(self, value: Any) -> list[Any]:
+        kind = type(value)
         if isinstance(value, np.ndarray):
             content = value.tolist() if value.dtype.hasobject else value.tobytes()
             return [str(value.dtype), value.shape, content]
-        if isinstance(value, list | tuple):
+        if kind in (list, tuple):
             return list(value)
+        if kind is dict:
+            return list(value.items())
         if isinstance(value, set | frozenset):
             return sorted(self.digest(item) for item in value)
-        if isinstance(value, dict):
-            return list(value.items())
-        if isinstance(value, CodeType):
+        if kind is CodeType:
             return [value.co_code, value.co_consts, value.co_names]
-        if isinstance(value, FunctionType):
+        if kind is FunctionType:
             return _parts_of_function(value)
-        if isinstance(value, MethodType):
+        if kind is MethodType:
             return [value.__func__, value.__self__]
+        if isinstance(value, BuiltinFunctionType):
+            return [value.__name__, value.__self__]
         if isinstance(value, type):
-            if _is_installed(value.__module__):
-                return [value.__qualname__]
-            own = {name: item for name, item in vars(value).items() if name not in _BOOKKEEPING}
-            return [value.__bases__, own]
-        if isinstance(value, ModuleType | BuiltinFunctionType):
-            return [value.__name__]
+            installed = _is_installed(value.__module__)
+            return [value.__qualname__] if installed else [value.__bases__, _own_names(value)]
+        if isinstance(value, ModuleType):
+            return [value.__name__] if _is_installed(value.__name__) else [_own_names(value)]
         if isinstance(value, np.random.Generator | np.random.RandomState | random.Random):
-            return [type(value)]  # noise differs from run to run, and is no edit
+            return [kind]  # noise differs from run to run, and is no edit
+        return _parts_of_object(value)
+
+
+def _own_names(owner: Any) -> dict[str, Any]:
+    return {name: item for name, item in vars(owner).items() if name not in _BOOKKEEPING}
+
+
+def _parts_of_object(value: Any) -> list[Any]:
+    """What it would be rebuilt from; or, if it cannot be pickled, what it holds."""
+    kind = type(value)
+    if hasattr(kind, "_numba_type_") and hasattr(layout := kind._numba_type_, "jit_methods"):
+        return [layout.jit_methods, [getattr(value, name) for name in layout.struct]]  # a jitclass
+    if _is_installed(kind.__module__):
         for wrapped in ("py_func", "__wrapped__", "fget"):  # jitted, decorated, a property
-            if isinstance(inner := getattr(value, wrapped, None), FunctionType):
-                return [inner]
-        try:  # any other object is what it would be rebuilt from
+            with suppress(Exception):
+                if isinstance(inner := getattr(value, wrapped), FunctionType):
+                    return [inner]
+    if not kind.__module__.startswith("numba.typed"):  # those would give only a pointer
+        with suppress(Exception):
             recipe = value.__reduce_ex__(4)
-        except Exception:
-            return [type(value), getattr(value, "__dict__", None) if _is_users(value) else None]
-        return [list(part) if isinstance(part, Iterator) else part for part in recipe]
+            return [list(part) if isinstance(part, Iterator) else part for part in recipe]
+    if isinstance(value, Collection):
+        return [kind, list(value.items() if isinstance(value, Mapping) else value)]
+    if not _is_installed(kind.__module__):
+        return [kind, vars(value) if kind.__dictoffset__ else None]
+    arrays = []  # a factored matrix has some; a lock or an open file has none
+    for name in dir(value):
+        with suppress(Exception):
+            if not name.startswith("_") and hasattr(item := getattr(value, name), "dtype"):
+                arrays.append(item)
+    return [kind, arrays]
 
 
 def _parts_of_function(function: FunctionType) -> list[Any]:
@@ -86,16 +116,18 @@ def _parts_of_function(function: FunctionType) -> list[Any]:
     if _is_installed(function.__module__):
         return [function.__qualname__, reached]
     uses = sorted(set(_names_in(function.__code__)))
-    names = [name for name, _ in uses]
     reached += [function.__globals__.get(name) for name, use in uses if use in _GLOBAL_LOADS]
     for name in (name for name, use in uses if use == "IMPORT_NAME"):
         sibling = f"{function.__globals__.get('__package__') or ''}.{name}".strip(".")
         reached += _users_modules(name, sibling)
-    for module in reached:  # grows as it goes, to follow package.module.function
+    # Of the user's modules, only what the code names counts. The list grows as the loop goes.
+    for module in reached:
         if isinstance(module, ModuleType) and not _is_installed(module.__name__):
-            found = (vars(module)[name] for name in names if name in vars(module))
+            found = (vars(module)[name] for name, _ in uses if name in vars(module))
             reached += [item for item in found if not any(item is other for other in reached)]
-    return [function.__code__, function.__defaults__, function.__kwdefaults__, reached]
+    reached = [item.__name__ if isinstance(item, ModuleType) else item for item in reached]
+    defaults = function.__defaults__, function.__kwdefaults__
+    return [function.__code__, defaults, vars(function), reached]
 
 
 def _names_in(code: CodeType) -> Iterator[tuple[str, str]]:
@@ -106,6 +138,8 @@ def _names_in(code: CodeType) -> Iterator[tuple[str, str]]:
     for constant in code.co_consts:
         if isinstance(constant, CodeType):
             yield from _names_in(constant)
+        elif isinstance(constant, str):  # getattr(module, "name")
+            yield constant, "LOAD_CONST"
 
 
 def _users_modules(*names: str) -> Iterator[ModuleType]:

@@ -29,6 +29,8 @@ def minimize_for_scipy(
     """SciPy's `options` are `qevo.minimize`'s. Derivatives and `tol` are accepted, and not used."""
     from .api import minimize
 
+    for name in {"maxiter", "maxfev", "maxfun"} & set(options):
+        raise TypeError(f"qevo's optimisers count evaluations: pass max_evals, not {name}")
     if bounds is None:
         raise ValueError("qevo's optimisers search a box: pass bounds=")
     if hasattr(bounds, "lb"):  # SciPy lets one bound stand for every variable

@@ -1,11 +1,15 @@
 """Finding the object that a user names as FILE.py:NAME."""
 
 import sys
-from importlib.util import module_from_spec, spec_from_file_location
+from importlib.util import find_spec, module_from_spec, spec_from_file_location
 from pathlib import Path
 from typing import Any
 
+import cloudpickle
+
 from .checks import check_name
+
+_loaded: set[str] = set()
 
 
 def load_object(reference: str) -> Any:
@@ -16,17 +20,26 @@ def load_object(reference: str) -> Any:
     path = Path(file).resolve()
     if not path.is_file():
         raise FileNotFoundError(f"there is no file {file}")
-    spec = spec_from_file_location(f"<{path.stem}>", path)
-    assert spec is not None
-    assert spec.loader is not None
-    # Left out of sys.modules, it shadows nothing, and its functions reach workers by value.
-    module = module_from_spec(spec)
     if str(path.parent) not in sys.path:
         sys.path.append(str(path.parent))
-    sys.modules[spec.name] = module  # only while it runs: dataclasses look for it there
-    try:
-        spec.loader.exec_module(module)
-    finally:
-        del sys.modules[spec.name]
+    spec = spec_from_file_location(_module_name(path), path)
+    assert spec is not None
+    assert spec.loader is not None
+    sys.modules[spec.name] = module = module_from_spec(spec)
+    _loaded.add(spec.name)
+    spec.loader.exec_module(module)
+    cloudpickle.register_pickle_by_value(module)  # a cluster's workers do not have the file
     check_name(f"name in {file}:", name, (key for key in vars(module) if not key.startswith("__")))
     return getattr(module, name)
+
+
+def _module_name(path: Path) -> str:
+    """The file's own name, which numba's cache records, unless that would shadow a module."""
+    stem = path.stem
+    if stem in _loaded:
+        return stem
+    if stem.isidentifier() and stem not in sys.modules:
+        found = find_spec(stem)
+        if found is None or Path(found.origin or "").resolve() == path:
+            return stem
+    return f"_users_{stem.replace('.', '_')}"

@@ -22,6 +22,7 @@ class EvaluationLog:
         self._file = Path(path).open("a+", encoding="utf-8-sig", errors="replace", newline="")  # noqa: SIM115
         self._file.seek(0)
         found = next(csv.reader(self._file), None)
+        unfinished = any(not line.endswith(("\n", "\r")) for line in self._file)
         self._file.seek(0, 2)
         self._writer = csv.writer(self._file)
         if found is None:
@@ -29,6 +30,8 @@ class EvaluationLog:
         elif found != header:
             self._file.close()
             raise ValueError(f"{path} has other columns than this run's {header}; log elsewhere")
+        elif unfinished:
+            self._writer.writerow([])
 
     def append(self, rows: Floats, outcome: Outcome) -> None:
         for i, point in enumerate(self._space.present(rows)):

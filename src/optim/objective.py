@@ -13,6 +13,8 @@ if TYPE_CHECKING:
     from .constraints import Constraint
     from .space import Space
 
+_FLOATS = {float, np.float64, np.float32}
+
 
 class Objective(Protocol):
     @property
@@ -58,9 +60,9 @@ class PythonObjective:
                 for point in self.space.present(rows):
                     values.append(function(point))
         finally:
-            try:  # unlike NumPy, struct refuses None and text
+            if _FLOATS.issuperset(map(type, values)):
                 struct.pack_into(f"{len(values)}d", outputs.data, 0, *values)
-            except struct.error:
+            else:
                 for i, value in enumerate(values):
                     store_batch(outputs[i : i + 1], value, None, "the objective returned")
                     finished[i] = True
@@ -85,13 +87,24 @@ def store_batch(outputs: NDArray, values: Any, constraints: Any, source: str) ->
     count, width = outputs.shape
     outputs[:, :1] = as_table(values, count, 1, source)
     if width > 1:
-        outputs[:, 1:] = as_table(constraints, count, width - 1, f"as constraints, {source}")
+        outputs[:, 1:] = as_residuals(constraints, count, width - 1, f"as constraints, {source}")
+
+
+def as_residuals(given: Any, count: int, width: int, source: str) -> NDArray:
+    table = as_table(given, count, width, source)
+    if table.dtype == bool:  # True would count as 1, and so as infeasible
+        raise TypeError(
+            f"{source} True or False, but a constraint is a number that is feasible where <= 0: "
+            "for x >= 1, return 1 - x"
+        )
+    return table
 
 
 def as_table(given: Any, count: int, width: int, source: str) -> NDArray:
     """`given` as (count, width) real numbers. An axis of length 1 may be left out."""
     try:
-        table = np.asarray(given)
+        masked = isinstance(given, np.ma.MaskedArray)
+        table = given.astype(float).filled(np.nan) if masked else np.asarray(given)
         if table.dtype == object:  # Decimal, Fraction, a huge int; or None, which raises
             table = np.vectorize(float, otypes=[float])(table)
     except (TypeError, ValueError):

@@ -46,16 +46,17 @@ class Search:
         maximize: bool = False,
         checkpoint: PathLike | None = None,
     ) -> None:
-        self.optimizer, self.seed = optimizer, seed
+        self.optimizer = optimizer
         self.space = space = bounds if isinstance(bounds, Space) else Space(bounds)
         if max_evals is None:
             max_evals = EVALS_PER_VARIABLE * len(space.variables)
-        self.max_evals = int(min(check_count("max_evals", max_evals, 1), space.size))
+        self.max_evals = int(min(check_count("max_evals", max_evals, 1), space.size, 2**62))
         self.n_constraints = check_count("n_constraints", n_constraints, 0)
         target = math.nan if target is None else check_number("target", target)
 
-        if not isinstance(seed, np.random.Generator | None):
-            seed = check_count("seed", seed, 0)
+        if isinstance(seed, np.random.Generator):
+            seed = int(seed.integers(2**63))
+        self.seed = seed = None if seed is None else check_count("seed", seed, 0)
         x0_rows, rng = space.rows_of(x0), np.random.default_rng(seed)
         dim, x0_units = len(space.levels), space.units_of(x0_rows)
         problem = Problem(dim, self.max_evals, x0_units, space.levels, self.n_constraints, rng)

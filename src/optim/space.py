@@ -8,11 +8,13 @@ The user gets the row, or for a named space a dict.
 import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from ..numerics.arrays import Flags, Floats, Ints
+from .fingerprint import fingerprint
 
 
 @dataclass(frozen=True)
@@ -25,7 +27,7 @@ class Real:
 
     def __post_init__(self) -> None:
         if not math.isfinite(float(self.high) - float(self.low)):
-            raise ValueError(f"bounds must be finite, not ({self.low}, {self.high})")
+            raise ValueError(f"bounds and their gap must be finite, not ({self.low}, {self.high})")
         if self.low > self.high:
             raise ValueError(f"bounds ({self.low}, {self.high}) are reversed: low is above high")
         if self.log and self.low <= 0:
@@ -56,11 +58,18 @@ class Choice:
             raise ValueError("Choice needs at least one option")
 
     def index(self, value: Any) -> int:
-        for matches in (lambda option: option is value, lambda o: np.array_equal(o, value)):
+        for matches in (lambda option: option is value, partial(_equal, value)):
             for position, option in enumerate(self.options):
                 if matches(option):
                     return position
         raise ValueError(f"{value!r} is not one of {list(self.options)}")
+
+
+def _equal(a: Any, b: Any) -> bool:
+    try:
+        return bool(a == b)
+    except ValueError:  # arrays, or things that hold them
+        return fingerprint(a) == fingerprint(b)
 
 
 class Box(NamedTuple):
@@ -124,9 +133,14 @@ class Space:
 
     @property
     def description(self) -> list[Any]:
-        """The variables, the same however their bounds were spelt."""
-        options = [v.options for v in self.variables if isinstance(v, Choice)]
+        """The variables, however their bounds were spelt. Options that may change go by type."""
+        plain = (str, int, float, tuple)
+        options = [o if isinstance(o, plain) else type(o).__name__ for o in self.options]
         return [self.names, self.low, self.high, self.box.whole, self.box.log, options]
+
+    @property
+    def options(self) -> list[Any]:
+        return [option for v in self.variables if isinstance(v, Choice) for option in v.options]
 
     def blank_rows(self, count: int) -> Floats:
         """Rows with the fixed variables filled in."""
@@ -160,10 +174,10 @@ class Space:
         rows = np.array(x0, float, ndmin=2, order="C")
         if rows.shape[1:] != self.low.shape:
             raise ValueError(f"x0 has shape {np.shape(x0)}, but there are {len(self.low)} bounds")
-        valid = (
-            (self.low <= rows) & (rows <= self.high) & ~(self._whole & ((rows - self.low) % 1 > 0))
-        )
-        for i, j in np.argwhere(~valid):
+        inside = (self.low <= rows) & (rows <= self.high)
+        wrong = np.argwhere(~inside | (self._whole & ((rows - self.low) % 1 > 0)))
+        if len(wrong):
+            i, j = wrong[0]
             name = j if self.names is None else repr(self.names[j])
             raise ValueError(f"x0[{name}] is {rows[i, j]}, which is outside {self.variables[j]}")
         return rows

@@ -1,17 +1,22 @@
 """Pools that evaluate a batch in chunks: here, on threads, on processes or on any executor."""
 
+import math
 import os
+import pickle
 import queue
+import signal
 import socket
+import threading
 import time
 import traceback
 import uuid
 from collections.abc import Iterator
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from functools import cached_property
 from typing import Any, NamedTuple
 
+import cloudpickle
 import numpy as np
 
 from ..numerics.arrays import Floats, Ints
@@ -21,34 +26,44 @@ from .objective import Objective
 _CHUNK_SECONDS = 0.005  # long enough to hide the cost of sending a chunk
 _POLL_SECONDS = 0.1
 _KEPT_ON_A_WORKER = 16
+_MOST_REFUSALS = 3  # of one chunk; then the objective travels with it
 
 _own: dict[str, Objective] = {}  # of the searches running in this process
 _received: dict[str, Objective] = {}
 
 
 class Outcome(NamedTuple):
+    """Of the leading rows of a chunk. The rest were left, for lack of time or after `raised`."""
+
     outputs: Floats
     seconds: Floats
     errors: dict[int, str]  # for each row that failed, and so is NaN: a line, then the traceback
+    raised: Exception | None
+
+
+Arrivals = Iterator[tuple[Ints, Outcome] | None]
 
 
 def attempt(objective: Objective, rows: Floats, width: int, tolerant: bool) -> Outcome:
-    count = len(rows)
-    outcome = Outcome(np.empty((count, width)), np.empty(count), {})
-    finished = np.zeros(count, np.bool_)
+    """Evaluate rows until one proves slow, so that slow ones are reported as they finish."""
+    outputs, seconds, errors = np.empty((len(rows), width)), np.empty(len(rows)), dict[int, str]()
+    finished, done = np.zeros(len(rows), np.bool_), 0
     # A bulk call that raises does not say which row was at fault, so tolerance goes row by row.
-    stride = count if (objective.vectorized or objective.compiled) and not tolerant else 1
-    for i in range(0, count, stride):
-        part, started = slice(i, i + stride), time.perf_counter()
+    stride = len(rows) if (objective.vectorized or objective.compiled) and not tolerant else 1
+    now = started = time.perf_counter()
+    while done < len(rows) and now - started < _CHUNK_SECONDS:
+        part = slice(done, done + stride)
         try:
-            objective.fill(rows[part], outcome.outputs[part], finished[part])
+            objective.fill(rows[part], outputs[part], finished[part])
         except Exception as error:
             if not tolerant:
-                raise
+                return Outcome(outputs[:done], seconds[:done], errors, error)
             summary = " ".join(f"{type(error).__name__}: {error}".split())
-            outcome.outputs[i], outcome.errors[i] = np.nan, f"{summary}\n{traceback.format_exc()}"
-        outcome.seconds[part] = (time.perf_counter() - started) / stride
-    return outcome
+            outputs[done], errors[done] = np.nan, f"{summary}\n{traceback.format_exc()}"
+        before, now = now, time.perf_counter()
+        seconds[part] = (now - before) / stride
+        done += stride
+    return Outcome(outputs[:done], seconds[:done], errors, None)
 
 
 class Pool:
@@ -56,26 +71,26 @@ class Pool:
 
     def __init__(self, objective: Objective, tolerant: bool, size: int = 1) -> None:
         self._objective, self._tolerant, self._size = objective, tolerant, size
-        self._seconds_a_row = np.inf
+        self._seconds_a_row = math.inf
 
-    def evaluate(
-        self, rows: Floats, indices: Ints, width: int
-    ) -> Iterator[tuple[Ints, Outcome] | None]:
-        """Yield each chunk's indices and outcome as it finishes, and None while nothing does."""
+    def evaluate(self, rows: Floats, indices: Ints, width: int) -> Arrivals:
+        """Yield the indices and outcome of rows as they finish, and None while none does."""
         while len(indices):
-            chunk, indices = np.split(indices, [self._chunk_size(len(indices))])
-            yield chunk, self._timed(attempt(self._objective, rows[chunk], width, self._tolerant))
+            chunk = indices[: self._chunk_size(len(indices))]
+            outcome = self._timed(attempt(self._objective, rows[chunk], width, self._tolerant))
+            done, indices = np.split(indices, [len(outcome.outputs)])
+            yield done, outcome
 
     def _chunk_size(self, count: int) -> int:
-        share = -(-count // self._size)
+        share = math.ceil(count / self._size)
         if self._objective.vectorized and not self._tolerant:
             return share
         return max(1, min(share, int(_CHUNK_SECONDS / self._seconds_a_row)))
 
     def _timed(self, outcome: Outcome) -> Outcome:
         """Remembers slow rows for a while, so that a quick one does not bundle slow ones up."""
-        remembered = 0.9 * self._seconds_a_row if np.isfinite(self._seconds_a_row) else 1e-9
-        self._seconds_a_row = max(outcome.seconds.max(), remembered)
+        remembered = 0.9 * self._seconds_a_row if math.isfinite(self._seconds_a_row) else 0
+        self._seconds_a_row = max(outcome.seconds.max(initial=1e-9), remembered)
         return outcome
 
 
@@ -85,17 +100,50 @@ class ExecutorPool(Pool):
     So it crosses once to each worker, and reaches workers that join or restart mid-run too.
     """
 
-    def __init__(self, objective: Objective, tolerant: bool, size: int) -> None:
+    def __init__(
+        self, objective: Objective, tolerant: bool, size: int, executor: Executor, backlog: float
+    ) -> None:
         super().__init__(objective, tolerant, size)
-        self.key = uuid.uuid4().hex
-        self.running: dict[Future, Ints | str] = {}  # a chunk, or the worker a parcel is meant for
-        self.executor: Executor
+        self.key, self._executor, self._backlog = uuid.uuid4().hex, executor, backlog
+        self._chunks: dict[Future, tuple[Ints, int]] = {}  # with how often each was refused
+        self._parcels: dict[Future, str] = {}  # with the worker that each is meant for
         self._finished: queue.SimpleQueue[Future] = queue.SimpleQueue()
 
-    @cached_property
-    def parcel(self) -> bytes:
-        import cloudpickle
+    def evaluate(self, rows: Floats, indices: Ints, width: int) -> Arrivals:
+        pieces = math.ceil(len(indices) / self._chunk_size(len(indices)))
+        unsent = [(chunk, 0) for chunk in np.array_split(indices, pieces)[::-1]]
+        refused: list[tuple[Ints, int]] = []
+        while True:
+            while unsent and len(self._chunks) + len(refused) < self._backlog:
+                chunk, refusals = unsent.pop()
+                parcel = self._parcel if refusals >= _MOST_REFUSALS else None
+                future = self._submit(_attempt_by_key, parcel, rows[chunk], width, self._tolerant)
+                self._chunks[future] = chunk, refusals
+            try:
+                future = self._finished.get(timeout=_POLL_SECONDS)
+            except queue.Empty:
+                yield None
+                continue
+            reply = future.result()
+            if self._parcels.pop(future, None):
+                unsent, refused = unsent + refused, []
+                continue
+            chunk, refusals = self._chunks.pop(future)
+            if isinstance(reply, Outcome):
+                done, left = np.split(chunk, [len(reply.outputs)])
+                unsent += [(row, 0) for row in left[:, None]]
+                yield done, self._timed(reply)
+            else:
+                refused.append((chunk, refusals + 1))
+                if reply not in self._parcels.values():
+                    self._parcels[self._submit(_receive, self._parcel)] = reply
 
+    def cancel(self) -> None:
+        for future in [*self._chunks, *self._parcels]:
+            future.cancel()
+
+    @cached_property
+    def _parcel(self) -> bytes:
         try:
             return cloudpickle.dumps(self._objective)
         except Exception as error:
@@ -104,52 +152,41 @@ class ExecutorPool(Pool):
                 "workers=ThreadPoolExecutor() would keep it in this one"
             ) from error
 
-    def evaluate(
-        self, rows: Floats, indices: Ints, width: int
-    ) -> Iterator[tuple[Ints, Outcome] | None]:
-        unsent = np.array_split(indices, -(-len(indices) // self._chunk_size(len(indices))))
-        turned_back: list[Ints] = []
-        while True:
-            for chunk in unsent:
-                self._submit(chunk, _attempt_by_key, rows[chunk], width, self._tolerant)
-            unsent = []
-            try:
-                future = self._finished.get(timeout=_POLL_SECONDS)
-            except queue.Empty:
-                yield None
-                continue
-            task, reply = self.running.pop(future), future.result()
-            if isinstance(task, str):
-                unsent, turned_back = turned_back, []
-            elif isinstance(reply, Outcome):
-                yield task, self._timed(reply)
-            else:
-                turned_back.append(task)
-                if not any(isinstance(t, str) and t == reply for t in self.running.values()):
-                    self._submit(reply, _receive, self.parcel)
-
-    def _submit(self, task: Ints | str, function: Any, *arguments: Any) -> None:
-        # The random last argument keeps Dask from answering with an earlier task's reply.
-        future = self.executor.submit(function, *(self.key, *arguments, os.urandom(8)))
-        self.running[future] = task
+    def _submit(self, function: Any, *arguments: Any) -> Future:
+        # The random first argument keeps Dask from answering with an earlier task's reply.
+        future = self._executor.submit(function, os.urandom(8), self.key, *arguments)
         future.add_done_callback(self._finished.put)
+        return future
 
 
-def _receive(key: str, parcel: bytes, _: bytes = b"") -> None:
-    import cloudpickle
-
+def _receive(_: bytes, key: str, parcel: bytes) -> None:
     if key not in _received:
-        _received[key] = cloudpickle.loads(parcel)
+        _received[key] = pickle.loads(parcel)
     for oldest in list(_received)[:-_KEPT_ON_A_WORKER]:
         _received.pop(oldest, None)
 
 
-def _attempt_by_key(key: str, rows: Floats, width: int, tolerant: bool, _: bytes) -> Outcome | str:
+def _attempt_by_key(nonce: bytes, key: str, parcel: bytes | None, *task: Any) -> Outcome | str:
     """The outcome, or this worker's name if it does not have the objective."""
-    objective = _own.get(key) or _received.get(key)
-    if objective is None:
+    if key in _own:
+        return attempt(_own[key], *task)
+    if parcel is not None:
+        _receive(nonce, key, parcel)
+    if key not in _received:
         return f"{socket.gethostname()}:{os.getpid()}"
-    return attempt(objective, rows, width, tolerant)
+    outcome = attempt(_received[key], *task)
+    return outcome._replace(raised=outcome.raised and _sendable(outcome.raised))
+
+
+def _sendable(error: Exception) -> Exception:
+    """Pickling drops a traceback, and cannot rebuild every exception."""
+    story = "".join(traceback.format_exception(error))
+    try:
+        pickle.loads(pickle.dumps(error))
+    except Exception:
+        error = RuntimeError(f"{type(error).__name__}: {error}")
+    error.add_note(f"On the worker:\n{story}")
+    return error
 
 
 def count_workers(workers: int) -> int:
@@ -161,28 +198,47 @@ def count_workers(workers: int) -> int:
 
 
 @contextmanager
-def open_pool(workers: int | Executor, objective: Objective, tolerant: bool) -> Iterator[Pool]:
-    size = (os.cpu_count() or 1) if isinstance(workers, Executor) else count_workers(workers)
-    if size == 1 and not isinstance(workers, Executor):
-        yield Pool(objective, tolerant)
-        return
-    pool, shutdown = ExecutorPool(objective, tolerant, size), None
-    if isinstance(workers, Executor):
-        pool.executor = workers
-    elif objective.compiled:
-        pool.executor, shutdown = ThreadPoolExecutor(size), {"wait": False, "cancel_futures": True}
-    else:
-        from joblib.externals.loky import ProcessPoolExecutor
+def processes(size: int, env: dict[str, str] | None = None) -> Iterator[Executor]:
+    """joblib's processes, ended on leaving. Keep at most 2·size tasks submitted, and cancel none:
+    otherwise they cannot be ended cleanly."""
+    from joblib.externals.loky import ProcessPoolExecutor
 
-        setup = {"initializer": _receive, "initargs": (pool.key, pool.parcel)}
-        pool.executor, shutdown = ProcessPoolExecutor(size, **setup), {"kill_workers": True}
-    _own[pool.key] = objective
+    executor = ProcessPoolExecutor(size, env=env, initializer=_serve, initargs=(os.getpid(),))
     try:
-        yield pool
+        yield executor
     finally:
-        del _own[pool.key]
-        if shutdown:  # loky hangs at exit if it is shut down holding cancelled futures
-            pool.executor.shutdown(**shutdown)
+        executor.shutdown(kill_workers=True)
+
+
+def _serve(parent: int) -> None:
+    """Ctrl-C is for the parent, which then ends its workers. If it is killed, they end too."""
+
+    def watch() -> None:
+        while os.getppid() == parent:
+            time.sleep(1)
+        os._exit(1)
+
+    signal.signal(signal.SIGINT, lambda *_: None)  # unlike SIG_IGN, programs do not inherit it
+    if os.getppid() == parent:
+        threading.Thread(target=watch, daemon=True).start()
+
+
+@contextmanager
+def open_pool(workers: int | Executor, objective: Objective, tolerant: bool) -> Iterator[Pool]:
+    with ExitStack() as cleanup:
+        if isinstance(workers, Executor):
+            pool = ExecutorPool(objective, tolerant, os.cpu_count() or 1, workers, math.inf)
+            cleanup.callback(pool.cancel)
+        elif (size := count_workers(workers)) == 1:
+            yield Pool(objective, tolerant)
+            return
+        elif objective.compiled:
+            threads = ThreadPoolExecutor(size)
+            cleanup.callback(threads.shutdown, wait=False, cancel_futures=True)
+            pool = ExecutorPool(objective, tolerant, size, threads, math.inf)
         else:
-            for future in pool.running:
-                future.cancel()
+            executor = cleanup.enter_context(processes(size))
+            pool = ExecutorPool(objective, tolerant, size, executor, 2 * size)
+        _own[pool.key] = objective
+        cleanup.callback(_own.pop, pool.key)
+        yield pool

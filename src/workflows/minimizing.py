@@ -35,7 +35,8 @@ def minimize_file(
             raise
         if so_far.nfev:
             show(_summary(so_far))
-        raise ValueError(f"{reference} failed{_place_of(error, reference)}: {error!r}") from error
+        place, cause = _place_of(error, reference), f"{type(error).__name__}: {error}"
+        raise ValueError(f"{reference} failed{place}: {cause}") from error
     show(_summary(result))
     if plot is not None:
         _plot_history(result, plot)

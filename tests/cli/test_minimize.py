@@ -27,6 +27,14 @@ def test_one_range_for_every_variable_with_workers_and_a_plot(run, tmp_path):
     assert (tmp_path / "p.png").read_bytes().startswith(b"\x89PNG")
 
 
+def test_a_cached_njit_function_runs_again_and_still_imports(run, python, tmp_path):
+    source = "import numba\n@numba.njit(cache=True)\ndef f(x):\n    return abs(x[0] - 0.5)"
+    (tmp_path / "fast.py").write_text(source)
+    first, second = (run("fast.py:f --bounds 0:1 --optimizer qpso").stdout for _ in range(2))
+    assert first == second
+    assert python("-c", "import fast, numpy; print(fast.f(numpy.ones(1)))").stdout == "0.5\n"
+
+
 def test_named_ranges_give_a_dict(run):
     bounds = "--bounds rate=1e-4:1:log --bounds n=1:9:int --bounds kind=a,b,c"
     result = json.loads(run(f"my.py:recipe {bounds} --maximize --json").stdout)

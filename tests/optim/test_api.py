@@ -62,7 +62,10 @@ def test_new_arguments_of_the_same_types_compile_nothing():
         (lambda x: x, {}, r"returned shape \(3,\), but must give one number"),
         (lambda x: None, {}, "returned None"),
         (lambda x: "1.5", {}, "returned '1.5'"),
-        (lambda x: 1j, {}, "returned 1j"),
+        (lambda x: np.complex128(1j), {}, r"returned .*1j"),
+        (sphere, {"constraints": lambda x: x[0] >= 1}, "True or False"),
+        (lambda x: (1.0, x > 1), {"n_constraints": 3}, "True or False"),
+        (numba.njit(lambda x: (1.0, x[0] > 1)), {"n_constraints": 1}, "constraints are numbers"),
         (lambda X: X.sum(), {"vectorized": True}, "one number for each of 20 points"),
         (lambda x: 1.0, {"n_constraints": 1}, r"must return \(value, constraints\)"),
         (lambda x: (1.0, x), {"n_constraints": 2}, "must give 2 numbers"),
@@ -119,6 +122,25 @@ def test_mistakes_are_named(objective, options, message):
 def test_bad_settings_are_named(make, message):
     with pytest.raises((TypeError, ValueError), match=message):
         make()
+
+
+def test_a_masked_value_is_nan():
+    assert minimize(lambda X: np.ma.sqrt(X[:, 0]), vectorized=True).x[0] == pytest.approx(0)
+
+
+@numba.njit
+def turns_slow(x, calls):
+    calls[0] += 1
+    total = 0.0
+    for k in range(300_000 if calls[0] > 5_000 else 1):
+        total += np.sin(k * x[0])
+    return total
+
+
+@pytest.mark.parametrize("objective", [turns_slow, lambda x, calls: turns_slow(x, calls)])
+def test_the_clock_is_heeded_when_a_quick_objective_turns_slow(objective):
+    minimize(objective, args=(np.zeros(1),), max_evals=1)
+    assert minimize(objective, args=(np.zeros(1),), max_evals=10**6, max_time=0.1).nfev < 5_500
 
 
 def test_stop_iteration_from_an_objective_is_not_swallowed():

@@ -16,7 +16,6 @@ import pytest
 import qevo
 from qevo.files import read_archive, write_archive
 from qevo.optim import QPSO, Choice
-from qevo.optim.fingerprint import fingerprint
 
 BOX = [(-5, 5)] * 3
 OPTIONS = {"optimizer": "qpso", "max_evals": 200, "seed": 0}
@@ -112,8 +111,8 @@ def test_a_failed_point_ranks_last_and_is_logged(objective, tmp_path):
 
 
 def test_a_first_batch_that_wholly_fails_stops_the_run_and_is_not_kept(tmp_path):
-    options = {"on_error": "worst", "checkpoint": tmp_path / "run.ckpt", "checkpoint_key": "k"}
-    with pytest.raises(RuntimeError, match=r"(?s)all 20 points.*ZeroDivisionError"):
+    options = {"on_error": "worst", "checkpoint": tmp_path / "run.ckpt"}
+    with pytest.raises(RuntimeError, match=r"all 20 points.*ZeroDivisionError"):
         minimize(lambda x: 1 / 0, **options)
     assert minimize(sphere, **options).x.tolist() == minimize(sphere).x.tolist()
 
@@ -127,6 +126,74 @@ def test_the_log_appends_keeps_text_as_text_and_refuses_other_columns(tmp_path):
     with pytest.raises(ValueError, match="other columns"):
         minimize(sphere, log=path)
     assert path.read_bytes() == before
+
+
+def test_a_small_first_batch_may_fail_by_chance():
+    calls = []
+
+    def flaky(x):
+        calls.append(x)
+        return sphere(x) if len(calls) > 10 else 1 / 0
+
+    assert minimize(flaky, optimizer="auto", on_error="worst").success
+
+
+@pytest.mark.parametrize("error", [KeyError, StopIteration])
+def test_an_error_loses_no_finished_evaluation(error, tmp_path):
+    calls = []
+
+    def f(x):
+        calls.append(x)
+        if len(calls) > 15:
+            raise error
+        return sphere(x)
+
+    with pytest.raises(error) as caught:
+        minimize(f, log=tmp_path / "log.csv")
+    assert caught.value.qevo_result.nfev == len(rows_of(tmp_path / "log.csv")) == 15
+
+
+def test_slow_evaluations_after_quick_ones_are_logged_one_by_one(tmp_path):
+    logged = []
+
+    def f(x):
+        logged.append(None if len(logged) < 3 else len(rows_of(tmp_path / "log.csv")))
+        time.sleep(0 if len(logged) < 3 else 0.02)
+        return 1.0
+
+    minimize(f, max_evals=8, log=tmp_path / "log.csv")
+    assert logged[3:] == [3, 4, 5, 6, 7]
+
+
+def test_an_executor_with_a_new_process_for_each_task_and_an_error_that_does_not_pickle():
+    class SolverError(Exception):
+        def __init__(self, code, text):
+            super().__init__(f"{code} {text}")
+
+    def f(x):
+        raise SolverError(7, "diverged")
+
+    with (
+        ProcessPoolExecutor(1, max_tasks_per_child=1) as executor,
+        pytest.raises(RuntimeError, match="SolverError: 7 diverged"),
+    ):
+        minimize(f, workers=executor, max_evals=1)
+
+
+def test_a_checkpoint_stays_put_and_allows_for_options_that_change(tmp_path, monkeypatch):
+    (tmp_path / "scratch").mkdir()
+    space = {"model": Choice([[], [0]]), "x": (0, 1)}
+
+    def f(p):
+        monkeypatch.chdir(tmp_path / "scratch")
+        p["model"].append(p["x"])
+        return p["x"]
+
+    for _ in range(2):
+        monkeypatch.chdir(tmp_path)
+        minimize(f, space, checkpoint="run.ckpt", checkpoint_key="f")
+    assert sum(map(len, space["model"].options)) == 1 + 200
+    assert not list((tmp_path / "scratch").iterdir())
 
 
 SLOW_SCRIPT = """
@@ -239,62 +306,6 @@ def test_stored_checkpoints_of_every_format_resume(path, tmp_path, caplog):
     assert len(calls) <= 380
 
 
-SOURCE = """
-import numpy as np, functools
-WEIGHTS, LABELS = np.array([1.0, 2.0]), {"a", "b", "c"}
-NOISE = np.random.default_rng()
-def helper(x, power=2): return x**power + NOISE.normal()
-class Plant:
-    rate = 3
-    def __init__(self): self.size = 4
-    def cost(self, x): return self.rate * self.size * x
-    @property
-    def tax(self): return 5
-    @staticmethod
-    def fee(): return 6
-@functools.cache
-def lookup(): return 7
-def make(offset):
-    plant = Plant()
-    return lambda x: sum(helper(v) for v in WEIGHTS * x) + plant.cost(offset, LABELS, lookup())
-f = make(8)
-"""
-
-
-def fingerprint_of(source):
-    namespace = {"__name__": "users_script"}
-    exec(source, namespace)
-    return fingerprint(namespace["f"])
-
-
-@pytest.mark.parametrize(
-    ("old", "new"),
-    [("2.0]", "2.5]"), ('"c"', '"d"'), ("x**power", "x*power"), ("sum(", "max(")]
-    + [(f" {n}\n", " 9\n") for n in range(3, 8)]
-    + [("power=2", "power=3"), ("make(8)", "make(9)")],
-)
-def test_any_edit_that_the_objective_reaches_changes_its_fingerprint(old, new):
-    assert old in SOURCE
-    assert fingerprint_of(SOURCE.replace(old, new)) != fingerprint_of(SOURCE)
-
-
-def test_comments_unreached_code_and_the_process_do_not_change_a_fingerprint(python):
-    expected = fingerprint_of(SOURCE)
-    assert fingerprint_of(f"# a note\n\ncost = 1\n{SOURCE}") == expected
-    script = f"{SOURCE}\nfrom qevo.optim.fingerprint import fingerprint\nprint(fingerprint(f))"
-    assert python("-c", script, env={"PYTHONHASHSEED": "5"}).stdout.strip() == expected
-
-
-@pytest.mark.parametrize("line", ["import helper; helper.rate()", "from helper import rate"])
-def test_a_fingerprint_follows_an_import_inside_the_function(line, python, tmp_path):
-    script = f"from qevo.optim.fingerprint import *\ndef f():\n {line}\nprint(fingerprint(f))"
-    found = set()
-    for rate in (1, 22):
-        (tmp_path / "helper.py").write_text(f"def rate(): return {rate}")
-        found.add(python("-c", script).stdout)
-    assert len(found) == 2
-
-
 def test_an_error_with_work_still_queued_ends_the_process(python):
     script = """
 import time, qevo
@@ -304,17 +315,5 @@ def f(x):
 qevo.minimize(f, [(0, 1)], optimizer="qpso", workers=2)
 """
     process = python("-c", script, check=False)
-    assert process.stderr.strip().endswith("KeyError: 'absent'")
+    assert "KeyError: 'absent'\nOn the worker:" in process.stderr
     assert "Exception in thread" not in process.stderr
-
-
-def test_a_fingerprint_reads_tables_and_fitted_models():
-    import pandas as pd
-    from sklearn.ensemble import RandomForestRegressor
-
-    def model(last):
-        table = pd.DataFrame({"x": [1.0, 2.0, last], "name": ["a", "b", "c"]})
-        return table, RandomForestRegressor(2, random_state=0).fit(table[["x"]], table["x"])
-
-    for same, again, other in zip(model(3.0), model(3.0), model(4.0), strict=True):
-        assert fingerprint(same) == fingerprint(again) != fingerprint(other)

@@ -2,7 +2,6 @@
 
 import json
 import math
-import signal
 import time
 import traceback
 from collections.abc import Generator, Iterator, Sequence
@@ -19,7 +18,7 @@ from ...numerics.jit import Ints
 from ..functions import Function
 from ..optimizer import Optimizer
 from ..result import Result
-from ..workers import count_workers
+from ..workers import count_workers, processes
 from .cases import Case
 from .entrants import Entrant
 from .journal import Record
@@ -93,15 +92,8 @@ def perform_all(tasks: Sequence[Task], workers: int | Executor) -> Generator[tup
     elif (size := min(count_workers(workers), len(tasks))) <= 1:
         yield from ((task, perform(*task)) for task in tasks)
     else:
-        from joblib.externals.loky import ProcessPoolExecutor
-
-        # Ctrl-C is for this process, which then ends the others.
-        deaf = {"initializer": signal.signal, "initargs": (signal.SIGINT, signal.SIG_IGN)}
-        pool = ProcessPoolExecutor(size, env=_ONE_THREAD_EACH, **deaf)
-        try:  # loky cannot kill its workers cleanly if it has a backlog, or a cancelled future
+        with processes(size, env=_ONE_THREAD_EACH) as pool:
             yield from _perform_on(pool, tasks, running, most=2 * size)
-        finally:
-            pool.shutdown(kill_workers=True)
 
 
 def _perform_on(

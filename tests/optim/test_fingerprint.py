@@ -1,0 +1,92 @@
+import pytest
+
+from qevo.optim.fingerprint import fingerprint
+
+SOURCE = """
+import numpy as np, functools
+WEIGHTS, LABELS = np.array([1.0, 2.0]), {"a", "b", "c"}
+NOISE = np.random.default_rng()
+def helper(x, power=2): return x**power + NOISE.normal()
+class Plant:
+    rate = 3
+    def __init__(self): self.size = 4
+    def cost(self, x): return self.rate * self.size * x
+    @property
+    def tax(self): return 5
+    @staticmethod
+    def fee(): return 6
+@functools.cache
+def lookup(): return 7
+def make(offset):
+    plant = Plant()
+    return lambda x: sum(helper(v) for v in WEIGHTS * x) + plant.cost(offset, LABELS, lookup())
+f = make(8)
+"""
+
+
+def fingerprint_of(source):
+    namespace = {"__name__": "users_script"}
+    exec(source, namespace)
+    return fingerprint(namespace["f"])
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [("2.0]", "2.5]"), ('"c"', '"d"'), ("x**power", "x*power"), ("sum(", "max(")]
+    + [(f" {n}\n", " 9\n") for n in range(3, 8)]
+    + [("power=2", "power=3"), ("make(8)", "make(9)")],
+)
+def test_any_edit_that_the_objective_reaches_changes_its_fingerprint(old, new):
+    assert old in SOURCE
+    assert fingerprint_of(SOURCE.replace(old, new)) != fingerprint_of(SOURCE)
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        "import numba; f = numba.typed.List([1.0])",
+        "import types; f = types.MappingProxyType({'a': 1.0})",
+        "f = {'a': 1.0}.values()",
+        "f = {'a': 1.0}.get",
+        "import scipy.sparse as s; f = s.linalg.splu(s.csc_array([[1.0]]))",
+        "import collections; f = collections.defaultdict(lambda: 1.0)",
+        "import typing\nclass A(typing.NamedTuple):\n def cost(self): return 1.0\nf = A()",
+        "import types; f = types.ModuleType('settings'); f.rate = 1.0",
+        "def f(): return f.rate\nf.rate = 1.0",
+        "class A:\n def __getattr__(self, name): raise KeyError\n rate = 1.0\nf = A()",
+        "import numba\n@numba.experimental.jitclass([('a', numba.f8)])\n"
+        "class A:\n def __init__(self, a): self.a = a\nf = A(1.0)",
+    ],
+)
+def test_data_counts_whatever_holds_it(source):
+    assert fingerprint_of(source) == fingerprint_of(source)
+    assert fingerprint_of(source) != fingerprint_of(source.replace("1.0", "2.0"))
+
+
+def test_comments_unreached_code_and_the_process_do_not_change_a_fingerprint(python):
+    expected = fingerprint_of(SOURCE)
+    assert fingerprint_of(f"# a note\n\ncost = 1\n{SOURCE}") == expected
+    script = f"{SOURCE}\nfrom qevo.optim.fingerprint import fingerprint\nprint(fingerprint(f))"
+    assert python("-c", script, env={"PYTHONHASHSEED": "5"}).stdout.strip() == expected
+
+
+@pytest.mark.parametrize("line", ["import helper; helper.rate()", "from helper import rate"])
+def test_a_fingerprint_follows_an_import_inside_the_function(line, python, tmp_path):
+    script = f"from qevo.optim.fingerprint import *\ndef f():\n {line}\nprint(fingerprint(f))"
+    found = set()
+    for rate in (1, 22):
+        (tmp_path / "helper.py").write_text(f"def rate(): return {rate}")
+        found.add(python("-c", script).stdout)
+    assert len(found) == 2
+
+
+def test_a_fingerprint_reads_tables_and_fitted_models():
+    import pandas as pd
+    from sklearn.ensemble import RandomForestRegressor
+
+    def model(last):
+        table = pd.DataFrame({"x": [1.0, 2.0, last], "name": ["a", "b", "c"]})
+        return table, RandomForestRegressor(2, random_state=0).fit(table[["x"]], table["x"])
+
+    for same, again, other in zip(model(3.0), model(3.0), model(4.0), strict=True):
+        assert fingerprint(same) == fingerprint(again) != fingerprint(other)
