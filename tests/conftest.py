@@ -3,6 +3,8 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import settings
 
@@ -44,3 +46,15 @@ def python(tmp_path):
 def cli(python):
     """Run the `qevo` command as a user would."""
     return lambda *arguments, **options: python("-m", "qevo", *arguments, **options)
+
+
+@pytest.fixture
+def plant():
+    """600 simulated hours, in which `nox` follows its own past and the hour before's `fuel`."""
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame(rng.normal(size=(600, 3)), columns=["fuel", "air", "noise"])
+    nox = np.zeros(600)
+    for t, fuel in enumerate(table["fuel"][:-1]):
+        nox[t + 1] = 0.6 * nox[t] + fuel + 0.5 * fuel**2 + 0.1 * rng.normal()
+    times = pd.date_range("2024-03-01", periods=600, freq="h", name="time")
+    return table.assign(nox=50 + 5 * nox).set_axis(times)

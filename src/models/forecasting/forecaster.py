@@ -108,7 +108,7 @@ class RidgeForecaster(BaseEstimator):
             raise ValueError("a horizon of 0 is the row's own target, which needs a soft sensor")
         if self.gap_width is not None and self.gap_width not in WIDTHS:
             raise ValueError(f"gap_width must be from 1 to 5, not {self.gap_width!r}")
-        self.window_, self.steps_ = int(self.window), np.arange(min(horizon, 1), int(horizon) + 1)
+        self.window_, self.steps_ = int(self.window), _steps_to(int(horizon))
 
     def _history(self, X: Any, y: Any, reset: bool) -> History:
         index = getattr(y if X is None else X, "index", None)
@@ -197,10 +197,16 @@ class RidgeForecaster(BaseEstimator):
         self.window_, self.steps_ = int(arrays["window"]), arrays["steps"]
         self.never_negative_ = bool(arrays["never_negative"])
         check_number("window", self.window_, 1, MAX_REACH)
-        check_number("horizon", self.steps_[-1], 0, MAX_REACH)
+        horizon = int(check_number("horizon", self.steps_[-1], 0, MAX_REACH))
+        if not np.array_equal(self.steps_, _steps_to(horizon)):
+            raise ValueError("the steps do not count up to the horizon")
         check_number("gap_width", self.channels_.gap_width, WIDTHS[0], WIDTHS[-1])
         trial = np.zeros((self.window_, self.n_features_in_ + 2))  # do the parts fit?
         self._forecast(History(trial[:, 2:], trial[:, 0], trial[:, 1]))
+
+
+def _steps_to(horizon: int) -> Ints:
+    return np.arange(min(horizon, 1), horizon + 1)
 
 
 def _check_spacing(times: pd.DatetimeIndex, empty: np.ndarray) -> None:

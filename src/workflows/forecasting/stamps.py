@@ -39,7 +39,8 @@ def find_time_columns(table: pd.DataFrame) -> list[str]:
         return (found := stamp(name, cell)) and found[2].strip("0:")
 
     def is_clock(name: str, cell: str) -> object:
-        return _CLOCK.fullmatch(cell) and (":" in cell or _HOUR_NAMES.fullmatch(folded(name)))
+        plainly = ":" in cell or cell.count(".") == 2
+        return _CLOCK.fullmatch(cell) and (plainly or _HOUR_NAMES.fullmatch(folded(name)))
 
     if whole := first(has_clock):
         return whole

@@ -54,7 +54,7 @@ class Forecast:
     def to_json(self) -> dict[str, Any]:
         frames = {"next": self.next_values, "widths": self.widths}
         records = {
-            key: frame.rename(index=str).reset_index().to_dict("records")
+            key: frame.rename(index=_as_json).reset_index().to_dict("records")
             for key, frame in frames.items()
             if frame is not None
         }
@@ -141,6 +141,10 @@ def forecast_table(
         next_values = None
         notes.append(f"WARNING: {error}")
     return Forecast(model, y, held_out, next_values, compared, notes)
+
+
+def _as_json(key: Any) -> Any:
+    return str(key) if isinstance(key, pd.Timestamp) else key
 
 
 def _variant_names(variants: str | Sequence[str]) -> Sequence[str]:
