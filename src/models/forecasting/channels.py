@@ -24,7 +24,7 @@ class History(NamedTuple):
     X: Floats
     y: Floats
     seconds: Floats
-    """Each row's time on the wall clock, or NaN if there is none."""
+    """Each row's time since 1970, in UTC if it has a zone; or NaN if there is none."""
 
     def head(self, count: int) -> "History":
         return History(*(part[:count] for part in self))

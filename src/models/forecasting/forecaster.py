@@ -125,7 +125,7 @@ class RidgeForecaster(BaseEstimator):
         seconds = np.full(len(target), np.nan)
         if isinstance(index, pd.DatetimeIndex):
             _check_spacing(index, np.isnan(inputs).all(axis=1) & np.isnan(target))
-            seconds = (index.tz_localize(None) - pd.Timestamp(0)).total_seconds().to_numpy()
+            seconds = (index.values - np.datetime64(0, "s")) / np.timedelta64(1, "s")
         return History(inputs, target, seconds)
 
     def _learn(self, history: History) -> None:

@@ -102,6 +102,8 @@ class LSTMForecaster(RidgeForecaster):
             check_number(name, getattr(self, name), 0, most)
 
     def _learn(self, history: History) -> None:
+        from .training import one_thread
+
         seed = seed_of(self.random_state)
         if self.optimizer is not None:
             self._tune(history, seed)
@@ -110,9 +112,11 @@ class LSTMForecaster(RidgeForecaster):
         self.forest_: ForestRegressor | None = None
         if self.variant == "rf-lstm":
             self._select(history, seed)
-            self._train(self._guided(self._lessons(history), seed), seed)
+            lessons = self._guided(self._lessons(history), seed)
         else:
-            self._train(self._lessons(history), seed)
+            lessons = self._lessons(history)
+        with one_thread():
+            self._train(lessons, seed)
 
     def _select(self, history: History, seed: int) -> None:
         self.feature_importances_ = np.zeros(self.n_features_in_)
@@ -210,8 +214,12 @@ class LSTMForecaster(RidgeForecaster):
             optimizer=self.optimizer or "auto",
             max_evals=self.max_evals,
             seed=seed,
+            on_error="worst",  # a window may be too long for the shortest split
             progress=self.progress,
         )
+        if not self.search_.success:
+            validation_error(plain, history)  # raises what went wrong
+            raise ValueError("no settings in the space could be fitted")
         self.best_params_ = dict(self.search_.x)
         plain.set_params(**self.best_params_)._begin(history.X, history.y)
         plain._learn(history)

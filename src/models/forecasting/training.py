@@ -1,6 +1,7 @@
 """Training the network. This is the only module that needs PyTorch."""
 
 from collections.abc import Iterator
+from contextlib import contextmanager
 from copy import deepcopy
 from dataclasses import dataclass
 from itertools import count
@@ -114,6 +115,17 @@ class Trainer:
 
     def _misfit(self, outputs: Tensor, batch: Tensor) -> Tensor:
         return nn.functional.huber_loss(outputs * self.known[batch], self.wanted[batch])
+
+
+@contextmanager
+def one_thread() -> Iterator[None]:
+    """Networks this small gain little from more, and one seed then gives one model."""
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(threads)
 
 
 def checked_device(name: Any) -> torch.device:

@@ -11,7 +11,7 @@ from ..inputs import as_labels, as_numbers
 from ..tables import folded
 
 _DATE = (
-    r"\d{1,4}[-/.年]\d{1,2}[-/.月]\d{1,4}日?|(?:19|20)\d\d[01]\d[0-3]\d"
+    r"\d{1,4}[-/.年](?!00)\d{1,2}[-/.月]\d{1,4}日?|(?:19|20)\d\d[01]\d[0-3]\d"
     r"|\d{1,2}[- ][A-Za-z]{3,9}[- ]\d{2,4}|[A-Za-z]{3,9} \d{1,2},? \d{4}"
 )
 _STAMP = re.compile(rf"({_DATE})[T ,_]*(.*?) ?(Z|UTC|[+-]\d\d:?\d\d)?")
@@ -46,9 +46,15 @@ def find_time_columns(table: pd.DataFrame) -> list[str]:
         return whole
     if dates := first(stamp):
         return dates + first(is_clock, skip=dates[0])
-    return first(
-        lambda name, _: is_numeric_dtype(table[name]) and _TIME_NAMES.fullmatch(folded(name))
-    )
+    return [name for name, column in table.items() if _counts_time(column)][:1]
+
+
+def _counts_time(column: pd.Series) -> bool:
+    """A "time" that goes up and down is a process variable, such as a residence time."""
+    if not (is_numeric_dtype(column) and _TIME_NAMES.fullmatch(folded(column.name))):
+        return False
+    moves = np.sign(column.dropna().diff())
+    return bool(abs(moves.sum()) > 0.9 * moves.abs().sum())
 
 
 def read_times(columns: pd.DataFrame, day_first: bool | None) -> tuple[pd.Series, bool | None]:

@@ -71,7 +71,9 @@ def test_the_forest_keeps_what_matters_and_never_sees_the_stretch_it_forecasts(r
 
 def test_a_soft_sensor_reads_no_target_and_learns_from_sparse_ones(rows):
     X, y = rows
-    model = small(soft_sensor=True, window=6, max_epochs=15, batch_size=16).fit(X, y.where(np.arange(600) % 3 == 0))
+    model = small(soft_sensor=True, window=6, max_epochs=15, batch_size=16).fit(
+        X, y.where(np.arange(600) % 3 == 0)
+    )
     assert model.steps_.tolist() == [0]
     assert_array_equal(model.predict(X), model.predict(X, -y))
     assert model.score(X, y) > 0.6
@@ -111,6 +113,7 @@ def test_tuning_finds_the_window_that_reaches_the_cause(rows):
         ({"horizon": 0}, "needs a soft sensor"),
         ({"horizon": 501}, "horizon must be a number from 0 to 500"),
         ({"window": 300, "horizon": 290}, "only 11 unbroken window"),
+        ({"optimizer": "qpso", "max_evals": 2, "horizon": 400}, "only 0 unbroken window"),
         ({"gap_width": 6}, "from 1 to 5"),
         ({"device": "cuda:99"}, "cannot use the device 'cuda:99'"),
         ({"optimizer": "qpso", "space": {"horizon": Integer(1, 3)}}, "parameter to tune"),
