@@ -22,6 +22,7 @@ from .selecting import clipped
 from .splits import cross_validation
 from .tables import folded
 from .tolerances import beside_tolerances, check_tolerances, tolerance_table
+from .writing import beside
 
 
 def new_model(
@@ -100,8 +101,7 @@ def predict_table(
             "predictions are guesses; see the columns 'outside' and 'why'"
         )
     shown = assessed.round({name: 4 for name in assessed if name.startswith("P(")})
-    # An earlier run's predictions are kept, under other names.
-    return table.join(shown, lsuffix=" (before)"), scores, notes
+    return beside(table, shown), scores, notes
 
 
 def _score_against(table: pd.DataFrame, assessed: pd.DataFrame, model: TableModel) -> Scores:

@@ -33,6 +33,11 @@ def check_outputs(
         taken.append(path)
 
 
+def beside(table: "pd.DataFrame", results: "pd.DataFrame") -> "pd.DataFrame":
+    """The table with these columns added. An earlier run's are kept, under other names."""
+    return table.rename(columns={name: f"{name} (before)" for name in results}).join(results)
+
+
 def as_csv(table: "pd.DataFrame") -> str:
     """Text that a spreadsheet would run as a formula is quoted."""
     safe = table.copy(deep=False)

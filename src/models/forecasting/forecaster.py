@@ -181,9 +181,12 @@ class RidgeForecaster(BaseEstimator):
         return np.maximum(found, 0) if self.never_negative_ else found
 
     def _changes(self, levels: Floats) -> Floats:
+        return self._linear(self.weights_, levels)
+
+    def _linear(self, weights: Floats, levels: Floats) -> Floats:
         changes = np.full((len(levels), len(self.steps_)), np.nan)
         for origins, block in blocks(levels, self.window_, self._origins(levels)):
-            changes[origins] = apply_ridge(self.weights_, block)
+            changes[origins] = apply_ridge(weights, block)
         return changes
 
     def to_arrays(self) -> dict[str, np.ndarray]:

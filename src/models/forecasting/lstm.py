@@ -28,6 +28,7 @@ if TYPE_CHECKING:
     from .training import Trainer
 
 VARIANTS = ("rf-lstm", "lstm", "ae-lstm", "cnn-lstm")
+_CLEARLY = 0.8  # of the squared error
 _FIXED = {"horizon", "soft_sensor", "variant", "optimizer", "max_evals", "space"}
 SPACE = {
     "window": Integer(4, 48),
@@ -138,21 +139,25 @@ class LSTMForecaster(RidgeForecaster):
     def _linear_weights(self, lessons: Lessons) -> Floats:
         """The mean of ridge on every channel, ridge on the target alone, and no change at all.
 
-        Plants drift, and the simpler two are hurt less by it.
+        Plants drift, and the simpler two are hurt less by it. The first stands alone only if it is
+        clearly better on the newest windows.
         """
-        weights, width = fit_ridge(self.window_, *lessons), lessons.levels.shape[1]
-        if self.channels_.sees_past:
-            own = np.append(np.arange(1, self.window_ + 1) * width - 1, -1)
-            narrow = lessons._replace(levels=lessons.levels[:, -1:])
-            weights[:, own] += fit_ridge(self.window_, *narrow)
-            weights /= 3
-        return weights
+        (levels, changes, _, late), full = lessons, fit_ridge(self.window_, *lessons)
+        if not self.channels_.sees_past:
+            return full
+        mean, own = full / 3, np.append(np.arange(1, self.window_ + 1) * levels.shape[1] - 1, -1)
+        mean[:, own] += fit_ridge(self.window_, *lessons._replace(levels=levels[:, -1:])) / 3
+        alone, together = (
+            np.nanmean((changes - self._linear(weights[0], levels))[late] ** 2)
+            for weights in (full, mean)
+        )
+        return full if alone < _CLEARLY * together else mean
 
     def _train(self, lessons: Lessons, seed: int) -> None:
         levels, _, early, late = lessons
         origins = np.union1d(early, late)
         self.move_scale_ = _size(self._moves(levels)[origins])
-        early_weights, final_weights = self._linear_weights(lessons)
+        early_weights, self.weights_ = self._linear_weights(lessons)
 
         trainer = self._trainer(lessons, early_weights, seed)
         self.validation_curve_: list[float] = []
@@ -162,16 +167,15 @@ class LSTMForecaster(RidgeForecaster):
             if len(self.validation_curve_) > self.n_epochs_ + self.patience:
                 break
 
-        trainer = self._trainer(lessons, final_weights, seed)
+        trainer = self._trainer(lessons, self.weights_, seed)
         *_, trained = self._epochs(trainer, origins, self.n_epochs_, "training")
         self.network_ = trained.weights()
 
     def _trainer(self, lessons: Lessons, weights: Floats, seed: int) -> "Trainer":
-        """Take these as the linear part, and set the network to learn what they leave."""
+        """For a network that learns what these linear weights leave."""
         from .training import Trainer
 
-        self.weights_ = weights
-        residuals = lessons.changes - super()._changes(lessons.levels)
+        residuals = lessons.changes - self._linear(weights, lessons.levels)
         self.residual_scale_ = _size(residuals[lessons.early].ravel())
         series, targets = self._series(lessons.levels), residuals / self.residual_scale_
         return Trainer(series, targets, self.window_, seed, self)
@@ -208,18 +212,25 @@ class LSTMForecaster(RidgeForecaster):
         space = dict(SPACE if self.space is None else self.space)
         for name in space:
             check_name("parameter to tune", name, plain.get_params().keys() - _FIXED)
+        refusals = []
+
+        def error(settings: dict[str, Any]) -> float:
+            try:
+                return validation_error(clone(plain).set_params(**settings), history)
+            except ValueError as refusal:  # a window may be too long for the shortest split
+                refusals.append(refusal)
+                return np.nan
+
         self.search_ = minimize(
-            lambda settings: validation_error(clone(plain).set_params(**settings), history),
+            error,
             space,
             optimizer=self.optimizer or "auto",
             max_evals=self.max_evals,
             seed=seed,
-            on_error="worst",  # a window may be too long for the shortest split
             progress=self.progress,
         )
         if not self.search_.success:
-            validation_error(plain, history)  # raises what went wrong
-            raise ValueError("no settings in the space could be fitted")
+            raise ValueError(f"no settings could be tuned: {refusals[0]}")
         self.best_params_ = dict(self.search_.x)
         plain.set_params(**self.best_params_)._begin(history.X, history.y)
         plain._learn(history)

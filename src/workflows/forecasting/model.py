@@ -14,6 +14,7 @@ from ...numerics.jit import Flags, Floats
 from ..inputs import Input, column_of
 from ..scores import Scores
 from ..tables import folded
+from ..writing import beside
 from .scores import LAST_VALUE, score_forecasts
 from .timeline import Clock, Timeline
 
@@ -100,7 +101,7 @@ class SeriesModel:
         truth = ahead(np.where(self._is_new(series.y.index), y, np.nan), steps)
         forecasts = {self.estimator_.variant: found, LAST_VALUE: last_value(y, steps)}
         scores = score_forecasts(forecasts, truth, steps, self.target.name, "the new rows")
-        return table.join(assessed, lsuffix=" (before)"), scores, notes
+        return beside(table, assessed), scores, notes
 
     @property
     def _sees_past(self) -> bool:

@@ -108,9 +108,11 @@ def forecast_table(
     )
     X, y, *_ = Series.of(table, timeline, inputs, goal, missing)
 
-    filled = np.flatnonzero(X.notna().any(axis=1) | y.notna())
-    filled = filled[(filled >= y.notna().argmax()) & (filled < len(y) - y.notna()[::-1].argmax())]
-    cut = filled[int(_TRAINING_SHARE * len(filled))]
+    measured = np.flatnonzero(y.notna())
+    if not len(measured):
+        raise ValueError(f"no row has both a time and a value of {goal.name!r}")
+    rows = np.unique(timeline.slots.clip(measured[0], measured[-1]))
+    cut = rows[int(_TRAINING_SHARE * len(rows))]
     forecasts = {name: one.fit(X[:cut], y[:cut]).predict(X, y) for name, one in models.items()}
     steps = first.steps_
     forecasts[LAST_VALUE] = last_value(y.to_numpy(), steps)

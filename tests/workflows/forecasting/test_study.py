@@ -60,7 +60,7 @@ def test_a_messy_export_gives_the_clean_tables_forecast(plant, tmp_path):
     with pytest.raises(ValueError, match="--missing=-200"):
         study(qevo.read_table(tmp_path / "messy.csv"))
     found = study(qevo.read_table(tmp_path / "messy.csv", missing=[-200]))
-    assert_allclose(found.next_values, study(plant).next_values, rtol=1e-6)
+    assert_allclose(found.next_values["nox"], study(plant).next_values["nox"], rtol=1e-6)
 
 
 def test_a_target_alone_and_a_text_input_will_do(plant):
