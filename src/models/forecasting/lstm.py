@@ -139,8 +139,8 @@ class LSTMForecaster(RidgeForecaster):
     def _linear_weights(self, lessons: Lessons) -> Floats:
         """The mean of ridge on every channel, ridge on the target alone, and no change at all.
 
-        Plants drift, and the simpler two are hurt less by it. The first stands alone only if it is
-        clearly better on the newest windows.
+        Plants drift, and the simpler two are hurt less by it. The first stands alone at a step
+        where it is clearly better on the newest windows.
         """
         (levels, changes, _, late), full = lessons, fit_ridge(self.window_, *lessons)
         if not self.channels_.sees_past:
@@ -148,10 +148,10 @@ class LSTMForecaster(RidgeForecaster):
         mean, own = full / 3, np.append(np.arange(1, self.window_ + 1) * levels.shape[1] - 1, -1)
         mean[:, own] += fit_ridge(self.window_, *lessons._replace(levels=levels[:, -1:])) / 3
         alone, together = (
-            np.nanmean((changes - self._linear(weights[0], levels))[late] ** 2)
+            np.nanmean((changes - self._linear(weights[0], levels))[late] ** 2, axis=0)
             for weights in (full, mean)
         )
-        return full if alone < _CLEARLY * together else mean
+        return np.where(alone < _CLEARLY * together, full, mean)
 
     def _train(self, lessons: Lessons, seed: int) -> None:
         levels, _, early, late = lessons

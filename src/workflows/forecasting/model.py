@@ -73,7 +73,7 @@ class SeriesModel:
     def next_values(self, table: pd.DataFrame) -> pd.DataFrame:
         """What is forecast at the newest row that holds anything, with intervals."""
         series, found = self._forecast(table)
-        read = series.X.assign(**{self.target.name: series.y} if self._sees_past else {})
+        read = series.X.join(series.y) if self._sees_past else series.X
         origin = np.flatnonzero(read.notna().any(axis=1)).max(initial=0)
         if np.isnan(found[origin]).any():
             raise ValueError(f"no next values: {self._why_broken(read[: origin + 1])}")

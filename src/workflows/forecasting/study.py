@@ -48,7 +48,8 @@ class Forecast:
             tables.append(frame_table("Widths of gap filling, on the first 70%", self.widths))
         if self.next_values is not None:
             note = f"Intervals this wide held {self.model.level:.0%} of the held-out targets."
-            tables.append(frame_table("The next values", self.next_values, note))
+            title = "The next values" if self.model.estimator_.steps_[0] else "The newest row"
+            tables.append(frame_table(title, self.next_values, note))
         return tables
 
     def to_json(self) -> dict[str, Any]:
@@ -184,6 +185,7 @@ def _describe(fitted: Any, names: pd.Index) -> list[str]:
     kept = [
         f"{names[j]}{'' if ranked is None else f' ({ranked[j]:.2f})'}" for j in channels.columns
     ]
+    kept = kept[:20] + [f"{len(kept) - 20} more"] * (len(kept) > 20)
     kept += ["the clock"] * bool(len(channels.periods)) + ["the target's past"] * channels.sees_past
     notes = [
         f"the final model, fitted to every row, is {fitted.summary()}",

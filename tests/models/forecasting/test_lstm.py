@@ -53,6 +53,14 @@ def test_numpy_gives_what_pytorch_gives(variant):
     assert_allclose(network.outputs(trained.weights(), block.numpy()), expected, atol=1e-5)
 
 
+def test_a_linear_plant_keeps_the_whole_of_ridges_fit(rows):
+    X = rows[0]
+    y = X["fuel"].shift(1)
+    assert small(variant="lstm", horizon=3, max_epochs=1).fit(X, y).predict(X, y)[9:, 0] == (
+        pytest.approx(X["fuel"][9:].to_numpy(), abs=0.02)
+    )
+
+
 def test_training_windows_are_views_of_the_series():
     series = np.zeros((100, 3), np.float32)
     trainer = Trainer(series, np.zeros((100, 1)), 24, 0, small())
