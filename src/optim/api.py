@@ -25,7 +25,7 @@ from .registry import get_optimizer
 from .result import Interrupted, Result
 from .search import Search
 from .space import Space
-from .workers import open_pool
+from .workers import Policy, open_pool
 
 
 def minimize(
@@ -146,9 +146,11 @@ def minimize(
             evaluation = SerialEvaluation(search, evaluated, by_batch=callback is not None)
         else:
             saver = None if checkpoint is None else Checkpoint(checkpoint, search, identify)
+            recorded = log is not None or checkpoint is not None
+            policy = Policy(on_error == "worst", 0.005 if recorded else SLICE_SECONDS)
             evaluation = SupervisedEvaluation(
                 search,
-                cleanup.enter_context(open_pool(workers, evaluated, on_error == "worst")),
+                cleanup.enter_context(open_pool(workers, evaluated, policy)),
                 None if log is None else cleanup.enter_context(EvaluationLog(log, search)),
                 None if saver is None else cleanup.enter_context(saver),
             )

@@ -23,13 +23,17 @@ from ..numerics.arrays import Floats, Ints
 from .checks import check_count
 from .objective import Objective
 
-_CHUNK_SECONDS = 0.005  # long enough to hide the cost of sending a chunk
 _POLL_SECONDS = 0.1
 _KEPT_ON_A_WORKER = 16
 _MOST_REFUSALS = 3  # of one chunk; then the objective travels with it
 
 _own: dict[str, Objective] = {}  # of the searches running in this process
 _received: dict[str, Objective] = {}
+
+
+class Policy(NamedTuple):
+    tolerant: bool  # a row that raises is NaN, and the rest go on
+    chunk_seconds: float  # longer chunks hide the cost of sending them, but are reported later
 
 
 class Outcome(NamedTuple):
@@ -44,14 +48,15 @@ class Outcome(NamedTuple):
 Arrivals = Iterator[tuple[Ints, Outcome] | None]
 
 
-def attempt(objective: Objective, rows: Floats, width: int, tolerant: bool) -> Outcome:
+def attempt(objective: Objective, rows: Floats, width: int, policy: Policy) -> Outcome:
     """Evaluate rows until one proves slow, so that slow ones are reported as they finish."""
     outputs, seconds, errors = np.empty((len(rows), width)), np.empty(len(rows)), dict[int, str]()
     finished, done = np.zeros(len(rows), np.bool_), 0
+    tolerant, chunk_seconds = policy
     # A bulk call that raises does not say which row was at fault, so tolerance goes row by row.
     stride = len(rows) if (objective.vectorized or objective.compiled) and not tolerant else 1
     now = started = time.perf_counter()
-    while done < len(rows) and now - started < _CHUNK_SECONDS:
+    while done < len(rows) and now - started < chunk_seconds:
         part = slice(done, done + stride)
         try:
             objective.fill(rows[part], outputs[part], finished[part])
@@ -69,23 +74,23 @@ def attempt(objective: Objective, rows: Floats, width: int, tolerant: bool) -> O
 class Pool:
     """Evaluates in this thread."""
 
-    def __init__(self, objective: Objective, tolerant: bool, size: int = 1) -> None:
-        self._objective, self._tolerant, self._size = objective, tolerant, size
+    def __init__(self, objective: Objective, policy: Policy, size: int = 1) -> None:
+        self._objective, self._policy, self._size = objective, policy, size
         self._seconds_a_row = math.inf
 
     def evaluate(self, rows: Floats, indices: Ints, width: int) -> Arrivals:
         """Yield the indices and outcome of rows as they finish, and None while none does."""
         while len(indices):
             chunk = indices[: self._chunk_size(len(indices))]
-            outcome = self._timed(attempt(self._objective, rows[chunk], width, self._tolerant))
+            outcome = self._timed(attempt(self._objective, rows[chunk], width, self._policy))
             done, indices = np.split(indices, [len(outcome.outputs)])
             yield done, outcome
 
     def _chunk_size(self, count: int) -> int:
         share = math.ceil(count / self._size)
-        if self._objective.vectorized and not self._tolerant:
+        if self._objective.vectorized and not self._policy.tolerant:
             return share
-        return max(1, min(share, int(_CHUNK_SECONDS / self._seconds_a_row)))
+        return max(1, min(share, int(self._policy.chunk_seconds / self._seconds_a_row)))
 
     def _timed(self, outcome: Outcome) -> Outcome:
         """Remembers slow rows for a while, so that a quick one does not bundle slow ones up."""
@@ -101,23 +106,24 @@ class ExecutorPool(Pool):
     """
 
     def __init__(
-        self, objective: Objective, tolerant: bool, size: int, executor: Executor, backlog: float
+        self, objective: Objective, policy: Policy, size: int, executor: Executor, backlog: float
     ) -> None:
-        super().__init__(objective, tolerant, size)
+        super().__init__(objective, policy, size)
         self.key, self._executor, self._backlog = uuid.uuid4().hex, executor, backlog
         self._chunks: dict[Future, tuple[Ints, int]] = {}  # with how often each was refused
         self._parcels: dict[Future, str] = {}  # with the worker that each is meant for
         self._finished: queue.SimpleQueue[Future] = queue.SimpleQueue()
 
     def evaluate(self, rows: Floats, indices: Ints, width: int) -> Arrivals:
-        pieces = math.ceil(len(indices) / self._chunk_size(len(indices)))
+        rounds = math.ceil(len(indices) / self._chunk_size(len(indices)) / self._size)
+        pieces = min(len(indices), rounds * self._size)
         unsent = [(chunk, 0) for chunk in np.array_split(indices, pieces)[::-1]]
         refused: list[tuple[Ints, int]] = []
         while True:
             while unsent and len(self._chunks) + len(refused) < self._backlog:
                 chunk, refusals = unsent.pop()
                 parcel = self._parcel if refusals >= _MOST_REFUSALS else None
-                future = self._submit(_attempt_by_key, parcel, rows[chunk], width, self._tolerant)
+                future = self._submit(_attempt_by_key, parcel, rows[chunk], width, self._policy)
                 self._chunks[future] = chunk, refusals
             try:
                 future = self._finished.get(timeout=_POLL_SECONDS)
@@ -224,21 +230,21 @@ def _serve(parent: int) -> None:
 
 
 @contextmanager
-def open_pool(workers: int | Executor, objective: Objective, tolerant: bool) -> Iterator[Pool]:
+def open_pool(workers: int | Executor, objective: Objective, policy: Policy) -> Iterator[Pool]:
     with ExitStack() as cleanup:
         if isinstance(workers, Executor):
-            pool = ExecutorPool(objective, tolerant, os.cpu_count() or 1, workers, math.inf)
+            pool = ExecutorPool(objective, policy, os.cpu_count() or 1, workers, math.inf)
             cleanup.callback(pool.cancel)
         elif (size := count_workers(workers)) == 1:
-            yield Pool(objective, tolerant)
+            yield Pool(objective, policy)
             return
         elif objective.compiled:
             threads = ThreadPoolExecutor(size)
             cleanup.callback(threads.shutdown, wait=False, cancel_futures=True)
-            pool = ExecutorPool(objective, tolerant, size, threads, math.inf)
+            pool = ExecutorPool(objective, policy, size, threads, math.inf)
         else:
             executor = cleanup.enter_context(processes(size))
-            pool = ExecutorPool(objective, tolerant, size, executor, 2 * size)
+            pool = ExecutorPool(objective, policy, size, executor, 2 * size)
         _own[pool.key] = objective
         cleanup.callback(_own.pop, pool.key)
         yield pool
