@@ -36,6 +36,7 @@ class History:
         finite = self.best[np.isfinite(self.best)]
         if finite.size and 0 < 100 * finite.min() < finite.max():
             ax.set_yscale("log")
+            ax.yaxis.set_major_formatter("{x:g}")  # plain text, for styles that turn mathtext off
         return ax
 
 
