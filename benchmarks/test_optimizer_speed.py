@@ -151,19 +151,19 @@ def test_time_an_evaluation(timed, dim, group, name):
     timed(f"{group}, {dim}-D", name, lambda: GROUPS[group][name](dim))
 
 
-@pytest.mark.parametrize("workers", [1, 2])
+@pytest.mark.parametrize(("workers", "max_evals"), [(1, 500), (2, 4_000), (2, 20_000)])
 @pytest.mark.parametrize("optimizer", ["irqga", "auto"])
-def test_workers(timed, optimizer, workers):
+def test_workers(timed, optimizer, workers, max_evals):
     def ten_milliseconds(x):
         until = time.process_time() + 0.01
         while time.process_time() < until:
             pass
         return (x * x - np.cos(6 * x)).sum() + 0.3 * x[0] * x[1]
 
-    options = {"optimizer": optimizer, "seed": 0, "max_evals": 500 if workers == 1 else 4_000}
+    options = {"optimizer": optimizer, "seed": 0, "max_evals": max_evals}
     qevo.minimize(plain, [(-4, 5)] * 10, **options)
 
     def run():
         return qevo.minimize(ten_milliseconds, [(-4, 5)] * 10, workers=workers, **options).nfev
 
-    timed(f"a 10 ms objective, {optimizer}", f"workers={workers}", run, rounds=1)
+    timed(f"a 10 ms objective, {optimizer}", f"{workers} worker(s) for {max_evals}", run, rounds=1)

@@ -5,6 +5,7 @@ import io
 import re
 import unicodedata
 from collections import Counter
+from functools import partial
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -90,13 +91,14 @@ def _read_workbook(content: bytes, sheet: str | None, notes: list[str]) -> list[
     try:
         workbook = CalamineWorkbook.from_filelike(io.BytesIO(content))
         names = workbook.sheet_names
+        load = partial(workbook.get_sheet_by_name, load_merged_cells=False)
         if sheet is None:
-            filled = [name for name in names if workbook.get_sheet_by_name(name).height] or names
+            filled = [name for name in names if load(name).height] or names
             sheet = filled[0]
             if len(filled) > 1:
                 notes.append(f"read sheet {sheet!r}; --sheet chooses among {', '.join(filled)}")
         check_name("sheet", sheet, names)
-        rows = workbook.get_sheet_by_name(sheet).to_python(skip_empty_area=False)
+        rows = load(sheet).to_python(skip_empty_area=False)
     except CalamineError as error:
         raise ValueError(f"it is not a workbook that can be read ({error})") from None
     return [[_as_text(cell) for cell in row] for row in rows]

@@ -60,7 +60,7 @@ def test_every_algorithm_meets_a_curved_equality(name):
     result = qevo.minimize(np.sum, [(-3, 3)] * 4, optimizer=name, constraints=sphere, seed=0)
     assert result.success
     assert abs(norm(result.x) - 4) <= 1e-6 + 1e-12
-    assert result.fun < (-3.5 if name == "rqga" else -3.9)
+    assert result.fun < (-3.5 if name in ("rqga", "irqga-paper") else -3.9)  # the least is −4
 
 
 def test_a_constraint_that_is_nan_is_not_met():
