@@ -1,6 +1,7 @@
 import os
 import subprocess
 import sys
+from importlib.util import find_spec
 from pathlib import Path
 
 import numpy as np
@@ -11,6 +12,9 @@ from hypothesis import settings
 os.environ["MPLBACKEND"] = "Agg"
 settings.register_profile("quick", max_examples=25, derandomize=True, deadline=None, database=None)
 settings.load_profile("quick")
+
+# Forecasting needs the lstm extra.
+collect_ignore_glob = [] if find_spec("torch") else ["*/forecasting/*", "*/test_forecast*"]
 
 
 @pytest.fixture(scope="session")
