@@ -204,7 +204,7 @@ def simulate(x):
         calls.seek(0)
         if len(calls.readlines()) == int(os.environ["DIE_AT"]):
             os.kill(os.getpid(), 9)
-        time.sleep(0.03)
+        time.sleep(0.15)
         print(x.tolist(), file=calls)
     return ((x - 1) ** 2).sum()
 
