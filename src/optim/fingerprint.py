@@ -154,10 +154,6 @@ def _is_filled(cell: Any) -> bool:
     return cell != type(cell)()
 
 
-def _is_users(value: Any) -> bool:
-    return not _is_installed(type(value).__module__)
-
-
 @cache
 def _is_installed(module_name: str | None) -> bool:
     package = (module_name or "").partition(".")[0]
