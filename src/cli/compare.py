@@ -8,6 +8,7 @@ from typer import Context, Option
 
 from . import options, step_options
 from . import table_options as flags
+from .flag_groups import columns, reading, selection, taking, training
 
 _MODELS = (
     "By default all of untuned-anfis, plain-anfis, rqga-anfis, qpso-anfis, irqga-paper-anfis, "
@@ -15,6 +16,7 @@ _MODELS = (
 )
 
 
+@taking(columns, training, selection, reading)
 def compare(
     context: Context,
     table: flags.TableFile,
@@ -28,36 +30,12 @@ def compare(
     out: Annotated[Path | None, Option(help="Save each row's predictions, as CSV.")] = None,
     plot: options.Plot = None,
     max_evals: options.MaxEvals = None,
-    features: flags.Features = None,
-    drop: flags.Drop = None,
-    task: flags.Task = None,
-    classes: flags.Classes = None,
-    group: flags.Group = None,
-    average_repeats: flags.AverageRepeats = False,
-    outlier_sigma: flags.OutlierSigma = 3.0,
-    limits: step_options.Limits = None,
-    derive: step_options.Derive = None,
-    stratify: step_options.Stratify = None,
-    reduce: step_options.Reduce = None,
-    cluster_on: step_options.ClusterOn = None,
-    select: step_options.Select = False,
-    rank_by: step_options.RankBy = None,
-    column_group: step_options.ColumnGroup = None,
-    quota: step_options.Quota = None,
-    keep: step_options.Keep = None,
     ranges: step_options.Ranges = None,
-    max_mic: step_options.MaxMic = None,
-    max_features: step_options.MaxFeatures = None,
     miss_cost: flags.MissCost = None,
     settings: flags.Settings = None,
     seed: options.Seed = 0,
     workers: options.Workers = 1,
     as_json: options.Json = False,
-    sheet: flags.Sheet = None,
-    header: flags.Header = None,
-    decimal: flags.Decimal = None,
-    encoding: flags.Encoding = None,
-    missing: flags.Missing = None,
 ) -> None:
     """Compare ANFIS, SVR, BP, MARS, a forest and a tree on held-out rows of a table."""
     from ..workflows import comparison

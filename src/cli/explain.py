@@ -6,8 +6,10 @@ from typing import Annotated
 from typer import Argument, Context, Option
 
 from . import table_options as flags
+from .flag_groups import reading, taking
 
 
+@taking(reading)
 def explain(
     context: Context,
     model: flags.ModelFile,
@@ -20,11 +22,6 @@ def explain(
     fis: Annotated[Path | None, Option(help="Export the rules for MATLAB or Octave.")] = None,
     gcv: Annotated[Path | None, Option(help="Save MARS's GCV against its size here.")] = None,
     effects: Annotated[Path | None, Option(help="Save each input's effect in MARS here.")] = None,
-    sheet: flags.Sheet = None,
-    header: flags.Header = None,
-    decimal: flags.Decimal = None,
-    encoding: flags.Encoding = None,
-    missing: flags.Missing = None,
 ) -> None:
     """Print a model's rules or formula and its held-out scores, or explain one row of a table."""
     from .. import fuzzy, models

@@ -8,8 +8,10 @@ from typer import Context, Option
 
 from . import options, step_options
 from . import table_options as flags
+from .flag_groups import columns, reading, selection, taking, training
 
 
+@taking(columns, training, selection, reading)
 def fit(
     context: Context,
     table: flags.TableFile,
@@ -20,28 +22,9 @@ def fit(
     ] = "anfis",
     optimizer: options.Optimizer = "",
     max_evals: options.MaxEvals = None,
-    features: flags.Features = None,
-    drop: flags.Drop = None,
-    task: flags.Task = None,
-    classes: flags.Classes = None,
-    group: flags.Group = None,
-    average_repeats: flags.AverageRepeats = False,
-    outlier_sigma: flags.OutlierSigma = 3.0,
-    limits: step_options.Limits = None,
-    derive: step_options.Derive = None,
-    stratify: step_options.Stratify = None,
-    reduce: step_options.Reduce = None,
-    cluster_on: step_options.ClusterOn = None,
     sum_as: step_options.SumAs = None,
     tolerance: step_options.Tolerance = None,
-    select: step_options.Select = False,
-    rank_by: step_options.RankBy = None,
-    column_group: step_options.ColumnGroup = None,
-    quota: step_options.Quota = None,
-    keep: step_options.Keep = None,
     ranges: step_options.Ranges = None,
-    max_mic: step_options.MaxMic = None,
-    max_features: step_options.MaxFeatures = None,
     miss_cost: flags.MissCost = None,
     settings: flags.Settings = None,
     folds: Annotated[int, Option(help="Of the cross-validation.")] = 5,
@@ -49,11 +32,6 @@ def fit(
     seed: options.Seed = 0,
     workers: options.Workers = 1,
     as_json: options.Json = False,
-    sheet: flags.Sheet = None,
-    header: flags.Header = None,
-    decimal: flags.Decimal = None,
-    encoding: flags.Encoding = None,
-    missing: flags.Missing = None,
 ) -> None:
     """Cross-validate a model on a table, then fit it to every row and save it."""
     from ..workflows.describing import findings

@@ -8,8 +8,10 @@ from typer import Context, Option
 
 from . import options
 from . import table_options as flags
+from .flag_groups import reading, taking
 
 
+@taking(reading)
 def forecast(
     context: Context,
     table: flags.TableFile,
@@ -43,11 +45,6 @@ def forecast(
     settings: flags.Settings = None,
     seed: options.Seed = 0,
     as_json: options.Json = False,
-    sheet: flags.Sheet = None,
-    header: flags.Header = None,
-    decimal: flags.Decimal = None,
-    encoding: flags.Encoding = None,
-    missing: flags.Missing = None,
 ) -> None:
     """Forecast a column of a time series, scored beside simple baselines."""
     from ..workflows.forecasting.study import forecast_table

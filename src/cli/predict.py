@@ -7,19 +7,16 @@ from typing import Annotated
 from typer import Context, Option
 
 from . import table_options as flags
+from .flag_groups import reading, taking
 
 
+@taking(reading)
 def predict(
     context: Context,
     model: flags.ModelFile,
     table: flags.TableFile,
     out: Annotated[Path | None, Option(help="A CSV file, in place of standard output.")] = None,
     miss_cost: flags.MissCost = None,
-    sheet: flags.Sheet = None,
-    header: flags.Header = None,
-    decimal: flags.Decimal = None,
-    encoding: flags.Encoding = None,
-    missing: flags.Missing = None,
 ) -> None:
     """Predict each row of a table, and score the predictions if it has the target."""
     from ..workflows.fitting import predict_table, score_tables

@@ -7,32 +7,18 @@ from typer import Context, Option
 
 from . import options, step_options
 from . import table_options as flags
+from .flag_groups import columns, reading, selection, taking
 
 
+@taking(columns, selection, reading)
 def select(
     context: Context,
     table: flags.TableFile,
     target: flags.Target,
     out: Annotated[Path | None, Option(help="Save every column's verdict, as CSV.")] = None,
     plot: options.Plot = None,
-    column_group: step_options.ColumnGroup = None,
-    quota: step_options.Quota = None,
-    keep: step_options.Keep = None,
     ranges: step_options.Ranges = None,
-    max_mic: step_options.MaxMic = None,
-    max_features: step_options.MaxFeatures = None,
-    features: flags.Features = None,
-    drop: flags.Drop = None,
-    limits: step_options.Limits = None,
-    derive: step_options.Derive = None,
-    task: flags.Task = None,
-    classes: flags.Classes = None,
     as_json: options.Json = False,
-    sheet: flags.Sheet = None,
-    header: flags.Header = None,
-    decimal: flags.Decimal = None,
-    encoding: flags.Encoding = None,
-    missing: flags.Missing = None,
 ) -> None:
     """Rank a table's inputs by grey relational grade, and prune them by MIC."""
     from ..models import plot_selection
