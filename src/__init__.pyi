@@ -9,5 +9,5 @@ from .optim.result import Result as Result
 from .optim.study.api import benchmark as benchmark
 from .workflows.model_file import load as load
 from .workflows.model_file import save as save
+from .workflows.reading.table import read_table as read_table
 from .workflows.recommending import recommend as recommend
-from .workflows.tables import read_table as read_table

@@ -72,8 +72,8 @@ def _selector(given: dict[str, Any], wanted: bool) -> Any:
             raise ValueError(f"--{name.replace('_', '-')} needs --select")
         return None
     from ..models import GreyMICSelector
+    from ..workflows.reading.table import read_table
     from ..workflows.selecting import read_ranges
-    from ..workflows.tables import read_table
 
     groups = pairs("--column-group", given.get("column_group"), _items)
     quotas = [text if "=" in text else f"*={text}" for text in given.get("quota", ())]

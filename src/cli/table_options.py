@@ -54,7 +54,7 @@ Missing = Annotated[list[str] | None, Option(help="A cell that marks a gap.", me
 
 def table_from(context: Context, path: Path) -> "DataFrame":
     """Read a table as the command's reading flags say."""
-    from ..workflows.tables import read_table
+    from ..workflows.reading.table import read_table
 
     flags = {name: context.params[name] for name in ("sheet", "header", "decimal", "encoding")}
     return read_table(path, **flags, missing=context.params["missing"] or (), row_numbers=True)

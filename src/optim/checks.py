@@ -6,6 +6,8 @@ from collections.abc import Iterable
 from numbers import Integral, Real
 from typing import Any
 
+_MOST_LISTED = 20
+
 
 def check_count(name: str, value: Any, least: int) -> int:
     """Return `value` as an int. A whole float such as 1e5 will do."""
@@ -30,6 +32,12 @@ def check_name(what: str, name: Any, known: Iterable[str]) -> None:
 
 def suggestion(name: Any, known: Iterable[str]) -> str:
     """The end of a message about a misspelt name."""
-    known = list(known)
-    close = difflib.get_close_matches(str(name), known, n=1)
-    return f"did you mean {close[0]!r}?" if close else f"choose from {', '.join(known)}"
+    known, typed = list(known), str(name).casefold()
+    by_case = {one.casefold(): one for one in known}
+    close = difflib.get_close_matches(typed, by_case, n=1)
+    longer = [one for one in by_case if typed in one] if len(typed) > 1 else []
+    if close or len(longer) == 1:  # such as a column's name without its unit
+        return f"did you mean {by_case[(close or longer)[0]]!r}?"
+    rest = f" and {len(known) - _MOST_LISTED} more" if len(known) > _MOST_LISTED else ""
+    known.sort(key=lambda one: one.casefold() not in longer)
+    return f"choose from {', '.join(known[:_MOST_LISTED])}{rest}"

@@ -14,7 +14,7 @@ import numpy as np
 from charset_normalizer import from_bytes
 from python_calamine import CalamineError, CalamineWorkbook
 
-from ..numerics.jit import Floats
+from ..numerics.arrays import Floats
 from ..optim.checks import check_name
 
 MAX_BYTES = 256 * 2**20

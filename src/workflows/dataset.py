@@ -1,7 +1,7 @@
 """What a table is to be used for: its inputs, its targets, and the kind of task."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -14,11 +14,9 @@ from ..numerics.jit import Ints
 from ..optim.checks import check_name, check_number
 from . import repeats, screening
 from .cells import as_number, is_number
+from .columns import Names, find_column, find_columns, folded
 from .inputs import as_labels, as_numbers, label_text
 from .steps import NO_STEPS, Steps
-from .tables import find_column, find_columns, folded
-
-Names = str | Iterable[str]
 
 MIN_ROWS = 6
 _MOST_CODES = 10  # whole numbers with more distinct values than this are a quantity

@@ -5,9 +5,9 @@ import pandas as pd
 from ..fuzzy.estimator import ANFIS
 from ..fuzzy.explanation import describe_rules, explain_row, number_text
 from ..reporting.table import Table
+from .columns import find_column
 from .describing import findings
 from .model import TableModel
-from .tables import find_column
 
 _LEAST_SHARE = 0.01
 

@@ -9,6 +9,7 @@ import pandas as pd
 
 from ..models.selection.selector import GreyMICSelector
 from ..reporting.table import Table
+from .columns import folded
 from .dataset import Dataset, read_targets
 from .evaluation import baseline, evaluate
 from .forecasting.model import SeriesModel
@@ -20,7 +21,6 @@ from .model_file import is_forecaster, load_for_tables
 from .scores import Scores, class_table, metrics_table, relative_error_tables, score
 from .selecting import clipped
 from .splits import cross_validation
-from .tables import folded
 from .tolerances import beside_tolerances, check_tolerances, tolerance_table
 from .writing import beside
 

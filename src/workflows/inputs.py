@@ -11,8 +11,8 @@ from pandas.api.types import is_numeric_dtype
 from ..models.coverage import range_remoteness
 from ..numerics.jit import Floats
 from .cells import NO_NUMBER, as_number
+from .columns import find_column
 from .expressions import Expression
-from .tables import find_column
 
 
 @dataclass(frozen=True)

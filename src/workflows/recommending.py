@@ -10,12 +10,12 @@ import pandas as pd
 from ..numerics.arrays import Floats
 from ..optim.checks import check_name, check_number
 from ..optim.optimizer import Optimizer
+from .columns import find_columns, folded
 from .model import TableModel
 from .model_file import load_for_tables
 from .recipe_search import RecipeSearch, remoteness
 from .recipe_space import Limits, RecipeSpace
 from .recommendation import Output, Recommendation
-from .tables import find_columns, folded
 
 _EVALS_AN_INPUT = 100
 

@@ -10,8 +10,8 @@ from ..models.decisions import class_ranks
 from ..models.selection.clipping import SigmaClipper
 from ..models.selection.selector import STEPS, GreyMICSelector
 from ..reporting.table import Table
+from .columns import find_column
 from .inputs import as_labels, as_numbers, label_text
-from .tables import find_column
 
 
 def read_ranges(table: pd.DataFrame) -> dict[str, tuple[float, float]]:

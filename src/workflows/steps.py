@@ -8,9 +8,9 @@ import numpy as np
 import pandas as pd
 
 from ..optim.checks import check_count, check_name
+from .columns import find_column, find_columns, folded
 from .expressions import Expression
 from .inputs import as_numbers
-from .tables import find_column, find_columns, folded
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)

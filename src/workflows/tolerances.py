@@ -6,9 +6,9 @@ import pandas as pd
 
 from ..optim.checks import check_number
 from ..reporting.table import Table
+from .columns import find_column
 from .dataset import Dataset
 from .scores import Scores
-from .tables import find_column
 
 
 def check_tolerances(data: Dataset, tolerances: Mapping[str, float]) -> dict[str, float]:

@@ -4,7 +4,7 @@ import pytest
 from pandas.testing import assert_frame_equal
 
 from qevo import read_table
-from qevo.workflows.tables import find_columns
+from qevo.workflows.columns import find_columns
 
 CLEAN = "压力,depth,class\n2.75,1620,大\n0.5,445,None\n-1.25,52,小\n"
 EXPECTED = pd.DataFrame(

@@ -11,9 +11,9 @@ from ...models.forecasting.validation import last_value
 from ...models.forecasting.windows import ahead
 from ...models.names import input_names
 from ...numerics.jit import Flags, Floats
+from ..columns import folded
 from ..inputs import Input, column_of
 from ..scores import Scores
-from ..tables import folded
 from ..writing import beside
 from .scores import LAST_VALUE, score_forecasts
 from .timeline import Clock, Timeline

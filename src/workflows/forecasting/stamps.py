@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 from pandas.api.types import is_datetime64_any_dtype, is_numeric_dtype
 
+from ..columns import folded
 from ..inputs import as_labels, as_numbers
-from ..tables import folded
 
 _DATE = (
     r"\d{1,4}[-/.年](?!00)\d{1,2}[-/.月]\d{1,4}日?|(?:19|20)\d\d[01]\d[0-3]\d"

@@ -16,10 +16,10 @@ from ...numerics.jit import Floats
 from ...optim.checks import check_name, check_number
 from ...reporting.table import Table
 from .. import screening
+from ..columns import find_column, find_columns
 from ..dataset import Names, choose_inputs, read_targets
 from ..inputs import Input
 from ..kinds import new_estimator
-from ..tables import find_column, find_columns
 from .model import Series, SeriesModel, with_time_as_column
 from .scores import LAST_VALUE, RIDGE, forecast_tables, frame_table, score_forecasts
 from .timeline import Clock

@@ -9,8 +9,7 @@ from pandas.api.types import is_numeric_dtype
 
 from ...models.forecasting.forecaster import MAX_REACH
 from ...numerics.jit import Floats, Ints
-from ..dataset import Names
-from ..tables import find_column, find_columns
+from ..columns import Names, find_column, find_columns
 from .stamps import find_time_columns, read_times
 
 MAX_STEPS = 5_000_000

@@ -1,9 +1,8 @@
 """`read_table`: the one reader behind every command."""
 
 import re
-import unicodedata
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -11,9 +10,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..files import PathLike
-from ..optim.checks import check_count, check_name, suggestion
-from .cells import BLANKS, NO_NUMBER, are_codes, as_number, is_number, plain_numbers, read_cells
+from ...files import PathLike
+from ...optim.checks import check_count, check_name
+from ..cells import BLANKS, NO_NUMBER, are_codes, as_number, is_number, plain_numbers, read_cells
 
 Row = tuple[int, list[str]]  # its number as a spreadsheet shows it, and its cells
 
@@ -78,33 +77,6 @@ def read_table(
         table.index = pd.Index(numbers, name="row")
     table.attrs |= {"notes": notes, "missing": markers}
     return table
-
-
-def find_column(table: pd.DataFrame, name: str) -> str:
-    """The column of this name, forgiving case, spacing and full-width characters."""
-    if name in table.columns:
-        return name
-    alike = [column for column in table.columns if folded(column) == folded(name)]
-    if len(alike) != 1:
-        raise ValueError(f"the table has no column {name!r}; {suggestion(name, map(str, table))}")
-    return alike[0]
-
-
-def find_columns(table: pd.DataFrame, names: str | Iterable[str]) -> list[str]:
-    """Each of `names` may list several with commas, though a column's name may hold commas too."""
-    found, known = [], {folded(column) for column in table.columns}
-    for text in [names] if isinstance(names, str) else names:
-        parts = re.split("[,，]", text) if text not in table.columns else [text]
-        while parts:
-            runs = range(len(parts), 0, -1)
-            length = next((n for n in runs if folded(",".join(parts[:n])) in known), 1)
-            found.append(find_column(table, ",".join(parts[:length]).strip()))
-            parts = parts[length:]
-    return list(dict.fromkeys(found))
-
-
-def folded(text: Any) -> str:
-    return "".join(unicodedata.normalize("NFKC", str(text)).casefold().split())
 
 
 def _split_off_heading(rows: list[Row], header: int | None) -> tuple[list[Row], list[Row]]:

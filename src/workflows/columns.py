@@ -1,0 +1,66 @@
+"""Finding a table's columns by the names that people type."""
+
+import re
+import unicodedata
+from collections import defaultdict
+from collections.abc import Iterable
+from typing import Any
+
+import pandas as pd
+
+from ..optim.checks import suggestion
+
+Names = str | Iterable[str]
+
+
+def find_column(table: pd.DataFrame, name: str) -> str:
+    """The column of this name, forgiving case, spacing and full-width characters."""
+    return match_columns(table, [name])[0]
+
+
+def find_columns(table: pd.DataFrame, names: Names) -> list[str]:
+    """Each of `names` may list several with commas, though a column's name may hold commas too."""
+    wanted, known = [], {folded(column) for column in table.columns}
+    for text in map(as_name, names if pd.api.types.is_list_like(names) else [names]):
+        parts = re.split("[,，]", text) if text not in table.columns else [text]
+        while parts:
+            runs = range(len(parts), 0, -1)
+            length = next((n for n in runs if folded(",".join(parts[:n])) in known), 1)
+            wanted.append(",".join(parts[:length]))
+            parts = parts[length:]
+    return list(dict.fromkeys(match_columns(table, wanted)))
+
+
+def match_columns(table: pd.DataFrame, names: list[str]) -> list[str]:
+    """`find_column` for each name. The error names all that are missing."""
+    columns = table.columns
+    if columns.is_unique and set(columns).issuperset(names):
+        return names
+    alike = defaultdict(list)
+    for column in columns:
+        alike[folded(column)].append(column)
+    matches = {n: [c for c in alike[folded(n)] if c == n] or alike[folded(n)] for n in names}
+    if lost := [name.strip() for name, found in matches.items() if not found]:
+        spare = [as_name(column) for column in columns if [column] not in matches.values()]
+        if len(lost) == 1:
+            hint = suggestion(lost[0], spare) if spare else "add it"
+            raise ValueError(f"the table has no column {lost[0]!r}; {hint}")
+        hints = [suggestion(name, spare) for name in lost]
+        listed = (
+            f"{name!r} ({hint})" if hint.endswith("?") else repr(name)
+            for name, hint in zip(lost, hints, strict=True)
+        )
+        raise ValueError(f"the table lacks {len(lost)} columns: {', '.join(listed)}")
+    for name, found in matches.items():
+        if len(found) > 1:
+            raise ValueError(f"{len(found)} columns are named {name!r}; give each its own name")
+    return [matches[name][0] for name in names]
+
+
+def as_name(label: Any) -> str:
+    """A DataFrame's label as text. One of several levels is joined, as a file's header is."""
+    return " ".join(map(str, label)).strip() if isinstance(label, tuple) else str(label)
+
+
+def folded(label: Any) -> str:
+    return "".join(unicodedata.normalize("NFKC", as_name(label)).casefold().split())
