@@ -6,66 +6,41 @@ from typing import Any, Literal, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.special import softmax
-from sklearn.base import ClassifierMixin, MultiOutputMixin, RegressorMixin
 from sklearn.utils.class_weight import compute_class_weight
-from sklearn.utils.multiclass import check_classification_targets
-from sklearn.utils.validation import validate_data
 
-from ..models.coverage import warn_of
-from ..models.decisions import (
-    check_decision,
-    decide,
-    fit_logit_map,
-    fit_sharpness,
-    require_order,
-)
-from ..models.names import target_names
+from ..models.base import Classifier, MultiRegressor, classes_in
+from ..models.decisions import check_decision, fit_logit_map, fit_sharpness, require_order, softmax
 from ..models.scaling import Scaler
 from ..models.weights import weighted_rows
 from ..numerics.jit import Flags, Floats
 from .estimator import ANFIS
 
-MAX_CLASSES = 100
-
 
 @dataclass(kw_only=True, eq=False, repr=False)
-class ANFISRegressor(MultiOutputMixin, RegressorMixin, ANFIS):
+class ANFISRegressor(MultiRegressor, ANFIS):
     """ANFIS for one or several numeric outputs, which share their rules' premises.
 
     `qevo.fuzzy.ANFIS` lists the parameters.
     """
 
     def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
-        self.target_names_ = target_names(y)
-        X, y = validate_data(self, X, y, dtype=np.float64, multi_output=True, y_numeric=True)
-        X, y, weights = weighted_rows(X, np.asarray(y, np.float64), sample_weight)
-        self.output_shape_, Y = y.shape[1:], y.reshape(len(y), -1)
+        X, Y, weights = weighted_rows(*self._examples(X, y), sample_weight)
         scaler = Scaler.standard(np.unique(Y, axis=0) if Y.shape[1] > 1 else np.unique(Y)[:, None])
         self._train(X, scaler.transform(Y), weights)
         self.system_ = self.system_.for_outputs(np.diag(scaler.scale), scaler.offset)
         self._survey(X)
         return self
 
-    def predict(self, X: ArrayLike) -> Floats:
-        """Warns of rows outside the rules' cover."""
-        raw, Z = self._scaled(X)
-        warn_of(self._remoteness(raw, Z) > 1)
-        return self.system_.predict(Z).reshape(len(Z), *self.output_shape_)
+    def _assess(self, rows: Floats) -> tuple[Floats, Flags]:
+        outputs, remoteness = self._infer(rows)
+        return outputs, remoteness > 1
 
     def _output_names(self) -> tuple[str, ...]:
         return tuple(self.target_names_)
 
-    def to_arrays(self) -> dict[str, np.ndarray]:
-        return super().to_arrays() | {"output_shape": np.array(self.output_shape_, np.int64)}
-
-    def from_arrays(self, arrays: Mapping[str, np.ndarray]) -> None:
-        super().from_arrays(arrays)
-        self.output_shape_ = tuple(map(int, arrays["output_shape"]))
-
 
 @dataclass(kw_only=True, eq=False, repr=False)
-class ANFISClassifier(ClassifierMixin, ANFIS):
+class ANFISClassifier(Classifier, ANFIS):
     """ANFIS with a score for each class or, as the paper and Jang train it, one rounded output.
 
     Parameters
@@ -87,13 +62,9 @@ class ANFISClassifier(ClassifierMixin, ANFIS):
     class_weight: Mapping[Any, float] | Literal["balanced"] | None = None
 
     def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
-        self.target_names_ = target_names(y)
-        X, y = validate_data(self, X, y, dtype=np.float64)
-        check_classification_targets(y)
-        X, y, weights = weighted_rows(X, y, sample_weight)
-        self.classes_, codes = np.unique(y, return_inverse=True)
-        if not 2 <= (count := len(self.classes_)) <= MAX_CLASSES:
-            raise ValueError(f"y has {count} class(es), but must have from 2 to {MAX_CLASSES}")
+        X, y, weights = weighted_rows(*self._examples(X, y), sample_weight)
+        self.classes_ = classes_in(y)
+        codes = self.classes_.searchsorted(y)
         ranks = check_decision(self.classes_, self.classes, self.miss_cost)
         if self.class_weight is not None:
             options = {"classes": self.classes_, "y": y, "sample_weight": weights}
@@ -107,30 +78,19 @@ class ANFISClassifier(ClassifierMixin, ANFIS):
             self.sharpness_ = fit_sharpness(self._scores(outputs), truth, rows.weights)
         else:
             self.levels_, self.sharpness_ = np.empty(0), 1.0
-            rows, outputs = self._train(X, np.eye(count)[codes], weights)
+            rows, outputs = self._train(X, np.eye(len(self.classes_))[codes], weights)
             self.system_ = self.system_.for_outputs(*fit_logit_map(outputs, rows.Y, rows.weights))
         self._survey(X)
         return self
 
-    def predict(self, X: ArrayLike) -> np.ndarray:
-        """The class of least expected cost. Warns of rows outside the rules' cover."""
-        probabilities, outside = self._assess(X)
-        warn_of(outside)
-        return decide(probabilities, self.classes_, self.classes, self.miss_cost, outside)
-
-    def predict_proba(self, X: ArrayLike) -> Floats:
-        """In the order of `classes_`. Outside the rules' cover they fade toward equal."""
-        return self._assess(X)[0]
-
     def probabilities_from(self, outputs: Floats) -> Floats:
         """What the system's outputs mean, within the rules' cover."""
-        return softmax(self.sharpness_ * self._scores(outputs), axis=1)
+        return softmax(self.sharpness_ * self._scores(outputs))
 
-    def _assess(self, X: ArrayLike) -> tuple[Floats, Flags]:
-        raw, Z = self._scaled(X)
-        remoteness = self._remoteness(raw, Z)
-        trust = np.clip(remoteness, 1.0, 1e3)[:, None] ** -2
-        likely = self.probabilities_from(self.system_.predict(Z))
+    def _assess(self, rows: Floats) -> tuple[Floats, Flags]:
+        """Outside the rules' cover, probabilities fade toward equal."""
+        outputs, remoteness = self._infer(rows)
+        trust, likely = remoteness.clip(1.0, 1e3)[:, None] ** -2, self.probabilities_from(outputs)
         return trust * likely + (1 - trust) / len(self.classes_), remoteness > 1
 
     def _scores(self, outputs: Floats) -> Floats:
@@ -146,4 +106,6 @@ class ANFISClassifier(ClassifierMixin, ANFIS):
 
     def from_arrays(self, arrays: Mapping[str, np.ndarray]) -> None:
         self.levels_, self.sharpness_ = arrays["levels"], float(arrays["sharpness"])
+        if self.levels_.shape not in [(0,), self.classes_.shape]:
+            raise ValueError("the levels do not fit the classes")
         super().from_arrays(arrays)

@@ -11,6 +11,7 @@ from typing import NamedTuple, Self
 import numpy as np
 from scipy.linalg import cho_factor, cho_solve
 
+from ..models.scaled import Examples
 from ..numerics.blocked import aligned_zeros, eliminate, gram, in_blocks, padded
 from ..numerics.jit import Floats, Ints, fitness_kernel
 from .inference import fire
@@ -40,12 +41,8 @@ class Rows(NamedTuple):
 
     def merge_repeats(self) -> Self:
         """Rows with the same inputs as one, of their mean outputs and summed weight; sorted."""
-        order = np.lexsort(self.Z.T)
-        Z, Y, weights = self.take(order)
-        firsts = np.flatnonzero(np.append(True, (Z[1:] != Z[:-1]).any(axis=1)))
-        totals = np.add.reduceat(weights, firsts)
-        means = np.add.reduceat(weights[:, None] * Y, firsts) / totals[:, None]
-        return type(self)(Z[firsts], means, totals / totals.mean())
+        Z, Y, totals, _ = Examples.merged(*self, groups=None, average=True)
+        return type(self)(Z, Y, totals / totals.mean())
 
     def chunks(self) -> Iterator[Self]:
         return (self.take(slice(start, start + _CHUNK)) for start in range(0, len(self.Z), _CHUNK))

@@ -6,13 +6,14 @@ from typing import Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.base import BaseEstimator, is_classifier
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.base import is_classifier
+from sklearn.utils.validation import check_is_fitted
 
-from ..models.coverage import covered_range, range_remoteness
+from ..models.base import Estimator, check_shapes
+from ..models.names import input_names
 from ..models.scaling import Scaler
 from ..models.seeding import one_thread, seed_of
-from ..numerics.jit import Flags, Floats
+from ..numerics.jit import Floats
 from ..optim.checks import check_count, check_name, check_number
 from ..optim.optimizer import Optimizer
 from ..optim.registry import get_optimizer
@@ -30,7 +31,7 @@ _CHOICES: dict[str, list[str]] = {
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
-class ANFIS(BaseEstimator):
+class ANFIS(Estimator):
     """An adaptive neuro-fuzzy inference system. docs/anfis.md explains each choice.
 
     Parameters
@@ -91,21 +92,18 @@ class ANFIS(BaseEstimator):
 
     @property
     def input_names_(self) -> list[str]:
-        numbered = [f"x{j}" for j in range(self.n_features_in_)]
-        return list(getattr(self, "feature_names_in_", numbered))
+        return input_names(self)
 
     def remoteness(self, X: ArrayLike) -> Floats:
-        """How far each row lies from the training rows. Above 1 it is outside the rules' cover."""
-        return self._remoteness(*self._scaled(X))
-
-    def outside(self, X: ArrayLike) -> Flags:
-        """Whether each row is well past an input's training range, or far from every rule."""
-        return self.remoteness(X) > 1
+        """How far each row lies from the training rows. Above 1 it is `outside`: well past an
+        input's training range, or far from every rule."""
+        return self._by_blocks(lambda rows: [self._remoteness(rows)], X)[0]
 
     def firing_strengths(self, X: ArrayLike) -> Floats:
         """Each rule's share in each row's outputs, as [row, rule]."""
-        Z = self._scaled(X)[1]
-        return self.system_.premises.strengths(Z).T
+        return self._by_blocks(
+            lambda rows: [self.system_.premises.strengths(self._scaled(rows)).T], X
+        )[0]
 
     def summary(self) -> str:
         kind = "bell" if self.system_.premises.bell else "Gaussian"
@@ -115,26 +113,25 @@ class ANFIS(BaseEstimator):
         """The rules over the user's named inputs, each raw unless `scaler_` bends it."""
         check_is_fitted(self)
         system = self.system_.for_inputs(self.scaler_.offset, self.scaler_.scale)
-        covered = self.scaler_.bend(covered_range(*self.input_spread_[::2]))
+        covered = self.scaler_.bend(self.covered_)
         ranges = np.vstack([covered.T, self.output_range_.T])
         names = tuple(self.input_names_)
         return replace(system, inputs=names, outputs=self._output_names(), ranges=ranges)
 
-    def saturate(self, X: Floats) -> Floats:
-        """Hold each input within the covered range, past which linear consequents run wild."""
-        return np.clip(X, *covered_range(*self.input_spread_[::2]))
-
     def _output_names(self) -> tuple[str, ...]:
         raise NotImplementedError
 
-    def _scaled(self, X: ArrayLike) -> tuple[Floats, Floats]:
-        check_is_fitted(self)
-        raw = validate_data(self, X, dtype=np.float64, reset=False)
-        return raw, self.scaler_.transform(self.saturate(raw))
+    def _scaled(self, rows: Floats) -> Floats:
+        return self.scaler_.transform(self.saturate_inputs(rows))
 
-    def _remoteness(self, X: Floats, Z: Floats) -> Floats:
-        from_range = range_remoteness(X, *self.input_spread_[::2]).max(axis=1)
-        return np.maximum(from_range, self.system_.premises.distances(Z) / self.radius_)
+    def _remoteness(self, rows: Floats) -> Floats:
+        distances = self.system_.premises.distances(self._scaled(rows))
+        return np.maximum(super()._remoteness(rows), distances / self.radius_)
+
+    def _infer(self, rows: Floats) -> tuple[Floats, Floats]:
+        """The system's outputs and `_remoteness`, which share most of their work."""
+        outputs, distances = self.system_.outputs_and_distances(self._scaled(rows))
+        return outputs, np.maximum(super()._remoteness(rows), distances / self.radius_)
 
     def _train(self, X: Floats, Y: Floats, weights: Floats) -> tuple[Rows, Floats]:
         """Fit the system. Returns some rows, and outputs for them that were not fitted to them."""
@@ -148,11 +145,11 @@ class ANFIS(BaseEstimator):
 
     def _survey(self, X: Floats) -> None:
         """Note how the finished system lies over the training rows."""
-        self.input_spread_ = np.array([X.min(axis=0), np.median(X, axis=0), X.max(axis=0)])
+        self._cover(X)
         Z, premises = self.scaler_.transform(X), self.system_.premises
-        outputs = self.system_.predict(Z)
+        outputs, distances = self.system_.outputs_and_distances(Z)
         self.output_range_ = np.array([outputs.min(axis=0), outputs.max(axis=0)])
-        self.radius_ = premises.distances(Z).max() * (1 + 1e-9) + 1e-9
+        self.radius_ = distances.max() * (1 + 1e-9) + 1e-9
         self.rule_shares_ = premises.strengths(Z[:: 1 + len(Z) // 10_000]).mean(axis=1)
 
     def _settings(self) -> Settings:
@@ -189,25 +186,28 @@ class ANFIS(BaseEstimator):
         )
 
     def to_arrays(self) -> dict[str, np.ndarray]:
-        """What a model file keeps of the fitted state, as docs/model-files.md lists it."""
         return {
             **vars(self.scaler_),
             **vars(self.system_.premises),
             "consequents": self.system_.consequents,
-            "input_spread": self.input_spread_,
+            **super().to_arrays(),
             "output_range": self.output_range_,
             "rule_shares": self.rule_shares_,
             "radius": np.array(self.radius_),
         }
 
     def from_arrays(self, arrays: Mapping[str, np.ndarray]) -> None:
-        self.scaler_ = Scaler(*(arrays[name] for name in ("offset", "scale", "pivot", "knee")))
+        super().from_arrays(arrays)
+        self.scaler_ = Scaler.from_arrays(arrays, self.n_features_in_)
         premises = Premises(arrays["centres"], arrays["widths"], arrays["slopes"])
         self.system_ = SugenoSystem(premises, arrays["consequents"])
-        self.input_spread_, self.output_range_ = arrays["input_spread"], arrays["output_range"]
-        self.radius_, self.rule_shares_ = float(arrays["radius"]), arrays["rule_shares"]
-        per_input = [premises.centres[0], *vars(self.scaler_).values(), *self.input_spread_]
-        if any(array.shape != (self.n_features_in_,) for array in per_input) or len(
-            self.system_.consequents
-        ) != len(self._output_names()):
-            raise ValueError("the arrays do not fit the inputs and outputs")
+        self.output_range_, self.rule_shares_ = arrays["output_range"], arrays["rule_shares"]
+        self.radius_ = check_number("radius", float(arrays["radius"]), 1e-300)
+        n_rules, n_outputs = len(premises), len(self._output_names())
+        check_shapes(
+            arrays,
+            centres=(n_rules, self.n_features_in_),
+            consequents=(n_outputs, *self.system_.consequents.shape[1:]),
+            output_range=(2, n_outputs),
+            rule_shares=(n_rules,),
+        )

@@ -63,7 +63,7 @@ def explain_row(model: Any, row: Any) -> pd.DataFrame:
     if len(X) != 1:
         raise ValueError(f"give one row, not {len(X)}")
     shares, system = anfis.firing_strengths(X)[0], anfis.system_in_units()
-    bent = anfis.scaler_.bend(anfis.saturate(np.asarray(X, np.float64)))
+    bent = anfis.scaler_.bend(anfis.saturate_inputs(np.asarray(X, np.float64)))
     memberships = system.premises.memberships(bent)[0]
     columns = {
         "share": shares,

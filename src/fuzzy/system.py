@@ -32,7 +32,7 @@ class Premises:
 
     @property
     def bell(self) -> bool:
-        return bool((self.slopes != GAUSSIAN).any())
+        return bool(np.count_nonzero(self.slopes != GAUSSIAN))
 
     def for_kernels(self) -> tuple[Floats, Floats, Floats]:
         return _owned(self.centres), _owned(1 / self.widths), _owned(self.slopes)
@@ -95,8 +95,16 @@ class SugenoSystem:
         """The outputs, as [row, output]. A DataFrame's columns are matched to `inputs` by name."""
         if self.inputs and hasattr(X, "columns"):
             X = X[list(self.inputs)]  # type: ignore[index]
+        return self._infer(X)[0]
+
+    def outputs_and_distances(self, X: Floats) -> tuple[Floats, Floats]:
+        """`predict` and the premises' `distances`, which Gaussians give on the way."""
+        outputs, peaks = self._infer(X)
+        return outputs, self.premises.distances(X) if self.premises.bell else np.sqrt(-2 * peaks)
+
+    def _infer(self, X: ArrayLike) -> tuple[Floats, Floats]:
         rows = _owned(self.premises.checked(X))
-        return infer(rows, *self.premises.for_kernels(), _owned(self.consequents))[0]
+        return infer(rows, *self.premises.for_kernels(), _owned(self.consequents))
 
     def conclusions(self, X: Floats) -> Floats:
         """What each rule would say alone, as [output, rule, row]."""
@@ -121,4 +129,5 @@ class SugenoSystem:
 
 def _owned(array: ArrayLike) -> Floats:
     """The one kind of array that the kernels are compiled for."""
-    return np.require(array, np.float64, ["C", "W", "E"])
+    plain = np.ascontiguousarray(array, np.float64)
+    return plain if plain.flags.writeable else plain.copy()

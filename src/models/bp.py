@@ -7,26 +7,21 @@ from itertools import islice, product
 from typing import Any, Literal, Self
 
 import numpy as np
-from numpy.typing import ArrayLike
-from scipy.special import softmax
-from sklearn.base import ClassifierMixin, MultiOutputMixin, RegressorMixin, is_classifier
-from sklearn.utils.multiclass import check_classification_targets
-from sklearn.utils.validation import validate_data
+from sklearn.base import is_classifier
 
 from ..numerics.jit import Floats
 from ..optim.checks import check_count, check_name, check_number
 from ..optim.optimizer import Optimizer
 from ..optim.registry import get_optimizer
-from .coverage import warn_of
-from .decisions import check_decision, decide
-from .names import target_names
-from .network import Design, Network, averaged
+from .base import Classifier, MultiRegressor, check_shapes, classes_in
+from .decisions import check_decision, softmax
+from .network import Design, Network, activate, averaged
 from .scaled import Examples, ScaledModel
 from .scaling import Scaler
 from .seeding import one_thread, seed_of
 from .weights import weighted_rows
 
-MAX_WEIGHTS, MAX_CLASSES = 1_000_000, 100
+MAX_WEIGHTS = 1_000_000
 _ACTIVATIONS = ["tanh", "relu"]
 _ALPHAS = [1e-4, 3e-4, 0.001, 0.003, 0.01, 0.03, 0.1, 0.3, 1.0, 3.0, 10.0, 30.0, 100.0]
 _FIRST_ALPHA = _ALPHAS.index(1.0)
@@ -165,18 +160,16 @@ class BP(ScaledModel):
         unpenalised = self._network(tested, design._replace(alpha=0.0))
         return unpenalised.loss_and_gradient(x)[0] * tested.weights.sum()
 
-    def _outputs(self, X: Floats) -> Floats:
+    def _outputs(self, rows: Floats) -> Floats:
         first, second = self.hidden_weights_, self.output_weights_
 
         def forward(Z: Floats) -> Floats:
             sums = Z @ first[:, :-1].T
             sums += first[:, -1]
-            relu = self.design_.activation == "relu"
-            return (np.maximum(sums, 0, out=sums) if relu else np.tanh(sums, out=sums)) @ second[
-                :, :-1
-            ].T + second[:, -1]
+            activate(sums.reshape(-1), self.design_.activation == "relu")
+            return sums @ second[:, :-1].T
 
-        return self._apply(forward, X, len(first))
+        return self._apply(forward, rows, len(first)) + second[:, -1]
 
     def to_arrays(self) -> dict[str, np.ndarray]:
         return super().to_arrays() | {
@@ -192,41 +185,29 @@ class BP(ScaledModel):
         self.hidden_weights_ = arrays["hidden_weights"]
         self.output_weights_ = arrays["output_weights"]
         outputs = self.classes_ if is_classifier(self) else self.target_names_
-        if self._outputs(self.input_spread_).shape != (3, len(outputs)):
-            raise ValueError("the arrays do not fit the outputs")
+        check_shapes(
+            arrays,
+            hidden_weights=(width := len(self.hidden_weights_), self.n_features_in_ + 1),
+            output_weights=(len(outputs), width + 1),
+        )
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
-class BPRegressor(MultiOutputMixin, RegressorMixin, BP):
+class BPRegressor(MultiRegressor, BP):
     """A network for one or several numeric outputs. `qevo.models.BP` lists the parameters."""
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         """Rows with one value of `groups`, or the same inputs, are validated together."""
-        self.target_names_ = target_names(y)
-        X, y = validate_data(self, X, y, dtype=np.float64, multi_output=True, y_numeric=True)
-        self.output_shape_, Y = y.shape[1:], np.asarray(y, np.float64).reshape(len(y), -1)
-        rows = Examples.merged(X, Y, sample_weight, groups, average=True)
+        rows = Examples.merged(*self._examples(X, y), sample_weight, groups, average=True)
         scaler = Scaler.standard(rows.Y)
         self._train(rows._replace(Y=scaler.transform(rows.Y)))
         self.output_weights_ = scaler.scale[:, None] * self.output_weights_
         self.output_weights_[:, -1] += scaler.offset
         return self
 
-    def predict(self, X: ArrayLike) -> Floats:
-        """Warns of rows that are `outside`."""
-        warn_of(self._outside(raw := self._checked(X)))
-        return self._outputs(raw).reshape(len(raw), *self.output_shape_)
-
-    def to_arrays(self) -> dict[str, np.ndarray]:
-        return super().to_arrays() | {"output_shape": np.array(self.output_shape_, np.int64)}
-
-    def from_arrays(self, arrays: Mapping[str, np.ndarray]) -> None:
-        super().from_arrays(arrays)
-        self.output_shape_ = tuple(map(int, arrays["output_shape"]))
-
 
 @dataclass(kw_only=True, eq=False, repr=False)
-class BPClassifier(ClassifierMixin, BP):
+class BPClassifier(Classifier, BP):
     """A network with a softmax over the classes. `qevo.models.BP` lists the parameters.
 
     `classes` and `miss_cost` act as in `ANFISClassifier`.
@@ -237,22 +218,12 @@ class BPClassifier(ClassifierMixin, BP):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         """Rows with one value of `groups`, or the same inputs, are validated together."""
-        self.target_names_ = target_names(y)
-        X, y = validate_data(self, X, y, dtype=np.float64)
-        check_classification_targets(y)
-        self.classes_ = np.unique(weighted_rows(X, y, sample_weight)[1])
-        if not 2 <= (count := len(self.classes_)) <= MAX_CLASSES:
-            raise ValueError(f"y has {count} class(es), but must have from 2 to {MAX_CLASSES}")
+        X, y = self._examples(X, y)
+        self.classes_ = classes_in(weighted_rows(X, y, sample_weight)[1])
         check_decision(self.classes_, self.classes, self.miss_cost)
         truth = 1.0 * (y[:, None] == self.classes_)
         self._train(Examples.merged(X, truth, sample_weight, groups, average=True))
         return self
 
-    def predict(self, X: ArrayLike) -> np.ndarray:
-        """The class of least expected cost. Warns of rows that are `outside`."""
-        warn_of(outside := self.outside(X))
-        return decide(self.predict_proba(X), self.classes_, self.classes, self.miss_cost, outside)
-
-    def predict_proba(self, X: ArrayLike) -> Floats:
-        """In the order of `classes_`."""
-        return softmax(self._outputs(self._checked(X)), axis=1)
+    def _outputs(self, rows: Floats) -> Floats:
+        return softmax(super()._outputs(rows))

@@ -4,7 +4,7 @@ import warnings
 
 import numpy as np
 
-from ..numerics.jit import Flags, Floats
+from ..numerics.jit import Flags, Floats, allocating_kernel
 
 _MARGIN = 0.25  # of an input's range
 
@@ -19,17 +19,22 @@ def covered_range(low: Floats, high: Floats) -> Floats:
     return np.array([low - margin, high + margin])
 
 
-def beyond_range(X: Floats, low: Floats, high: Floats) -> Flags:
-    """Whether each [row, input] lies outside the `covered_range`."""
-    start, end = covered_range(low, high)
-    return (start > X) | (end < X)
-
-
 def range_remoteness(X: Floats, low: Floats, high: Floats) -> Floats:
     """For each [row, input]: 0 mid-range, and 1 at either end of the `covered_range`."""
     start, end = covered_range(low, high)
     with np.errstate(over="ignore"):
         return np.abs(X - (start + end) / 2) / ((end - start) / 2)
+
+
+@allocating_kernel
+def rows_remoteness(X: Floats, covered: Floats) -> Floats:
+    """Each row's greatest `range_remoteness`. An input whose range is infinite does not count."""
+    farthest = np.zeros(len(X))
+    for j in range(X.shape[1]):
+        middle, reach = (covered[0, j] + covered[1, j]) / 2, (covered[1, j] - covered[0, j]) / 2
+        for i in range(len(X) if reach < np.inf else 0):
+            farthest[i] = max(farthest[i], abs(X[i, j] - middle) / reach)
+    return farthest
 
 
 def warn_of(outside: Flags) -> None:

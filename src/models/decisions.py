@@ -42,6 +42,13 @@ def require_order(ranks: Ints | None, purpose: str) -> Ints:
     return ranks
 
 
+def softmax(scores: Floats) -> Floats:
+    """Of each row. Classes go outermost, where NumPy's reductions are quick."""
+    odds = scores.T.copy()
+    np.exp(odds - odds.max(axis=0), out=odds)
+    return (odds / odds.sum(axis=0)).T
+
+
 def soften(truth: Floats) -> Floats:
     """Add a row of each class, as Platt does, so that a small table never yields certainty."""
     return (len(truth) * truth + 1) / sum(truth.shape)

@@ -9,11 +9,11 @@ import math
 from typing import Any, NamedTuple, Self
 
 import numpy as np
-from scipy.optimize import minimize
 
 from ..numerics.blocked import aligned_zeros, in_blocks
 from ..numerics.elementary import exp, log, tanh
 from ..numerics.jit import Floats, fitness_kernel, inline
+from .lbfgs import lbfgs
 from .tuning import TrainingProblem
 
 Form = tuple[bool, bool]
@@ -48,7 +48,7 @@ def _layer(weights: Floats, rows: Floats, sums: Floats) -> None:
 
 
 @fitness_kernel
-def _activate(sums: Floats, relu: bool) -> None:
+def activate(sums: Floats, relu: bool) -> None:
     if relu:
         for i in range(len(sums)):
             sums[i] = sums[i] if sums[i] > 0.0 else 0.0
@@ -85,8 +85,17 @@ def _compare(outputs: Floats, Y: Floats, weights: Floats, classify: bool) -> flo
 @fitness_kernel
 def _add_slopes(deltas: Floats, rows: Floats, slopes: Floats) -> None:
     """The reverse of `_mix`, for every unit of a layer."""
+    whole = len(rows) - len(rows) % 4
     for unit in range(len(deltas)):
-        for j in range(len(rows)):
+        for j in range(0, whole, 4):
+            a = b = c = d = 0.0
+            for i in range(rows.shape[1]):
+                delta = deltas[unit, i]
+                a, b = a + delta * rows[j, i], b + delta * rows[j + 1, i]
+                c, d = c + delta * rows[j + 2, i], d + delta * rows[j + 3, i]
+            for k, total in enumerate((a, b, c, d)):
+                slopes[unit, j + k] += total
+        for j in range(whole, len(rows)):
             total = 0.0
             for i in range(rows.shape[1]):
                 total += deltas[unit, i] * rows[j, i]
@@ -129,7 +138,7 @@ def _loss(
     loss, (relu, classify) = 0.0, form
     for b in range(n_blocks):
         _layer(first, Z[b], hidden)
-        _activate(hidden.reshape(-1), relu)
+        activate(hidden.reshape(-1), relu)
         _layer(second, hidden, outputs)
         loss += _compare(outputs, Y[b], shares[b, 0], classify)
         if len(slopes):
@@ -190,9 +199,7 @@ class Network(NamedTuple):
 
     def descend(self, x: Floats, epochs: int) -> tuple[Floats, int]:
         """Where at most this many L-BFGS steps lead, and how many were taken."""
-        options = {"maxiter": epochs, "maxfun": 5 * epochs + 20, "ftol": 1e-9, "gtol": 1e-6}
-        found = minimize(self.loss_and_gradient, x, jac=True, method="L-BFGS-B", options=options)
-        return found.x, found.nit
+        return lbfgs(self.loss_and_gradient, x, epochs)
 
 
 def averaged(networks: list[Floats], n_inputs: int, n_outputs: int) -> tuple[Floats, Floats]:

@@ -4,19 +4,17 @@ from collections.abc import Callable, Iterator, Mapping
 from typing import Any, NamedTuple, Self
 
 import numpy as np
-from numpy.typing import ArrayLike
-from sklearn.base import BaseEstimator, is_classifier
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.base import is_classifier
 
 from ..numerics.jit import Flags, Floats, Ints
 from ..optim.checks import check_name
-from .coverage import covered_range
+from .base import Estimator
 from .region import Region
 from .scaling import Scaler
 from .weights import weighted_rows
 
 _CELLS = 2**16  # intermediate values that a prediction holds at once, so they stay in cache
-_JUDGING_ROWS = 2000
+_JUDGING_ROWS = 2000  # and the most inputs that a linear fit to them can judge
 
 
 class Examples(NamedTuple):
@@ -68,7 +66,7 @@ def choose_scaler(rows: Examples, scaling: str) -> Scaler:
     """With "auto", a skewed input is bent only if that clearly helps a linear fit."""
     check_name("scaling", scaling, ["auto", "standard", "robust"])
     straight = Scaler.standard(rows.X)
-    if scaling == "standard":
+    if scaling == "standard" or (scaling == "auto" and rows.X.shape[1] > _JUDGING_ROWS):
         return straight
     bent = Scaler.robust(rows.X)
     if scaling == "robust" or bent.affine:
@@ -77,9 +75,9 @@ def choose_scaler(rows: Examples, scaling: str) -> Scaler:
     Z, Y = straight.transform(some.X), some.Y - some.Y.mean(axis=0)
     inverse = np.linalg.inv(Z.T @ Z + 1e-3 * np.eye(Z.shape[1]))
     slopes, bends = inverse @ Z.T @ Y, bent.transform(some.X)
-    residuals, novelty = Y - Z @ slopes, bends - Z @ (inverse @ (Z.T @ bends))
-    # What each bent column would add to the fit, less what its straight twin would then still add.
     along = inverse @ (Z.T @ bends)
+    residuals, novelty = Y - Z @ slopes, bends - Z @ along
+    # What each bent column would add to the fit, less what its straight twin would then still add.
     sizes = (novelty * bends).sum(axis=0) + 1e-3
     added = novelty.T @ residuals / sizes[:, None]
     twins = slopes - np.diag(along)[:, None] * added
@@ -90,42 +88,27 @@ def choose_scaler(rows: Examples, scaling: str) -> Scaler:
     return Scaler(*(np.where(helps, *pair) for pair in parts))
 
 
-class ScaledModel(BaseEstimator):
+class ScaledModel(Estimator):
     """Works in the user's units, and holds each input within the range that it covers."""
 
     scaling: str
     random_state: int | np.random.RandomState | None
 
-    def outside(self, X: ArrayLike) -> Flags:
-        """Whether each row has an input well past its training range."""
-        return self._outside(self._checked(X))
-
     def _survey(self, rows: Examples) -> None:
         self.scaler_ = choose_scaler(rows, self.scaling)
-        self.input_spread_ = np.quantile(rows.X, [0, 0.5, 1], axis=0)
         self.region_ = None if is_classifier(self) else Region.of(rows.X)
+        self._cover(rows.X)
 
-    def _checked(self, X: ArrayLike) -> Floats:
-        check_is_fitted(self)
-        return validate_data(self, X, dtype=np.float64, reset=False)
-
-    def _outside(self, X: Floats) -> Flags:
-        start, end = covered_range(*self.input_spread_[::2])
-        return ((start > X) | (end < X)).any(axis=1)
-
-    def _apply(self, function: Callable[[Floats], Floats], X: Floats, width: int) -> Floats:
+    def _apply(self, function: Callable[[Floats], Floats], rows: Floats, width: int) -> Floats:
         """Scale the rows and pass them on in chunks, given how many values each row spawns."""
-        covered, step = covered_range(*self.input_spread_[::2]), max(_CELLS // (width + 1), 32)
-        chunks = (np.clip(X[start : start + step], *covered) for start in range(0, len(X), step))
-        return np.concatenate([function(self.scaler_.transform(chunk)) for chunk in chunks])
+        Z, step = self.scaler_.transform(self.saturate_inputs(rows)), max(_CELLS // (width + 1), 16)
+        return np.concatenate(
+            [function(Z[start : start + step]) for start in range(0, len(Z), step)]
+        )
 
     def to_arrays(self) -> dict[str, np.ndarray]:
-        """What a model file keeps of the fitted state, as docs/model-files.md lists it."""
-        return vars(self.scaler_) | {"input_spread": self.input_spread_}
+        return vars(self.scaler_) | super().to_arrays()
 
     def from_arrays(self, arrays: Mapping[str, np.ndarray]) -> None:
-        self.scaler_ = Scaler(*(arrays[name] for name in ("offset", "scale", "pivot", "knee")))
-        self.input_spread_ = arrays["input_spread"]
-        per_input = [*vars(self.scaler_).values(), *self.input_spread_]
-        if [array.shape for array in per_input] != [(self.n_features_in_,)] * 7:
-            raise ValueError("the arrays do not fit the inputs")
+        super().from_arrays(arrays)
+        self.scaler_ = Scaler.from_arrays(arrays, self.n_features_in_)

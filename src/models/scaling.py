@@ -1,6 +1,7 @@
 """The scaling that models apply inside `fit`, so that users can work in raw units."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, fields
 from typing import Self
 
 import numpy as np
@@ -41,6 +42,15 @@ class Scaler:
         bent = cls.standard(_bend(X, pivot, knee))
         return cls(bent.offset, bent.scale, pivot, knee)
 
+    @classmethod
+    def from_arrays(cls, arrays: Mapping[str, np.ndarray], n_columns: int) -> Self:
+        scaler = cls(*(arrays[field.name] for field in fields(cls)))
+        if {part.shape for part in vars(scaler).values()} != {
+            (n_columns,)
+        } or not scaler.scale.all():
+            raise ValueError("the scaling does not fit the columns")
+        return scaler
+
     @property
     def affine(self) -> bool:
         return not self.knee.any()
@@ -59,7 +69,7 @@ class Scaler:
 
 
 def _bend(X: Floats, pivot: Floats, knee: Floats) -> Floats:
-    if not (bent := knee > 0).any():
+    if not len(bent := (knee > 0).nonzero()[0]):
         return X
     T = X.copy()
     T[:, bent] = np.arcsinh((X[:, bent] - pivot[bent]) / knee[bent])
@@ -69,17 +79,20 @@ def _bend(X: Floats, pivot: Floats, knee: Floats) -> Floats:
 def _best_bend(column: Floats) -> tuple[float, float]:
     """The pivot and knee under which the column is likeliest as a normal sample, or zeros."""
     x = np.sort(column)[np.linspace(0, len(column) - 1, min(len(column), _SKETCH)).astype(int)]
-    spread = np.ptp(np.quantile(x, [0.1, 0.9]))
+    levels = np.quantile(x, [0, 0.25, 0.5, 0.75, 1, 0.1, 0.9])
+    spread = levels[-1] - levels[-2]
     if len(np.unique(x)) <= _FEW_VALUES or spread == 0:
         return 0.0, 0.0
     # Round numbers, as they are printed with the rules.
     digits = 2 - int(np.floor(np.log10(spread)))
-    pivots = np.round(np.quantile(x, [0, 0.25, 0.5, 0.75, 1]), digits)
+    pivots = np.round(levels[:5], digits)
     knees = np.round(spread * np.array([0.05, 0.1, 0.2, 0.4, 0.8]), digits)
-    u = (x - pivots[:, None, None]) / knees[:, None]
+    u = ((x - pivots[:, None, None]) / knees[:, None]).clip(-1e150, 1e150)
+    roots = np.sqrt(1 + u * u)
+    bent = np.copysign(np.log(abs(u) + roots), u)  # arcsinh, several times as fast
     # A row's log likelihood: the log of the bend's derivative, less that of the deviation after it.
-    deviations = np.arcsinh(u).std(axis=2) * knees / spread
-    gains = np.log(np.std(x / spread) / deviations) - np.log(np.hypot(1, u)).mean(axis=2)
+    deviations = bent.std(axis=2) * knees / spread
+    gains = np.log(np.std(x / spread) / deviations) - np.log(roots).mean(axis=2)
     if not gains.max() > 0.02 + 2 / len(x):
         return 0.0, 0.0
     best_pivot, best_knee = np.unravel_index(gains.argmax(), gains.shape)

@@ -6,8 +6,6 @@ from dataclasses import dataclass
 from typing import Any, Literal, Self
 
 import numpy as np
-from numpy.typing import ArrayLike
-from sklearn.base import RegressorMixin
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.model_selection import check_cv
 from sklearn.utils.validation import validate_data
@@ -17,20 +15,22 @@ from ..optim.api import minimize
 from ..optim.checks import check_count, check_number
 from ..optim.optimizer import Optimizer
 from ..optim.registry import get_optimizer
-from .coverage import covered_range, warn_of
+from .base import Regressor, check_shapes
+from .coverage import covered_range
 from .names import target_names
 from .scaled import Examples, ScaledModel, choose_scaler
 from .scaling import Scaler
 from .seeding import one_thread, seed_of
-from .svr_solver import SPACE, Fold, Geometry, Hyperparameters, Race, solve
+from .svr_search import SPACE, Fold, Race, handicap
+from .svr_solver import Geometry, Hyperparameters, mean_squares, solve
 
-MAX_ROWS = 10_000  # whose kernel matrix takes 800 MB
+MAX_ROWS = 10_000  # whose kernel matrix takes 400 MB
 _TUNING_ROWS = 1500  # a larger table is sampled for the search
 _MOST_STEPS = 10_000_000
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
-class MixedKernelSVR(RegressorMixin, ScaledModel):
+class MixedKernelSVR(Regressor, ScaledModel):
     """K(x, z) = mix·(x·z + 1)^degree + (1 − mix)·exp(−‖x − z‖² / (2·sigma2)).
 
     Inputs are standardised, then divided by the root of their number. The target is standardised.
@@ -81,7 +81,7 @@ class MixedKernelSVR(RegressorMixin, ScaledModel):
         rows = Examples.merged(*given, groups, average=False)
         if len(rows.X) > MAX_ROWS:
             raise ValueError(
-                f"an SVR of {len(rows.X):,} rows needs a {8e-9 * len(rows.X) ** 2:.1f} GB kernel, "
+                f"an SVR of {len(rows.X):,} rows needs a {4e-9 * len(rows.X) ** 2:.1f} GB kernel, "
                 f"and the limit is {MAX_ROWS:,} rows. Average repeated measurements "
                 "(--average-repeats), reduce the rows to k-means centres (--reduce), or use BP"
             )
@@ -93,22 +93,17 @@ class MixedKernelSVR(RegressorMixin, ScaledModel):
             self._solve(rows, at)
         return self
 
-    def predict(self, X: ArrayLike) -> Floats:
-        """Warns of rows that are `outside`."""
-        warn_of(self._outside(raw := self._checked(X)))
-        return self._outputs(raw)
-
     def summary(self) -> str:
         chosen = ", ".join(f"{name} {value:.3g}" for name, value in self.params_.items())
         return f"SVR with {len(self.dual_coef_)} support vector(s), {chosen}"
 
-    def _outputs(self, X: Floats) -> Floats:
+    def _outputs(self, rows: Floats) -> Floats:
         at, support = Hyperparameters(**self.params_), self.support_vectors_
 
         def weigh(Z: Floats) -> Floats:
-            return Geometry.between(Z, support).kernel(at) @ self.dual_coef_
+            return Geometry.between(Z, support, self._squares).kernel(at) @ self.dual_coef_
 
-        return self._apply(weigh, X, 2 * len(support)) + self.intercept_
+        return self._apply(weigh, rows, 2 * len(support))[:, None] + self.intercept_
 
     def _tune(
         self, at: Hyperparameters, rows: Examples, given: Any, groups: Any
@@ -142,22 +137,28 @@ class MixedKernelSVR(RegressorMixin, ScaledModel):
             progress=False,
         )
         best = Hyperparameters(**self.search_.x)
-        self.cv_error_ = self.search_.fun / best.handicap
+        self.cv_error_ = self.search_.fun / handicap(best)
         return best
 
     def _solve(self, rows: Examples, at: Hyperparameters) -> None:
         Z, outputs = self.scaler_.transform(rows.X), Scaler.standard(rows.Y)
-        kernel = np.empty((len(Z), len(Z)))
+        kernel, squares = np.empty((len(Z), len(Z)), np.float32), mean_squares(Z)
         for start in range(0, len(Z), 64):  # so that only one full matrix is ever held
-            kernel[start : start + 64] = Geometry.between(Z[start : start + 64], Z).kernel(at)
-        if not kernel.diagonal().max() < 1e30:  # the solver works in single precision
+            block = Geometry.between(Z[start : start + 64], Z, squares)
+            kernel[start : start + 64] = block.kernel(at, np.float32)
+        if not kernel.diagonal().max() < 1e30:
             raise ValueError(f"a kernel of degree {at.degree} overflows on these rows")
-        solver = solve(kernel, outputs.transform(rows.Y)[:, 0], rows.weights, at, _MOST_STEPS)
-        if solver.fit_status_:
+        found = solve(kernel, outputs.transform(rows.Y)[:, 0], rows.weights, at, _MOST_STEPS)
+        if not found.converged:
             warnings.warn("the SVR did not converge; lower C or degree", ConvergenceWarning, 3)
-        self.params_, self.support_vectors_ = at._asdict(), Z[solver.support_]
-        self.dual_coef_ = outputs.scale * solver.dual_coef_[0]
-        self.intercept_ = (outputs.scale * solver.intercept_ + outputs.offset).item()
+        support = found.coefficients != 0
+        self.params_, self.support_vectors_, self._squares = (
+            at._asdict(),
+            Z[support],
+            squares[support],
+        )
+        self.dual_coef_ = outputs.scale * found.coefficients[support]
+        self.intercept_ = (outputs.scale * found.intercept + outputs.offset).item()
 
     def to_arrays(self) -> dict[str, np.ndarray]:
         return super().to_arrays() | {
@@ -172,8 +173,9 @@ class MixedKernelSVR(RegressorMixin, ScaledModel):
         stored = dict(zip(Hyperparameters._fields, arrays["hyperparameters"].tolist(), strict=True))
         self.params_, self.support_vectors_ = _checked(stored)._asdict(), arrays["support_vectors"]
         self.dual_coef_, self.intercept_ = arrays["dual_coef"], float(arrays["intercept"])
-        if self._outputs(self.input_spread_).shape != (3,):
-            raise ValueError("the arrays do not fit each other")
+        count = self.dual_coef_.size
+        check_shapes(arrays, support_vectors=(count, self.n_features_in_), dual_coef=(count,))
+        self._squares = mean_squares(self.support_vectors_)
 
 
 def _checked(settings: Mapping[str, Any]) -> Hyperparameters:

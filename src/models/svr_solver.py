@@ -1,31 +1,20 @@
-"""The mixed kernel, scikit-learn's solver for it, and the search for its hyperparameters."""
+"""The mixed kernel, and a solver for support vector regression on a whole kernel matrix.
 
-import math
-import warnings
-from collections.abc import Sequence
-from typing import Any, NamedTuple, Self
+The solver takes libsvm's steps (Fan, Chen and Lin, JMLR 6, 2005) and stops where libsvm does. It
+keeps one signed coefficient a row where libsvm keeps two, and its loops vectorise.
+"""
+
+from typing import NamedTuple, Self
 
 import numpy as np
-from sklearn import config_context
-from sklearn.exceptions import ConvergenceWarning
-from sklearn.svm import SVR
 
-from ..numerics.jit import Floats
-from ..optim.space import Integer, Real
-from .scaled import Examples
-from .scaling import Scaler
+from ..numerics.elementary import exp
+from ..numerics.jit import Floats, Scalars, fitness_kernel, inline
 
-SPACE = {
-    "C": Real(2**-5, 2**10, log=True),
-    "epsilon": Real(0.003, 0.6, log=True),
-    "mix": Real(0.0, 0.99),
-    "degree": Integer(1, 3),
-    "sigma2": Real(2**-6, 2**8, log=True),
-}
-_STEPS_A_ROW = 60  # of the solver, past which a candidate is given up
-_LENIENCY = (
-    2.5  # over the root of the rows tested: the share by which a candidate may trail the best
-)
+_TOLERANCE = 1e-3  # in the target's deviations
+_BARRED = 1e100
+_ROW_BITS = 2**16 - 1  # of a tagged number, so at most this many rows
+_SLICE = 50_000_000  # steps × rows between two chances for Ctrl-C
 
 
 class Hyperparameters(NamedTuple):
@@ -35,87 +24,136 @@ class Hyperparameters(NamedTuple):
     degree: int
     sigma2: float
 
-    @property
-    def handicap(self) -> float:
-        """A factor on the error. A supple model often wins by luck, so it must win clearly."""
-        suppleness = self.degree - 1 + math.log(max(self.C * (1 - self.mix), 1))
-        return 1 + 0.04 * suppleness + 0.01 * math.log(min(self.sigma2, 1)) ** 2
-
 
 class Geometry(NamedTuple):
     """All that the kernel needs of two sets of rows, whatever its hyperparameters."""
 
     products: Floats
-    """x·z + 1"""
-    distances: Floats
-    """‖x − z‖²"""
+    """x·z"""
+    left: Floats
+    """x·x"""
+    right: Floats
 
     @classmethod
-    def between(cls, A: Floats, B: Floats) -> Self:
-        """Both are means over the inputs, so that good hyperparameters suit any number of them."""
-        products = A / A.shape[1] @ B.T
-        distances = (B * B).mean(axis=1) - 2 * products
-        distances += (A * A).mean(axis=1)[:, None]
-        products += 1
-        return cls(products, distances)
+    def between(cls, A: Floats, B: Floats, right: Floats | None = None) -> Self:
+        """All are means over the inputs, so that good hyperparameters suit any number of them."""
+        return cls(
+            A / A.shape[1] @ B.T, mean_squares(A), mean_squares(B) if right is None else right
+        )
 
-    def kernel(self, at: Hyperparameters) -> Floats:
-        radial = self.distances * (-0.5 / at.sigma2)
-        np.exp(radial, out=radial)
-        radial *= 1 - at.mix
-        polynomial = at.mix * self.products
-        for _ in range(at.degree - 1):
-            polynomial *= self.products
-        return np.add(radial, polynomial, out=radial)
+    def kernel(self, at: Hyperparameters, dtype: type = np.float64) -> Floats:
+        matrix: Scalars = np.empty(self.products.shape, dtype)
+        _fill_kernel(*self, at.mix, at.degree, at.sigma2, matrix)
+        return matrix
 
 
-def solve(kernel: Floats, y: Floats, weights: Floats, at: Hyperparameters, steps: int) -> SVR:
-    solver = SVR(kernel="precomputed", C=at.C, epsilon=at.epsilon, max_iter=steps)
-    with (
-        config_context(assume_finite=True, skip_parameter_validation=True),
-        warnings.catch_warnings(action="ignore", category=ConvergenceWarning),
-    ):
-        return solver.fit(kernel, y, weights)
+def mean_squares(rows: Floats) -> Floats:
+    return np.vecdot(rows, rows) / rows.shape[1]
 
 
-class Fold:
-    """Scaled on its own training rows, as a model that was fitted to only those would be."""
+@fitness_kernel
+def _fill_kernel(
+    products: Floats,
+    left: Floats,
+    right: Floats,
+    mix: float,
+    degree: int,
+    sigma2: float,
+    out: Scalars,
+) -> None:
+    polynomial, sharpness = np.empty(len(right)), 0.5 / sigma2
+    for i in range(len(left)):
+        own, row, square = products[i], out[i], left[i]
+        for k in range(len(right)):
+            polynomial[k] = mix * (own[k] + 1.0)
+        for _ in range(degree - 1):
+            for k in range(len(right)):
+                polynomial[k] *= own[k] + 1.0
+        for k in range(len(right)):
+            radial = exp(sharpness * (2.0 * own[k] - square - right[k]))
+            row[k] = polynomial[k] + (1.0 - mix) * radial
 
-    def __init__(self, fitted: Examples, tested: Examples, scaler: Scaler, covered: Floats) -> None:
-        Z, self.outputs = scaler.transform(fitted.X), Scaler.standard(fitted.Y)
-        self.within = Geometry.between(Z, Z)
-        self.across = Geometry.between(scaler.transform(np.clip(tested.X, *covered)), Z)
-        self.y, self.weights = self.outputs.transform(fitted.Y)[:, 0], fitted.weights
-        self.tested = tested
 
-    def error(self, at: Hyperparameters) -> tuple[float, bool]:
-        """The held-out mean squared error, and whether the solver finished in time."""
-        steps = _STEPS_A_ROW * max(len(self.y), 600)
-        solver = solve(self.within.kernel(at), self.y, self.weights, at, steps)
-        scaled = self.across.kernel(at)[:, solver.support_] @ solver.dual_coef_[0]
-        predicted = (scaled + solver.intercept_) * self.outputs.scale + self.outputs.offset
-        squares = (predicted - self.tested.Y[:, 0]) ** 2
-        return float(np.average(squares, weights=self.tested.weights)), not solver.fit_status_
+class Solution(NamedTuple):
+    coefficients: Floats
+    intercept: float
+    converged: bool
 
 
-class Race:
-    """The handicapped cross-validated error, as an objective that drops hopeless candidates.
+def solve(kernel: Scalars, y: Floats, weights: Floats, at: Hyperparameters, steps: int) -> Solution:
+    """`kernel` is in single precision, as libsvm's is."""
+    coefficients, residuals, limits = np.zeros(len(y)), np.array(y, np.float64), at.C * weights
+    (rise, fall), converged = np.empty((2, len(y))), False
+    while steps > 0 and not converged:
+        some = min(steps, _SLICE // len(y))
+        converged = _improve(kernel, limits, at.epsilon, coefficients, residuals, rise, fall, some)
+        steps -= some
+    return Solution(
+        coefficients, ((residuals + rise).max() + (residuals + fall).min()) / 2, converged
+    )
 
-    Such a candidate gets an estimate that still guides the search, and never beats the best.
+
+@fitness_kernel
+def _improve(
+    kernel: Scalars,
+    limits: Floats,
+    epsilon: float,
+    coefficients: Floats,
+    residuals: Floats,
+    rise: Floats,
+    fall: Floats,
+    steps: int,
+) -> bool:
+    """Move weight from one coefficient to another, again and again. True once no move helps.
+
+    Raising a coefficient by one gains residual + rise, and lowering it costs residual + fall.
     """
+    n, diagonal = len(limits), np.empty(len(limits))
+    for k in range(n):
+        diagonal[k] = kernel[k, k]
+        rise[k], fall[k] = _slopes(coefficients[k], limits[k], epsilon)
+    i, j, move = 0, 0, 0.0
+    for step in range(steps + 1):
+        raised, lowered, best = kernel[i], kernel[j], -(2**63) + 1
+        for k in range(n):
+            residuals[k] -= move * (np.float64(raised[k]) - lowered[k])
+            best = max(best, _tagged(residuals[k] + rise[k], k))
+        i = best & _ROW_BITS
+        raised, top, own, best, open_gaps = kernel[i], residuals[i] + rise[i], diagonal[i], 0, 0
+        for k in range(n):
+            gap = top - residuals[k] - fall[k]
+            open_gaps += gap > _TOLERANCE
+            best = max(best, _tagged(gap * abs(gap) / _curvature(own, diagonal[k], raised[k]), k))
+        if not open_gaps or step == steps:
+            return not open_gaps
+        j = best & _ROW_BITS
+        ceiling = limits[i] if coefficients[i] >= 0.0 else 0.0  # the slopes change at 0
+        floor = -limits[j] if coefficients[j] <= 0.0 else 0.0
+        above, below = ceiling - coefficients[i], coefficients[j] - floor
+        free = (top - residuals[j] - fall[j]) / _curvature(own, diagonal[j], raised[j])
+        move = min(free, above, below)
+        coefficients[i] = ceiling if move == above else coefficients[i] + move
+        coefficients[j] = floor if move == below else coefficients[j] - move
+        for k in (i, j):
+            rise[k], fall[k] = _slopes(coefficients[k], limits[k], epsilon)
+    return False
 
-    def __init__(self, folds: Sequence[Fold]) -> None:
-        self.folds, self.best = folds, np.full(len(folds), math.inf)
-        self.limits = 1 + _LENIENCY / np.sqrt(np.cumsum([len(fold.tested.X) for fold in folds]))
 
-    def __call__(self, candidate: dict[str, Any]) -> float:
-        at, totals = Hyperparameters(**candidate), list[float]()
-        for fold, best, limit in zip(self.folds, self.best, self.limits, strict=True):
-            error, finished = fold.error(at)
-            totals.append(at.handicap * error + (totals[-1] if totals else 0.0))
-            if math.isfinite(best) and (not finished or totals[-1] > limit * best):
-                ratio = max(totals[-1] / (best + 1e-300), 1.0) * (1.0 if finished else 1.05)
-                return ratio * self.best[-1] / len(self.folds)
-        if totals[-1] < self.best[-1]:
-            self.best = np.array(totals)
-        return totals[-1] / len(self.folds)
+@inline
+def _slopes(coefficient: float, limit: float, epsilon: float) -> tuple[float, float]:
+    rise = -_BARRED if coefficient >= limit else (epsilon if coefficient < 0.0 else -epsilon)
+    fall = _BARRED if coefficient <= -limit else (-epsilon if coefficient > 0.0 else epsilon)
+    return rise, fall
+
+
+@inline
+def _curvature(first: float, second: float, across: float) -> float:
+    curvature = first + second - 2.0 * across
+    return curvature if curvature > 1e-12 else 1e-12
+
+
+@inline
+def _tagged(value: float, row: int) -> int:
+    """An integer that sorts as the value does and ends in its row: argmax does not vectorise."""
+    bits = np.float64(value).view(np.int64)
+    return (bits ^ (2**63 - 1) if bits < 0 else bits) & ~_ROW_BITS | row

@@ -18,4 +18,4 @@ def weighted_rows(X: Any, y: Any, sample_weight: Any) -> tuple[Floats, np.ndarra
         raise ValueError("each sample weight must be finite and not negative")
     if not (kept := weights > 0).any():
         raise ValueError("every sample weight is zero")
-    return X[kept], y[kept], weights[kept]
+    return (X, y, weights) if kept.all() else (X[kept], y[kept], weights[kept])

@@ -5,7 +5,7 @@ from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from qevo.models import ForestClassifier, ForestRegressor
-from qevo.models.forest import Trees, _mean_leaves
+from qevo.models.trees import Trees, mean_leaves
 
 pytestmark = pytest.mark.filterwarnings("ignore::qevo.models.coverage.OutsideCoverageWarning")
 
@@ -24,7 +24,8 @@ def test_the_arrays_predict_as_scikit_learn_does():
     X, y = make_friedman1(403, random_state=0)
     Z = X.astype(np.float32)
     forest = RandomForestRegressor(7, random_state=0).fit(Z[:200], np.c_[y, -y][:200])
-    assert _mean_leaves(Trees.of(forest), Z) == pytest.approx(forest.predict(Z))
+    expected = forest.predict(Z)
+    assert mean_leaves(Trees.taken_from(forest), Z) == pytest.approx(expected)
     X, y = load_iris(return_X_y=True)
     ours = ForestClassifier(n_estimators=7).fit(X, y).predict_proba(X)
     theirs = RandomForestClassifier(7, random_state=0).fit(X, y).predict_proba(X)

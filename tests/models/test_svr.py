@@ -8,7 +8,7 @@ from sklearn.preprocessing import scale
 from sklearn.svm import SVR
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from qevo.models import MixedKernelSVR, svr_solver
+from qevo.models import MixedKernelSVR, svr_search
 from qevo.models.coverage import OutsideCoverageWarning
 
 pytestmark = pytest.mark.filterwarnings("ignore::qevo.models.coverage.OutsideCoverageWarning")
@@ -51,8 +51,8 @@ def test_the_searchs_score_is_the_true_cross_validated_error():
 
 
 def test_hopeless_candidates_are_dropped_early(monkeypatch):
-    solved, solve = [], svr_solver.solve
-    monkeypatch.setattr(svr_solver, "solve", lambda *given: solved.append(1) or solve(*given))
+    solved, solve = [], svr_search.solve
+    monkeypatch.setattr(svr_search, "solve", lambda *given: solved.append(1) or solve(*given))
     MixedKernelSVR(optimizer="random", max_evals=40).fit(X, Y)
     assert 40 < len(solved) < 0.6 * 5 * 40
 

@@ -1,7 +1,7 @@
 """From raw series to the scaled channels that a forecaster reads."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -66,7 +66,7 @@ class Channels:
 
     @classmethod
     def from_arrays(cls, arrays: Mapping[str, np.ndarray]) -> Self:
-        scaler = Scaler(*(arrays[field.name] for field in fields(Scaler)))
+        scaler = Scaler.from_arrays(arrays, arrays["offset"].size)
         sizes = int(arrays["gap_width"]), int(arrays["max_gap"])
         return cls(arrays["columns"], arrays["periods"], bool(arrays["sees_past"]), *sizes, scaler)
 

@@ -7,13 +7,13 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
-from sklearn.base import BaseEstimator, MultiOutputMixin, RegressorMixin
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import check_is_fitted
 
 from ...numerics.jit import Flags, Floats
 from ...optim.checks import check_count, check_number
-from ..coverage import beyond_range, covered_range, warn_of
-from ..names import input_names, target_names
+from ..base import MultiRegressor, check_shapes
+from ..coverage import covered_range
+from ..names import input_names
 from ..weights import weighted_rows
 from .formula import write_formula
 from .forward import Settings, build
@@ -22,10 +22,11 @@ from .terms import LEFT, LINEAR, RIGHT, Term, as_tables, evaluate, from_tables
 
 MAX_TERMS = 500
 _MAX_CELLS = 2**29  # rows × terms, which is 4 GB
+_MAX_CANDIDATES = 2**28  # knots × the terms that they may multiply, which is 7 GB
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
-class MARSRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
+class MARSRegressor(MultiRegressor):
     """Multivariate adaptive regression splines: a sum of products of hinges, pruned by GCV.
 
     Several outputs share their terms, and count equally whatever their units. Whole-number sample
@@ -74,14 +75,11 @@ class MARSRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
     saturate: bool = True
 
     def fit(self, X: Any, y: Any, sample_weight: ArrayLike | None = None) -> Self:
-        self.target_names_ = target_names(y)
-        X, y = validate_data(self, X, y, dtype=np.float64, multi_output=True, y_numeric=True)
-        X, y, weights = weighted_rows(X, np.asarray(y, np.float64), sample_weight)
-        self.output_shape_, Y = y.shape[1:], y.reshape(len(y), -1)
+        X, Y, weights = weighted_rows(*self._examples(X, y), sample_weight)
         if (weights % 1).any():
             weights = weights / weights.mean()
         settings = self._settings(len(X))
-        self.input_spread_ = np.array([X.min(axis=0), np.median(X, axis=0), X.max(axis=0)])
+        self._cover(X)
         self.output_range_ = np.array([Y.min(axis=0), Y.max(axis=0)])
         _check_spans(np.ptp(self.input_spread_, axis=0), np.ptp(self.output_range_, axis=0))
 
@@ -93,28 +91,20 @@ class MARSRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
         self.forward_shapes_, self.forward_knots_ = as_tables(terms, X.shape[1])
         self.coef_ = coefficients * scales[:, None]
         self.coef_[:, 0] += Y[0]
+        self._prepare()
         return self
 
-    def predict(self, X: ArrayLike) -> Floats:
-        """Warns of rows that are `outside`."""
-        X = self._checked(X)
-        warn_of(self._outside(X))
-        return self.outputs(X).reshape(len(X), *self.output_shape_)
-
-    def outside(self, X: ArrayLike) -> Flags:
-        """Whether each row is well past the training range of an input that the model uses."""
-        return self._outside(self._checked(X))
-
-    def outputs(self, X: Floats) -> Floats:
+    def outputs(self, rows: Floats) -> Floats:
         """`predict` as [row, output], with no checks."""
-        (held_inputs, held_outputs), kept = self._limits(), self.pruning_.kept
-        shapes, knots = self.forward_shapes_[kept], self.forward_knots_[kept]
-        return np.clip(evaluate(X, held_inputs, shapes, knots, self.coef_).T, *held_outputs)
+        held_inputs, held_outputs = self._limits if self.saturate else self._no_limits
+        return evaluate(rows, held_inputs, *self._kept, self.coef_).T.clip(*held_outputs)
+
+    _outputs = outputs
 
     def formula(self, digits: int = 12) -> str:
         """The model as Python assignments. A name that Python would refuse is in backticks."""
         check_is_fitted(self)
-        limits = self._limits() if self.saturate else None
+        limits = self._limits if self.saturate else None
         names = input_names(self), self.target_names_
         return write_formula(self.terms_, self.coef_, *names, limits, digits)
 
@@ -126,9 +116,7 @@ class MARSRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
 
     @property
     def terms_(self) -> list[Term]:
-        return from_tables(
-            self.forward_shapes_[self.pruning_.kept], self.forward_knots_[self.pruning_.kept]
-        )
+        return from_tables(*self._kept)
 
     @property
     def gcv_(self) -> float:
@@ -155,25 +143,27 @@ class MARSRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
     def _used(self) -> Flags:
         return self.pruning_.kept @ (self.forward_shapes_ != 0)
 
-    def _checked(self, X: ArrayLike) -> Floats:
-        check_is_fitted(self)
-        return validate_data(self, X, dtype=np.float64, order="C", reset=False)
-
-    def _outside(self, X: Floats) -> Flags:
-        return beyond_range(X, *self.input_spread_[::2]) @ self._used
-
-    def _limits(self) -> tuple[Floats, Floats]:
-        """The (low, high) rows that hold the inputs, and the outputs."""
-        free = 0.0 if self.saturate else np.array([[-np.inf], [np.inf]])
-        return _held(*self.input_spread_[::2]) + free, _held(*self.output_range_) + free
+    def _prepare(self) -> None:
+        """Work out once what every prediction needs. An unused input makes no row `outside`."""
+        kept, endless = self.pruning_.kept, np.array([[-np.inf], [np.inf]])
+        self._kept = self.forward_shapes_[kept], self.forward_knots_[kept]
+        self._limits = _held(*self.input_spread_[::2]), _held(*self.output_range_)
+        self._no_limits = tuple(ends + endless for ends in self._limits)
+        self.covered_[:, ~self._used] = endless
 
     def _settings(self, n_rows: int) -> Settings:
         degree = check_count("max_degree", self.max_degree, 1)
         terms = min(max(2 * self.n_features_in_, 20), 200) + 1
         terms = terms if self.max_terms is None else check_count("max_terms", self.max_terms, 1)
-        if terms > MAX_TERMS or terms * n_rows > _MAX_CELLS:
-            most = min(MAX_TERMS, _MAX_CELLS // n_rows)
-            raise ValueError(f"max_terms may be at most {most} with {n_rows:,} rows, not {terms}")
+        knots = check_count("max_knots", self.max_knots, 4)
+        most = min(MAX_TERMS, _MAX_CELLS // n_rows)
+        if degree > 1:
+            most = min(most, _MAX_CANDIDATES // (self.n_features_in_ * min(knots, n_rows)))
+        if terms > most:
+            raise ValueError(
+                f"max_terms may be at most {most} with {n_rows:,} rows of "
+                f"{self.n_features_in_:,} input(s), not {terms}"
+            )
         penalty = min(degree + 1, 3) if self.penalty is None else self.penalty
         min_span, end_span = (
             None if value is None else check_count(name, value, 1)
@@ -186,44 +176,39 @@ class MARSRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
             check_number("min_gain", self.min_gain, 0, 1),
             min_span,
             end_span,
-            check_count("max_knots", self.max_knots, 4),
+            knots,
             check_count("passes", self.passes, 1),
         )
 
     def to_arrays(self) -> dict[str, np.ndarray]:
-        """What a model file keeps of the fitted state, as docs/model-files.md lists it."""
-        return {
+        return super().to_arrays() | {
             "shapes": self.forward_shapes_,
             "knots": self.forward_knots_,
             "subsets": self.pruning_.subsets,
             "rss": self.pruning_.rss,
             "gcv": self.pruning_.gcv[np.isfinite(self.pruning_.gcv)],
             "coefficients": self.coef_,
-            "input_spread": self.input_spread_,
             "output_range": self.output_range_,
-            "output_shape": np.array(self.output_shape_, np.int64),
         }
 
     def from_arrays(self, arrays: Mapping[str, np.ndarray]) -> None:
+        super().from_arrays(arrays)
         self.forward_shapes_, self.forward_knots_ = arrays["shapes"], arrays["knots"]
         size, n_inputs, n_outputs = len(arrays["rss"]), self.n_features_in_, len(self.target_names_)
         scores = np.pad(arrays["gcv"], (0, size - len(arrays["gcv"])), constant_values=np.inf)
         self.pruning_ = Pruning(arrays["subsets"].astype(bool), arrays["rss"], scores)
-        self.coef_, self.input_spread_ = arrays["coefficients"], arrays["input_spread"]
-        self.output_range_ = arrays["output_range"]
-        self.output_shape_ = tuple(map(int, arrays["output_shape"]))
-        expected = {
-            "shapes": (size, n_inputs),
-            "knots": (size, n_inputs),
-            "subsets": (size, size),
-            "coefficients": (n_outputs, self.pruning_.kept.sum()),
-            "input_spread": (3, n_inputs),
-            "output_range": (2, n_outputs),
-        }
-        if any(arrays[name].shape != shape for name, shape in expected.items()):
-            raise ValueError("the arrays do not fit the inputs and outputs")
+        self.coef_, self.output_range_ = arrays["coefficients"], arrays["output_range"]
+        check_shapes(
+            arrays,
+            shapes=(size, n_inputs),
+            knots=(size, n_inputs),
+            subsets=(size, size),
+            coefficients=(n_outputs, self.pruning_.kept.sum()),
+            output_range=(2, n_outputs),
+        )
         if not np.isin(self.forward_shapes_, [0, LEFT, RIGHT, LINEAR]).all():
             raise ValueError("a factor has an unknown shape")
+        self._prepare()
 
 
 def _held(low: Floats, high: Floats) -> Floats:
