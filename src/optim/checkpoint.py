@@ -4,18 +4,24 @@ import logging
 import math
 import time
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
-from ..files import PathLike, read_archive, write_archive
+from ..files import PathLike, check_ordinary, read_archive, write_archive
 from .fingerprint import fingerprint
 
 if TYPE_CHECKING:
     from .search import Search
 
 VERSION = 1
+# These arrays follow from the settings and never change, so they are not taken from the file.
+_FIXED = {"settings", "plan", "levels", "free", "particles", "box", "x0_rows", "x0_units"}
+_FAILED_SAVE_SECONDS = 1.0  # it waits for a locked file
+
+_log = logging.getLogger("qevo")
 
 
 class Checkpoint:
@@ -29,6 +35,7 @@ class Checkpoint:
         if search.state is None:
             name = type(search.optimizer).__name__
             raise ValueError(f"checkpoint needs one of qevo's compiled optimisers, not {name}")
+        check_ordinary(path)
         self._path, self._identify = Path(path).resolve(), identify
         self._search = search
         parts = {"state": search.state, "run": search.run, "rescue": search.rescue}
@@ -38,13 +45,25 @@ class Checkpoint:
         layout = [(name, array.dtype, array.shape) for name, array in self._arrays.items()]
         self._record = np.zeros((), layout)
         self._saved_at, self._quickest_save = time.perf_counter(), math.inf
+        self._failure: OSError | None = None
         if self._path.exists() and self._restore():
-            logging.getLogger("qevo").warning(
-                "qevo: resuming from %s after %d evaluations", path, search.result().nfev
-            )
-        self.save()
+            _log.warning("qevo: resuming from %s after %d evaluations", path, search.result().nfev)
+        self._write()
 
     def save(self) -> None:
+        """Once a run has begun, a full disk or a locked file is no reason to lose it."""
+        earlier, self._failure = self._failure, None
+        try:
+            self._write()
+        except OSError as error:
+            self._failure, self._saved_at = error, time.perf_counter()
+            if earlier is None:
+                _log.warning("qevo: the run goes on, and will try again, but %s", error)
+        if spare := getattr(earlier, "spare", None):
+            with suppress(OSError):
+                spare.unlink()
+
+    def _write(self) -> None:
         started = time.perf_counter()
         for name, array in self._arrays.items():
             self._record[name] = array
@@ -56,32 +75,42 @@ class Checkpoint:
 
     def save_if_due(self, evaluation_seconds: float) -> None:
         """Save an evaluation that cost more than saving does; save cheaper ones once a second."""
-        overdue = time.perf_counter() - self._saved_at > max(1.0, 20 * self._quickest_save)
-        if overdue or evaluation_seconds > self._quickest_save:
+        cost = _FAILED_SAVE_SECONDS if self._failure else self._quickest_save
+        if time.perf_counter() - self._saved_at > max(1.0, 20 * cost) or evaluation_seconds > cost:
             self.save()
 
     def _restore(self) -> bool:
         """False if no evaluation in the file has worked, so that there is nothing to lose."""
+        from .soundness import is_sound  # it imports every algorithm
+
         header, arrays = read_archive(self._path, "checkpoint", VERSION)
-        if header.get("empty"):
-            return False
         advice = "It is left as it is; to start afresh, delete it or name another file"
+        damaged = ValueError(f"{self._path} is a damaged qevo checkpoint. {advice}")
+        match header:
+            case {"empty": True}:
+                return False
+            case {"settings": dict(settings), "objectives": [str(first), *others]}:
+                pass
+            case _:
+                raise damaged
         for name, ours in self._settings.items():
-            if (theirs := header.get("settings", {}).get(name)) != ours:
+            if (theirs := settings.get(name)) != ours:
                 detail = "" if name in ("space", "x0") else f" ({theirs}, not {ours})"
                 raise ValueError(f"{self._path} was saved with another {name}{detail}. {advice}")
-        known = header.get("objectives") or [None]
-        if self._objectives[0] not in known:
+        if self._objectives[0] not in [first, *others]:
             raise ValueError(
                 f"{self._path} was saved with another objective, or its code or data has changed. "
-                f"{advice}. If its values are the same, pass checkpoint_key={known[0]!r}"
+                f"{advice}. If its values are the same, pass checkpoint_key={first!r}"
             )
         saved = arrays.get("search")
         if saved is None or (saved.dtype, saved.shape) != (self._record.dtype, ()):
             raise ValueError(f"{self._path} does not hold this optimiser's arrays. {advice}")
-        self._objectives = list(dict.fromkeys([*known[:1], *self._objectives]))
+        self._objectives = list(dict.fromkeys([first, *self._objectives]))
         for name, array in self._arrays.items():
-            array[...] = saved[name]
+            if _FIXED.isdisjoint(name.split(".")):
+                array[...] = saved[name]
+        if not is_sound(self._search):
+            raise damaged
         return True
 
     def __enter__(self) -> Self:
@@ -90,6 +119,8 @@ class Checkpoint:
     def __exit__(self, *_: object) -> None:
         self._objectives = list(dict.fromkeys([*self._objectives, self._identify()]))
         self.save()
+        if self._failure:
+            _log.warning("qevo: the checkpoint is out of date: %s", self._failure)
 
 
 def _settings_of(search: "Search") -> dict[str, Any]:

@@ -1,10 +1,13 @@
 """The CSV record of each evaluation."""
 
 import csv
+import io
+import os
+from contextlib import suppress
 from pathlib import Path
 from typing import Self
 
-from ..files import PathLike, as_cell
+from ..files import PathLike, as_cell, check_ordinary
 from ..numerics.jit import Floats
 from .search import Search
 from .workers import Outcome
@@ -19,19 +22,23 @@ class EvaluationLog:
         constraints = [f"g{k}" for k in range(search.n_constraints)]
         columns = [*names, "value", *constraints, "status", "seconds", "error"]
         header = [as_cell(str(column)) for column in columns]
+        check_ordinary(path)
         self._file = Path(path).open("a+", encoding="utf-8-sig", errors="replace", newline="")  # noqa: SIM115
-        self._file.seek(0)
-        found = next(csv.reader(self._file), None)
-        unfinished = any(not line.endswith(("\n", "\r")) for line in self._file)
-        self._file.seek(0, 2)
         self._writer = csv.writer(self._file)
-        if found is None:
+        if not self._file.tell():
             self._writer.writerow(header)
-        elif found != header:
-            self._file.close()
-            raise ValueError(f"{path} has other columns than this run's {header}; log elsewhere")
-        elif unfinished:
-            self._writer.writerow([])
+            return
+        self._file.buffer.seek(-1, os.SEEK_END)
+        unfinished = self._file.buffer.read(1) not in b"\r\n"
+        self._file.seek(0)
+        start = io.StringIO(self._file.read(4 * len(str(header))), newline="")
+        self._file.seek(0, os.SEEK_END)
+        with suppress(csv.Error):
+            if next(csv.reader(start), None) == header:
+                self._file.write("\r\n" * unfinished)
+                return
+        self._file.close()
+        raise ValueError(f"{path} has other columns than this run's {header}; log elsewhere")
 
     def append(self, rows: Floats, outcome: Outcome) -> None:
         for i, point in enumerate(self._space.present(rows)):

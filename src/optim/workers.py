@@ -1,6 +1,7 @@
 """Pools that evaluate a batch in chunks: here, on threads, on processes or on any executor."""
 
 import math
+import multiprocessing
 import os
 import pickle
 import queue
@@ -209,24 +210,27 @@ def processes(size: int, env: dict[str, str] | None = None) -> Iterator[Executor
     otherwise they cannot be ended cleanly."""
     from joblib.externals.loky import ProcessPoolExecutor
 
-    executor = ProcessPoolExecutor(size, env=env, initializer=_serve, initargs=(os.getpid(),))
+    executor = ProcessPoolExecutor(size, env=env, initializer=serve_parent)
     try:
         yield executor
     finally:
         executor.shutdown(kill_workers=True)
 
 
-def _serve(parent: int) -> None:
+def serve_parent() -> None:
     """Ctrl-C is for the parent, which then ends its workers. If it is killed, they end too."""
+    parent: Any = multiprocessing.parent_process()
 
     def watch() -> None:
-        while os.getppid() == parent:
-            time.sleep(1)
+        if parent.sentinel is not None:  # as on Windows, where an orphan keeps its parent's id
+            parent.join()
+        else:
+            while os.getppid() == parent.pid:
+                time.sleep(0.5)
         os._exit(1)
 
     signal.signal(signal.SIGINT, lambda *_: None)  # unlike SIG_IGN, programs do not inherit it
-    if os.getppid() == parent:
-        threading.Thread(target=watch, daemon=True).start()
+    threading.Thread(target=watch, daemon=True).start()
 
 
 @contextmanager

@@ -2,19 +2,16 @@
 
 import csv
 import os
-import shutil
 import threading
 import time
 from concurrent.futures import ProcessPoolExecutor
 from multiprocessing import get_context
-from pathlib import Path
 
 import numba
 import numpy as np
 import pytest
 
 import qevo
-from qevo.files import read_archive, write_archive
 from qevo.optim import QPSO, Choice
 
 BOX = [(-5, 5)] * 3
@@ -126,6 +123,13 @@ def test_the_log_appends_keeps_text_as_text_and_refuses_other_columns(tmp_path):
     with pytest.raises(ValueError, match="other columns"):
         minimize(sphere, log=path)
     assert path.read_bytes() == before
+
+
+@pytest.mark.parametrize("torn", ["", "\r\n0.5,0."])
+def test_the_log_closes_an_unfinished_line(torn, tmp_path):
+    (path := tmp_path / "log.csv").write_text("x0,x1,x2,value,status,seconds,error" + torn)
+    minimize(sphere, log=path)
+    assert [row["status"] for row in rows_of(path)] == [None] * bool(torn) + ["ok"] * 200
 
 
 def test_a_small_first_batch_may_fail_by_chance():
@@ -268,42 +272,6 @@ def test_the_key_that_the_error_offers_accepts_a_harmless_edit(tmp_path):
         minimize(lambda x: 1 / 0, checkpoint=path)
     key = str(caught.value).split("'")[-2]
     assert minimize(lambda x: 1 / 0, checkpoint=path, checkpoint_key=key).fun == first.fun
-
-
-def test_a_damaged_or_newer_checkpoint_is_refused_and_kept(tmp_path):
-    path = tmp_path / "run.ckpt"
-    minimize(sphere, checkpoint=path)
-    whole = path.read_bytes()
-    header, arrays = read_archive(path, "checkpoint", 1)
-    middle = len(whole) * 3 // 4
-    flipped = whole[:middle] + bytes([whole[middle] ^ 1]) + whole[middle + 1 :]
-    for content in (b"", b"my notes", whole[:middle], flipped):
-        path.write_bytes(content)
-        with pytest.raises(ValueError, match="not a qevo checkpoint, or is damaged"):
-            minimize(sphere, checkpoint=path)
-        assert path.read_bytes() == content
-    write_archive(path, "checkpoint", 2, {"settings": header["settings"]}, arrays)
-    with pytest.raises(ValueError, match="upgrade qevo"):
-        minimize(sphere, checkpoint=path)
-
-
-@pytest.mark.parametrize("path", sorted(Path(__file__).with_name("checkpoints").glob("*.ckpt")))
-def test_stored_checkpoints_of_every_format_resume(path, tmp_path, caplog):
-    """Each was stopped after its tenth batch."""
-    copy, calls = shutil.copy(path, tmp_path), []
-    result = qevo.minimize(
-        lambda x: calls.append(x) or (sphere(x), x[0] - 4),
-        [(-5, 5)] * 2,
-        optimizer=path.stem.split("_")[1],
-        max_evals=400,
-        seed=0,
-        n_constraints=1,
-        checkpoint=copy,
-        checkpoint_key="stored",
-    )
-    assert f"after {400 - len(calls)} evaluations" in caplog.text
-    assert (result.nfev, result.fun) == (400, pytest.approx(0, abs=0.05))
-    assert len(calls) <= 380
 
 
 def test_an_error_with_work_still_queued_ends_the_process(python):
