@@ -106,6 +106,4 @@ class ANFISClassifier(Classifier, ANFIS):
 
     def from_arrays(self, arrays: Mapping[str, np.ndarray]) -> None:
         self.levels_, self.sharpness_ = arrays["levels"], float(arrays["sharpness"])
-        if self.levels_.shape not in [(0,), self.classes_.shape]:
-            raise ValueError("the levels do not fit the classes")
         super().from_arrays(arrays)

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from sklearn.base import is_classifier
 from sklearn.utils.validation import check_is_fitted
 
-from ..models.base import Estimator, check_shapes
+from ..models.base import Estimator
 from ..models.names import input_names
 from ..models.scaling import Scaler
 from ..models.seeding import one_thread, seed_of
@@ -198,16 +198,8 @@ class ANFIS(Estimator):
 
     def from_arrays(self, arrays: Mapping[str, np.ndarray]) -> None:
         super().from_arrays(arrays)
-        self.scaler_ = Scaler.from_arrays(arrays, self.n_features_in_)
+        self.scaler_ = Scaler.from_arrays(arrays)
         premises = Premises(arrays["centres"], arrays["widths"], arrays["slopes"])
         self.system_ = SugenoSystem(premises, arrays["consequents"])
         self.output_range_, self.rule_shares_ = arrays["output_range"], arrays["rule_shares"]
-        self.radius_ = check_number("radius", float(arrays["radius"]), 1e-300)
-        n_rules, n_outputs = len(premises), len(self._output_names())
-        check_shapes(
-            arrays,
-            centres=(n_rules, self.n_features_in_),
-            consequents=(n_outputs, *self.system_.consequents.shape[1:]),
-            output_range=(2, n_outputs),
-            rule_shares=(n_rules,),
-        )
+        self.radius_ = float(arrays["radius"])

@@ -81,7 +81,6 @@ class Estimator(BaseEstimator):
         return {"input_spread": self.input_spread_}
 
     def from_arrays(self, arrays: Mapping[str, np.ndarray]) -> None:
-        check_shapes(arrays, input_spread=(3, self.n_features_in_))
         self._set_spread(arrays["input_spread"])
 
 
@@ -116,8 +115,6 @@ class MultiRegressor(MultiOutputMixin, Regressor):
 
     def from_arrays(self, arrays: Mapping[str, np.ndarray]) -> None:
         self.output_shape_ = tuple(map(int, arrays["output_shape"]))
-        if (self.output_shape_ or (1,)) != (len(self.target_names_),):
-            raise ValueError("the output's shape does not fit the targets")
         super().from_arrays(arrays)
 
 
@@ -151,10 +148,3 @@ def classes_in(y: np.ndarray) -> np.ndarray:
     if not 2 <= len(classes := np.unique(y)) <= MAX_CLASSES:
         raise ValueError(f"y has {len(classes)} class(es), but must have from 2 to {MAX_CLASSES}")
     return classes
-
-
-def check_shapes(arrays: Mapping[str, np.ndarray], **shapes: tuple[int, ...]) -> None:
-    """A stored array may be damaged, and the kernels check no bounds."""
-    for name, shape in shapes.items():
-        if arrays[name].shape != shape:
-            raise ValueError(f"the array {name} has shape {arrays[name].shape}, not {shape}")

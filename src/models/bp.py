@@ -13,7 +13,7 @@ from ..numerics.jit import Floats
 from ..optim.checks import check_count, check_name, check_number
 from ..optim.optimizer import Optimizer
 from ..optim.registry import get_optimizer
-from .base import Classifier, MultiRegressor, check_shapes, classes_in
+from .base import Classifier, MultiRegressor, classes_in
 from .decisions import check_decision, softmax
 from .network import Design, Network, activate, averaged
 from .scaled import Examples, ScaledModel
@@ -181,15 +181,9 @@ class BP(ScaledModel):
     def from_arrays(self, arrays: Mapping[str, np.ndarray]) -> None:
         super().from_arrays(arrays)
         activation, units, alpha = arrays["design"].tolist()
-        self.design_ = Design(_ACTIVATIONS[int(activation)], check_count("units", units, 1), alpha)
+        self.design_ = Design(_ACTIVATIONS[int(activation)], int(units), alpha)
         self.hidden_weights_ = arrays["hidden_weights"]
         self.output_weights_ = arrays["output_weights"]
-        outputs = self.classes_ if is_classifier(self) else self.target_names_
-        check_shapes(
-            arrays,
-            hidden_weights=(width := len(self.hidden_weights_), self.n_features_in_ + 1),
-            output_weights=(len(outputs), width + 1),
-        )
 
 
 @dataclass(kw_only=True, eq=False, repr=False)

@@ -10,7 +10,7 @@ from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
 
 from ..numerics.jit import Floats
 from ..optim.checks import check_count, check_number
-from .base import Classifier, Estimator, MultiRegressor, check_shapes
+from .base import Classifier, Estimator, MultiRegressor
 from .scaling import Scaler
 from .trees import Trees, mean_leaves
 
@@ -72,7 +72,6 @@ class _Forest(Estimator):
 
     def from_arrays(self, arrays: Mapping[str, np.ndarray]) -> None:
         super().from_arrays(arrays)
-        check_shapes(arrays, importances=(self.n_features_in_,))
         self.trees_ = Trees(*(arrays[name] for name in Trees._fields))
         self.feature_importances_ = arrays["importances"]
         outputs: Any = getattr(self, "classes_", self.target_names_)

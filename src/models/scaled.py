@@ -111,4 +111,4 @@ class ScaledModel(Estimator):
 
     def from_arrays(self, arrays: Mapping[str, np.ndarray]) -> None:
         super().from_arrays(arrays)
-        self.scaler_ = Scaler.from_arrays(arrays, self.n_features_in_)
+        self.scaler_ = Scaler.from_arrays(arrays)

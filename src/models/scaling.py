@@ -43,13 +43,8 @@ class Scaler:
         return cls(bent.offset, bent.scale, pivot, knee)
 
     @classmethod
-    def from_arrays(cls, arrays: Mapping[str, np.ndarray], n_columns: int) -> Self:
-        scaler = cls(*(arrays[field.name] for field in fields(cls)))
-        if {part.shape for part in vars(scaler).values()} != {
-            (n_columns,)
-        } or not scaler.scale.all():
-            raise ValueError("the scaling does not fit the columns")
-        return scaler
+    def from_arrays(cls, arrays: Mapping[str, np.ndarray]) -> Self:
+        return cls(*(arrays[field.name] for field in fields(cls)))
 
     @property
     def affine(self) -> bool:

@@ -15,7 +15,7 @@ from ..optim.api import minimize
 from ..optim.checks import check_count, check_number
 from ..optim.optimizer import Optimizer
 from ..optim.registry import get_optimizer
-from .base import Regressor, check_shapes
+from .base import Regressor
 from .coverage import covered_range
 from .names import target_names
 from .scaled import Examples, ScaledModel, choose_scaler
@@ -173,8 +173,6 @@ class MixedKernelSVR(Regressor, ScaledModel):
         stored = dict(zip(Hyperparameters._fields, arrays["hyperparameters"].tolist(), strict=True))
         self.params_, self.support_vectors_ = _checked(stored)._asdict(), arrays["support_vectors"]
         self.dual_coef_, self.intercept_ = arrays["dual_coef"], float(arrays["intercept"])
-        count = self.dual_coef_.size
-        check_shapes(arrays, support_vectors=(count, self.n_features_in_), dual_coef=(count,))
         self._squares = mean_squares(self.support_vectors_)
 
 

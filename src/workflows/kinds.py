@@ -18,7 +18,7 @@ class Kind(NamedTuple):
     classify: Callable[[], type] | None
     regress: Callable[[], type] | None
     forecast: Callable[[], type] | None = None
-    """For `qevo forecast`. It needs no `input_spread_`."""
+    """For `qevo forecast`. It needs no `input_spread_` and no `summary()`."""
 
 
 KINDS = {
@@ -28,6 +28,7 @@ KINDS = {
     "mars": Kind(None, lambda: models.MARSRegressor),
     "forest": Kind(lambda: models.ForestClassifier, lambda: models.ForestRegressor),
     "lstm": Kind(None, None, lambda: models.LSTMForecaster),
+    "ridge": Kind(None, None, lambda: models.RidgeForecaster),
 }
 
 

@@ -67,7 +67,12 @@ class TableModel(BaseEstimator):
         self.held_out_: dict[str, Any] = {}
         self.estimator_ = clone(self.estimator)
         own = {"classes": self.classes, "miss_cost": self.miss_cost}
-        self.estimator_.set_params(**{k: own[k] for k in own.keys() & self.estimator_.get_params()})
+        settings = self.estimator_.get_params()
+        if (self.classes is None and settings.get("classes") is not None) or (
+            self.miss_cost == 1 != settings.get("miss_cost", 1)
+        ):
+            raise ValueError("give classes and miss_cost to the TableModel, which overrides them")
+        self.estimator_.set_params(**{name: own[name] for name in own.keys() & settings})
         y = y if self.steps.sum_as is None else y.drop(columns=self.steps.sum_as)
         every = self.learn_columns(X, y, side)
         encoded = every[self.columns_]
@@ -134,7 +139,8 @@ class TableModel(BaseEstimator):
         if not is_classifier(self.estimator):
             return None
         known = self.classes_.tolist()
-        return [label for label in self.classes or known if label in known]
+        order = known if self.classes is None else self.classes
+        return [label for label in order if label in known]
 
     def encode(self, table: pd.DataFrame) -> pd.DataFrame:
         return self._encode(table)[0]

@@ -1,68 +1,74 @@
 """`save` and `load`. docs/model-files.md specifies the format."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import asdict
 from importlib.metadata import version
+from numbers import Real
 from typing import Any
 
+import msgspec
 import numpy as np
-import pandas as pd
 from sklearn.base import clone
 from sklearn.utils.validation import check_is_fitted
 
 from ..files import PathLike, read_archive, write_archive
+from ..models.decisions import check_decision
 from ..models.forecasting.forecaster import RidgeForecaster
+from ..models.names import input_names
 from ..models.region import Region
 from .forecasting.model import SeriesModel
-from .inputs import Input
 from .kinds import KINDS, kind_of, new_estimator
 from .model import TableModel
+from .model_arrays import checked_arrays
+from .model_header import Header, Series, Table
 from .steps import Steps
 
 FORMAT_VERSION = 1
-_NAMES = {"features": "feature_names_in_", "labels": "classes_"}
 
 
 def save(model: Any, path: PathLike) -> None:
     """Write a fitted qevo model, or a search's best one. The file holds only JSON and numbers."""
-    model = getattr(model, "best_estimator_", model)
-    estimator, header = model, dict[str, Any]()
+    estimator = model = _best_of(model)
+    header: dict[str, Any] = {}
     if isinstance(model, TableModel):
         check_is_fitted(model)
-        estimator, header["table"] = model.estimator_, _table_steps(model)
+        estimator, header["table"] = model.estimator_, _table_header(model)
     elif isinstance(model, SeriesModel):
-        estimator, header["series"] = model.estimator_, model.to_header()
+        estimator, header["series"] = model.estimator_, _series_header(model)
     kind, task = kind_of(estimator)
     check_is_fitted(estimator)
+    labels = getattr(estimator, "classes_", None)
+    if labels is not None and labels.dtype.kind not in "biufUO":
+        raise ValueError(f"labels of type {labels.dtype} cannot be saved; use text or numbers")
     header |= {
         "written_by": f"qevo {version('qevo')}",
         "kind": kind,
         "task": task,
         "settings": estimator.get_params(deep=False),
         "n_features": estimator.n_features_in_,
+        "features": getattr(estimator, "feature_names_in_", None),
         "targets": estimator.target_names_,
-        **{key: getattr(estimator, name, None) for key, name in _NAMES.items()},
+        "labels": labels,
     }
-    region = getattr(model, "region_", None)
+    header, region = _as_json(header), getattr(model, "region_", None)
     arrays = estimator.to_arrays() | (region.to_arrays() if region else {})
-    write_archive(path, "model", FORMAT_VERSION, _as_json(header), arrays)
+    try:
+        _restore(header, arrays)
+    except (ValueError, TypeError) as error:
+        raise ValueError(f"this model cannot be saved, as it would not load: {error}") from error
+    write_archive(path, "model", FORMAT_VERSION, header, arrays)
 
 
 def load(path: PathLike) -> Any:
     """The model that `save` or `qevo fit` wrote. Loading runs no code from the file."""
     header, arrays = read_archive(path, "model", FORMAT_VERSION)
     if isinstance(kind := header.get("kind"), str) and kind not in KINDS:
-        raise ValueError(f"{path} holds a {kind!r} model; upgrade qevo to read it")
+        raise ValueError(f"{path} holds a {kind!r:.40} model; upgrade qevo to read it")
     try:
-        estimator = _restore_estimator(header, arrays)
-        if "series" in header:
-            return SeriesModel.from_header(header["series"], estimator)
-        model = _restore_table_model(header["table"], estimator) if "table" in header else estimator
-        model.region_ = Region.from_arrays(arrays, estimator.n_features_in_)
-        return model
-    except (ValueError, TypeError, LookupError, AttributeError) as error:
-        raise ValueError(f"{path} is a damaged model file ({error!r})") from error
+        return _restore(header, arrays)
+    except (ValueError, TypeError, OverflowError, RecursionError) as error:
+        raise ValueError(f"{path} is a damaged qevo model ({error!s:.200})") from error
 
 
 def is_forecaster(model: Any) -> bool:
@@ -71,14 +77,21 @@ def is_forecaster(model: Any) -> bool:
 
 def load_for_tables(source: Any) -> TableModel:
     """From a file, or from anything that `save` takes."""
-    model = load(source) if isinstance(source, str | os.PathLike) else source
-    model = getattr(model, "best_estimator_", model)
+    model = load(source) if isinstance(source, str | os.PathLike) else _best_of(source)
     if is_forecaster(model):
         raise ValueError("this model forecasts a series, so only qevo predict can use it")
     return model if isinstance(model, TableModel) else TableModel.around(model)
 
 
-def _table_steps(model: TableModel) -> dict[str, Any]:
+def _best_of(model: Any) -> Any:
+    while hasattr(model, "refit"):
+        if not hasattr(model, "best_estimator_"):
+            raise ValueError("this search has no best estimator: fit it, with refit=True")
+        model = model.best_estimator_
+    return model
+
+
+def _table_header(model: TableModel) -> dict[str, Any]:
     return {
         "inputs": [asdict(one) for one in model.inputs_],
         "derived": [asdict(one) for one in model.derived_],
@@ -91,49 +104,76 @@ def _table_steps(model: TableModel) -> dict[str, Any]:
     }
 
 
-def _restore_estimator(header: dict[str, Any], arrays: dict[str, np.ndarray]) -> Any:
-    settings = {name: _from_json(value) for name, value in header["settings"].items()}
-    estimator = new_estimator(header["kind"], header["task"], settings)
-    estimator.n_features_in_, estimator.target_names_ = int(header["n_features"]), header["targets"]
-    if header["features"] is not None:
-        estimator.feature_names_in_ = np.array(header["features"], object)
-    if header["labels"] is not None:
-        estimator.classes_ = np.array(header["labels"])
-    if not all(
-        array.dtype.kind in "fiub" and np.isfinite(array).all() for array in arrays.values()
-    ):
-        raise ValueError("an array holds something other than finite numbers")
+def _series_header(model: SeriesModel) -> dict[str, Any]:
+    return {
+        "clock": asdict(model.clock),
+        "inputs": [asdict(one) for one in model.inputs],
+        "target": asdict(model.target),
+        "missing": model.missing,
+        "margins": model.margins,
+        "level": model.level,
+        "trained_until": model.trained_until,
+        "held_out": model.held_out_,
+    }
+
+
+def _restore(plain: dict[str, Any], arrays: Mapping[str, np.ndarray]) -> Any:
+    header = msgspec.convert(plain, Header)
+    settings = {name: _from_json(value) for name, value in header.settings.items()}
+    estimator = new_estimator(header.kind, header.task, settings)
+    n_outputs = len(header.labels or header.targets)
+    arrays = checked_arrays(arrays, header.kind, header.task, header.n_features, n_outputs)
+    estimator.n_features_in_, estimator.target_names_ = header.n_features, header.targets
+    if header.features is not None:
+        estimator.feature_names_in_ = np.array(header.features, object)
+    if labels := header.labels:
+        estimator.classes_ = np.array(labels, object if isinstance(labels[0], str) else None)
+        check_decision(estimator.classes_, settings.get("classes"), settings.get("miss_cost", 1))
     estimator.from_arrays(arrays)
-    return estimator
-
-
-def _restore_table_model(steps: dict[str, Any], estimator: Any) -> TableModel:
-    model = TableModel(clone(estimator), steps["classes"], steps["miss_cost"], steps["missing"])
-    model.estimator_, model.inputs_ = estimator, [Input(**one) for one in steps["inputs"]]
-    model.derived_ = [Input(**one) for one in steps.get("derived", [])]
-    model.columns_ = list(estimator.feature_names_in_)
-    every = [name for one in (*model.inputs_, *model.derived_) for name in one.features]
-    model.steps = Steps(
-        derive={one.name: one.formula for one in model.derived_},
-        sum_as=steps.get("sum_as"),
-        withheld=[name for name in every if name not in model.columns_],
-    )
-    model.targets_, model.held_out_ = steps["targets"], steps["held_out"]
-    model.assess(pd.DataFrame({one.name: [np.nan] for one in model.inputs_}))  # do the parts fit?
+    if header.series:
+        return _series_model(header.series, estimator)
+    model = _table_model(header.table, estimator) if header.table else estimator
+    model.region_ = Region.from_arrays(arrays, header.n_features)
     return model
+
+
+def _table_model(table: Table, estimator: Any) -> TableModel:
+    columns = list(estimator.feature_names_in_)
+    taken = set(columns)
+    steps = Steps(
+        derive={one.name: one.formula for one in table.derived},
+        sum_as=table.sum_as,
+        withheld=[name for name in table.features if name not in taken],
+    )
+    model = TableModel(clone(estimator), table.classes, table.miss_cost, table.missing, steps)
+    model.estimator_, model.inputs_, model.derived_ = estimator, table.inputs, table.derived
+    model.columns_, model.targets_, model.held_out_ = columns, table.targets, table.held_out
+    return model
+
+
+def _series_model(series: Series, estimator: Any) -> SeriesModel:
+    names, given = input_names(estimator), {name for one in series.inputs for name in one.features}
+    if not {names[j] for j in estimator.channels_.columns} <= given:
+        raise ValueError("the forecaster takes a feature that no input gives")
+    if len(series.margins) not in (0, len(estimator.steps_)):
+        raise ValueError("the intervals do not fit the steps")
+    parts = msgspec.structs.asdict(series)
+    return SeriesModel(estimator, held_out_=parts.pop("held_out"), **parts)
 
 
 def _as_json(value: Any) -> Any:
     """A setting that JSON cannot hold, such as an `Optimizer`, is kept as its description."""
-    if isinstance(value, np.ndarray | np.generic | pd.Index):
+    if hasattr(value, "tolist"):  # NumPy's and pandas's arrays and numbers
         value = value.tolist()
+    if isinstance(value, str | int | None):
+        return value
+    if isinstance(value, Real):
+        return float(value)
     if isinstance(value, Mapping):
         if all(isinstance(key, str) for key in value) and list(value) != ["pairs"]:
-            return {key: _as_json(item) for key, item in value.items()}
+            return {str(key): _as_json(item) for key, item in value.items()}
         return {"pairs": _as_json(list(value.items()))}
-    if isinstance(value, list | tuple | range):
-        return [_as_json(item) for item in value]
-    return value if isinstance(value, str | int | float | None) else repr(value)
+    return [_as_json(item) for item in value] if isinstance(value, Collection) else repr(value)
 
 
 def _from_json(value: Any) -> Any:

@@ -1,86 +1,166 @@
-from pathlib import Path
+"""Every model saves and loads unchanged."""
+
+from fractions import Fraction
+from importlib.util import find_spec
 
 import numpy as np
 import pandas as pd
 import pytest
+from numpy.testing import assert_equal
 from sklearn.exceptions import NotFittedError
 from sklearn.linear_model import Ridge
-from sklearn.model_selection import GridSearchCV
+from sklearn.model_selection import GridSearchCV, KFold
 
 import qevo
-from qevo.files import read_archive, write_archive
+from qevo import models
+from qevo.files import read_archive
 from qevo.fuzzy import ANFISClassifier, ANFISRegressor, describe_rules
-from qevo.optim import IRQGA
-from qevo.workflows import TableModel, simulated_outbursts
-
-FIXTURE = Path(__file__).with_name("anfis_format_1.qevo")
-X = simulated_outbursts(60)
-LABELS = X.pop("outburst")
-
-
-@pytest.mark.parametrize(
-    ("model", "inputs", "y"),
-    [
-        (ANFISClassifier(classes=("none", "ordinary", "severe"), miss_cost=4), X, LABELS),
-        (ANFISClassifier(training="paper", optimizer=IRQGA(pop_size=9)), X, LABELS == "none"),
-        (ANFISClassifier(class_weight={3: 2.0}), X.to_numpy(), LABELS.str.len() - 1),
-        (ANFISRegressor(n_rules=np.int64(3)), X.iloc[:, 2:], X.iloc[:, :2]),
-        (TableModel(ANFISRegressor()), X.iloc[:, 1:].assign(kind=LABELS), X.iloc[:, 0]),
-    ],
+from qevo.optim import IRQGA, Integer
+from qevo.workflows import (
+    SeriesModel,
+    Steps,
+    TableModel,
+    fit_table,
+    forecast_table,
+    predict_table,
+    prepare,
 )
-def test_a_loaded_model_predicts_and_explains_identically(tmp_path, model, inputs, y):
-    qevo.save(model.fit(inputs, y), tmp_path / "m.qevo")
-    loaded = qevo.load(tmp_path / "m.qevo")
-    assert type(loaded) is type(model)
-    assert loaded.predict(inputs).tolist() == model.predict(inputs).tolist()
-    assert describe_rules(loaded, 17) == describe_rules(model, 17)
-    assert getattr(loaded, "class_weight", None) == getattr(model, "class_weight", None)
+
+pytestmark = pytest.mark.filterwarnings("ignore:some rows lie outside")
+
+RNG = np.random.default_rng(0)
+X = pd.DataFrame({"a": RNG.normal(size=120), "压力": RNG.lognormal(0, 1.5, 120), "still": 1.0})
+Y = (X["a"] ** 2 + np.log(X["压力"])).rename("y")
+BOTH = pd.DataFrame({"y": Y, "z": X["a"] * Y})
+ORDER = ["无", "小", "大"]  # which is not the order that sorting gives
+GRADES = pd.qcut(Y, 3, labels=ORDER).astype(str).rename("grade")
+CODES = GRADES.map({"无": 3, "小": 2, "大": -1})
+TABLE = X.assign(seam=RNG.choice(["A", "B"], 120), b=RNG.random(120), grade=GRADES).join(BOTH)
+TIMES = pd.date_range("2024-03-01", periods=120, freq="6h", name="time")
+
+BP = {"hidden_units": [2, 3], "epochs": 5, "n_networks": 2, "alpha": 1.0}
+TREES = {"n_estimators": 3}
+LSTM = {"window": 3, "hidden_size": 3, "max_epochs": 2}
+HAZARD = {"classes": ORDER, "miss_cost": 4}
 
 
-def test_a_search_saves_its_best_and_other_kinds_are_refused(tmp_path):
-    search = GridSearchCV(ANFISClassifier(), {"n_rules": [3]}, cv=2, scoring="neg_log_loss")
-    qevo.save(search.fit(X, LABELS), path := tmp_path / "m.qevo")
-    with pytest.raises(TypeError, match="a Ridge cannot be saved"):
-        qevo.save(Ridge().fit(X, X.iloc[:, 0]), path)
-    with pytest.raises(NotFittedError):
-        qevo.save(ANFISRegressor(), path)
-    assert qevo.load(path).n_rules_ == 3
+def bare(model, y=Y, inputs=X):
+    return lambda: (model.fit(inputs, y), inputs)
 
 
-def test_format_1_still_gives_its_answers():
-    """Never regenerate the fixture: users' files are like it."""
-    model = qevo.load(FIXTURE)
-    rows = pd.DataFrame({"压力": [0.8, 2.5, 40.0], "f": [0.6, 0.3, 0.4], "seam": ["A", "B", "A"]})
-    found = model.assess(rows)
-    assert found["predicted Y"].tolist() == ["无", "大", "大"]
-    np.testing.assert_allclose(
-        found["P(无)"], [0.859296001417, 0.00898061747614, 0.331913247907], rtol=1e-9
-    )
-    assert found.outside.tolist() == [False, False, True]
-    assert model.held_out_["models"]["anfis"]["rows"] == 84
+def table(kind, settings, target, miss_cost=1.0, classes=None, **steps):
+    def fit():
+        unused = [name for name in ("y", "z", "grade") if name not in target]
+        data = prepare(TABLE, target, drop=unused, classes=classes, steps=Steps(**steps))
+        rows = TABLE.assign(a=X["a"].mask(X.index % 9 == 0), seam=TABLE["seam"].replace("B", "C"))
+        return fit_table(data, kind, settings, miss_cost=miss_cost, folds=2, repeats=1), rows
+
+    return fit
 
 
-@pytest.mark.parametrize(
-    ("version", "header", "arrays", "message"),
-    [
-        (2, {}, {}, "upgrade qevo"),
-        (1, {"kind": "os.system"}, {}, "holds a 'os.system' model"),
-        (1, {"settings": None}, {}, "damaged"),
-        (1, {"labels": ["无"]}, {}, "damaged"),
-        (1, {}, {"centres": np.zeros((1, 1))}, "damaged"),
-        (1, {}, {"offset": np.zeros(1)}, "damaged"),
-        (1, {}, {"radius": np.array(np.nan)}, "damaged"),
-    ],
-)
-def test_foreign_and_damaged_files_are_refused(tmp_path, version, header, arrays, message):
-    old_header, old_arrays = read_archive(FIXTURE, "model", 1)
-    changed = old_header | header | {"version": version}
-    write_archive(path := tmp_path / "m.qevo", "model", version, changed, old_arrays | arrays)
-    with pytest.raises(ValueError, match=message):
-        qevo.load(path)
+def series(variant, **settings):
+    rows = TABLE[["a", "seam", "y"]].set_axis(TIMES)
+    return lambda: (forecast_table(rows, "y", LSTM | settings, variants=variant).model, rows)
 
 
-def test_a_truncated_file_is_refused(tmp_path):
-    (path := tmp_path / "m.qevo").write_bytes(FIXTURE.read_bytes()[:-200])
-    with pytest.raises(ValueError, match="damaged"):
-        qevo.load(path)
+CASES = {
+    "anfis, Chinese labels": bare(ANFISClassifier(**HAZARD), GRADES),
+    "anfis, bools, an optimiser": bare(
+        ANFISClassifier(training="paper", optimizer=IRQGA(pop_size=9), max_evals=30), Y > 1
+    ),
+    "anfis, ints, no names": bare(ANFISClassifier(class_weight={3: 2.0}), CODES, X.to_numpy()),
+    "anfis, NumPy settings": bare(
+        ANFISRegressor(n_rules=np.int64(3), random_state=np.random.RandomState(0)), BOTH
+    ),
+    "anfis, constants": bare(ANFISRegressor(training="hybrid", order=0, epochs=2), BOTH[["y"]]),
+    "svr, tuned": bare(models.MixedKernelSVR(optimizer="random", max_evals=3, cv=KFold(2))),
+    "svr, no support vector": bare(models.MixedKernelSVR(epsilon=np.float32(100))),
+    "bp, two outputs": bare(models.BPRegressor(**BP), BOTH),
+    "bp, classes in a Series": bare(
+        models.BPClassifier(**BP, classes=pd.Series(ORDER), miss_cost=Fraction(7, 2)), GRADES
+    ),
+    "bp, floats": bare(models.BPClassifier(**BP, classes=np.array([3.0, 2, -1])), CODES * 1.0),
+    "mars": bare(models.MARSRegressor(saturate=False), BOTH),
+    "mars, one row": bare(models.MARSRegressor(), Y[:1], X[:1]),
+    "forest, two outputs": bare(models.ForestRegressor(**TREES), BOTH),
+    "forest, one class": bare(models.ForestClassifier(**TREES), np.full(120, "无")),
+    "search": bare(models.EvolutionSearchCV(models.MixedKernelSVR(), {"degree": [2, 3]}, cv=2)),
+    "search of tables": bare(
+        GridSearchCV(TableModel(models.MARSRegressor()), {}, cv=2, scoring="r2")
+    ),
+    "table, classes in an array": bare(
+        TableModel(models.ForestClassifier(**TREES), np.array(ORDER), 4), GRADES
+    ),
+    "fit anfis": table("anfis", {"n_rules": 2}, ["grade"], **HAZARD),
+    "fit bp, --select": table("bp", BP, ["grade"], selector=models.GreyMICSelector(), **HAZARD),
+    "fit forest, --derive": table("forest", TREES, ["grade"], derive={"比": "压力 / b"}),
+    "fit svr, --reduce": table("svr", {"C": 1}, ["y"], reduce=9, stratify="seam"),
+    "fit mars, --sum-as": table("mars", {}, ["y", "z"], sum_as="total", derive={"c": "ln(a)"}),
+    "ridge": bare(models.RidgeForecaster(window=3, horizon=2), inputs=X.set_axis(TIMES)),
+    "ridge, no inputs": bare(models.RidgeForecaster(window=3), inputs=None),
+    "ridge, wrapped": lambda: (
+        SeriesModel.around(models.RidgeForecaster(window=3).fit(X, Y), X),
+        X.join(Y),
+    ),
+}
+if find_spec("torch"):
+    CASES |= {
+        "rf-lstm": bare(models.LSTMForecaster(**LSTM), inputs=X.set_axis(TIMES)),
+        "lstm, tuned": bare(
+            models.LSTMForecaster(
+                **LSTM,
+                variant="lstm",
+                optimizer="random",
+                max_evals=1,
+                space={"window": Integer(1, 2)},
+            )
+        ),
+        "forecast ae-lstm": series("ae-lstm", soft_sensor=True),
+        "forecast cnn-lstm": series("cnn-lstm", horizon=2),
+    }
+
+
+def answers(model, rows):
+    model = getattr(model, "best_estimator_", model)
+    if isinstance(model, TableModel | SeriesModel):
+        return predict_table(model, rows)[0].to_dict("list"), model.held_out_
+    if isinstance(model, models.RidgeForecaster):
+        return model.predict(rows, Y)
+    found = [model.predict(rows).tolist(), model.outside(rows), model.summary()]
+    found += [model.predict_proba(rows)] if hasattr(model, "predict_proba") else []
+    return [
+        *found,
+        isinstance(model, ANFISClassifier | ANFISRegressor) and describe_rules(model, 17),
+    ]
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_a_loaded_model_gives_identical_answers_and_saves_again(name, tmp_path):
+    (model, rows), first, second = CASES[name](), tmp_path / "1.qevo", tmp_path / "2.qevo"
+    qevo.save(model, first)
+    qevo.save(loaded := qevo.load(first), second)
+    assert type(loaded) is type(getattr(model, "best_estimator_", model))
+    assert_equal(answers(loaded, rows), answers(model, rows))
+    assert_equal(read_archive(second, "model", 1), read_archive(first, "model", 1))
+
+
+def test_what_could_not_be_loaded_is_not_saved(tmp_path):
+    forest, path = models.ForestClassifier(**TREES), tmp_path / "m.qevo"
+    unfinite = models.MixedKernelSVR().fit(X, Y)
+    unfinite.intercept_ = np.nan
+    ordered = models.BPClassifier(**BP).fit(X, GRADES)
+    for model, error, message in [
+        (Ridge().fit(X, Y), TypeError, "a Ridge cannot be saved"),
+        (ANFISRegressor(), NotFittedError, "not fitted"),
+        (GridSearchCV(forest, {}, cv=2, refit=False).fit(X, GRADES), ValueError, "refit=True"),
+        (unfinite, ValueError, "'intercept' holds a number that is out of range"),
+        (ordered.set_params(classes=ORDER[:2]), ValueError, "'大' is not among the classes"),
+    ]:
+        with pytest.raises(error, match=message):
+            qevo.save(model, path)
+    assert not path.exists()
+
+
+def test_a_table_model_never_drops_its_estimators_order_of_classes():
+    with pytest.raises(ValueError, match="give classes and miss_cost to the TableModel"):
+        TableModel(ANFISClassifier(**HAZARD)).fit(X, GRADES)

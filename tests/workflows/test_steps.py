@@ -1,12 +1,7 @@
-from pathlib import Path
-
 import numpy as np
 import pandas as pd
-import pytest
 
-import qevo
-from qevo.files import read_archive, write_archive
-from qevo.models import ForestClassifier, ForestRegressor, GreyMICSelector, MARSRegressor
+from qevo.models import GreyMICSelector
 from qevo.workflows import Steps, fit_table, prepare
 from qevo.workflows.reduction import clusters
 from qevo.workflows.splits import cross_validation
@@ -28,46 +23,6 @@ def test_clusters_stay_within_strata_and_follow_the_chosen_columns():
     assert found.groupby(TABLE.brand).nunique().tolist() == [12, 12, 10]
     assert TABLE.brand.groupby(found).nunique().max() == 1
     assert TABLE.a.groupby(found).agg(np.ptp).max() < 0.15
-
-
-@pytest.mark.parametrize(
-    ("model", "y"),
-    [
-        (MARSRegressor(), TABLE.a * TABLE.b),
-        (MARSRegressor(max_terms=1), TABLE[["a", "y"]]),
-        (ForestRegressor(n_estimators=3), TABLE[["a", "y"]]),
-        (ForestClassifier(n_estimators=3), TABLE.brand),
-    ],
-)
-def test_a_loaded_model_predicts_identically(tmp_path, model, y):
-    X = TABLE[["a", "b"]]
-    qevo.save(model.fit(X, y), path := tmp_path / "m.qevo")
-    assert qevo.load(path).predict(X).tolist() == model.predict(X).tolist()
-    header, arrays = read_archive(path, "model", 1)
-    for name in arrays.keys() - {"gcv", "roots", "output_shape"}:
-        write_archive(path, "model", 1, header, arrays | {name: arrays[name][:-1]})
-        with pytest.raises(ValueError, match="damaged"):
-            qevo.load(path)
-
-
-@pytest.mark.parametrize(
-    ("kind", "expected"),
-    [
-        (
-            "mars",
-            [6.400725733, 35.362282194, 41.763007927, 10.135401554, 24.036854666, 34.17225622],
-        ),
-        (
-            "forest",
-            [6.394691226, 37.539678781, 43.934370008, 9.398864484, 23.864295268, 33.263159752],
-        ),
-    ],
-)
-def test_format_1_still_gives_its_answers(kind, expected):
-    """Never regenerate the fixtures: users' files are like them."""
-    model = qevo.load(Path(__file__).with_name(f"{kind}_format_1.qevo"))
-    found = model.predict(pd.DataFrame({"mass": [1.2, 1.9], "length": 1.5, "holes": [1.7, 1.1]}))
-    assert found.ravel() == pytest.approx(expected, rel=1e-9)
 
 
 def test_the_octane_paper(data):

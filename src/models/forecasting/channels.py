@@ -66,7 +66,7 @@ class Channels:
 
     @classmethod
     def from_arrays(cls, arrays: Mapping[str, np.ndarray]) -> Self:
-        scaler = Scaler.from_arrays(arrays, arrays["offset"].size)
+        scaler = Scaler.from_arrays(arrays)
         sizes = int(arrays["gap_width"]), int(arrays["max_gap"])
         return cls(arrays["columns"], arrays["periods"], bool(arrays["sees_past"]), *sizes, scaler)
 

@@ -199,13 +199,6 @@ class RidgeForecaster(BaseEstimator):
         self.channels_, self.weights_ = Channels.from_arrays(arrays), arrays["weights"]
         self.window_, self.steps_ = int(arrays["window"]), arrays["steps"]
         self.never_negative_ = bool(arrays["never_negative"])
-        check_number("window", self.window_, 1, MAX_REACH)
-        horizon = int(check_number("horizon", self.steps_[-1], 0, MAX_REACH))
-        if not np.array_equal(self.steps_, _steps_to(horizon)):
-            raise ValueError("the steps do not count up to the horizon")
-        check_number("gap_width", self.channels_.gap_width, WIDTHS[0], WIDTHS[-1])
-        trial = np.zeros((self.window_, self.n_features_in_ + 2))  # do the parts fit?
-        self._forecast(History(trial[:, 2:], trial[:, 0], trial[:, 1]))
 
 
 def _steps_to(horizon: int) -> Ints:

@@ -11,14 +11,14 @@ from sklearn.utils.validation import check_is_fitted
 
 from ...numerics.jit import Flags, Floats
 from ...optim.checks import check_count, check_number
-from ..base import MultiRegressor, check_shapes
+from ..base import MultiRegressor
 from ..coverage import covered_range
 from ..names import input_names
 from ..weights import weighted_rows
 from .formula import write_formula
 from .forward import Settings, build
 from .pruning import Pruning
-from .terms import LEFT, LINEAR, RIGHT, Term, as_tables, evaluate, from_tables
+from .terms import Term, as_tables, evaluate, from_tables
 
 MAX_TERMS = 500
 _MAX_CELLS = 2**29  # rows × terms, which is 4 GB
@@ -194,20 +194,10 @@ class MARSRegressor(MultiRegressor):
     def from_arrays(self, arrays: Mapping[str, np.ndarray]) -> None:
         super().from_arrays(arrays)
         self.forward_shapes_, self.forward_knots_ = arrays["shapes"], arrays["knots"]
-        size, n_inputs, n_outputs = len(arrays["rss"]), self.n_features_in_, len(self.target_names_)
+        size = len(arrays["rss"])
         scores = np.pad(arrays["gcv"], (0, size - len(arrays["gcv"])), constant_values=np.inf)
-        self.pruning_ = Pruning(arrays["subsets"].astype(bool), arrays["rss"], scores)
+        self.pruning_ = Pruning(arrays["subsets"], arrays["rss"], scores)
         self.coef_, self.output_range_ = arrays["coefficients"], arrays["output_range"]
-        check_shapes(
-            arrays,
-            shapes=(size, n_inputs),
-            knots=(size, n_inputs),
-            subsets=(size, size),
-            coefficients=(n_outputs, self.pruning_.kept.sum()),
-            output_range=(2, n_outputs),
-        )
-        if not np.isin(self.forward_shapes_, [0, LEFT, RIGHT, LINEAR]).all():
-            raise ValueError("a factor has an unknown shape")
         self._prepare()
 
 

@@ -1,7 +1,7 @@
 """A forecaster together with the steps that let it work on a table's raw columns."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -15,7 +15,7 @@ from ..columns import folded
 from ..inputs import Input, column_of
 from ..scores import Scores
 from ..writing import beside
-from .scores import LAST_VALUE, score_forecasts
+from .scores import LAST_VALUE, RIDGE, score_forecasts
 from .timeline import Clock, Timeline
 
 
@@ -99,7 +99,8 @@ class SeriesModel:
             )
         y = series.y.to_numpy()
         truth = ahead(np.where(self._is_new(series.y.index), y, np.nan), steps)
-        forecasts = {self.estimator_.variant: found, LAST_VALUE: last_value(y, steps)}
+        name = str(getattr(self.estimator_, "variant", RIDGE))
+        forecasts = {name: found, LAST_VALUE: last_value(y, steps)}
         scores = score_forecasts(forecasts, truth, steps, self.target.name, "the new rows")
         return beside(table, assessed), scores, notes
 
@@ -157,22 +158,6 @@ class SeriesModel:
         names = [input_names(estimator)[j] for j in estimator.channels_.columns]
         *inputs, target = (Input(n, -1e300, 0, 1e300) for n in (*names, *estimator.target_names_))
         return cls(estimator, Clock.of(table, None), inputs, target)
-
-    def to_header(self) -> dict[str, Any]:
-        parts: dict[str, Any] = {"clock": asdict(self.clock), "target": asdict(self.target)}
-        parts |= {"inputs": [asdict(one) for one in self.inputs], "held_out": self.held_out_}
-        return parts | {name: getattr(self, name) for name in _PLAIN}
-
-    @classmethod
-    def from_header(cls, header: Mapping[str, Any], estimator: Any) -> Self:
-        clock, target = Clock(**header["clock"]), Input(**header["target"])
-        inputs, plain = [Input(**one) for one in header["inputs"]], {k: header[k] for k in _PLAIN}
-        if len(plain["margins"]) != len(estimator.steps_):
-            raise ValueError("the intervals do not fit the steps")
-        return cls(estimator, clock, inputs, target, **plain, held_out_=header["held_out"])
-
-
-_PLAIN = ("missing", "margins", "level", "trained_until")
 
 
 def with_time_as_column(table: pd.DataFrame) -> pd.DataFrame:

@@ -1,0 +1,179 @@
+"""A model file's header, as docs/model-files.md lists it. msgspec checks each value's type."""
+
+import math
+from collections.abc import Iterable
+from typing import Annotated, Any
+
+import pandas as pd
+from msgspec import Meta, Struct, convert, field
+
+from ..models.decisions import check_decision
+from ..optim.checks import check_number
+from .expressions import Expression
+from .forecasting.timeline import Clock
+from .inputs import Input
+from .scores import Scores
+
+Label = str | bool | int | float
+Names = Annotated[list[str], Meta(min_length=1)]
+
+
+class Table(Struct):
+    inputs: Annotated[list[Input], Meta(min_length=1)]
+    targets: Names
+    classes: list[Label] | None
+    miss_cost: float
+    missing: list[str]
+    held_out: Scores
+    derived: list[Input] = []
+    sum_as: str | None = None
+
+    def __post_init__(self) -> None:
+        _check_inputs(self.inputs, self.derived)
+        _check_scores(self.held_out)
+
+    @property
+    def features(self) -> list[str]:
+        return [name for one in (*self.inputs, *self.derived) for name in one.features]
+
+
+class Series(Struct):
+    clock: Clock
+    inputs: list[Input]
+    target: Input
+    missing: list[str]
+    margins: list[Annotated[float, Meta(ge=0)]]
+    level: Annotated[float, Meta(gt=0, lt=1)]
+    trained_until: str | None
+    held_out: Scores
+
+    def __post_init__(self) -> None:
+        _check_inputs([*self.inputs, self.target], [])
+        _check_scores(self.held_out)
+        if self.clock.step is not None:
+            check_number("the clock's step", self.clock.step, 1e-100, 1e100)
+        if self.target.categories or pd.Timestamp(self.trained_until).tz:
+            raise ValueError("the target must be numbers, and its last time have no zone")
+
+
+class Header(Struct):
+    written_by: str
+    kind: str
+    task: str
+    settings: dict[str, Any]
+    n_features: Annotated[int, Meta(ge=0)]
+    features: list[str] | None
+    targets: Names
+    labels: Annotated[list[Label], Meta(min_length=1)] | None
+    table: Table | None = None
+    series: Series | None = None
+
+    def __post_init__(self) -> None:
+        forecasts, classifies = self.task == "forecast", self.task == "classify"
+        if self.features is not None and len(self.features) != self.n_features:
+            raise ValueError("the features do not match their number")
+        if (self.table if forecasts else self.series) or not (forecasts or self.n_features):
+            raise ValueError("the inputs do not suit the task")
+        if (self.labels is not None) != classifies or (classifies and len(self.targets) > 1):
+            raise ValueError("the labels or targets do not suit the task")
+        if self.labels and (
+            len(set(map(type, self.labels))) > 1
+            or sorted({label for label in self.labels if label == label}) != self.labels  # type: ignore[type-var]
+        ):
+            raise ValueError("the labels are not distinct, sorted and of one type")
+        if self.table:
+            self._check_table(self.table)
+
+    def _check_table(self, table: Table) -> None:
+        if not self.features or not set(self.features) <= set(table.features):
+            raise ValueError("the estimator takes a feature that no input gives")
+        sums = [] if table.sum_as is None else [table.sum_as]
+        expected = 1 if self.labels else len(self.targets) + len(sums)
+        if len(table.targets) != expected or table.targets[len(self.targets) :] != sums:
+            raise ValueError("the table's targets are not the estimator's")
+        _check_distinct(table.targets)
+        if self.labels:
+            check_decision(pd.Index(self.labels).to_numpy(), table.classes, table.miss_cost)
+
+
+def _check_inputs(read: list[Input], derived: list[Input]) -> None:
+    known = {name for one in read for name in one.features}
+    for one in derived:
+        sources = set(Expression(one.formula).columns)
+        if one.categories or not sources or not sources <= known:
+            raise ValueError(f"{one.name!r} is not derived from the inputs before it")
+        known.add(one.name)
+    for one in read:
+        if one.formula:
+            raise ValueError(f"{one.name!r} is both read and derived")
+    for one in (*read, *derived):
+        if not -math.inf < one.low <= one.median <= one.high < math.inf:
+            raise ValueError(f"the range of {one.name!r} is out of order")
+    _check_distinct(one.name for one in (*read, *derived))
+
+
+def _check_distinct(names: Iterable[str]) -> None:
+    index = pd.Index(list(names))
+    for name in index[index.duplicated()]:
+        raise ValueError(f"{name!r} is named twice")
+
+
+class _Metric(Struct):
+    mean: float
+    sd: float | None
+    range: float | None = None
+
+
+class _Recall(Struct):
+    rows: int
+    recall: float | None = None
+    low: float | None = None
+    high: float | None = None
+
+    def __post_init__(self) -> None:
+        if self.rows and None in (self.recall, self.low, self.high):
+            raise ValueError("a class has no recall")
+
+
+class _ModelScores(Struct):
+    rows: int
+    runs: int
+    metrics: dict[str, dict[str, _Metric]]
+    outside: float = 0.0
+    seconds: float = 0.0
+    labels: list[str] = []
+    confusion: list[list[float]] = []
+    recall: list[_Recall] = []
+
+    def __post_init__(self) -> None:
+        if set(map(len, [self.confusion, *self.confusion, self.recall])) != {len(self.labels)}:
+            raise ValueError("the classes' scores do not match their labels")
+
+
+class _Steps(Struct):
+    ahead: list[int]
+    RMSE: dict[str, list[float]]
+
+    def __post_init__(self) -> None:
+        if any(len(errors) != len(self.ahead) for errors in self.RMSE.values()):
+            raise ValueError("the errors do not match the steps")
+
+
+class _Tolerance(Struct, rename={"high": "95th percentile"}, forbid_unknown_fields=True):
+    tolerance: float
+    MAE: float
+    high: float
+    within: float
+
+
+class _HeldOut(Struct):
+    method: str
+    models: Annotated[dict[str, _ModelScores], Meta(min_length=1)]
+    tolerances: dict[str, _Tolerance] = {}
+    steps: _Steps = field(default_factory=lambda: _Steps([], {}))
+
+
+def _check_scores(held_out: Scores) -> None:
+    """They stay plain dicts, so they keep whatever else they hold."""
+    if held_out:
+        convert(held_out, _HeldOut)
