@@ -1,9 +1,13 @@
 """The `qevo` command. Commands import the library only when they run, so `--help` is quick."""
 
+import gc
+import os
 import sys
+from typing import Annotated
 
 import typer
 
+from . import terminal
 from .bench import ListsAfterOneFlag, bench
 from .compare import compare
 from .demo import demo
@@ -15,24 +19,79 @@ from .predict import predict
 from .recommend import recommend
 from .select import select
 
+_INTERRUPTED = 130
+_LONGEST_MESSAGE = 700
+_BAD_INPUT = (ValueError, TypeError, OSError, ImportError)
+
 app = typer.Typer(
     help="Compiled black-box optimisers, and the models that they tune.",
     add_completion=False,
-    no_args_is_help=True,
+    invoke_without_command=True,
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-app.callback()(lambda: None)
 for command in (demo, minimize, fit, predict, explain, compare, select, recommend, forecast):
     app.command()(command)
 app.command(cls=ListsAfterOneFlag)(bench)
 
 
+@app.callback()
+def _begin(
+    context: typer.Context,
+    version: Annotated[bool, typer.Option("--version", help="Print the version.")] = False,
+) -> None:
+    if version:
+        from importlib import metadata
+
+        print(f"qevo {metadata.version('qevo')}")
+        raise typer.Exit
+    if context.invoked_subcommand is None:
+        print(context.get_help(), file=sys.stderr)
+        raise typer.Exit(2)
+    context.with_resource(terminal.warnings_as_notes(context))
+
+
 def main() -> None:
-    """Bad input ends in one line on standard error, and exit status 1."""
-    for stream in (sys.stdout, sys.stderr):
-        stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    # Importing the libraries makes a million objects and no garbage. Searching them for some, as
+    # they arrive and again on the way out, takes a quarter of a short command's time.
+    gc.set_threshold(200_000)
+    terminal.spell_out_what_cannot_be_encoded()
+    status = run(sys.argv[1:])
+    gc.freeze()
+    sys.exit(status)
+
+
+def run(arguments: list[str]) -> int:
+    """The exit status. Any error ends in one line on standard error."""
     try:
-        app(prog_name="qevo")
-    except (ValueError, TypeError, OSError, ImportError) as error:
-        sys.exit(f"qevo: error: {error}")
+        return app(arguments, "qevo", standalone_mode=False, obj=arguments) or 0
+    except typer.TyperException as error:
+        command = getattr(getattr(error, "ctx", None), "command_path", "qevo")
+        terminal.complain(f"{error.format_message()} See `{command} --help`.")
+        return error.exit_code
+    except (Exception, KeyboardInterrupt) as error:
+        if os.environ.get("QEVO_TRACEBACK"):
+            raise
+        if _was_interrupted(error):
+            return _INTERRUPTED
+        terminal.complain(_message(error))
+        return 1
+
+
+def _was_interrupted(error: BaseException | None) -> bool:
+    """Compiled code, and a module that is being imported, report Ctrl-C as another error."""
+    if error is None or isinstance(error, KeyboardInterrupt):
+        return error is not None
+    return _was_interrupted(error.__cause__ or error.__context__)
+
+
+def _message(error: BaseException) -> str:
+    """Libraries say what is wrong in their first paragraph, and then go on."""
+    text = str(error).strip().partition("\n\n")[0]
+    if isinstance(error, OSError) and error.filename is not None:
+        text = f"{error.filename}: {error.strerror}"
+    elif isinstance(error, MemoryError):
+        text = f"out of memory. {text}"
+    elif not (text and isinstance(error, _BAD_INPUT)):
+        text = f"{type(error).__name__}: {text} (set QEVO_TRACEBACK=1 to see where)"
+    return text if len(text) <= _LONGEST_MESSAGE else text[:_LONGEST_MESSAGE] + "…"

@@ -6,8 +6,10 @@ from typing import Annotated, Any
 from typer import Context, Option
 from typer.core import TyperCommand
 
-from . import options
+from . import options, terminal
 from . import table_options as flags
+from .flag_groups import reading, taking
+from .pairs import read_settings
 
 
 class ListsAfterOneFlag(TyperCommand):
@@ -26,6 +28,7 @@ class ListsAfterOneFlag(TyperCommand):
         return super().parse_args(ctx, spelt_out)
 
 
+@taking(reading)
 def bench(
     context: Context,
     optimizers: Annotated[
@@ -79,40 +82,43 @@ def bench(
     task: flags.Task = None,
     classes: flags.Classes = None,
     settings: flags.Settings = None,
-    sheet: flags.Sheet = None,
-    header: flags.Header = None,
-    decimal: flags.Decimal = None,
-    encoding: flags.Encoding = None,
-    missing: flags.Missing = None,
+    as_json: options.Json = False,
 ) -> None:
     """Compare optimisers on test functions, with statistics and a report.
 
     If it is interrupted, the same command goes on from the runs that had finished.
     """
-    from ..workflows.benchmarking import run_study, with_bounds
+    from ..workflows.benchmarking import check_folder, run_study, studies_report, with_bounds
+    from ..workflows.minimizing import blaming
 
-    problems = with_bounds(functions or [], bounds, dim)
     if (table is None) != (target is None):
         raise ValueError("--table and --target go together")
-    if table is not None:
-        from ..workflows.anfis_problem import anfis_function
+    check_folder(out, table)
+    try:
+        with terminal.users_code(context), blaming([*(optimizers or ()), *(functions or ())]):
+            problems = with_bounds(functions or [], bounds, dim)
+            if table is not None:
+                from ..workflows.anfis_problem import anfis_function
 
-        data = flags.dataset_from(context, table)
-        problems.append(anfis_function(data, **flags.parse_settings(settings)))
-    studies = run_study(
-        study,
-        out,
-        optimizers=optimizers,
-        suite=suite,
-        functions=problems or None,
-        dim=dim,
-        runs=runs,
-        max_evals=max_evals,
-        reference=reference,
-        shift=shift,
-        rotate=rotate,
-        seed=seed,
-        workers=workers,
-    )
-    for folder, found in studies.items():
-        print(f"{found}\n\nReport: {folder / 'report.html'}\n")
+                data = flags.dataset_from(context, table)
+                problems.append(anfis_function(data, **read_settings(settings)))
+            studies = run_study(
+                study,
+                out,
+                optimizers=optimizers,
+                suite=suite,
+                functions=problems or None,
+                dim=dim,
+                runs=runs,
+                max_evals=max_evals,
+                reference=reference,
+                shift=shift,
+                rotate=rotate,
+                seed=seed,
+                workers=workers,
+            )
+    except OSError as error:
+        if (found := getattr(error, "qevo_result", None)) is not None:
+            terminal.show_result(context, studies_report({out: found}))
+        raise
+    terminal.deliver(context, studies_report(studies))

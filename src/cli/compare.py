@@ -6,9 +6,10 @@ from typing import Annotated
 
 from typer import Context, Option
 
-from . import options, step_options
+from . import options, step_options, terminal
 from . import table_options as flags
-from .flag_groups import columns, reading, selection, taking, training
+from .flag_groups import columns, reading, results, selection, taking, training
+from .pairs import items, read_settings
 
 _MODELS = (
     "By default all of untuned-anfis, plain-anfis, rqga-anfis, qpso-anfis, irqga-paper-anfis, "
@@ -16,7 +17,7 @@ _MODELS = (
 )
 
 
-@taking(columns, training, selection, reading)
+@taking(results, columns, training, selection, reading)
 def compare(
     context: Context,
     table: flags.TableFile,
@@ -27,7 +28,9 @@ def compare(
     test_size: Annotated[
         float | None, Option(help="Hold out the same rows in every run: this many, or this share.")
     ] = None,
-    out: Annotated[Path | None, Option(help="Save each row's predictions, as CSV.")] = None,
+    out: Annotated[
+        Path | None, Option(help="Save each row's predictions, as .csv or .xlsx.")
+    ] = None,
     plot: options.Plot = None,
     max_evals: options.MaxEvals = None,
     ranges: step_options.Ranges = None,
@@ -35,17 +38,19 @@ def compare(
     settings: flags.Settings = None,
     seed: options.Seed = 0,
     workers: options.Workers = 1,
-    as_json: options.Json = False,
 ) -> None:
     """Compare ANFIS, SVR, BP, MARS, a forest and a tree on held-out rows of a table."""
-    from ..workflows import comparison
-    from ..workflows.writing import PLOT_SUFFIXES, check_outputs, write_csv, write_plot
+    from ..reporting.outputs import PLOT_SUFFIXES, TABLE_SUFFIXES, write_plot
 
-    check_outputs([table, test, ranges], (out, [".csv"]), (plot, PLOT_SUFFIXES))
+    outputs = (out, TABLE_SUFFIXES), (plot, PLOT_SUFFIXES)
+    terminal.check_files(context, [table, test, ranges], *outputs)
+    from ..reporting.spreadsheets import write_table
+    from ..workflows import comparison
+
     found = comparison.compare(
         flags.dataset_from(context, table),
-        models.replace(",", " ").split(),
-        {"max_evals": max_evals} | flags.parse_settings(settings),
+        items(models.replace(" ", ",")),
+        read_settings(settings, max_evals=max_evals),
         runs=runs,
         test=None if test is None else flags.table_from(context, test),
         test_size=test_size,
@@ -53,12 +58,10 @@ def compare(
         seed=seed,
         workers=workers,
         progress=sys.stderr.isatty(),
+        bound_for=out,
     )
-    if as_json:
-        flags.show_json(found.to_dict())
-    else:
-        flags.show(found.tables())
-    if out is not None:
-        write_csv(found.predictions(), out)
-    if plot is not None:
-        write_plot(found.plot(table.name), plot)
+    writers = {
+        out: lambda path: write_table(found.predictions(), path),
+        plot: lambda path: write_plot(found.plot(table.name), path),
+    }
+    terminal.deliver(context, found.report(), writers)

@@ -3,32 +3,39 @@
 import sys
 from pathlib import Path
 
-from . import options
-from . import table_options as flags
+from typer import Context
+
+from . import options, terminal
+from .flag_groups import results, taking
 
 _INTRODUCTION = """\
 Coal and gas outburst prediction on a SIMULATED table: 600 made-up rows of 5 inputs and 3 classes.
 Three optimisers each tune the same 112 ANFIS parameters with 8,000 evaluations, 10 times over.
-"anfis" is qevo's default training. The first run compiles for a while; later runs reuse that."""
+"anfis" is qevo's default training. The first run compiles for a while; later runs reuse that.
+"""
 
 _NEXT = """
-The plot is in {plot}. These figures describe simulated rows, and no real mine.
 For your own table:
 
-  qevo compare TABLE.csv --target COLUMN --classes SAFEST,...,WORST --plot curves.png
-  qevo fit TABLE.csv --target COLUMN --classes SAFEST,...,WORST --out model.qevo
-  qevo predict model.qevo NEW.csv"""
+  qevo compare TABLE.csv --target COLUMN --classes SAFEST,...,WORST --report models.html
+  qevo fit TABLE.csv --target COLUMN --classes SAFEST,...,WORST --out model.qevo --report fit.html
+  qevo predict model.qevo NEW.csv --out predictions.xlsx"""
 
 
-def demo(plot: options.Plot = Path("qevo-demo.png"), seed: options.Seed = 0) -> None:
+@taking(results)
+def demo(
+    context: Context, plot: options.Plot = Path("qevo-demo.png"), seed: options.Seed = 0
+) -> None:
     """Compare untuned, RQGA-, QPSO- and IRQGA-ANFIS on a simulated outburst table."""
-    print(_INTRODUCTION, flush=True)
-    from ..workflows.demo import run_demo
-    from ..workflows.writing import PLOT_SUFFIXES, check_outputs, write_plot
+    from ..reporting.outputs import PLOT_SUFFIXES, write_plot
 
-    check_outputs([], (plot, PLOT_SUFFIXES))
+    terminal.check_files(context, [], (plot, PLOT_SUFFIXES))
+    chatter = sys.stderr if context.params["as_json"] else sys.stdout
+    terminal.show(_INTRODUCTION, chatter)
+    from ..workflows.demo import run_demo
+
     found = run_demo(seed=seed, progress=sys.stderr.isatty())
-    flags.show(found.tables(by_class=["irqga-anfis"]))
-    print(f"\n{found.sketch()}")
-    write_plot(found.plot("Convergence on a simulated outburst table"), plot or "")
-    print(_NEXT.format(plot=plot))
+    title = "Convergence on a simulated outburst table"
+    writers = {plot: lambda path: write_plot(found.plot(title), path)}
+    terminal.deliver(context, found.report(by_class=["irqga-anfis"]), writers)
+    terminal.show(f"\n{found.sketch()}\n{_NEXT}", chatter)

@@ -6,10 +6,11 @@ from typing import Annotated
 from typer import Argument, Context, Option
 
 from . import table_options as flags
-from .flag_groups import reading, taking
+from . import terminal
+from .flag_groups import reading, results, taking
 
 
-@taking(reading)
+@taking(results, reading)
 def explain(
     context: Context,
     model: flags.ModelFile,
@@ -24,31 +25,28 @@ def explain(
     effects: Annotated[Path | None, Option(help="Save each input's effect in MARS here.")] = None,
 ) -> None:
     """Print a model's rules or formula and its held-out scores, or explain one row of a table."""
-    from .. import fuzzy, models
-    from ..workflows.describing import as_mars
-    from ..workflows.explaining import describe, row_tables
-    from ..workflows.fitting import score_tables
-    from ..workflows.model_file import load_for_tables
-    from ..workflows.writing import PLOT_SUFFIXES, check_outputs, write_plot
+    from ..reporting.outputs import PLOT_SUFFIXES, write_plot
 
-    plots = memberships, surface, gcv, effects
-    check_outputs([model, table], *((path, PLOT_SUFFIXES) for path in plots), (fis, [".fis"]))
-    fitted = load_for_tables(model)
-    if table is not None:
-        flags.show(row_tables(fitted, flags.table_from(context, table), row))
-    elif row is not None:
+    plots = [(path, PLOT_SUFFIXES) for path in (memberships, surface, gcv, effects)]
+    terminal.check_files(context, [model, table], *plots, (fis, [".fis"]))
+    if table is None and row is not None:
         raise ValueError("--row needs the table that holds the row")
-    elif not (any(plots) or fis):
-        print(describe(fitted))
-        flags.show(score_tables(fitted.held_out_))
-    if fis is not None:
-        fuzzy.write_fis(fitted, fis)
-    if memberships is not None:
-        write_plot(fuzzy.plot_memberships(fitted), memberships)
-    if surface is not None:
-        write_plot(fuzzy.plot_surface(fitted, x, y), surface)
-    if gcv is not None:
-        write_plot(models.plot_gcv(as_mars(fitted)), gcv)
-    if effects is not None:
-        write_plot(models.plot_effects(as_mars(fitted)), effects)
-    flags.tell(*(f"saved {path}" for path in (*plots, fis) if path))
+    from .. import fuzzy, models
+    from ..workflows import model_report, row_report
+    from ..workflows.describing import as_mars
+    from ..workflows.model_file import load_for_tables
+
+    fitted = load_for_tables(model)
+    if table is None:
+        report = model_report(fitted)
+    else:
+        report = row_report(fitted, flags.table_from(context, table), row)
+    writers = {
+        fis: lambda path: fuzzy.write_fis(fitted, path),
+        memberships: lambda path: write_plot(fuzzy.plot_memberships(fitted), path),
+        surface: lambda path: write_plot(fuzzy.plot_surface(fitted, x, y), path),
+        gcv: lambda path: write_plot(models.plot_gcv(as_mars(fitted)), path),
+        effects: lambda path: write_plot(models.plot_effects(as_mars(fitted)), path),
+    }
+    only_files = table is None and any(writers)
+    terminal.deliver(context, report.unprinted() if only_files else report, writers)

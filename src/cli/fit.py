@@ -1,17 +1,19 @@
 """`qevo fit`."""
 
 import sys
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
 from typer import Context, Option
 
-from . import options, step_options
+from . import options, step_options, terminal
 from . import table_options as flags
-from .flag_groups import columns, reading, selection, taking, training
+from .flag_groups import columns, reading, results, selection, taking, training
+from .pairs import number, read_pairs, read_settings
 
 
-@taking(columns, training, selection, reading)
+@taking(results, columns, training, selection, reading)
 def fit(
     context: Context,
     table: flags.TableFile,
@@ -31,36 +33,26 @@ def fit(
     repeats: Annotated[int | None, Option(help="Of it; by default more for fewer rows.")] = None,
     seed: options.Seed = 0,
     workers: options.Workers = 1,
-    as_json: options.Json = False,
 ) -> None:
     """Cross-validate a model on a table, then fit it to every row and save it."""
-    from ..workflows.describing import findings
-    from ..workflows.fitting import fit_table, score_tables
+    terminal.check_files(context, [table, ranges], (out, [".qevo"]))
+    chosen = read_settings(settings, optimizer=optimizer, max_evals=max_evals)
+    tolerances = read_pairs("--tolerance", tolerance, number)
+    from ..workflows import fit_table, model_report
     from ..workflows.model_file import save
-    from ..workflows.writing import check_outputs
 
-    check_outputs([table, ranges], (out, [".qevo"]))
-    search = {"optimizer": optimizer or None, "max_evals": max_evals}
-    chosen = {k: v for k, v in search.items() if v is not None} | flags.parse_settings(settings)
     fitted = fit_table(
         flags.dataset_from(context, table),
         model,
         chosen,
         miss_cost=1.0 if miss_cost is None else miss_cost,
-        tolerances=step_options.pairs("--tolerance", tolerance, float),
+        tolerances=tolerances,
         folds=folds,
         repeats=repeats,
         seed=seed,
         workers=workers,
         progress=sys.stderr.isatty(),
     )
-    if out is not None:
-        save(fitted, out)
-    if as_json:
-        flags.show_json(fitted.held_out_)
-    else:
-        flags.show(score_tables(fitted.held_out_))
-        print(
-            f"\n{fitted.estimator_.summary()}, fitted to every row.", *findings(fitted), sep="\n\n"
-        )
-    flags.tell(f"saved {out}" if out else "nothing was saved; pass --out MODEL.qevo")
+    terminal.deliver(context, model_report(fitted, brief=True), {out: partial(save, fitted)})
+    if out is None:
+        terminal.tell(context, "the model was not saved; pass --out MODEL.qevo")

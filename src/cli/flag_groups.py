@@ -1,14 +1,18 @@
-"""Flags that commands take in groups, and that `table_options` reads back from the context."""
+"""Flags that commands take in groups, and that are read back from the context."""
 
 import inspect
 from collections.abc import Callable
 from functools import wraps
 from typing import Any
 
-from . import step_options
+from . import options, step_options
 from . import table_options as flags
 
 Command = Callable[..., None]
+
+
+def results(report: options.Report = None, as_json: options.Json = False) -> None:
+    """How `terminal.deliver` gives the result."""
 
 
 def reading(

@@ -6,12 +6,13 @@ from typing import Annotated
 
 from typer import Context, Option
 
-from . import options
+from . import options, terminal
 from . import table_options as flags
-from .flag_groups import reading, taking
+from .flag_groups import reading, results, taking
+from .pairs import read_settings
 
 
-@taking(reading)
+@taking(results, reading)
 def forecast(
     context: Context,
     table: flags.TableFile,
@@ -44,20 +45,20 @@ def forecast(
     drop: flags.Drop = None,
     settings: flags.Settings = None,
     seed: options.Seed = 0,
-    as_json: options.Json = False,
 ) -> None:
     """Forecast a column of a time series, scored beside simple baselines."""
-    from ..workflows.forecasting.study import forecast_table
-    from ..workflows.model_file import save
-    from ..workflows.writing import PLOT_SUFFIXES, check_outputs, write_plot
+    from ..reporting.outputs import PLOT_SUFFIXES, write_plot
 
-    check_outputs([table], (out, [".qevo"]), (plot, PLOT_SUFFIXES))
+    terminal.check_files(context, [table], (out, [".qevo"]), (plot, PLOT_SUFFIXES))
+    from ..workflows import forecast_table
+    from ..workflows.model_file import save
+
     own = {"horizon": horizon, "window": window, "soft_sensor": soft_sensor, "device": device}
     own |= {"optimizer": optimizer or ("auto" if max_evals else None), "max_evals": max_evals}
     found = forecast_table(
         flags.table_from(context, table),
         target,
-        {k: v for k, v in own.items() if v is not None} | flags.parse_settings(settings),
+        read_settings(settings, **own),
         variants=variants,
         time=time,
         features=features or (),
@@ -67,13 +68,8 @@ def forecast(
         seed=seed,
         progress=sys.stderr.isatty(),
     )
-    flags.tell(*found.notes)
-    if as_json:
-        flags.show_json(found.to_json())
-    else:
-        flags.show(found.tables())
-    if out is not None:
-        save(found.model, out)
-    if plot is not None:
-        write_plot(found.plot(), plot)
-    flags.tell(*(f"saved {path}" for path in (out, plot) if path))
+    writers = {
+        out: lambda path: save(found.model, path),
+        plot: lambda path: write_plot(found.plot(), path),
+    }
+    terminal.deliver(context, found.report(), writers)

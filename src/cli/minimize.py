@@ -1,15 +1,17 @@
 """`qevo minimize`."""
 
-import json
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
-from typer import Argument, Exit, Option
+from typer import Argument, Context, Exit, Option
 
-from . import options
+from . import options, terminal
+from .flag_groups import results, taking
 
 
+@taking(results)
 def minimize(
+    context: Context,
     function: Annotated[str, Argument(metavar="FILE.py:FUNCTION")],
     bounds: Annotated[
         list[str],
@@ -42,38 +44,37 @@ def minimize(
         str | None, Option(help="Identify the function to the checkpoint by this, not by its code.")
     ] = None,
     plot: options.Plot = None,
-    as_json: options.Json = False,
 ) -> None:
     """Minimise a function in a Python file. The exit status is 1 if nothing feasible is found."""
-    from ..workflows.minimizing import minimize_file
+    from ..reporting.outputs import PLOT_SUFFIXES, write_plot
+    from ..workflows import minimizing
 
-    result = minimize_file(
-        function,
-        bounds,
-        dim,
-        plot,
-        show=_print_json if as_json else _print_text,
-        optimizer=optimizer,
-        max_evals=max_evals,
-        seed=seed,
-        maximize=maximize,
-        vectorized=vectorized,
-        n_constraints=n_constraints,
-        target=stop_at,
-        max_time=max_time,
-        workers=workers,
-        on_error=on_error,
-        log=log,
-        checkpoint=checkpoint,
-        checkpoint_key=checkpoint_key,
-    )
+    outputs = (log, ()), (checkpoint, ()), (plot, PLOT_SUFFIXES)
+    terminal.check_files(context, [minimizing.file_of(function)], *outputs)
+    try:
+        with terminal.users_code(context):
+            result = minimizing.minimize_file(
+                function,
+                bounds,
+                dim,
+                optimizer=optimizer,
+                max_evals=max_evals,
+                seed=seed,
+                maximize=maximize,
+                vectorized=vectorized,
+                n_constraints=n_constraints,
+                target=stop_at,
+                max_time=max_time,
+                workers=workers,
+                on_error=on_error,
+                log=log,
+                checkpoint=checkpoint,
+                checkpoint_key=checkpoint_key,
+            )
+    except BaseException as error:
+        if (so_far := minimizing.best_so_far(error)) is not None:
+            terminal.show_result(context, minimizing.result_report(so_far, function, seed))
+        raise
+    writers = {plot: lambda path: write_plot(minimizing.plot_result(result), path)}
+    terminal.deliver(context, minimizing.result_report(result, function, seed), writers)
     raise Exit(0 if result.success else 1)
-
-
-def _print_json(summary: dict[str, Any]) -> None:
-    print(json.dumps(summary))
-
-
-def _print_text(summary: dict[str, Any]) -> None:
-    for name, value in summary.items():
-        print(f"{name:10}{value}")

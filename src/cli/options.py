@@ -18,3 +18,6 @@ Seed = Annotated[int, Option(help="One seed gives one result.")]
 Workers = Annotated[int, Option(help="How many to run in parallel; -1 for every core.")]
 Plot = Annotated[Path | None, Option(help="Save the plot here, as .png, .svg or .pdf.")]
 Json = Annotated[bool, Option("--json", help="Print the result as JSON.")]
+Report = Annotated[
+    Path | None, Option(help="Save the result as one page, with plots.", metavar="FILE.html")
+]

@@ -1,20 +1,22 @@
 """`qevo recommend`."""
 
-import re
 from pathlib import Path
 from typing import Annotated, Any
 
-from typer import Argument, Exit, Option
+from typer import Argument, Context, Exit, Option
 
-from . import options
-from . import table_options as flags
+from . import options, terminal
+from .flag_groups import results, taking
+from .pairs import number, read_pairs, span
 
 
 def _pairs(text: str, metavar: str = "NAME=VALUE") -> Any:
     return Option(help=f"{text} Repeat it, or list several with commas.", metavar=metavar)
 
 
+@taking(results)
 def recommend(
+    context: Context,
     models: Annotated[list[Path], Argument(metavar="MODEL...", help="Files from `qevo fit`.")],
     price: Annotated[list[str], _pairs("What a unit of an input costs.")],
     at_least: Annotated[
@@ -34,18 +36,18 @@ def recommend(
     optimizer: options.Optimizer = "auto",
     max_evals: options.MaxEvals = None,
     seed: options.Seed = 0,
-    as_json: options.Json = False,
 ) -> None:
     """Find the cheapest inputs that reach a wanted output. Exits with 3 if none was found."""
+    terminal.check_files(context, models)
     from ..workflows import recommending
 
     found = recommending.recommend(
         models,
-        prices=_parse("--price", price),
-        at_least=_parse("--at-least", at_least),
-        at_most=_parse("--at-most", at_most),
-        between=_parse("--between", between, lambda text: [*map(_number, text.split(":"))]),
-        fixed=_parse("--fix", fix, str),
+        prices=read_pairs("--price", price, number),
+        at_least=read_pairs("--at-least", at_least, number),
+        at_most=read_pairs("--at-most", at_most, number),
+        between=read_pairs("--between", between, span),
+        fixed=read_pairs("--fix", fix, str),
         total=total,
         total_of=total_of or (),
         margin=margin,
@@ -54,29 +56,6 @@ def recommend(
         max_evals=max_evals,
         seed=seed,
     )
-    if as_json:
-        flags.show_json(found.to_dict())
-    else:
-        print(found)
+    terminal.deliver(context, found.report())
     if not found.success:
         raise Exit(3)
-
-
-def _number(text: str) -> float:
-    try:
-        return float(text)
-    except ValueError:
-        raise ValueError(f"{text!r} is not a number") from None
-
-
-def _parse(flag: str, texts: list[str] | None, read: Any = _number) -> dict[str, Any]:
-    """A name may hold commas, and a value may not."""
-    pairs: dict[str, Any] = {}
-    for text in texts or ():
-        if not re.fullmatch(r"[^=]+=[^=,，]+([,，][^=]+=[^=,，]+)*", text):
-            raise ValueError(f"{flag} takes NAME=VALUE, with a point for decimals, not {text!r}")
-        for name, value in re.findall(r"([^=]+)=([^=,，]+)[,，]?", text):
-            if name.strip() in pairs:
-                raise ValueError(f"{flag} names {name.strip()!r} twice")
-            pairs[name.strip()] = read(value.strip())
-    return pairs

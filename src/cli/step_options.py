@@ -1,10 +1,11 @@
 """The flags for the steps between a table and its model."""
 
-from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Context, Option
+
+from .pairs import counts, items, read_pairs, span
 
 if TYPE_CHECKING:
     from ..workflows.steps import Steps
@@ -43,26 +44,11 @@ def steps_from(context: Context) -> "Steps":
     given = {name: value for name, value in context.params.items() if value not in (None, ())}
     plain = ("sum_as", "stratify", "reduce", "cluster_on", "rank_by")
     return Steps(
-        limits=pairs("--limits", given.get("limits"), _span),
-        derive=pairs("--derive", given.get("derive"), str),
+        limits=read_pairs("--limits", given.get("limits"), span),
+        derive=read_pairs("--derive", given.get("derive"), str, commas=True),
         selector=_selector(given, given.get("select", context.command.name == "select")),
         **{name: given[name] for name in plain if name in given},
     )
-
-
-def pairs(flag: str, texts: Iterable[str] | None, read: Callable[[str], Any]) -> dict[str, Any]:
-    found = {}
-    for text in texts or ():
-        name, _, value = (part.strip() for part in text.partition("="))
-        if name in found:
-            raise ValueError(f"{flag} names {name!r} twice")
-        try:
-            if not (name and value):
-                raise ValueError
-            found[name] = read(value)
-        except ValueError:
-            raise ValueError(f"cannot read {flag} {text!r}; --help shows its form") from None
-    return found
 
 
 def _selector(given: dict[str, Any], wanted: bool) -> Any:
@@ -75,23 +61,14 @@ def _selector(given: dict[str, Any], wanted: bool) -> Any:
     from ..workflows.reading.table import read_table
     from ..workflows.selecting import read_ranges
 
-    groups = pairs("--column-group", given.get("column_group"), _items)
-    quotas = [text if "=" in text else f"*={text}" for text in given.get("quota", ())]
-    quota = pairs("--quota", quotas, lambda text: list(map(int, _items(text))))
+    groups = read_pairs("--column-group", given.get("column_group"), items, commas=True)
+    quotas = [text if {"=", "＝"} & set(text) else f"*={text}" for text in given.get("quota", ())]
+    quota = read_pairs("--quota", quotas, counts, commas=True)
     common = dict.fromkeys([*groups, "other"], quota.pop("*")) if "*" in quota else {}
     return GreyMICSelector(
         groups=groups,
         quota=common | quota,
-        keep=[name for text in given.get("keep", ()) for name in _items(text)],
+        keep=[name for text in given.get("keep", ()) for name in items(text)],
         ranges=read_ranges(read_table(given["ranges"])) if "ranges" in given else None,
         **{name: given[name] for name in ("max_mic", "max_features") if name in given},
     )
-
-
-def _items(text: str) -> list[str]:
-    return [item.strip() for item in text.replace("，", ",").split(",")]
-
-
-def _span(text: str) -> tuple[float, float]:
-    low, high = text.split(":")
-    return float(low or "-inf"), float(high or "inf")

@@ -1,14 +1,12 @@
-"""The flags, and the terminal output, that the commands on tables share."""
+"""The flags that the commands on tables share."""
 
-import json
-import sys
-from collections.abc import Iterable
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Context, Option
 
 from .step_options import steps_from
+from .terminal import tell
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -73,34 +71,5 @@ def dataset_from(context: Context, path: Path) -> "Dataset":
     data = prepare(
         table_from(context, path), context.params["target"], steps=steps_from(context), **flags
     )
-    tell(data.describe(), *data.notes)
+    tell(context, data.describe(), *data.notes)
     return data
-
-
-def parse_settings(pairs: Iterable[str] | None) -> dict[str, Any]:
-    from ast import literal_eval
-
-    settings = {}
-    for name, equals, text in (pair.partition("=") for pair in pairs or ()):
-        if not equals:
-            raise ValueError(f"--set takes NAME=VALUE, not {name!r}")
-        word = text.capitalize() if text in ("true", "false", "none") else text
-        try:
-            settings[name.replace("-", "_")] = literal_eval(word)
-        except (ValueError, SyntaxError):
-            settings[name.replace("-", "_")] = text
-    return settings
-
-
-def tell(*notes: str) -> None:
-    for note in notes:
-        print(f"qevo: {note}", file=sys.stderr)
-
-
-def show(tables: Iterable[Any], file: Any = None) -> None:
-    for table in tables:
-        print(f"\n{table.to_text()}", file=file)
-
-
-def show_json(result: Any) -> None:
-    print(json.dumps(result, indent=2))

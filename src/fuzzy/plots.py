@@ -12,7 +12,8 @@ from sklearn.base import is_classifier
 from ..models.decisions import class_ranks, decide
 from ..numerics.jit import Floats
 from ..optim.checks import check_name
-from ..reporting.figures import COLOURS, house_style
+from ..reporting.figures import COLOURS, add_legend, panels
+from ..reporting.text import shortened, wrapped
 from .explanation import as_anfis
 
 _MOST_PANELS = 24
@@ -22,22 +23,23 @@ _POINTS = 200
 def plot_memberships(model: Any) -> Figure:
     """A panel for each input, up to 24. The most used rules are in colour, and the rest grey."""
     anfis = as_anfis(model)
-    names, (low, _, high) = anfis.input_names_[:_MOST_PANELS], anfis.input_spread_
-    grid = np.linspace(low, high, _POINTS)
-    heights = anfis.system_.premises.memberships(anfis.scaler_.transform(grid))
-    ranking = np.argsort(-anfis.rule_shares_, kind="stable")
-    n_columns = min(len(names), 3 if len(names) < 10 else 4)
-    n_rows = -(-len(names) // n_columns)
-    with house_style():
-        figure = Figure(figsize=(2.8 * n_columns + 1.3, 2.1 * n_rows + 0.3), layout="constrained")
-        for j, name in enumerate(names):
-            axes = figure.add_subplot(n_rows, n_columns, j + 1, xlabel=name, ylim=(0, 1.03))
-            axes.set_ylabel("" if j % n_columns else "membership")
-            for r in ranking[len(COLOURS) :]:
-                axes.plot(grid[:, j], heights[:, r, j], color="#cccccc", linewidth=0.7)
-            lines = axes.plot(grid[:, j], heights[:, ranking[: len(COLOURS)], j])
-        labels = [f"rule {r + 1}" for r in ranking[: len(COLOURS)]]
-        figure.legend(lines, labels, loc="outside right upper")
+    low, _, high = anfis.input_spread_
+    shown = np.sort(np.argsort(-_effects(anfis), kind="stable")[:_MOST_PANELS])
+    values = np.linspace(low, high, _POINTS)
+    heights = anfis.system_.premises.memberships(anfis.scaler_.transform(values))
+    coloured, others = np.split(np.argsort(-anfis.rule_shares_, kind="stable"), [len(COLOURS)])
+    with panels(len(shown), 2.4, 2) as (figure, grid):
+        for axes, j in zip(grid, shown, strict=True):
+            axes.set(xlabel=wrapped(anfis.input_names_[j], 28), ylim=(0, 1.03))
+            axes.locator_params("x", nbins=4)
+            keys = axes.plot(values[:, j], heights[:, coloured, j], zorder=3)
+            if len(others):
+                keys += axes.plot(values[:, j], heights[:, others, j], color="#cccccc", lw=0.7)[:1]
+        labels = [f"rule {r + 1}" for r in coloured] + [f"{len(others)} more"] * bool(len(others))
+        figure.legend(keys, labels, loc="outside right upper")
+        figure.supylabel("membership", fontsize="medium")
+        if len(shown) < len(low):
+            figure.suptitle(f"The {len(shown)} of {len(low)} inputs that move the output most")
     return figure
 
 
@@ -61,11 +63,12 @@ def plot_surface(model: Any, x: str | None = None, y: str | None = None) -> Figu
     X = pd.DataFrame(rows, columns=names) if hasattr(anfis, "feature_names_in_") else rows
     outside, titles = anfis.outside(X), anfis.target_names_
 
-    with house_style():
-        figure = Figure(figsize=(5.6 * len(titles), 4.2), layout="constrained")
-        for k, title in enumerate(titles):
-            axes = figure.add_subplot(1, len(titles), k + 1, xlabel=chosen[0], ylabel=chosen[1])
-            axes.set_title(title + ", with the other inputs at their medians" * (len(names) > 2))
+    with panels(len(titles), 5.8 if len(titles) == 1 else 4.4, 3.9) as (figure, grid):
+        for k, (axes, title) in enumerate(zip(grid, titles, strict=True)):
+            axes.set(xlabel=wrapped(chosen[0], 48), ylabel=wrapped(chosen[1], 40))
+            rest = "\nwith the other inputs at their medians" * (len(names) > 2)
+            axes.set_title(shortened(title, 52) + rest)
+            axes.grid(False)
             keys = []
             if is_classifier(anfis):
                 keys = _paint_classes(axes, mesh, anfis, X, outside)
@@ -78,17 +81,13 @@ def plot_surface(model: Any, x: str | None = None, y: str | None = None) -> Figu
                 axes.contourf(
                     *mesh, outside.reshape(_POINTS, -1), [0.5, 2], colors="none", hatches=["//"]
                 )
-                keys.append((Patch(fill=False, hatch="//"), "outside the rules' cover"))
+                keys.append(Patch(fill=False, hatch="//", label="outside the rules' cover"))
         if keys:
-            figure.legend(
-                *zip(*keys, strict=True), loc="outside lower center", ncols=min(len(keys), 6)
-            )
+            add_legend(figure, keys, loc="outside right upper")
     return figure
 
 
-def _paint_classes(
-    axes: Any, mesh: Any, anfis: Any, X: Any, outside: Any
-) -> list[tuple[Patch, str]]:
+def _paint_classes(axes: Any, mesh: Any, anfis: Any, X: Any, outside: Any) -> list[Patch]:
     labels = anfis.classes_
     decided = decide(anfis.predict_proba(X), labels, anfis.classes, anfis.miss_cost, outside)
     ranks = class_ranks(labels, anfis.classes)
@@ -99,7 +98,7 @@ def _paint_classes(
         colours = colormaps["YlOrRd"](np.linspace(0.05, 0.85, len(labels)))[order.argsort()]
     image = colours[np.searchsorted(labels, decided)].reshape(_POINTS, _POINTS, 4)
     axes.pcolormesh(*mesh, image, rasterized=True)
-    return [(Patch(color=colours[k]), str(labels[k])) for k in order]
+    return [Patch(color=colours[k], label=str(labels[k])) for k in order]
 
 
 def _effects(anfis: Any) -> Floats:

@@ -1,1 +1,1 @@
-"""Tables, figures and self-contained HTML pages, in qevo's one style."""
+"""Reports, tables, figures and spreadsheets, in qevo's one style."""

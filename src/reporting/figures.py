@@ -1,36 +1,29 @@
-"""The look of qevo's figures. Draw on a `Figure`, not with pyplot, inside `house_style()`."""
+"""The look of qevo's figures. Draw on a `HouseFigure`, not with pyplot, inside `house_style()`."""
 
 import io
 import warnings
-from collections.abc import Iterable
-from contextlib import AbstractContextManager
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager
+from typing import Any
 
 import matplotlib
-from matplotlib import font_manager
-from matplotlib.figure import Figure
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure, SubFigure
 from matplotlib.rcsetup import cycler
+from matplotlib.text import Text
+
+from .fonts import font_families, undrawable
+from .text import shortened
 
 # Okabe and Ito's colours, which colour-blind readers can tell apart; their yellow is darkened.
 COLOURS = ["#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#222222", "#999933"]
-
-_CHINESE_FONTS = [
-    "Noto Sans CJK SC",
-    "Noto Sans CJK JP",
-    "Source Han Sans SC",
-    "Microsoft YaHei",
-    "PingFang SC",
-    "SimHei",
-    "WenQuanYi Zen Hei",
-    "WenQuanYi Micro Hei",
-    "Arial Unicode MS",
-]
+INK, GREY = "#222222", "#9aa3ab"
 
 
 def house_style() -> AbstractContextManager[None]:
-    installed = set(font_manager.get_font_names())
     return matplotlib.rc_context(
         {
-            "font.family": ["sans-serif", *[f for f in _CHINESE_FONTS if f in installed][:1]],
+            "font.family": font_families(),
             "font.size": 9,
             "axes.titlesize": 10,
             "axes.prop_cycle": cycler(color=COLOURS),
@@ -42,6 +35,9 @@ def house_style() -> AbstractContextManager[None]:
             "legend.frameon": False,
             "text.parse_math": False,  # a user's $ is a dollar
             "text.usetex": False,
+            "axes.formatter.use_mathtext": False,
+            "axes.formatter.useoffset": False,
+            "savefig.dpi": 150,
             "svg.fonttype": "none",  # the browser draws the text, with fonts for every script
             "svg.hashsalt": "qevo",
             "pdf.fonttype": 42,  # publishers refuse Type 3 fonts
@@ -49,10 +45,58 @@ def house_style() -> AbstractContextManager[None]:
     )
 
 
+class HouseFigure(Figure):
+    """Keeps the style wherever it is shown or saved: matplotlib makes some labels only then."""
+
+    def draw(self, renderer: Any) -> None:
+        with house_style():
+            super().draw(renderer)
+
+    def savefig(self, fname: Any, **options: Any) -> None:  # type: ignore[override]
+        with house_style(), warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Glyph .* missing")  # one for each character
+            super().savefig(fname, **options)
+        if str(options.get("format") or fname).lower().endswith("svg"):
+            return  # whatever shows it draws the text
+        if lost := undrawable("".join(text.get_text() for text in self.findobj(Text))):
+            warnings.warn(
+                f"no installed font has {shortened(lost, 20)!r}, so the plot shows boxes for them. "
+                "Save it as .svg, or install a font, as with `apt install fonts-noto-cjk`",
+                stacklevel=2,
+            )
+
+
+@contextmanager
+def drawing(width: float, height: float) -> Iterator[Figure]:
+    """A new figure of this size in inches, which lays itself out."""
+    with house_style():
+        yield HouseFigure((width, height), layout="constrained")
+
+
+@contextmanager
+def panels(count: int, width: float, height: float) -> Iterator[tuple[Figure, list[Axes]]]:
+    """A figure with a grid of panels, each of this size."""
+    columns = min(count, 4 if count == 4 or count > 6 else 3)
+    rows = -(-count // columns)
+    with drawing(width * columns + 1, height * rows + 0.3) as figure:
+        yield figure, [figure.add_subplot(rows, columns, k + 1) for k in range(count)]
+
+
+def add_legend(owner: Figure | SubFigure | Axes, artists: Sequence[Any], **placement: Any) -> None:
+    """Left to itself, a legend drops any label that starts with an underscore."""
+    owner.legend(artists, [shortened(one.get_label(), 44) for one in artists], **placement)
+
+
+def plot_history(history: Any) -> Figure:
+    """A search's convergence."""
+    with drawing(6, 3.4) as figure:
+        history.plot(figure.subplots())
+    return figure
+
+
 def as_svg(figure: Figure) -> bytes:
     buffer = io.BytesIO()
-    with house_style(), warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph .* missing")  # only matplotlib's font lacks it
+    with house_style():
         figure.savefig(buffer, format="svg", metadata={"Date": None})
     return buffer.getvalue()
 

@@ -1,57 +1,48 @@
-"""One HTML file that holds its own styles, figures and downloads, and runs no script."""
+"""A `Report` as HTML."""
 
 import base64
-import mimetypes
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+import platform
+from contextlib import suppress
+from datetime import date
+from importlib import metadata
 from importlib.resources import files
-from typing import Any
+from pathlib import Path
 
 import jinja2
-from matplotlib.figure import Figure
 
-from ..files import PathLike, replacing
 from .figures import as_svg
-from .table import Table
+from .report import WARNING, Report
+from .text import printable
+
+_LIBRARIES = ("qevo", "numpy", "numba", "scipy", "scikit-learn", "pandas", "pymoo", "ioh", "torch")
+# Not from `mimetypes`, which on Windows gives whatever other programs have left in the registry.
+_TYPES = {".svg": "image/svg+xml", ".csv": "text/csv", ".pdf": "application/pdf"}
 
 
-@dataclass
-class Page:
-    """Add blocks in reading order, then `save`. Whatever text is given stays text."""
+def render(report: Report) -> str:
+    blocks = [block for part in report.parts for block in (part() if callable(part) else [part])]
+    source = files(__package__).joinpath("page.html").read_text(encoding="utf-8")
+    template = jinja2.Template(source, autoescape=True, trim_blocks=True, lstrip_blocks=True)
+    page = template.render(
+        report=report,
+        warnings=[note.removeprefix(WARNING) for note in report.notes if note.startswith(WARNING)],
+        notes=[note for note in report.notes if not note.startswith(WARNING)],
+        blocks=[(type(block).__name__, block) for block in blocks],
+        as_svg=as_svg,
+        data_url=_data_url,
+        origin=f"on {date.today()} with {_versions()}, on {platform.system()} {platform.machine()}",
+    )
+    return printable(page)
 
-    title: str
-    summary: str = ""
-    _blocks: list[tuple[str, Any]] = field(default_factory=list, init=False, repr=False)
 
-    def add_text(self, text: str) -> None:
-        self._blocks.append(("text", text))
-
-    def add_code(self, title: str, text: str) -> None:
-        """Text whose spacing matters, such as a formula or a list of rules."""
-        self._blocks.append(("code", {"title": title, "text": text}))
-
-    def add_table(self, table: Table) -> None:
-        self._blocks.append(("table", table))
-
-    def add_figure(self, title: str, figure: Figure, note: str = "") -> None:
-        source = _data_url("figure.svg", as_svg(figure))
-        self._blocks.append(("figure", {"title": title, "source": source, "note": note}))
-
-    def add_downloads(self, contents: Mapping[str, bytes]) -> None:
-        """A button for each file name."""
-        links = {name: _data_url(name, content) for name, content in contents.items()}
-        self._blocks.append(("downloads", links))
-
-    def to_html(self) -> str:
-        source = files(__package__).joinpath("page.html").read_text(encoding="utf-8")
-        template = jinja2.Template(source, autoescape=True, trim_blocks=True, lstrip_blocks=True)
-        return template.render(title=self.title, summary=self.summary, blocks=self._blocks)
-
-    def save(self, path: PathLike) -> None:
-        with replacing(path) as file:
-            file.write(self.to_html().encode(errors="backslashreplace"))
+def _versions() -> str:
+    found = [f"Python {platform.python_version()}"]
+    for name in _LIBRARIES:
+        with suppress(metadata.PackageNotFoundError):
+            found.append(f"{name} {metadata.version(name)}")
+    return ", ".join(found)
 
 
 def _data_url(name: str, content: bytes) -> str:
-    kind = mimetypes.guess_type(name)[0] or "application/octet-stream"
+    kind = _TYPES.get(Path(name).suffix, "application/octet-stream")
     return f"data:{kind};base64,{base64.b64encode(content).decode()}"

@@ -6,6 +6,8 @@ from dataclasses import dataclass
 
 from rich.cells import cell_len
 
+from .text import one_line, printable
+
 _LATEX_ESCAPES = str.maketrans(
     {character: f"\\{character}" for character in "&%$#_{}"}
     | {character: f"{{{character}}}" for character in "[*"}  # which would extend the \\ before them
@@ -32,7 +34,7 @@ class Table:
     """The (row, column) of each cell that stands out."""
 
     def to_text(self) -> str:
-        rows = self._cells(_one_line, "{}")
+        rows = self._cells(one_line, "{}")
         widths = [max(map(cell_len, column)) for column in zip(*rows, strict=True)]
         rows.insert(1, ["-" * width for width in widths])
 
@@ -41,7 +43,8 @@ class Table:
             return cell + gap if column < self.labels else gap + cell
 
         lines = ["  ".join(pad(*cell) for cell in enumerate(row)).rstrip() for row in rows]
-        return "\n".join([self.title, "", *lines, *([self.note] if self.note else [])])
+        notes = printable(self.note).splitlines()
+        return "\n".join([one_line(self.title), "", *lines, *notes])
 
     def to_markdown(self) -> str:
         rows = self._cells(_as_markdown, "**{}**")
@@ -80,13 +83,9 @@ class Table:
         ]
 
 
-def _one_line(text: str) -> str:
-    return re.sub(r"[\s\x00-\x1f\x7f-\x9f]+", " ", text).strip()
-
-
 def _as_markdown(text: str) -> str:
-    return re.sub(r"([\\`*_\[\]<>|&$~])", r"\\\1", _one_line(text))
+    return re.sub(r"([\\`*_\[\]<>|&$~])", r"\\\1", one_line(text))
 
 
 def _as_latex(text: str) -> str:
-    return _one_line(text).translate(_LATEX_ESCAPES)
+    return one_line(text).translate(_LATEX_ESCAPES)

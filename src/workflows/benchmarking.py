@@ -1,6 +1,6 @@
 """Running a study that is described in text."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -9,8 +9,12 @@ from ..optim.functions import Function
 from ..optim.loading import load_object
 from ..optim.study.api import benchmark
 from ..optim.study.cases import names_a_file
+from ..optim.study.journal import OUTPUTS
 from ..optim.study.ready import ablation, centre_bias
 from ..optim.study.results import Study
+from ..optim.study.tables import summary_rows
+from ..reporting.outputs import same_file
+from ..reporting.report import Report
 from .minimizing import parse_bounds
 
 _SET_BY_THE_STUDY = {
@@ -30,6 +34,24 @@ def run_study(name: str, out: Path, **given: Any) -> dict[Path, Study]:
     if name == "ablation":
         return {out / setting: part for setting, part in ablation(out=out, **options).items()}
     return {out: (benchmark if name == "comparison" else centre_bias)(out=out, **options)}
+
+
+def check_folder(out: Path, table: Path | None) -> None:
+    """An earlier study's own CSV files could be given as the table, and would be replaced."""
+    written = (folder / name for folder in (out, *out.glob("*/")) for name in OUTPUTS)
+    if table is not None and any(same_file(path, table) for path in written):
+        raise ValueError(f"{table} is a file that this study would write; choose another --out")
+
+
+def studies_report(studies: Mapping[Path, Study]) -> Report:
+    """For the terminal. Each study has written a page of its own."""
+    pages = {folder / "report.html": study for folder, study in studies.items()}
+    facts = [
+        {"title": one.title, "report": page, "ranks": one.ranks, "summary": [*summary_rows(one)]}
+        for page, one in pages.items()
+    ]
+    texts = [f"{one}\n\nReport: {page}" for page, one in pages.items()]
+    return Report("", "", texts, {"studies": facts})
 
 
 def with_bounds(names: Sequence[str], ranges: Sequence[str] | None, dim: int | None) -> list[Any]:

@@ -1,24 +1,28 @@
 """`qevo compare`: the outburst paper's experiment, on any table."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
-from matplotlib.figure import Figure
 
+from ..files import PathLike
 from ..models.svr import MAX_ROWS
 from ..optim import IRQGA, QPSO, RQGA
 from ..optim.checks import check_count, check_name
-from ..reporting.figures import house_style
+from ..reporting.report import Block, Plot, Report
+from ..reporting.spreadsheets import check_row_count
 from ..reporting.table import Table
 from .dataset import Dataset
 from .evaluation import Evaluation, baseline, evaluate
 from .kinds import new_estimator
 from .model import TableModel
-from .scores import class_table, metrics_table, relative_error_tables
+from .scoreboard import class_table, glossary, metrics_table, relative_error_tables, verdict
 from .splits import Split, hold_out
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 _POPULATION = 20  # the paper's
 
@@ -57,22 +61,35 @@ class Comparison:
     """Each of the paper's searches' mean best training MSE, by the evaluations made."""
     coverage: pd.DataFrame
     """The rule counts that the paper's models considered, with their thresholds and errors."""
+    notes: list[str]
+    seed: int
 
-    def tables(self, by_class: Sequence[str] | None = None) -> list[Table]:
+    @property
+    def scores(self) -> dict[str, Any]:
+        """Each model's, and last the baseline's."""
+        return {name: found.scores for name, found in self.evaluations.items()}
+
+    def report(self, by_class: Sequence[str] | None = None) -> Report:
         """`by_class` names the models whose confusion matrices are wanted; by default all."""
-        scores = {name: found.scores for name, found in self.evaluations.items()}
-        tables = [metrics_table(f"Scores on {self.method}", scores), *relative_error_tables(scores)]
-        if len(tables) == 1 or not self.curves.empty:
+        scores = self.scores
+        found = {"method": self.method, "models": scores}
+        tables = relative_error_tables(scores)
+        if not tables or not self.curves.empty:
             tables.append(self._training_table())
         if len(self.coverage) > 1:
-            rows = [[str(n), f"{t:.3g}", f"{e:.4g}"] for n, t, e in self.coverage.itertuples()]
-            note = (
-                "Medians over the runs. Each run chooses by this error, inside its training rows."
-            )
-            header = ["rules", "coverage threshold", "leave-one-out MSE"]
-            tables.append(Table("Rules by coverage", header, rows, note, labels=0))
+            tables.append(self._coverage_table())
         shown = list(scores)[:-1] if by_class is None else by_class
-        return tables + [class_table(n, scores[n]) for n in shown if "labels" in scores[n]]
+        tables += [class_table(name, scores[name]) for name in shown if "labels" in scores[name]]
+        headline = metrics_table(f"Scores on {self.method}", scores)
+        traces = {"convergence": self.curves, "coverage": self.coverage}
+        return Report(
+            f"Models of {', '.join(next(iter(scores.values()))['metrics'])}, compared",
+            verdict(found) + " The best of several was also the luckiest, so expect a little less.",
+            [headline, lambda: [glossary(found)], self._plots, *tables],
+            found | {key: trace.reset_index().to_dict("list") for key, trace in traces.items()},
+            self.notes,
+            self.seed,
+        )
 
     def predictions(self) -> pd.DataFrame:
         """A line for each model, run and tested row."""
@@ -83,27 +100,15 @@ class Comparison:
         }
         return pd.concat(runs, names=["model", "run", "row"]).reset_index(allow_duplicates=True)
 
-    def to_dict(self) -> dict[str, Any]:
-        return {
-            "method": self.method,
-            "models": {name: found.scores for name, found in self.evaluations.items()},
-            "convergence": self.curves.reset_index().to_dict("list"),
-            "coverage": self.coverage.reset_index().to_dict("list"),
-        }
+    def plot(self, title: str = "") -> "Figure":
+        """The mean convergence curves; or the scores, if no model searches as the paper does."""
+        from .plots import plot_curves, plot_scores
 
-    def plot(self, title: str = "") -> Figure:
-        """The mean convergence curves."""
-        if self.curves.empty:
-            raise ValueError("none of these models searches as the paper does, so there is no plot")
-        with house_style():
-            figure = Figure(figsize=(6, 3.8), layout="constrained")
-            axes = figure.subplots()
-            for name, curve in self.curves.items():
-                axes.plot(curve, label=name)
-            axes.axhline(self.curves.iloc[0, 0], color="grey", linestyle=":", label="untuned start")
-            axes.set(xlabel="evaluations", ylabel="mean best training MSE", title=title)
-            axes.legend()
-        return figure
+        return (
+            plot_scores(self.scores, title)
+            if self.curves.empty
+            else plot_curves(self.curves, title)
+        )
 
     def sketch(self, height: int = 14) -> str:
         """The convergence curves in characters, for a terminal."""
@@ -124,6 +129,21 @@ class Comparison:
         key = "   ".join(f"{mark} {name}" for name, mark in marks.items())
         axis = f"{'0':>9}{f'{curves.index[-1]} evaluations':>69}"
         return "\n".join([f"Mean best training MSE:   {key}", "", *rows, axis])
+
+    def _plots(self) -> Iterator[Block]:
+        from .plots import plot_scores
+
+        note = "Best first. A bar spans a standard deviation either side of the mean."
+        yield Plot("The models beside the baseline", plot_scores(self.scores), note)
+        if not self.curves.empty:
+            note = "The error on the training rows. A lower one need not mean better predictions."
+            yield Plot("Convergence", self.plot(), note)
+
+    def _coverage_table(self) -> Table:
+        rows = [[str(n), f"{t:.3g}", f"{e:.4g}"] for n, t, e in self.coverage.itertuples()]
+        note = "Medians over the runs. Each run chooses by this error, inside its training rows."
+        header = ["rules", "coverage threshold", "leave-one-out MSE"]
+        return Table("Rules by coverage", header, rows, note, labels=0)
 
     def _training_table(self) -> Table:
         rows = []
@@ -151,22 +171,26 @@ def compare(
     seed: int = 0,
     workers: int = 1,
     progress: bool = False,
+    bound_for: PathLike | None = None,
 ) -> Comparison:
     """Fit each of `models` once a run, and score it on held-out rows.
 
     Each run holds out a fresh, stratified fifth of the rows. With a `test` table or a `test_size`,
     the held-out rows are fixed, as in the paper, and only the seeds differ. `settings` go to every
-    ANFIS but the default one.
+    ANFIS but the default one. If the `predictions` are `bound_for` a workbook that cannot hold
+    them, that is refused at once.
     """
     for name in (models := list(models or _suited(data))):
         check_name("model", name, CONTENDERS)
     estimators = {name: CONTENDERS[name](data.task, settings or {}) for name in models}
     contenders = {
-        name: TableModel(e, data.classes, miss_cost, steps=data.steps)
+        name: TableModel(e, data.classes, miss_cost, data.missing, data.steps)
         for name, e in estimators.items()
     }
     splits, method = _splits(data, check_count("runs", runs, 1), test, test_size, seed)
-    found = evaluate(contenders | baseline(data), data, splits, seed, workers, progress)
+    contenders |= baseline(data)
+    check_row_count(len(contenders) * sum(len(split.test) for split in splits), bound_for)
+    found = evaluate(contenders, data, splits, seed, workers, progress)
 
     papers = [name for name in models if getattr(estimators[name], "training", "") == "paper"]
     curves = {name: _mean_curve(found[name]) for name in papers if found[name].fits[0].search}
@@ -175,9 +199,8 @@ def compare(
         [(t.n_rules, t.coverage, t.error) for t in trials], columns=["rules", "threshold", "error"]
     )
     coverage = coverage.dropna().groupby("rules").median()
-    return Comparison(
-        method + data.grouping * (test is None), found, pd.DataFrame(curves), coverage
-    )
+    method, notes = method + data.grouping * (test is None), [data.describe(), *data.notes]
+    return Comparison(method, found, pd.DataFrame(curves), coverage, notes, seed)
 
 
 def _suited(data: Dataset) -> list[str]:

@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
+from ..reporting.report import WARNING
 from .comparison import Comparison, compare
 from .dataset import prepare
 
@@ -43,4 +44,5 @@ def run_demo(seed: int = 0, progress: bool = False) -> Comparison:
     found = compare(
         data, MODELS, {"n_rules": 7, "max_evals": 8000}, runs=10, seed=seed, progress=progress
     )
-    return replace(found, method=f"simulated rows: {found.method}")
+    notes = [*found.notes, f"{WARNING}these figures describe simulated rows, and no real mine"]
+    return replace(found, method=f"simulated rows: {found.method}", notes=notes)

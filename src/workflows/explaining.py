@@ -1,25 +1,45 @@
-"""`qevo explain`."""
+"""The report of a model, which `qevo fit` and `qevo explain` give, and of one row."""
+
+from collections.abc import Iterator
+from dataclasses import asdict, replace
+from typing import Any
 
 import pandas as pd
 
-from ..fuzzy.estimator import ANFIS
-from ..fuzzy.explanation import describe_rules, explain_row, number_text
+from .. import fuzzy, models
+from ..reporting.report import Block, Listing, Part, Plot, Report
 from ..reporting.table import Table
 from .columns import find_column
-from .describing import findings
+from .describing import cell_text, findings, formula, importances, is_a, rules
+from .kinds import kind_of
 from .model import TableModel
+from .model_file import load_for_tables
+from .scoreboard import glossary, score_tables, verdict
 
 _LEAST_SHARE = 0.01
 
 
-def describe(model: TableModel) -> str:
-    is_fuzzy = isinstance(model.estimator_, ANFIS)
-    body = describe_rules(model) if is_fuzzy else model.estimator_.summary()
-    return "\n\n".join([body, *findings(model)])
+def model_report(model: Any, *, brief: bool = False) -> Report:
+    """Of a model or its file. If `brief`, the JSON is `held_out_` and the text has no rules."""
+    model = load_for_tables(model)
+    held_out, summary = model.held_out_, model.estimator_.summary()
+    parts: list[Part] = [*score_tables(held_out), lambda: _evidence(model)]
+    parts.append(Listing("The model", summary + ", fitted to every row." * bool(held_out)))
+    parts += [*findings(model), lambda: _pictures(model)]
+    parts += [lambda: rules(model)] if brief else rules(model)
+    return Report(
+        f"A model of {', '.join(model.targets_)}",
+        verdict(held_out) if held_out else "It has no held-out scores, which `qevo fit` makes.",
+        [*parts, lambda: [_input_table(model)]],
+        held_out if brief else _facts(model),
+        held_out.get("notes", []),
+        held_out.get("seed"),
+    )
 
 
-def row_tables(model: TableModel, table: pd.DataFrame, number: int | None) -> list[Table]:
-    """The row's inputs and prediction, and the rules behind it."""
+def row_report(model: Any, table: pd.DataFrame, number: int | None = None) -> Report:
+    """A row's inputs and prediction, and the rules behind it. `number` is its index."""
+    model = load_for_tables(model)
     if number is None and len(table) == 1:
         number = table.index[0]
     if number not in table.index:
@@ -27,27 +47,89 @@ def row_tables(model: TableModel, table: pd.DataFrame, number: int | None) -> li
             f"choose a row of data with --row, from {table.index[0]} to {table.index[-1]}"
         )
     row = table.loc[[number]]
-    inputs = row[[find_column(row, one.name) for one in model.inputs_]]
-    assessed = model.assess(row)
-    why = assessed.pop("why").iloc[0]
-    shown = pd.concat([inputs, assessed.drop(columns="outside").round(4)], axis=1)
-    values = [[str(name), _cell(column.iloc[0], 8)] for name, column in shown.items()]
+    inputs = {one.name: row[find_column(row, one.name)].item() for one in model.inputs_}
+    assessed = model.assess(row).to_dict("records")[0]
+    facts = {"row": number, "inputs": inputs, "prediction": assessed}
+
+    *results, _, (_, why) = assessed.items()
+    values = [[name, cell_text(value, 8)] for name, value in inputs.items()]
+    values += [[n, f"{v:.4f}" if n.startswith("P(") else cell_text(v)] for n, v in results]
     caution = f"OUTSIDE what the model covers: {why}." if why else ""
-    prediction = Table(f"Row {number}", ["column", "value"], values, caution)
-    if not isinstance(model.estimator_, ANFIS):
-        return [prediction]
+    parts: list[Part] = [Table(f"Row {number}", ["column", "value"], values, caution)]
+    if is_a("anfis", model):
+        facts["rules"] = fired = fuzzy.explain_row(model, row).reset_index()
+        parts.append(_fired_table(fired))
+    named = "; ".join(f"{n} is {cell_text(v)}" for n, v in results[: len(model.targets_)])
+    whole = model_report(model, brief=True).unprinted()
+    parts += whole.parts
+    title, summary = f"Row {number}, explained", f"For this row, the {named}. {caution}"
+    return replace(whole, title=title, summary=summary, parts=parts, facts=facts)
 
-    rules = explain_row(model, row).round({"share": 3, "membership": 3}).reset_index()
-    strong = rules[rules["share"] >= min(_LEAST_SHARE, rules["share"].max())]
+
+def workings(model: TableModel) -> list[Listing | Table]:
+    return [*findings(model), *rules(model)]
+
+
+def _fired_table(fired: pd.DataFrame) -> Table:
+    fired = fired.round({"share": 3, "membership": 3})
+    strong = fired[fired["share"] >= min(_LEAST_SHARE, fired["share"].max())]
     note = "The model's output is the rules' conclusions, weighted by their shares."
-    if weak := len(rules) - len(strong):
+    if weak := len(fired) - len(strong):
         note += f" {weak} rule(s) under 1% are not shown."
-    cells = [[_cell(value, 4) for value in rule] for rule in strong.itertuples(index=False)]
-    return [
-        prediction,
-        Table("The rules that fired", list(rules), cells, note, labels=0),
+    cells = [[cell_text(value, 4) for value in rule] for rule in strong.itertuples(index=False)]
+    return Table("The rules that fired", list(fired), cells, note, labels=0)
+
+
+def _facts(model: TableModel) -> dict[str, Any]:
+    kind, task = kind_of(model.estimator_)
+    shares = importances(model.estimator_)
+    return {
+        "kind": kind,
+        "task": task,
+        "summary": model.estimator_.summary(),
+        "targets": model.targets_,
+        "classes": model.labels,
+        "inputs": [asdict(one) for one in (*model.inputs_, *model.derived_)],
+        "held_out": model.held_out_ or None,
+        "rules": fuzzy.describe_rules(model) if kind == "anfis" else None,
+        "formula": formula(model) if kind == "mars" else None,
+        "importances": None if shares is None else shares.to_dict(),
+    }
+
+
+def _evidence(model: TableModel) -> Iterator[Block]:
+    from .plots import score_plots
+
+    if model.held_out_:
+        yield glossary(model.held_out_)
+        yield from score_plots(model.held_out_, getattr(model, "held_out_rows_", None))
+
+
+def _pictures(model: TableModel) -> Iterator[Block]:
+    from ..reporting.figures import plot_history
+    from .effects import effect_plots
+
+    yield from effect_plots(model)
+    if is_a("anfis", model):
+        if len(model.columns_) > 1:
+            note = "Over the two inputs that move it most."
+            yield Plot("Response surface", fuzzy.plot_surface(model), note)
+        note = "How well each value of an input meets each rule's IF."
+        yield Plot("Memberships", fuzzy.plot_memberships(model), note)
+    if is_a("mars", model):
+        note = "GCV estimates the squared error on new rows. The size with the least is kept."
+        yield Plot("Pruning", models.plot_gcv(model.estimator_), note)
+    if (search := getattr(model.estimator_, "search_", None)) is not None:
+        note = "The optimiser's objective in the final fit, on training rows."
+        yield Plot("Convergence", plot_history(search.history), note)
+
+
+def _input_table(model: TableModel) -> Table:
+    rows = [
+        [one.name, ", ".join(one.categories) or one.formula]
+        + ["" if one.categories else cell_text(x) for x in (one.low, one.median, one.high)]
+        for one in (*model.inputs_, *model.derived_)
     ]
-
-
-def _cell(value: object, digits: int) -> str:
-    return number_text(value, digits) if isinstance(value, float) else str(value)
+    header = ["input", "values" * any(row[1] for row in rows), "least", "median", "greatest"]
+    note = "In the training rows. A prediction far outside these is flagged."
+    return Table("Inputs", header, rows, note, labels=2)

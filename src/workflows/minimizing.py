@@ -1,57 +1,88 @@
 """Minimising a function that is named, with its bounds, in text."""
 
 import math
+import re
 import traceback
-from collections.abc import Callable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from ..optim.api import minimize
 from ..optim.checks import check_count
 from ..optim.loading import load_object
 from ..optim.result import Interrupted, Result
 from ..optim.space import Choice, Integer, Real
-from .writing import PLOT_SUFFIXES, check_outputs, write_plot
+from ..reporting.report import Listing, Plot, Report
 
-
-def minimize_file(
-    reference: str,
-    ranges: Sequence[str],
-    dim: int | None,
-    plot: Path | None,
-    show: Callable[[dict[str, Any]], None],
-    **options: Any,
-) -> Result:
-    """`show` gets the best so far even if the run is interrupted or the function raises."""
-    bounds = parse_bounds(ranges, dim)
-    check_outputs([options.get("log"), options.get("checkpoint")], (plot, PLOT_SUFFIXES))
-    try:
-        result = minimize(load_object(reference), bounds, **options)
-    except Interrupted as stop:
-        show(_summary(stop.result))
-        raise
-    except Exception as error:
-        if (so_far := getattr(error, "qevo_result", None)) is None:
-            raise
-        if so_far.nfev:
-            show(_summary(so_far))
-        place, cause = _place_of(error, reference), f"{type(error).__name__}: {error}"
-        raise ValueError(f"{reference} failed{place}: {cause}") from error
-    show(_summary(result))
-    if plot is not None:
-        _plot_history(result, plot)
-    return result
-
-
-def _plot_history(result: Result, path: Path) -> None:
+if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-    from ..reporting.figures import house_style
 
-    with house_style():
-        figure = Figure(layout="constrained")
-        result.history.plot(figure.subplots())
-    write_plot(figure, path)
+def minimize_file(reference: str, ranges: Sequence[str], dim: int | None, **options: Any) -> Result:
+    bounds = parse_bounds(ranges, dim)
+    if Path(options.get("log") or "").suffix.lower() in (".xlsx", ".xls"):
+        raise ValueError("the log grows a line at a time, which a workbook cannot; name a .csv")
+    with blaming([reference]):
+        return minimize(load_object(reference), bounds, **options)
+
+
+def best_so_far(error: BaseException) -> Result | None:
+    """Of the run that `minimize_file` left by this error or interruption."""
+    if isinstance(error, Interrupted):
+        return error.result
+    found = getattr(error.__cause__, "qevo_result", getattr(error, "qevo_result", None))
+    return found if found and found.nfev else None
+
+
+def file_of(reference: str) -> Path:
+    """The FILE.py of FILE.py:NAME."""
+    return Path(reference.rpartition(".py:")[0] + ".py")
+
+
+@contextmanager
+def blaming(references: Iterable[str]) -> Iterator[None]:
+    """Says where in the user's files an exception arose, which one line would otherwise lose."""
+    try:
+        yield
+    except Exception as error:
+        files = {file_of(reference).resolve(): reference for reference in references}
+        # As text, to take in a syntax error's place, numba's, and the traceback from a worker.
+        story = "".join(traceback.format_exception(error))
+        cause = f"{type(error).__name__}: {error}"
+        for file, line in reversed(re.findall(r'File "(.+\.py)", line (\d+)', story)):
+            if reference := files.get(Path(file).resolve()):
+                raise ValueError(f"{reference} failed at line {line}: {cause}") from error
+        if hasattr(error, "qevo_result") and not isinstance(error, OSError):
+            raise ValueError(f"{', '.join(files.values())} failed: {cause}") from error
+        raise
+
+
+def result_report(result: Result, reference: str, seed: int) -> Report:
+    facts = {name: value for name, value in vars(result).items() if name != "history"}
+    if hasattr(result.x, "tolist"):
+        facts["x"] = result.x.tolist()
+    for name in ("fun", "violation"):  # as text, since null would not say which it was
+        facts[name] = facts[name] if math.isfinite(facts[name]) else str(facts[name])
+    listing = Listing("Result", "\n".join(f"{name:10}{value}" for name, value in facts.items()))
+    found = (
+        f"The best value found is {result.fun:.8g}"
+        if result.success
+        else "Nothing feasible was found"
+    )
+    return Report(
+        f"Optimising {reference}",
+        f"{found}, in {result.nfev:,} evaluations.",
+        [listing, lambda: [Plot("Convergence", plot_result(result))]],
+        facts,
+        seed=seed,
+    )
+
+
+def plot_result(result: Result) -> "Figure":
+    from ..reporting.figures import plot_history
+
+    return plot_history(result.history)
 
 
 def parse_bounds(ranges: Sequence[str], dim: int | None) -> list[Any] | dict[str, Any]:
@@ -77,19 +108,3 @@ def _variable(text: str, named: bool) -> Real | Choice:
     if not set(flags) <= {"int", "log"}:
         raise ValueError(f"--bounds takes LOW:HIGH, with :int or :log if wanted, not {text!r}")
     return (Integer if "int" in flags else Real)(*limits, log="log" in flags)
-
-
-def _summary(result: Result) -> dict[str, Any]:
-    summary = {name: value for name, value in vars(result).items() if name != "history"}
-    if hasattr(result.x, "tolist"):
-        summary["x"] = result.x.tolist()
-    for name in ("fun", "violation"):  # JSON has no NaN or inf
-        summary[name] = summary[name] if math.isfinite(summary[name]) else str(summary[name])
-    return summary
-
-
-def _place_of(error: Exception, reference: str) -> str:
-    file = Path(reference.rpartition(":")[0]).resolve()
-    frames = traceback.extract_tb(error.__traceback__)
-    lines = [frame.lineno for frame in frames if Path(frame.filename) == file]
-    return f" at line {lines[-1]}" if lines else ""

@@ -1,10 +1,14 @@
 """What `recommend` returns."""
 
 import math
-from dataclasses import asdict, dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
+from ..reporting.report import WARNING, Block, Plot, Report
 from ..reporting.table import Table
+from .model import TableModel
+from .scoreboard import score_tables
 
 
 @dataclass(frozen=True)
@@ -30,9 +34,36 @@ class Recommendation:
     allowed: dict[str, tuple[float, float]]
     """The range in which each numeric input was searched."""
     notes: list[str]
+    seed: int
+    models: Sequence[TableModel] = field(repr=False, compare=False)
 
     def to_dict(self) -> dict[str, Any]:
-        return asdict(self)
+        return {k: v for k, v in asdict(replace(self, models=())).items() if k != "models"}
+
+    def report(self) -> Report:
+        notes = self.notes + [
+            note
+            for model in self.models
+            for note in model.held_out_.get("notes", [])
+            if note.startswith(WARNING)
+        ]
+        summary = f"{self.message} It costs {_part_of(self.cost, self.cost)}."
+        parts = [*self.tables(), self.message, self._evidence]
+        title = f"A recipe for {', '.join(self.outputs)}"
+        return Report(title, summary, parts, self.to_dict(), notes, self.seed)
+
+    def _evidence(self) -> Iterator[Block]:
+        from .explaining import workings
+        from .plots import plot_recipe
+
+        if free := {name: ends for name, ends in self.allowed.items() if ends[0] < ends[1]}:
+            note = (
+                "An amount at the end of its range might do better still if the range were wider."
+            )
+            yield Plot("Each amount within its range", plot_recipe(self.recipe, free), note)
+        for model in self.models:
+            for block in [*score_tables(model.held_out_)[:1], *workings(model)]:
+                yield replace(block, title=f"{', '.join(model.targets_)}: {block.title}")
 
     def tables(self) -> list[Table]:
         amounts = [self._amount(name, value) for name, value in self.recipe.items()]
@@ -51,7 +82,7 @@ class Recommendation:
         header = ["output", "wanted", "predicted", "held-out RMSE", ""]
         return [
             Table(title, ["input", "amount", "allowed", "price", "cost"], amounts),
-            Table("What the model expects of it", header, outputs, "\n".join(self.notes), labels=2),
+            Table("What the model expects of it", header, outputs, labels=2),
         ]
 
     def _amount(self, name: str, value: Any) -> list[str]:
@@ -68,7 +99,7 @@ class Recommendation:
         return [name, *amount, f"{price:g}", _part_of(price * value, self.cost)]
 
     def __str__(self) -> str:
-        return "\n\n".join([*(table.to_text() for table in self.tables()), self.message])
+        return "\n\n".join([str(self.report()), *self.notes])
 
 
 def _span(low: float | None, high: float | None) -> str:

@@ -101,6 +101,8 @@ def recommend(
         prices=costs,
         allowed=allowed,
         notes=_notes(models, table, allowed, costs, all(met.values()) and not margin),
+        seed=seed,
+        models=models,
     )
 
 

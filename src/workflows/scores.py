@@ -1,19 +1,18 @@
-"""Held-out scores, as plain dicts that go into JSON and model files, and as tables to read."""
+"""Held-out scores, as plain dicts that go into JSON and model files."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Sequence
+from statistics import NormalDist
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.special import ndtri
 
-from ..reporting.table import Table
 from .inputs import label_text
 
 Scores = dict[str, Any]
 
-_RELATIVE = "relative error"
-_Z = float(ndtri(0.975))
+RELATIVE = "relative error"
+_Z = NormalDist().inv_cdf(0.975)
 
 
 def score(
@@ -94,71 +93,4 @@ def _regression_metrics(run: pd.DataFrame, target: str) -> dict[str, float]:
     one_sign = abs(np.sign(run[target]).sum()) == len(run)  # or there is nothing to be relative to
     relative = (errors / run[target]).abs().mean() if one_sign else np.nan
     sizes = {"MAE": errors.abs().mean(), "MSE": squared, "RMSE": squared**0.5}
-    return {"R²": explained, "NMSE": 1 - explained, **sizes, _RELATIVE: relative}
-
-
-def _lines(models: Mapping[str, Scores]) -> Iterator[tuple[str, dict[str, Any], Scores]]:
-    for model, scores in models.items():
-        for target, metrics in scores["metrics"].items():
-            yield f"{model}: {target}" if len(scores["metrics"]) > 1 else model, metrics, scores
-
-
-def relative_error_tables(models: Mapping[str, Scores]) -> list[Table]:
-    """One table, if the targets have relative errors."""
-    rows = [
-        [
-            key,
-            f"{error['mean']:.2%}",
-            "" if error["range"] is None else f"{error['range']:.2%}",
-            f"{scores['seconds']:.3f}" if "seconds" in scores else "",
-        ]
-        for key, metrics, scores in _lines(models)
-        if (error := metrics.get(_RELATIVE))
-    ]
-    header = ["model", "mean", "range over runs", "seconds a fit"]
-    return [Table("Relative error", header, rows)] if rows else []
-
-
-def metrics_table(title: str, models: Mapping[str, Scores]) -> Table:
-    lines = {key: metrics for key, metrics, _ in _lines(models)}
-    names = list(
-        dict.fromkeys(name for metrics in lines.values() for name in metrics if name != _RELATIVE)
-    )
-    rows = [[key, *(_with_spread(own, name) for name in names)] for key, own in lines.items()]
-    first, notes = next(iter(models.values())), []
-    if first["runs"] > 1:
-        notes.append(f"Mean ± standard deviation of {first['runs']} runs.")
-    if "labels" in first and "MAE" in names:
-        notes.append("MAE, MSE and RMSE count classes.")
-    return Table(title, ["model", *names], rows, " ".join(notes))
-
-
-def class_table(name: str, scores: Scores) -> Table:
-    """The confusion matrix, with each class's recall."""
-    header = ["true class", *(f"→ {label}" for label in scores["labels"])]
-    rows = [
-        [label, *(f"{count:.{int(scores['runs'] > 1)}f}" for count in counts), str(recall["rows"])]
-        + (
-            [f"{recall['recall']:.2f}", f"{recall['low']:.2f} to {recall['high']:.2f}"]
-            if recall["rows"]
-            else ["", ""]
-        )
-        for label, counts, recall in zip(
-            scores["labels"], scores["confusion"], scores["recall"], strict=True
-        )
-    ]
-    title = f"{name}: what each class was called" + (", in a mean run" * (scores["runs"] > 1))
-    return Table(title, [*header, "rows", "recall", "95% interval"], rows)
-
-
-def _with_spread(metrics: dict[str, Any], name: str) -> str:
-    if (metric := metrics.get(name)) is None:
-        return ""
-    size = abs(metric["mean"])
-    style = f".{max(4 - len(str(int(size))), 0)}f"
-    has_units = "accuracy" not in metrics and name not in ("R²", "NMSE")
-    if size >= 1e7 or (has_units and size < 0.01):
-        style = ".2e"
-    return " ± ".join(
-        format(metric[key], style) for key in ("mean", "sd") if metric[key] is not None
-    )
+    return {"R²": explained, "NMSE": 1 - explained, **sizes, RELATIVE: relative}

@@ -1,17 +1,18 @@
-"""`qevo select`, and the selection inside `qevo fit --select`."""
+"""Giving a selector what it needs from a table."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 from sklearn.base import clone
 
+from .. import models
 from ..models.decisions import class_ranks
-from ..models.selection.clipping import SigmaClipper
-from ..models.selection.selector import STEPS, GreyMICSelector
-from ..reporting.table import Table
 from .columns import find_column
 from .inputs import as_labels, as_numbers, label_text
+
+if TYPE_CHECKING:
+    from ..models import GreyMICSelector
 
 
 def read_ranges(table: pd.DataFrame) -> dict[str, tuple[float, float]]:
@@ -31,10 +32,12 @@ def class_numbers(labels: pd.Series, classes: Sequence[Any] | None) -> pd.DataFr
 
 
 def clipped(X: pd.DataFrame) -> pd.DataFrame:
-    return pd.DataFrame(SigmaClipper().fit_transform(X), X.index, X.columns)
+    return pd.DataFrame(models.SigmaClipper().fit_transform(X), X.index, X.columns)
 
 
-def fit_selector(selector: GreyMICSelector, X: pd.DataFrame, Y: pd.DataFrame) -> GreyMICSelector:
+def fit_selector(
+    selector: "GreyMICSelector", X: pd.DataFrame, Y: pd.DataFrame
+) -> "GreyMICSelector":
     """A table of ranges may cover more columns than this run takes in."""
     selector, known = clone(selector), Y.notna().all(axis=1).to_numpy()
     if selector.ranges:
@@ -42,33 +45,3 @@ def fit_selector(selector: GreyMICSelector, X: pd.DataFrame, Y: pd.DataFrame) ->
         if not selector.ranges:
             raise ValueError("none of the columns that have a range is an input")
     return selector.fit(clipped(X[known]), Y[known])
-
-
-def selection_tables(selector: GreyMICSelector) -> list[Table]:
-    """How many columns each step dropped; and the ranking, of those that made their quota."""
-    report = selector.report_
-    counts = pd.crosstab(report["step"], report["group"])
-    labels = {step: f"dropped for {step}" for step in STEPS} | {"": "kept"}
-    funnel = [["all", *map(str, counts.sum())]]
-    funnel += [[text, *map(str, counts.loc[s])] for s, text in labels.items() if s in counts.index]
-    shown = selector.candidates_
-    grades = shown.filter(like="grade for ")
-    rows = [
-        [name, group, "kept" if kept else "dropped", why, *(f"{g:.3f}" * (g == g) for g in own)]
-        for (name, group, kept, why), own in zip(
-            shown[["group", "kept", "why"]].itertuples(), grades.to_numpy().tolist(), strict=True
-        )
-    ]
-    return [
-        Table("Columns by group", ["", *counts], funnel),
-        Table("Ranking", ["column", "group", "verdict", "as it", *grades], rows, labels=4),
-    ]
-
-
-def selection_dict(selector: GreyMICSelector) -> dict[str, Any]:
-    """For JSON, where a column that was dropped before grading has null grades."""
-    report = selector.report_.astype(object).where(selector.report_.notna(), None)
-    return {
-        "kept": list(report.index[selector.report_["kept"]]),
-        "columns": report.to_dict("index"),
-    }

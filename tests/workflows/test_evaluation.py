@@ -71,7 +71,7 @@ def test_any_classifier_gets_the_flags_and_the_safety_rule():
 def test_a_models_gap_markers_hold_for_the_target_that_scores_it():
     X, y = TABLE[["porosity_pct"]], TABLE.firmness_f
     model = TableModel(LinearRegression(), missing=["-200"]).fit(X, y)
-    scores = predict_table(model, X.assign(firmness_f=y.mask(y.index < 4, -200)))[1]
+    scores = predict_table(model, X.assign(firmness_f=y.mask(y.index < 4, -200))).scores
     assert scores["models"]["model"]["rows"] == 80
 
 

@@ -5,7 +5,8 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 from sklearn.utils.validation import check_is_fitted
 
-from ...reporting.figures import COLOURS, house_style
+from ...reporting.figures import COLOURS, add_legend, drawing
+from ...reporting.text import shortened, wrapped
 from ..names import input_names
 from .estimator import MARSRegressor
 
@@ -17,8 +18,7 @@ def plot_gcv(model: MARSRegressor) -> Figure:
     """GCV against the number of terms, with the size that pruning chose."""
     check_is_fitted(model)
     scores, size = model.pruning_.gcv, model.pruning_.best + 1
-    with house_style():
-        figure = Figure(figsize=(5, 3.4), layout="constrained")
+    with drawing(5, 3.4) as figure:
         axes = figure.add_subplot(xlabel="terms", ylabel="GCV")
         axes.plot(np.arange(len(scores)) + 1, scores, marker="o", markersize=3)
         axes.plot(size, model.gcv_, "o", label=f"chosen: {size} terms, GCV {model.gcv_:.4g}")
@@ -44,25 +44,27 @@ def plot_effects(model: MARSRegressor) -> Figure:
     ranked = ranked[: max(_MOST_PANELS // len(model.target_names_), 1)]
     n_columns = min(len(ranked), 3 if len(ranked) < 10 else 4)
     n_rows = -(-len(ranked) // n_columns)
-    with house_style():
-        size = (3 * n_columns, 2.3 * n_rows * len(model.target_names_))
-        figure = Figure(figsize=size, layout="constrained")
+    with drawing(3 * n_columns + 0.4, 2.3 * n_rows * len(model.target_names_)) as figure:
         parts = figure.subfigures(len(model.target_names_), squeeze=False)[:, 0]
         for k, (part, output) in enumerate(zip(parts, model.target_names_, strict=True)):
             panels = part.subplots(n_rows, n_columns, sharey=True, squeeze=False)
-            part.supylabel(output, fontsize="medium")
+            part.supylabel(wrapped(output, 30), fontsize="medium")
             for axes in panels.flat[len(ranked) :]:
                 axes.remove()
             for axes, j in zip(panels.flat, ranked, strict=False):
                 rows = np.tile(medians, (_POINTS, 1))
                 rows[:, j] = np.linspace(low[j], high[j], _POINTS)
                 axes.plot(rows[:, j], model.outputs(rows)[:, k], zorder=3)
-                axes.set_xlabel(names[j])
+                axes.set_xlabel(wrapped(names[j], 34))
+                axes.locator_params("x", nbins=4)
                 together = {f.input for t in model.terms_ for f in t if j in [g.input for g in t]}
                 for other in [i for i in ranked if i in together - {j}][:1]:
                     for end, colour in zip((low, high), COLOURS[1:], strict=False):
                         rows[:, other] = end[other]
-                        style = {"color": colour, "label": f"{names[other]} = {end[other]:.4g}"}
+                        style = {
+                            "color": colour,
+                            "label": f"{shortened(names[other], 22)} = {end[other]:.4g}",
+                        }
                         axes.plot(rows[:, j], model.outputs(rows)[:, k], "--", lw=0.9, **style)
-                    axes.legend(fontsize=7)
+                    add_legend(axes, axes.lines[1:], fontsize=7)
     return figure

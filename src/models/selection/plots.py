@@ -1,11 +1,16 @@
 """A selection in pictures."""
 
 import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
 from numpy.typing import ArrayLike
+from rich.cells import cell_len
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from ...reporting.figures import COLOURS, house_style
+from ...reporting.figures import COLOURS, add_legend, drawing
+from ...reporting.text import shortened
 from ..names import input_names
 from .information import mic_matrix
 from .selector import GreyMICSelector, mic_sample
@@ -23,23 +28,38 @@ def plot_selection(selector: GreyMICSelector, X: ArrayLike) -> Figure:
     shown = selector.candidates_.head(_MOST_SHOWN)
     names, kept = input_names(selector), shown["kept"].to_numpy()
     matrix = mic_matrix(mic_sample(values[:, [names.index(name) for name in shown.index]]))
-    side = 2.6 + 0.11 * len(shown)
-    with house_style():
-        figure = Figure(figsize=(2.5 * side + 1, side + 0.4), layout="constrained")
-        ranking, before, after = figure.subplots(1, 3, width_ratios=[0.45, 1, 0.85])
-        grades = shown.filter(like="grade for ")
-        for k, (label, own) in enumerate(grades.items()):
-            colour, places = COLOURS[k % len(COLOURS)], np.arange(len(shown))
-            ranking.plot(own[kept], places[kept], "o", color=colour, markersize=4, label=label)
-            ranking.plot(own[~kept], places[~kept], "o", color=colour, markersize=4, mfc="none")
-        ranking.set_yticks(range(len(shown)), shown.index, fontsize=7)
-        ranking.set(ylim=(len(shown) - 0.5, -0.5), title="Grey relational grade (hollow: pruned)")
-        figure.legend(loc="outside lower left", ncols=4)
+    labels = np.array([shortened(name, 30) for name in shown.index])
+    margin = 0.6 + 0.062 * max(map(cell_len, labels))  # inches, for the labels
+    side, kept_side = (max(0.125 * count, 2.4) for count in (len(shown), kept.sum()))
+    with drawing(margin + side + 3, 2 * margin + side + kept_side + 0.4) as figure:
+        upper, lower = figure.subfigures(2, height_ratios=[margin + side, margin + kept_side])
+        ranking, before = upper.subplots(1, 2, sharey=True, width_ratios=[2.6, side])
+        add_legend(lower, _draw_grades(ranking, shown), loc="outside upper left", ncols=2)
+        after = lower.add_subplot(box_aspect=1)
         for axes, rows, when in ((before, np.ones_like(kept), "before"), (after, kept, "after")):
-            image = axes.imshow(matrix[np.ix_(rows, rows)], "YlOrRd", vmin=0, vmax=1)
-            axes.set_xticks(range(rows.sum()), shown.index[rows], rotation=90, fontsize=7)
-            axes.set_yticks(range(rows.sum()), shown.index[rows], fontsize=7)
+            image = axes.imshow(
+                matrix[np.ix_(rows, rows)],
+                "YlOrRd",
+                vmin=0,
+                vmax=1,
+                aspect="auto",
+                interpolation="none",
+            )
+            axes.set_xticks(range(rows.sum()), labels[rows], rotation=90)
+            axes.set_yticks(range(rows.sum()), labels[rows])
             axes.set_title(f"MIC {when} pruning: {rows.sum()} columns")
+            axes.tick_params(labelsize=7)
             axes.grid(False)
-        figure.colorbar(image, ax=after, shrink=0.6, label="MIC")
+        lower.colorbar(image, after.inset_axes((1.05, 0, 0.15 / kept_side, 1)), label="MIC")
     return figure
+
+
+def _draw_grades(axes: Axes, shown: pd.DataFrame) -> list[Line2D]:
+    kept, places, keys = shown["kept"].to_numpy(), np.arange(len(shown)), []
+    for k, (label, own) in enumerate(shown.filter(like="grade for ").items()):
+        style = {"color": COLOURS[k % len(COLOURS)], "marker": "o", "ms": 4, "ls": ""}
+        keys += axes.plot(own[kept], places[kept], label=label, **style)
+        axes.plot(own[~kept], places[~kept], mfc="none", **style)
+    axes.set_title("Grey grade (hollow: pruned)")
+    axes.tick_params("y", labelsize=7)
+    return keys

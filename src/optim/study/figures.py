@@ -10,7 +10,8 @@ from matplotlib.lines import Line2D
 from matplotlib.ticker import EngFormatter, MaxNLocator, PercentFormatter
 
 from ...numerics.jit import Floats
-from ...reporting.figures import COLOURS
+from ...reporting.figures import COLOURS, HouseFigure
+from ...reporting.text import one_line, shortened
 from .cases import Case
 from .results import Study
 from .runs import curve_counts
@@ -59,7 +60,7 @@ def boxes(study: Study) -> Figure:
 
 
 def targets(study: Study) -> Figure:
-    figure = Figure(figsize=(8, 3.8), layout="constrained")
+    figure = HouseFigure(figsize=(8, 3.8), layout="constrained")
     draw_targets(study, figure.add_subplot())
     _legend(figure, study, loc="outside right upper")
     return figure
@@ -90,7 +91,7 @@ def _grid(study: Study) -> Figure:
     across = max(1, min(len(study.entrants), _LEGEND_CHARACTERS // fit))
     above = 0.45 + _LEGEND_LINE * math.ceil(len(study.entrants) / across)
     height = above + _PANEL_HEIGHT * (rows if columns > 2 else 1.6)
-    figure = Figure(figsize=(_WIDTH, height))
+    figure = HouseFigure(figsize=(_WIDTH, height))
     margins = {"left": 0.075, "right": 0.98, "top": 1 - above / height, "bottom": 0.55 / height}
     grid = figure.add_gridspec(rows, columns, wspace=0.3, hspace=0.4, **margins)
     for position in range(len(study.cases)):
@@ -104,7 +105,7 @@ def _grid(study: Study) -> Figure:
 
 def _legend(figure: Figure, study: Study, **placement: Any) -> None:
     lines = [Line2D([], [], lw=2.5, **line_style(j)) for j in range(len(study.entrants))]
-    figure.legend(lines, study.optimizers, **placement)
+    figure.legend(lines, [*map(one_line, study.optimizers)], **placement)
 
 
 def _heights(ax: Axes, case: Case, errors: Floats) -> Floats:
@@ -112,7 +113,7 @@ def _heights(ax: Axes, case: Case, errors: Floats) -> Floats:
 
     Powers of ten on a linear axis look like a log axis, and are drawn far sooner.
     """
-    ax.set_title(case.name, y=1.0)  # a fixed y saves measuring the whole panel
+    ax.set_title(shortened(case.name, 30), y=1.0)  # a fixed y saves measuring the whole panel
     errors = np.maximum(errors, SOLVED) if case.optimum_known else errors
     errors = np.where(np.isfinite(errors), errors, np.nan)
     finite = errors[~np.isnan(errors)]

@@ -12,7 +12,7 @@ from typing import NamedTuple
 from ...files import PathLike
 
 _JOURNAL = "journal.jsonl"
-_OUTPUTS = (
+OUTPUTS = (
     "report.html",
     "runs.csv",
     "summary.csv",
@@ -65,7 +65,7 @@ def claim_folder(folder: PathLike) -> Path:
     if path.is_file():
         raise NotADirectoryError(f"{folder} is a file, but a study needs a folder")
     if not (path / _JOURNAL).exists():
-        for name in _OUTPUTS:
+        for name in OUTPUTS:
             if (path / name).exists():
                 raise FileExistsError(f"{path / name} is not a study's: choose another folder")
     path.mkdir(parents=True, exist_ok=True)

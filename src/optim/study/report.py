@@ -2,14 +2,15 @@
 
 import csv
 import io
-import platform
+from functools import partial
 from pathlib import Path
 
 from ...files import PathLike, as_cell, replacing
 from ...reporting.figures import as_pdf, house_style
-from ...reporting.page import Page
+from ...reporting.outputs import write_each
+from ...reporting.report import Downloads, Plot, Report
 from . import figures, tables
-from .journal import claim_folder, library_versions
+from .journal import claim_folder
 from .results import Study
 
 _CONVERGENCE = "The median over the runs, in a band from the lower quartile to the upper."
@@ -24,38 +25,42 @@ _TARGETS = (
 
 
 def save(study: Study, folder: PathLike) -> None:
+    """If a file cannot be replaced the rest are still written, and the error keeps the study."""
     folder = claim_folder(folder)
     with house_style():
         drawn = [
-            ("Convergence", figures.convergence(study), _CONVERGENCE),
-            ("Box plots", figures.boxes(study), _BOXES),
+            Plot("Convergence", figures.convergence(study), _CONVERGENCE),
+            Plot("Box plots", figures.boxes(study), _BOXES),
         ]
         if study.targets_reached is not None:
-            drawn.insert(0, ("Targets reached", figures.targets(study), _TARGETS))
+            drawn.insert(0, Plot("Targets reached", figures.targets(study), _TARGETS))
     exports = {
         "runs.csv": _as_csv(tables.run_rows(study)),
         "summary.csv": _as_csv(tables.summary_rows(study)),
         "curves.csv": _as_csv(tables.curve_rows(study)),
-        "curves.pdf": as_pdf(figure for _, figure, _ in drawn),
+        "curves.pdf": as_pdf(plot.figure for plot in drawn),
         "tables.md": study.to_markdown().encode(),
         "tables.tex": study.to_latex().encode(),
     }
-    for name, content in exports.items():
-        with replacing(Path(folder, name)) as file:
-            file.write(content)
+    blocks = [
+        Downloads(exports),
+        *study.findings(),
+        *drawn,
+        tables.errors(study),
+        tables.settings(study),
+    ]
+    page = Report(study.title, tables.description(study), [lambda: blocks])
+    writers = {folder / name: partial(_write, content) for name, content in exports.items()}
+    try:
+        write_each({**writers, folder / "report.html": page.save})
+    except OSError as error:
+        vars(error)["qevo_result"] = study
+        raise
 
-    page = Page(study.title, tables.description(study))
-    page.add_downloads(exports)
-    for table in study.findings():
-        page.add_table(table)
-    for title, figure, note in drawn:
-        page.add_figure(title, figure, note)
-    page.add_table(tables.errors(study))
-    page.add_table(tables.settings(study))
-    versions = {"Python": platform.python_version(), **library_versions()}
-    software = ", ".join(f"{name} {version}" for name, version in versions.items())
-    page.add_text(f"Made with {software}, on {platform.system()} {platform.machine()}.")
-    page.save(Path(folder, "report.html"))
+
+def _write(content: bytes, path: Path) -> None:
+    with replacing(path) as file:
+        file.write(content)
 
 
 def _as_csv(rows: tables.Rows) -> bytes:

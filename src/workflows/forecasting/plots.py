@@ -1,17 +1,19 @@
 """The picture of a forecast."""
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
+from matplotlib.axes import Axes
 from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 from matplotlib.figure import Figure
 
-from ...reporting.figures import COLOURS, house_style
+from ...reporting.figures import COLOURS, INK, add_legend, drawing
+from ...reporting.text import wrapped
 
 if TYPE_CHECKING:
     from .study import Forecast
 
-_INK = "#222222"
+_MOST_DRAWN = 2000  # as shapes; more go into an SVG as a picture
 
 
 def plot_forecast(found: "Forecast") -> Figure:
@@ -19,19 +21,11 @@ def plot_forecast(found: "Forecast") -> Figure:
     model, measured = found.model, found.measured
     name, steps = model.estimator_.variant, model.held_out_["steps"]
     horizon = steps["ahead"][-1]
-    with house_style():
-        figure = Figure((10, 6), layout="constrained")
+    with drawing(10, 6) as figure:
         axes = figure.subplot_mosaic("AAA;BBC")
         for key, rows in ("A", found.held_out), ("B", found.held_out.iloc[-max(72, 3 * horizon) :]):
-            truth = measured[rows.index]
-            axes[key].plot(truth, ".-", color=_INK, lw=0.7, ms=1.5, label="measured")
-            axes[key].plot(rows[name], color=COLOURS[0], lw=0.9, label=f"{name}, {horizon} ahead")
-            axes[key].set_ylabel(model.target.name)
-            if isinstance(rows.index, pd.DatetimeIndex):
-                axes[key].xaxis.set_major_locator(ticks := AutoDateLocator())
-                axes[key].xaxis.set_major_formatter(ConciseDateFormatter(ticks))
-            else:
-                axes[key].set_xlabel(rows.index.name)
+            label = f"{name}, {horizon} ahead"
+            _draw_series(axes[key], measured[rows.index], rows[name].rename(label))
         if found.next_values is not None:
             times, (middle, low, high) = found.next_values.index, found.next_values.to_numpy().T
             label = f"next values, with {model.level:.0%} intervals"
@@ -53,3 +47,23 @@ def plot_forecast(found: "Forecast") -> Figure:
             panel.set_title(title, loc="left")
         figure.legend(*axes["B"].get_legend_handles_labels(), loc="outside upper right", ncols=3)
     return figure
+
+
+def plot_predictions(measured: pd.Series, predicted: pd.Series) -> Figure:
+    with drawing(10, 3.2) as figure:
+        lines = _draw_series(figure.subplots(), measured, predicted)
+        add_legend(figure, lines, loc="outside upper right", ncols=2)
+    return figure
+
+
+def _draw_series(axes: Axes, measured: pd.Series, predicted: pd.Series) -> list[Any]:
+    style: dict[str, Any] = {"rasterized": len(measured) > _MOST_DRAWN, "ms": 1.5}
+    lines = axes.plot(measured, ".-", color=INK, lw=0.7, label="measured", **style)
+    lines += axes.plot(predicted, color=COLOURS[0], lw=0.9, label=predicted.name, **style)
+    axes.set_ylabel(wrapped(measured.name))
+    if isinstance(measured.index, pd.DatetimeIndex):
+        axes.xaxis.set_major_locator(ticks := AutoDateLocator())
+        axes.xaxis.set_major_formatter(ConciseDateFormatter(ticks))
+    else:
+        axes.set_xlabel(str(measured.index.name or "row"))
+    return lines

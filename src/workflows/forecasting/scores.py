@@ -6,13 +6,10 @@ import numpy as np
 import pandas as pd
 
 from ...numerics.jit import Floats, Ints
-from ...reporting.table import Table
-from ..scores import Scores, metrics_table, score
+from ..scores import Scores, score
 
 LAST_VALUE = "repeat the last value"
 RIDGE = "ridge on lags"
-
-_STEPS_SHOWN = 8
 
 
 def score_forecasts(
@@ -39,22 +36,3 @@ def score_forecasts(
         "models": models,
         "steps": {"ahead": steps.tolist(), "RMSE": errors},
     }
-
-
-def forecast_tables(found: Scores) -> list[Table]:
-    if not found:
-        return []
-    tables = [metrics_table(f"Scores on {found['method']}", found["models"])]
-    steps, errors = found["steps"]["ahead"], found["steps"]["RMSE"]
-    if len(steps) > 1:
-        shown = np.unique(np.linspace(0, len(steps) - 1, _STEPS_SHOWN).round().astype(int))
-        rows = [[name, *(f"{own[k]:.4g}" for k in shown)] for name, own in errors.items()]
-        tables.append(
-            Table("RMSE by steps ahead", ["model", *(f"+{steps[k]}" for k in shown)], rows)
-        )
-    return tables
-
-
-def frame_table(title: str, frame: pd.DataFrame, note: str = "") -> Table:
-    rows = [[str(key), *(f"{v:.5g}" for v in row)] for key, *row in frame.itertuples()]
-    return Table(title, [str(frame.index.name), *frame.columns], rows, note)

@@ -1,7 +1,7 @@
 """`qevo forecast`."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -14,14 +14,16 @@ from ...models.forecasting.validation import compare_widths, last_value
 from ...models.forecasting.windows import ahead
 from ...numerics.jit import Floats
 from ...optim.checks import check_name, check_number
+from ...reporting.report import WARNING, Block, Plot, Report
 from ...reporting.table import Table
 from .. import screening
 from ..columns import find_column, find_columns
 from ..dataset import Names, choose_inputs, read_targets
 from ..inputs import Input
 from ..kinds import new_estimator
+from ..scoreboard import glossary, score_tables, verdict
 from .model import Series, SeriesModel, with_time_as_column
-from .scores import LAST_VALUE, RIDGE, forecast_tables, frame_table, score_forecasts
+from .scores import LAST_VALUE, RIDGE, score_forecasts
 from .timeline import Clock
 
 _TRAINING_SHARE = 0.7
@@ -42,24 +44,34 @@ class Forecast:
     widths: pd.DataFrame | None
     notes: list[str]
 
-    def tables(self) -> list[Table]:
-        tables = forecast_tables(self.model.held_out_)
+    def report(self) -> Report:
+        model, estimator = self.model, self.model.estimator_
+        scores, *tables = score_tables(model.held_out_)
         if self.widths is not None:
-            tables.append(frame_table("Widths of gap filling, on the first 70%", self.widths))
+            tables.append(_frame_table("Widths of gap filling, on the first 70%", self.widths))
         if self.next_values is not None:
-            note = f"Intervals this wide held {self.model.level:.0%} of the held-out targets."
-            title = "The next values" if self.model.estimator_.steps_[0] else "The newest row"
-            tables.append(frame_table(title, self.next_values, note))
-        return tables
-
-    def to_json(self) -> dict[str, Any]:
+            note = f"Intervals this wide held {model.level:.0%} of the held-out targets."
+            title = "The next values" if estimator.steps_[0] else "The newest row"
+            tables.append(_frame_table(title, self.next_values, note))
         frames = {"next": self.next_values, "widths": self.widths}
-        records = {
-            key: frame.rename(index=_as_json).reset_index().to_dict("records")
-            for key, frame in frames.items()
-            if frame is not None
-        }
-        return self.model.held_out_ | {"level": self.model.level} | records
+        records = {key: frame.reset_index() for key, frame in frames.items() if frame is not None}
+        return Report(
+            f"A forecast of {model.target.name}",
+            verdict(model.held_out_, estimator.variant),
+            [scores, lambda: [glossary(model.held_out_)], *tables, self._plots],
+            model.held_out_ | {"level": model.level} | records,
+            self.notes,
+            estimator.random_state,
+        )
+
+    def _plots(self) -> Iterator[Block]:
+        from ..describing import importances
+        from ..plots import plot_importances
+
+        yield Plot("Forecasts beside measurements", self.plot())
+        if (shares := importances(self.model.estimator_)) is not None:
+            note = "From the random forest that chose which inputs the network reads."
+            yield Plot("What matters most", plot_importances(shares), note)
 
     def plot(self) -> Any:
         from .plots import plot_forecast
@@ -142,12 +154,13 @@ def forecast_table(
         next_values = model.next_values(table)
     except ValueError as error:  # the scores and the model stand
         next_values = None
-        notes.append(f"WARNING: {error}")
+        notes.append(f"{WARNING}{error}")
     return Forecast(model, y, held_out, next_values, compared, notes)
 
 
-def _as_json(key: Any) -> Any:
-    return str(key) if isinstance(key, pd.Timestamp) else key
+def _frame_table(title: str, frame: pd.DataFrame, note: str = "") -> Table:
+    rows = [[str(key), *(f"{v:.5g}" for v in row)] for key, *row in frame.itertuples()]
+    return Table(title, [str(frame.index.name), *frame.columns], rows, note)
 
 
 def _variant_names(variants: str | Sequence[str]) -> Sequence[str]:
@@ -202,5 +215,5 @@ def _warnings(scores: Mapping[str, Any], variant: str) -> list[str]:
     errors = {name: own[-1] for name, own in scores["steps"]["RMSE"].items()}
     better = [name for name in (RIDGE, LAST_VALUE) if errors[name] < errors[variant]]
     return [
-        f"WARNING: {name!r} forecast the held-out rows better than {variant}" for name in better
+        f"{WARNING}{name!r} forecast the held-out rows better than {variant}" for name in better
     ]

@@ -79,15 +79,15 @@ def test_a_dead_sensor_is_left_out_or_named(plant):
 
 def test_a_soft_sensor_is_applied_without_the_target(plant):
     model = study(plant, soft_sensor=True, horizon=None).model
-    rows, scores, _ = predict_table(model, plant.drop(columns="nox"))
-    assert r2_score(plant["nox"][3:], rows["predicted nox"][3:]) > 0.5
-    assert not scores
+    found = predict_table(model, plant.drop(columns="nox"))
+    assert r2_score(plant["nox"][3:], found.table["predicted nox"][3:]) > 0.5
+    assert not found.scores
 
 
 def test_a_forecaster_from_python_predicts_a_table(plant):
     X, y = plant.drop(columns="nox"), plant["nox"]
     model = LSTMForecaster(**SMALL, variant="lstm").fit(X, y)
-    rows, *_ = predict_table(model, plant.reset_index()[::-1])
+    rows = predict_table(model, plant.reset_index()[::-1]).table
     assert_allclose(rows["predicted nox +2"][::-1], model.predict(X, y)[:, 1])
 
 

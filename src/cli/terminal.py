@@ -1,0 +1,164 @@
+"""Results go to standard output and to files; notes, warnings and errors to standard error."""
+
+import codecs
+import errno
+import os
+import shlex
+import subprocess
+import sys
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, redirect_stdout
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TextIO
+
+from typer import Context
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
+
+    from ..reporting.outputs import Output, Writers
+    from ..reporting.report import Report
+
+# qevo's own symbols, for Windows' code pages. Each is as wide as it was, so tables stay aligned.
+_PLAINER = str.maketrans("²µ→σ−·…", "2u>s-*~")
+
+
+def spell_out_what_cannot_be_encoded() -> None:
+    def respell(error: Any) -> tuple[bytes, int]:
+        text = error.object[error.start : error.end].translate(_PLAINER)
+        return text.encode("ascii", "backslashreplace"), error.end
+
+    codecs.register_error("qevo", respell)
+    for stream in (sys.stdout, sys.stderr):
+        stream.reconfigure(errors="qevo")  # type: ignore[union-attr]
+
+
+def check_files(context: Context, inputs: Sequence[Path | None], *outputs: "Output") -> None:
+    """Before any work: these outputs and the report can be written, and are none of the inputs."""
+    from ..reporting.outputs import check_outputs
+
+    check_outputs(inputs, *outputs, (_report_path(context), (".html", ".htm")))
+
+
+def deliver(
+    context: Context,
+    report: "Report",
+    writers: "Writers | None" = None,
+    stream: TextIO | None = None,
+) -> None:
+    """Print the result, and write the wanted files. No failure among these costs another."""
+    from ..reporting.outputs import write_each
+
+    tell(context, *report.notes)
+    report = replace(report, notes=list(_told(context)), command=_command_line(context))
+
+    def write_and_say(write: Any, path: Path) -> None:
+        write(path)
+        _say(f"saved {path}")
+
+    jobs = {**(writers or {}), _report_path(context): report.save}
+    try:
+        show_result(context, report, stream)
+    finally:
+        write_each({path: partial(write_and_say, write) for path, write in jobs.items()})
+
+
+def show_result(context: Context, report: "Report", stream: TextIO | None = None) -> None:
+    if context.params["as_json"]:
+        show(report.to_json(2 if sys.stdout.isatty() else None))
+    elif text := str(report):
+        show(text, stream)
+
+
+def show(text: str, stream: TextIO | None = None) -> None:
+    with _reader_may_leave(stream or sys.stdout) as stream:
+        print(text, file=stream)
+
+
+def show_csv(table: "DataFrame") -> None:
+    """Cells are data, so a code page that lacks one of their characters gives way to UTF-8."""
+    from ..reporting.spreadsheets import csv_blocks
+    from ..reporting.text import printable
+
+    text = "".join(csv_blocks(table))
+    if sys.stdout.isatty():
+        return show(printable(text.removesuffix("\n")))
+    try:
+        content = text.encode(sys.stdout.encoding)
+    except UnicodeEncodeError:
+        content = text.encode("utf-8-sig")
+        _say(f"wrote UTF-8, since {sys.stdout.encoding} cannot hold this table's text")
+    with _reader_may_leave(sys.stdout) as stream:
+        stream.buffer.write(content)
+    return None
+
+
+def tell(context: Context, *notes: str) -> None:
+    """Each note is given once, and is kept for the report."""
+    for note in notes:
+        if note not in _told(context):
+            _told(context).append(note)
+            _say(note)
+
+
+def complain(message: str) -> None:
+    _say(f"error: {message}")
+
+
+@contextmanager
+def warnings_as_notes(context: Context) -> Iterator[None]:
+    with warnings.catch_warnings():
+        warnings.showwarning = lambda message, *_, **__: tell(
+            context, "WARNING: " + str(message).strip().partition("\n\n")[0]
+        )
+        yield
+
+
+@contextmanager
+def users_code(context: Context) -> Iterator[None]:
+    """With --json, what it prints goes to standard error, even from workers and other programs."""
+    if not context.params["as_json"]:
+        yield
+        return
+    kept = os.dup(1)
+    os.dup2(2, 1)
+    try:
+        with redirect_stdout(sys.stderr):
+            yield
+    finally:
+        os.dup2(kept, 1)
+        os.close(kept)
+
+
+def _say(note: str) -> None:
+    from ..reporting.text import one_line
+
+    show(f"qevo: {one_line(note)}", sys.stderr)
+
+
+@contextmanager
+def _reader_may_leave(stream: TextIO) -> Iterator[TextIO]:
+    """As `head` does. The command goes on to write its files, and the rest of its text is lost."""
+    try:
+        yield stream
+        stream.flush()
+    except OSError as error:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+        if error.errno not in (errno.EPIPE, errno.EINVAL):  # the second is Windows' word for it
+            raise
+
+
+def _told(context: Context) -> list[str]:
+    return context.meta.setdefault("told", [])
+
+
+def _report_path(context: Context) -> Path | None:
+    return Path(path) if (path := context.params.get("report")) else None
+
+
+def _command_line(context: Context) -> str:
+    words = ["qevo", *(context.obj or [context.info_name])]
+    return subprocess.list2cmdline(words) if os.name == "nt" else shlex.join(words)

@@ -1,0 +1,133 @@
+"""`qevo predict`."""
+
+from collections.abc import Iterator
+from copy import copy
+from dataclasses import dataclass
+from typing import Any
+
+import pandas as pd
+
+from ..reporting.report import WARNING, Block, Listing, Plot, Report
+from ..reporting.table import Table
+from .columns import folded
+from .dataset import read_targets
+from .describing import cell_text
+from .forecasting.model import SeriesModel
+from .inputs import column_of
+from .model import TableModel
+from .model_file import is_forecaster, load_for_tables
+from .scoreboard import glossary, score_tables, verdict
+from .scores import Scores, score
+from .writing import beside
+
+_ROWS_SHOWN, _OWN_COLUMNS_SHOWN, _RESULTS_SHOWN = 200, 3, 9
+
+
+@dataclass(frozen=True, eq=False)
+class Prediction:
+    model: TableModel | SeriesModel
+    table: pd.DataFrame
+    """The rows as they were given, with each one's assessment."""
+    scores: Scores
+    """Empty unless the table holds the targets."""
+    notes: list[str]
+    own_columns: int
+    """How many of the table's columns came with it."""
+    scored_rows: pd.DataFrame | None = None
+
+    def report(self, with_rows: bool = True) -> Report:
+        """`with_rows` puts every row in the JSON. The page shows only the first."""
+        count, outside = len(self.table), int(self.table["outside"].sum())
+        summary = f"{count:,} row(s) were assessed; the model covers {count - outside:,} of them."
+        facts = {"rows": count, "outside": outside, "scores": self.scores or None}
+        return Report(
+            f"Predictions of {', '.join(self.model.estimator_.target_names_)}",
+            f"{summary} {verdict(self.scores)}" if self.scores else summary,
+            [*score_tables(self.scores), self._details, self._about_the_model],
+            facts | ({"predictions": self.table} if with_rows else {}),
+            self.notes,
+        )
+
+    def _details(self) -> Iterator[Block]:
+        from .forecasting.plots import plot_predictions
+        from .plots import plot_distributions, score_plots
+
+        if self.scores:
+            yield f"{glossary(self.scores)} Rows that the model was trained on flatter it."
+            yield from score_plots(self.scores, self.scored_rows)
+        if isinstance(self.model, SeriesModel):
+            yield Plot("Forecasts", plot_predictions(*self._series(self.model)))
+        elif len(self.table) > 1:
+            yield Plot("What was predicted", plot_distributions(self.table, self.model))
+        if 0 < len(outside := self.table[self.table["outside"]]) < len(self.table):
+            yield self._row_table("Rows that the model does not cover", outside)
+        yield self._row_table("Predictions", self.table)
+
+    def _series(self, model: SeriesModel) -> tuple[pd.Series, pd.Series]:
+        """The target, and what was forecast for the same step from the horizon."""
+        series, found = model._forecast(self.table)
+        horizon = model.estimator_.steps_[-1]
+        predicted = pd.Series(found[:, -1], series.y.index, name=f"forecast, {horizon} ahead")
+        return series.y, predicted.shift(horizon)
+
+    def _row_table(self, title: str, rows: pd.DataFrame) -> Table:
+        """With the first few of the table's own columns, which usually say what a row is."""
+        own, results = rows.columns[: self.own_columns], rows.columns[self.own_columns : -2]
+        shown = rows[[*own[:_OWN_COLUMNS_SHOWN], *results[:_RESULTS_SHOWN], "why"]][:_ROWS_SHOWN]
+        shown = shown if rows["outside"].any() else shown.drop(columns="why")
+        cells = [list(map(cell_text, row)) for row in shown.itertuples()]
+        header = ["row", *({"why": "not covered, as"}.get(name, str(name)) for name in shown)]
+        note = f"The first {len(shown)} of {len(rows):,}; --out writes them all."
+        return Table(title, header, cells, note * (len(shown) < len(rows)))
+
+    def _about_the_model(self) -> Iterator[Block]:
+        from .explaining import workings
+
+        yield Listing("The model", self.model.estimator_.summary())
+        yield from score_tables(self.model.held_out_)[:1]
+        if isinstance(self.model, TableModel):
+            yield from workings(self.model)
+
+
+def predict_table(model: Any, table: pd.DataFrame, miss_cost: float | None = None) -> Prediction:
+    """Assess each row, and score the predictions if the table holds the targets."""
+    if is_forecaster(model):
+        series = model if isinstance(model, SeriesModel) else SeriesModel.around(model, table)
+        return Prediction(series, *series.predict_table(table), table.shape[1])
+    model = load_for_tables(model)
+    if miss_cost is not None:
+        if model.labels is None:
+            raise ValueError("a miss cost is for classes, and this is a regression")
+        model = copy(model).set_params(miss_cost=miss_cost)
+    assessed, notes = model.assess(table), list(table.attrs.get("notes", []))
+    notes += [note for note in model.held_out_.get("notes", []) if note.startswith(WARNING)]
+    scores, scored = {}, None
+    if {folded(name) for name in model.targets_} <= {folded(name) for name in table}:
+        try:
+            scores, scored = _score_against(table, assessed, model)
+        except ValueError as error:  # the predictions stand, whatever the target column holds
+            notes.append(f"no scores: {error}")
+    if count := assessed["outside"].sum():
+        notes.append(
+            f"{WARNING}{count} of {len(table)} row(s) lie outside what the model covers, so their "
+            "predictions are guesses; see the columns 'outside' and 'why'"
+        )
+    shown = assessed.round({name: 4 for name in assessed if name.startswith("P(")})
+    return Prediction(model, beside(table, shown), scores, notes, table.shape[1], scored)
+
+
+def _score_against(
+    table: pd.DataFrame, assessed: pd.DataFrame, model: TableModel
+) -> tuple[Scores, pd.DataFrame | None]:
+    labels = model.labels and list(model.classes or model.labels)
+    known = {name: column_of(table, name, model.missing) for name in model.targets_}
+    truth = read_targets(pd.DataFrame(known), model.targets_, labels)
+    if not len(truth):
+        return {}, None
+    ordered = model.classes is not None or not (labels and isinstance(labels[0], str))
+    rows = truth.join(assessed)
+    constant = truth.mode().iloc[0] if labels else truth.mean()
+    guessed = rows.assign(**constant.add_prefix("predicted "))
+    runs = {"model": rows, "their commonest class" if labels else "their mean": guessed}
+    found = {name: score([run], model.targets_, labels, ordered) for name, run in runs.items()}
+    return {"method": f"the {len(truth)} row(s) with a target", "models": found}, rows
