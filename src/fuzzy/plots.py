@@ -57,8 +57,9 @@ def plot_surface(model: Any, x: str | None = None, y: str | None = None) -> Figu
     others = (names[j] for j in np.argsort(-_effects(anfis)) if names[j] not in (x, y))
     chosen = [x or next(others), y or next(others)]
     across, up = map(names.index, chosen)
-    mesh = np.meshgrid(*(np.linspace(low[j], high[j], _POINTS) for j in (across, up)))
-    rows = np.tile(medians, (_POINTS**2, 1))
+    side = _POINTS if len(names) <= _MOST_PANELS else _POINTS // 4  # each point is a whole row
+    mesh = np.meshgrid(*(np.linspace(low[j], high[j], side) for j in (across, up)))
+    rows = np.tile(medians, (side**2, 1))
     rows[:, across], rows[:, up] = mesh[0].ravel(), mesh[1].ravel()
     X = pd.DataFrame(rows, columns=names) if hasattr(anfis, "feature_names_in_") else rows
     outside, titles = anfis.outside(X), anfis.target_names_
@@ -73,13 +74,12 @@ def plot_surface(model: Any, x: str | None = None, y: str | None = None) -> Figu
             if is_classifier(anfis):
                 keys = _paint_classes(axes, mesh, anfis, X, outside)
             else:
-                values = anfis.system_.predict(anfis.scaler_.transform(rows)).reshape(
-                    _POINTS, _POINTS, -1
-                )[..., k]
+                outputs = anfis.system_.predict(anfis.scaler_.transform(rows))
+                values = outputs.reshape(side, side, -1)[..., k]
                 figure.colorbar(axes.contourf(*mesh, values, 14), ax=axes)
             if outside.any():
                 axes.contourf(
-                    *mesh, outside.reshape(_POINTS, -1), [0.5, 2], colors="none", hatches=["//"]
+                    *mesh, outside.reshape(side, -1), [0.5, 2], colors="none", hatches=["//"]
                 )
                 keys.append(Patch(fill=False, hatch="//", label="outside the rules' cover"))
         if keys:
@@ -96,7 +96,7 @@ def _paint_classes(axes: Any, mesh: Any, anfis: Any, X: Any, outside: Any) -> li
     else:
         order = np.argsort(ranks)
         colours = colormaps["YlOrRd"](np.linspace(0.05, 0.85, len(labels)))[order.argsort()]
-    image = colours[np.searchsorted(labels, decided)].reshape(_POINTS, _POINTS, 4)
+    image = colours[np.searchsorted(labels, decided)].reshape(*mesh[0].shape, 4)
     axes.pcolormesh(*mesh, image, rasterized=True)
     return [Patch(color=colours[k], label=str(labels[k])) for k in order]
 

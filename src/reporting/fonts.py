@@ -41,6 +41,8 @@ def _add_chinese_fonts() -> set[str]:
 
 def undrawable(text: str) -> str:
     """Those of its characters that none of the families has."""
-    paths = (font_manager.findfont(font_manager.FontProperties([f])) for f in font_families())
+    paths = (
+        font_manager.findfont(font_manager.FontProperties(family=[f])) for f in font_families()
+    )
     known = {code for path in paths for code in font_manager.get_font(path).get_charmap()}
     return "".join(c for c in dict.fromkeys(text) if ord(c) not in known and not c.isspace())

@@ -11,7 +11,7 @@ from pathlib import Path
 import jinja2
 
 from .figures import as_svg
-from .report import WARNING, Report
+from .report import WARNING, Report, warnings_among
 from .text import printable
 
 _LIBRARIES = ("qevo", "numpy", "numba", "scipy", "scikit-learn", "pandas", "pymoo", "ioh", "torch")
@@ -25,7 +25,7 @@ def render(report: Report) -> str:
     template = jinja2.Template(source, autoescape=True, trim_blocks=True, lstrip_blocks=True)
     page = template.render(
         report=report,
-        warnings=[note.removeprefix(WARNING) for note in report.notes if note.startswith(WARNING)],
+        warnings=[note.removeprefix(WARNING) for note in warnings_among(report.notes)],
         notes=[note for note in report.notes if not note.startswith(WARNING)],
         blocks=[(type(block).__name__, block) for block in blocks],
         as_svg=as_svg,

@@ -75,7 +75,8 @@ class Report:
 
     def to_json(self, indent: int | None = None) -> str:
         """Strict JSON in ASCII, with null for a number that is missing or infinite."""
-        facts = {**self.facts, "notes": self.notes}
+        notes = dict.fromkeys([*self.facts.get("notes", ()), *self.notes])
+        facts = {**self.facts, "notes": list(notes)}
         return json.dumps(_plain(facts), indent=indent, allow_nan=False, default=str)
 
     def to_html(self) -> str:
@@ -88,6 +89,10 @@ class Report:
         page = self.to_html().encode()
         with replacing(path) as file:
             file.write(page)
+
+
+def warnings_among(notes: Iterable[str]) -> list[str]:
+    return [note for note in notes if note.startswith(WARNING)]
 
 
 def _plain(value: Any) -> Any:

@@ -84,7 +84,7 @@ class Comparison:
         traces = {"convergence": self.curves, "coverage": self.coverage}
         return Report(
             f"Models of {', '.join(next(iter(scores.values()))['metrics'])}, compared",
-            verdict(found) + " The best of several was also the luckiest, so expect a little less.",
+            verdict(found) + " The best of several tends to have been lucky." * (len(scores) > 2),
             [headline, lambda: [glossary(found)], self._plots, *tables],
             found | {key: trace.reset_index().to_dict("list") for key, trace in traces.items()},
             self.notes,

@@ -48,6 +48,10 @@ def rules(model: TableModel) -> list[Listing]:
     return [Listing("Rules", fuzzy.describe_rules(model))] if is_a("anfis", model) else []
 
 
+def workings(model: TableModel) -> list[Listing | Table]:
+    return [*findings(model), *rules(model)]
+
+
 def findings(model: TableModel) -> list[Listing | Table]:
     """The selected inputs, the formulas and the importances, where there are any."""
     found: list[Listing | Table] = []

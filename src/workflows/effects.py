@@ -1,37 +1,71 @@
 """What each input does to any model's prediction, while the others keep typical values."""
 
 from collections.abc import Iterator
+from itertools import cycle
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
+from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
+from rich.cells import cell_len
 
 from ..models.names import input_names
 from ..reporting.figures import COLOURS, add_legend, panels
 from ..reporting.report import Plot
 from ..reporting.text import shortened, wrapped
 from .describing import importances
-from .inputs import Input
 from .model import TableModel
 from .plots import MOST_TARGETS, plot_importances
 
 _POINTS, _MOST_PANELS = 41, 12
 _NOTE = (
-    "One input crosses its training range while the others stay at their medians. Where inputs "
-    "rise and fall together, this passes through rows that never occur; dots mark those that the "
-    "model itself flags. It shows what the model does, and not what causes what."
+    "One input crosses its training range while the others stay at their medians{texts}. Where "
+    "inputs rise and fall together, this passes through rows that never occur; the line is dotted "
+    "where the model itself flags them. It shows what the model does, and not what causes what."
 )
 
 
-def sweeps(model: TableModel) -> dict[str, pd.DataFrame]:
-    """For each input, the model's assessments, indexed by that input's value."""
-    medians = dict(
-        zip(input_names(model.estimator_), model.estimator_.input_spread_[1], strict=True)
+def effect_plots(model: TableModel) -> Iterator[Plot]:
+    typical = typical_row(model)
+    found = sweeps(model, typical)
+    texts = "".join(
+        f", and {one.name} at {typical[one.name]}" for one in model.inputs_ if one.categories
     )
-    typical = {one.name: _typical(one, medians) for one in model.inputs_}
+    results = list(next(iter(found.values())).drop(columns=["outside", "why"]))
+    outputs = [results[1:]] if model.labels else [[name] for name in results[:MOST_TARGETS]]
+    if (own := importances(model.estimator_)) is not None and own.any():
+        yield Plot("What matters most", plot_importances(own))
+    for columns in outputs:
+        label = "probability" if model.labels else columns[0]
+        swings = pd.Series(
+            {name: np.ptp(one[columns], axis=0).max() for name, one in found.items()}
+        )
+        swings = swings.sort_values(ascending=False).rename(f"how far it moves the {label}")
+        if moving := {name: found[name] for name in swings[swings > 0].index[:_MOST_PANELS]}:
+            if own is None and len(outputs) == 1:
+                yield Plot("What matters most", plot_importances(swings))
+            title = "Each input's effect" + f" on the {label}" * (len(outputs) > 1)
+            figure = _plot_sweeps(moving, _colours(model, columns), label)
+            yield Plot(title, figure, _NOTE.format(texts=texts))
+
+
+def typical_row(model: TableModel) -> dict[str, Any]:
+    """Medians. For text, a category that most rows have, or else the first."""
+    estimator = model.estimator_
+    medians = dict(zip(input_names(estimator), estimator.input_spread_[1], strict=True))
+    return {
+        one.name: one.categories[np.argmax([medians.get(name, 0) for name in one.features])]
+        if one.categories
+        else one.median
+        for one in model.inputs_
+    }
+
+
+def sweeps(model: TableModel, typical: dict[str, Any]) -> dict[str, pd.DataFrame]:
+    """For each input, the model's assessments, indexed by that input's value."""
     values = {o.name: o.categories or np.linspace(o.low, o.high, _POINTS) for o in model.inputs_}
     swept = np.repeat(np.arange(len(values)), [len(own) for own in values.values()])
     columns = {}
@@ -46,52 +80,29 @@ def sweeps(model: TableModel) -> dict[str, pd.DataFrame]:
     }
 
 
-def _typical(one: Input, medians: dict[str, float]) -> Any:
-    """For text, a category that most rows have, or else the first."""
-    if not one.categories:
-        return one.median
-    return one.categories[np.argmax([medians.get(name, 0) for name in one.features])]
+def _colours(model: TableModel, columns: list[str]) -> dict[str, Any]:
+    """Ordered classes run from blue to red, so that the worst never looks safe."""
+    if model.labels and (model.classes or not isinstance(model.labels[0], str)):
+        scale = LinearSegmentedColormap.from_list("", [COLOURS[0], "#e6b800", "#c00020"])
+        return dict(zip(columns, scale(np.linspace(0, 1, len(columns))), strict=True))
+    return dict(zip(columns, cycle(COLOURS), strict=False))
 
 
-def effect_plots(model: TableModel) -> Iterator[Plot]:
-    if not model.inputs_:
-        return
-    found = sweeps(model)
-    results = list(next(iter(found.values())))[:-2]
-    outputs = [results[1:]] if model.labels else [[name] for name in results[:MOST_TARGETS]]
-    if (own := importances(model.estimator_)) is not None and own.any():
-        yield Plot("What matters most", plot_importances(own))
-    for columns in outputs:
-        label = "probability" if model.labels else columns[0]
-        swings = {name: np.ptp(sweep[columns], axis=0).max() for name, sweep in found.items()}
-        ranked = pd.Series(swings, name=f"how far it moves the {label}").sort_values(
-            ascending=False
-        )
-        if own is None and len(outputs) == 1:
-            yield Plot("What matters most", plot_importances(ranked))
-        if moving := {name: found[name] for name in ranked[ranked > 0].index[:_MOST_PANELS]}:
-            title = "Each input's effect" + f" on the {label}" * (len(outputs) > 1)
-            yield Plot(title, _plot_sweeps(moving, columns, label), _NOTE)
-
-
-def _plot_sweeps(found: dict[str, pd.DataFrame], columns: list[str], label: str) -> Figure:
+def _plot_sweeps(found: dict[str, pd.DataFrame], colours: dict[str, Any], label: str) -> Figure:
     with panels(len(found), 2.4, 2.2) as (figure, grid):
         for axes, (name, sweep) in zip(grid, found.items(), strict=True):
             axes.sharey(grid[0])
             axes.set_xlabel(wrapped(name, 28))
-            for k, column in enumerate(columns):
-                _draw_sweep(axes, sweep[column], sweep["outside"], COLOURS[k % len(COLOURS)])
+            for column, colour in colours.items():
+                _draw_sweep(axes, sweep[column], sweep["outside"], colour)
         figure.supylabel(shortened(label, 36), fontsize="medium")
-        if len(columns) > 1:
-            keys = [
-                Line2D([], [], color=COLOURS[k % len(COLOURS)], label=column)
-                for k, column in enumerate(columns)
-            ]
-            add_legend(figure, keys, loc="outside upper right", ncols=min(len(keys), 4))
+        if len(colours) > 1:
+            keys = [Line2D([], [], color=colour, label=name) for name, colour in colours.items()]
+            add_legend(figure, keys, loc="outside upper right", ncols=min(len(keys), len(grid), 4))
     return figure
 
 
-def _draw_sweep(axes: Axes, values: pd.Series, outside: pd.Series, colour: str) -> None:
+def _draw_sweep(axes: Axes, values: pd.Series, outside: pd.Series, colour: Any) -> None:
     if values.index.dtype.kind == "f":
         axes.plot(values, ":", color=colour)
         axes.plot(values.mask(outside), color=colour)
@@ -99,6 +110,6 @@ def _draw_sweep(axes: Axes, values: pd.Series, outside: pd.Series, colour: str) 
     else:
         axes.plot(values.to_numpy(), "o", color=colour, markersize=4)
         names = [shortened(name, 12) for name in values.index]
-        upright = len(names) * max(map(len, names)) > 20
+        upright = len(names) * max(map(cell_len, names)) > 30
         axes.set_xticks(range(len(names)), names, rotation=90 * upright, fontsize=7)
         axes.set_xlim(-0.5, len(names) - 0.5)

@@ -66,10 +66,6 @@ def row_report(model: Any, table: pd.DataFrame, number: int | None = None) -> Re
     return replace(whole, title=title, summary=summary, parts=parts, facts=facts)
 
 
-def workings(model: TableModel) -> list[Listing | Table]:
-    return [*findings(model), *rules(model)]
-
-
 def _fired_table(fired: pd.DataFrame) -> Table:
     fired = fired.round({"share": 3, "membership": 3})
     strong = fired[fired["share"] >= min(_LEAST_SHARE, fired["share"].max())]

@@ -12,6 +12,7 @@ from matplotlib.ticker import MaxNLocator
 from ..reporting.figures import COLOURS, GREY, INK, drawing, panels
 from ..reporting.report import Plot
 from ..reporting.text import shortened, wrapped
+from .describing import cell_text
 from .inputs import label_text
 from .model import TableModel
 from .scoreboard import losses, main_metric
@@ -48,7 +49,7 @@ def plot_errors(rows: pd.DataFrame, target: str) -> Figure:
             left.plot(
                 actual[outside], predicted[outside], "o", label=label, **style | {"alpha": 0.8}
             )
-            left.legend(loc="upper left", handletextpad=0)
+            left.legend(loc="upper left", handletextpad=0, markerscale=5 / style["ms"])
         ends = min(*left.get_xlim(), *left.get_ylim()), max(*left.get_xlim(), *left.get_ylim())
         left.plot(ends, ends, color=INK, lw=0.8)
         left.set(xlim=ends, ylim=ends)
@@ -152,7 +153,7 @@ def plot_recipe(recipe: Mapping[str, Any], ranges: Mapping[str, tuple[float, flo
             where = (recipe[name] - low) / (high - low)
             axes.plot([0, 1], [place, place], color="#dde2e7", lw=5, solid_capstyle="butt")
             axes.plot(where, place, "o", color=COLOURS[0])
-            axes.text(where, place - 0.2, f"{recipe[name]:.5g}", color=COLOURS[0], ha="center")
+            axes.text(where, place - 0.2, cell_text(recipe[name], 4), color=COLOURS[0], ha="center")
             axes.text(-0.025, place, f"{low:.5g}", ha="right", va="center", color="#59636e")
             axes.text(1.025, place, f"{high:.5g}", va="center", color="#59636e")
         axes.set_yticks(range(len(ranges)), [shortened(name, 40) for name in ranges])

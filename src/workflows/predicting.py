@@ -7,11 +7,11 @@ from typing import Any
 
 import pandas as pd
 
-from ..reporting.report import WARNING, Block, Listing, Plot, Report
+from ..reporting.report import WARNING, Block, Listing, Plot, Report, warnings_among
 from ..reporting.table import Table
 from .columns import folded
 from .dataset import read_targets
-from .describing import cell_text
+from .describing import cell_text, workings
 from .forecasting.model import SeriesModel
 from .inputs import column_of
 from .model import TableModel
@@ -41,19 +41,30 @@ class Prediction:
         summary = f"{count:,} row(s) were assessed; the model covers {count - outside:,} of them."
         facts = {"rows": count, "outside": outside, "scores": self.scores or None}
         return Report(
-            f"Predictions of {', '.join(self.model.estimator_.target_names_)}",
-            f"{summary} {verdict(self.scores)}" if self.scores else summary,
+            f"Predictions of {', '.join(self._targets)}",
+            " ".join([summary, *self._verdicts()]),
             [*score_tables(self.scores), self._details, self._about_the_model],
             facts | ({"predictions": self.table} if with_rows else {}),
             self.notes,
         )
+
+    @property
+    def _targets(self) -> list[str]:
+        model = self.model
+        return [model.target.name] if isinstance(model, SeriesModel) else model.targets_
+
+    def _verdicts(self) -> Iterator[str]:
+        if self.scores:
+            yield f"{verdict(self.scores)} That flatters the model if it was trained on these rows."
+        if held_out := self.model.held_out_:
+            yield verdict(held_out, next(iter(held_out["models"])))
 
     def _details(self) -> Iterator[Block]:
         from .forecasting.plots import plot_predictions
         from .plots import plot_distributions, score_plots
 
         if self.scores:
-            yield f"{glossary(self.scores)} Rows that the model was trained on flatter it."
+            yield glossary(self.scores)
             yield from score_plots(self.scores, self.scored_rows)
         if isinstance(self.model, SeriesModel):
             yield Plot("Forecasts", plot_predictions(*self._series(self.model)))
@@ -81,8 +92,6 @@ class Prediction:
         return Table(title, header, cells, note * (len(shown) < len(rows)))
 
     def _about_the_model(self) -> Iterator[Block]:
-        from .explaining import workings
-
         yield Listing("The model", self.model.estimator_.summary())
         yield from score_tables(self.model.held_out_)[:1]
         if isinstance(self.model, TableModel):
@@ -100,7 +109,7 @@ def predict_table(model: Any, table: pd.DataFrame, miss_cost: float | None = Non
             raise ValueError("a miss cost is for classes, and this is a regression")
         model = copy(model).set_params(miss_cost=miss_cost)
     assessed, notes = model.assess(table), list(table.attrs.get("notes", []))
-    notes += [note for note in model.held_out_.get("notes", []) if note.startswith(WARNING)]
+    notes += warnings_among(model.held_out_.get("notes", []))
     scores, scored = {}, None
     if {folded(name) for name in model.targets_} <= {folded(name) for name in table}:
         try:

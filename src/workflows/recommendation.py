@@ -3,10 +3,12 @@
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass, field, replace
+from itertools import chain
 from typing import Any
 
-from ..reporting.report import WARNING, Block, Plot, Report
+from ..reporting.report import Block, Plot, Report, warnings_among
 from ..reporting.table import Table
+from .describing import workings
 from .model import TableModel
 from .scoreboard import score_tables
 
@@ -41,19 +43,13 @@ class Recommendation:
         return {k: v for k, v in asdict(replace(self, models=())).items() if k != "models"}
 
     def report(self) -> Report:
-        notes = self.notes + [
-            note
-            for model in self.models
-            for note in model.held_out_.get("notes", [])
-            if note.startswith(WARNING)
-        ]
-        summary = f"{self.message} It costs {_part_of(self.cost, self.cost)}."
+        notes = chain(self.notes, *(model.held_out_.get("notes", []) for model in self.models))
+        summary = f"{self.message} The recipe below costs {_part_of(self.cost, self.cost)}."
         parts = [*self.tables(), self.message, self._evidence]
         title = f"A recipe for {', '.join(self.outputs)}"
-        return Report(title, summary, parts, self.to_dict(), notes, self.seed)
+        return Report(title, summary, parts, self.to_dict(), warnings_among(notes), self.seed)
 
     def _evidence(self) -> Iterator[Block]:
-        from .explaining import workings
         from .plots import plot_recipe
 
         if free := {name: ends for name, ends in self.allowed.items() if ends[0] < ends[1]}:
@@ -82,7 +78,7 @@ class Recommendation:
         header = ["output", "wanted", "predicted", "held-out RMSE", ""]
         return [
             Table(title, ["input", "amount", "allowed", "price", "cost"], amounts),
-            Table("What the model expects of it", header, outputs, labels=2),
+            Table("What the model expects of it", header, outputs, "\n".join(self.notes), labels=2),
         ]
 
     def _amount(self, name: str, value: Any) -> list[str]:
@@ -99,7 +95,7 @@ class Recommendation:
         return [name, *amount, f"{price:g}", _part_of(price * value, self.cost)]
 
     def __str__(self) -> str:
-        return "\n\n".join([str(self.report()), *self.notes])
+        return str(self.report())
 
 
 def _span(low: float | None, high: float | None) -> str:

@@ -50,13 +50,14 @@ def verdict(found: Scores, name: str | None = None) -> str:
     """How this model, or else the best, did beside the baseline."""
     *rivals, baseline = models = found["models"]
     metric, clauses = main_metric(models[baseline]), []
-    form = ".1%" if metric == "accuracy" else ".4g"
+    form = ".1%" if metric == "accuracy" else ".5g"
     for target in models[baseline]["metrics"]:
         loss = losses(models, target)
         best = name or min(rivals, key=loss.__getitem__)
         clauses.append(
-            f"{best} has an {metric} of {abs(loss[best]):{form}} for {target}, against "
-            f"{abs(loss[baseline]):{form}} for the baseline ({baseline})"
+            f"the {metric} for {target} is {abs(loss[best]):{form}}"
+            + f" with {best}" * (len(rivals) > 1)
+            + f", against {abs(loss[baseline]):{form}} for the baseline ({baseline})"
         )
     return f"On {found['method']}, {'; '.join(clauses)}."
 
@@ -143,7 +144,7 @@ def _with_spread(metrics: dict[str, Any], name: str) -> str:
     if (metric := metrics.get(name)) is None:
         return ""
     size = abs(metric["mean"])
-    style = f".{max(4 - len(str(int(size))), 0)}f"
+    style = f"z.{max(4 - len(str(int(size))), 0)}f"
     has_units = "accuracy" not in metrics and name not in ("R²", "NMSE")
     if size >= 1e7 or (has_units and size < 0.01):
         style = ".2e"

@@ -34,7 +34,7 @@ def plot_selection(selector: GreyMICSelector, X: ArrayLike) -> Figure:
     with drawing(margin + side + 3, 2 * margin + side + kept_side + 0.4) as figure:
         upper, lower = figure.subfigures(2, height_ratios=[margin + side, margin + kept_side])
         ranking, before = upper.subplots(1, 2, sharey=True, width_ratios=[2.6, side])
-        add_legend(lower, _draw_grades(ranking, shown), loc="outside upper left", ncols=2)
+        add_legend(figure, _draw_grades(ranking, shown), loc="outside upper left", ncols=2)
         after = lower.add_subplot(box_aspect=1)
         for axes, rows, when in ((before, np.ones_like(kept), "before"), (after, kept, "after")):
             image = axes.imshow(
@@ -61,5 +61,6 @@ def _draw_grades(axes: Axes, shown: pd.DataFrame) -> list[Line2D]:
         keys += axes.plot(own[kept], places[kept], label=label, **style)
         axes.plot(own[~kept], places[~kept], mfc="none", **style)
     axes.set_title("Grey grade (hollow: pruned)")
+    axes.locator_params("x", nbins=4)
     axes.tick_params("y", labelsize=7)
     return keys
