@@ -170,6 +170,8 @@ class _HeldOut(Struct):
     method: str
     models: Annotated[dict[str, _ModelScores], Meta(min_length=1)]
     tolerances: dict[str, _Tolerance] = {}
+    notes: list[str] = []
+    seed: int = 0
     steps: _Steps = field(default_factory=lambda: _Steps([], {}))
 
 

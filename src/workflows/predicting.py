@@ -76,7 +76,7 @@ class Prediction:
 
     def _series(self, model: SeriesModel) -> tuple[pd.Series, pd.Series]:
         """The target, and what was forecast for the same step from the horizon."""
-        series, found = model._forecast(self.table)
+        series, found = model.forecast(self.table)
         horizon = model.estimator_.steps_[-1]
         predicted = pd.Series(found[:, -1], series.y.index, name=f"forecast, {horizon} ahead")
         return series.y, predicted.shift(horizon)

@@ -101,8 +101,6 @@ def recommend(
         prices=costs,
         allowed=allowed,
         notes=_notes(models, table, allowed, costs, all(met.values()) and not margin),
-        seed=seed,
-        models=models,
     )
 
 

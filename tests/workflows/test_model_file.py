@@ -123,7 +123,7 @@ if find_spec("torch"):
 def answers(model, rows):
     model = getattr(model, "best_estimator_", model)
     if isinstance(model, TableModel | SeriesModel):
-        return predict_table(model, rows)[0].to_dict("list"), model.held_out_
+        return predict_table(model, rows).table.to_dict("list"), model.held_out_
     if isinstance(model, models.RidgeForecaster):
         return model.predict(rows, Y)
     found = [model.predict(rows).tolist(), model.outside(rows), model.summary()]

@@ -14,8 +14,7 @@ import pytest
 
 import qevo
 from qevo.files import read_archive, write_archive
-from qevo.workflows import TableModel, predict_table, score_tables
-from qevo.workflows.explaining import describe
+from qevo.workflows import TableModel, model_report, predict_table, score_tables
 from qevo.workflows.kinds import KINDS
 from qevo.workflows.model_file import is_forecaster, load_for_tables
 
@@ -34,7 +33,7 @@ def stored(name):
 
 def answers(model):
     if is_forecaster(model):
-        return predict_table(model, SERIES)[0][2:]
+        return predict_table(model, SERIES).table[2:]
     if isinstance(model, TableModel) or hasattr(model, "feature_names_in_"):
         return load_for_tables(model).assess(ROWS)
     return pd.DataFrame(model.predict(ROWS[["a", "b"]].to_numpy())).rename(columns=str)
@@ -165,5 +164,5 @@ def test_a_randomly_damaged_file_works_or_gets_a_value_error(name, tmp_path):
         )
         score_tables(getattr(model, "held_out_", {}))
         if isinstance(model, TableModel):
-            assert describe(model)
+            assert str(model_report(model))
         qevo.save(model, tmp_path / "m.qevo")

@@ -68,11 +68,11 @@ class SeriesModel:
 
     def assess(self, table: pd.DataFrame) -> pd.DataFrame:
         """For each row: what is forecast there, with intervals; `outside`; and `why` it is."""
-        return self._assess(table, *self._forecast(table))
+        return self._assess(table, *self.forecast(table))
 
     def next_values(self, table: pd.DataFrame) -> pd.DataFrame:
         """What is forecast at the newest row that holds anything, with intervals."""
-        series, found = self._forecast(table)
+        series, found = self.forecast(table)
         read = series.X.join(series.y) if self._sees_past else series.X
         origin = np.flatnonzero(read.notna().any(axis=1)).max(initial=0)
         if np.isnan(found[origin]).any():
@@ -84,7 +84,7 @@ class SeriesModel:
 
     def predict_table(self, table: pd.DataFrame) -> tuple[pd.DataFrame, Scores, list[str]]:
         """The table with each row's assessment; scores on the rows that are new; and notes."""
-        series, found = self._forecast(table)
+        series, found = self.forecast(table)
         assessed, steps = self._assess(table, series, found), self.estimator_.steps_
         notes = [*table.attrs.get("notes", []), *series.timeline.notes]
         blank = assessed.iloc[:, 0].isna()
@@ -108,7 +108,8 @@ class SeriesModel:
     def _sees_past(self) -> bool:
         return bool(self.estimator_.channels_.sees_past)
 
-    def _forecast(self, table: pd.DataFrame) -> tuple[Series, Floats]:
+    def forecast(self, table: pd.DataFrame) -> tuple[Series, Floats]:
+        """The table in even steps, and what is forecast at each, as [origin, step]."""
         table = with_time_as_column(table)
         if not self._sees_past and folded(self.target.name) not in map(folded, table):
             table = table.assign(**{self.target.name: np.nan})
