@@ -1,6 +1,5 @@
 """What a table is to be used for: its inputs, its targets, and the kind of task."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self
@@ -9,17 +8,16 @@ import numpy as np
 import pandas as pd
 from pandas.api.types import is_numeric_dtype
 
-from ..models.decisions import class_ranks
-from ..numerics.jit import Ints
+from ..numerics.arrays import Ints
 from ..optim.checks import check_name, check_number
 from . import repeats, screening
-from .cells import as_number, is_number
-from .columns import Names, find_column, find_columns, folded
-from .inputs import as_labels, as_numbers, label_text
+from .columns import Names, as_name, find_column, find_columns, match_columns
+from .inputs import as_numbers
+from .screening import choose_inputs
 from .steps import NO_STEPS, Steps
+from .targets import as_classes, class_order, guess_task, read_targets
 
 MIN_ROWS = 6
-_MOST_CODES = 10  # whole numbers with more distinct values than this are a quantity
 
 
 @dataclass(frozen=True, eq=False)
@@ -90,7 +88,9 @@ class Dataset:
 
     def like(self, table: pd.DataFrame) -> Self:
         """Another table's rows, with these columns."""
-        inputs = {name: table[find_column(table, name)] for name in self.inputs}
+        table = _with_plain_labels(table)
+        found = match_columns(table, list(self.inputs))
+        inputs = {name: table[own] for name, own in zip(self.inputs, found, strict=True)}
         for name, column in inputs.items():
             if is_numeric_dtype(self.inputs[name]):
                 inputs[name] = pd.Series(as_numbers(column), table.index)
@@ -118,39 +118,13 @@ def prepare(
     Rows with identical inputs are repeats. A reading over `outlier_sigma` deviations from their
     mean is dropped, unless that is 0; with `average_repeats` the rest then become one row.
     """
-    table = table.rename(columns=str)
-    if not table.index.is_unique:
-        table = table.reset_index(drop=True)
+    table = _with_plain_labels(table)
     names, notes = find_columns(table, target), list(table.attrs.get("notes", []))
     missing = table.attrs.get("missing", [])
     steps, table = steps.extend(table, names, notes)
     names += [steps.sum_as] if steps.sum_as else []
-    known = table[names].notna().all(axis=1)
-    if not known.all():
-        notes.append(f"left out {(~known).sum()} row(s) with no target")
-    table = table[known]
-    if len(table) < MIN_ROWS:
-        raise ValueError(
-            f"the table has {len(table)} row(s) with a target; {MIN_ROWS} is the least"
-        )
-
-    if task is not None:
-        check_name("task", task, ["classify", "regress"])
-    if classes is not None and task == "regress":
-        raise ValueError("--classes is for classifying, not for --task regress")
-    task = task or ("classify" if classes is not None else _guess_task(table[names]))
-    if task == "classify":
-        if len(names) > 1:
-            raise ValueError("only one column at a time can be classified; or pass --task regress")
-        targets = _as_classes(table[names[0]]).to_frame()
-        classes = None if classes is None else _parse_classes(classes, targets[names[0]])
-    else:
-        targets = read_targets(table, names, None)
-    for name, column in targets.items():
-        if column.nunique() < 2:
-            raise ValueError(f"the target {name!r} has only one value")
-
-    table = table.loc[targets.index]
+    targets, task, order = _targets(table, names, task, classes, notes)
+    table = table if len(targets) == len(table) else table.loc[targets.index]
     groups = None if group is None else _groups(table[find_column(table, group)])
     if groups is not None and not features:
         drop = [*find_columns(table, drop), str(groups.name)]
@@ -167,11 +141,57 @@ def prepare(
         for _, column in (*inputs.items(), *targets.items()):
             if is_numeric_dtype(column):
                 screening.check_for_gap_markers(column)
-    order = None if classes is None else list(classes)
     data = Dataset(
         inputs, targets, task, order, notes, missing, groups, steps, steps.side_columns(table)
     )
     return _treat_repeats(data, check_number("outlier_sigma", outlier_sigma, 0), average_repeats)
+
+
+def _with_plain_labels(table: pd.DataFrame) -> pd.DataFrame:
+    """Names of text for its columns, and a label of its own for each row."""
+    if not isinstance(table, pd.DataFrame):
+        raise TypeError(f"prepare takes a DataFrame, not {type(table).__name__}; see read_table")
+    table = table.set_axis([as_name(label) for label in table.columns], axis=1)
+    match_columns(table, list(table))
+    return table if table.index.is_unique else table.reset_index(drop=True)
+
+
+def _targets(
+    table: pd.DataFrame,
+    names: list[str],
+    task: str | None,
+    classes: str | Sequence[Any] | None,
+    notes: list[str],
+) -> tuple[pd.DataFrame, str, list[Any] | None]:
+    """For the rows that have them; with the task, and the classes' order."""
+    if task is not None:
+        check_name("task", task, ["classify", "regress"])
+    if classes is not None and task == "regress":
+        raise ValueError("--classes is for classifying, not for --task regress")
+    if not names:
+        raise ValueError("name a column to predict")
+    targets, order = table[names].dropna(), None
+    if len(targets) >= MIN_ROWS:
+        task = task or ("classify" if classes is not None else guess_task(targets))
+        if task == "regress":
+            columns = {n: screening.numbers_if_possible(c, notes) for n, c in targets.items()}
+            targets = read_targets(pd.DataFrame(columns), names, None)
+        elif len(names) > 1:
+            raise ValueError("only one column at a time can be classified; or pass --task regress")
+        else:
+            labels = as_classes(targets[names[0]])
+            order, targets = class_order(classes, targets[names[0]], labels), labels.to_frame()
+    if task is None or len(targets) < MIN_ROWS:
+        raise ValueError(
+            f"the table has {len(targets)} row(s) with a value of {', '.join(names)}; "
+            f"{MIN_ROWS} is the least"
+        )
+    if len(targets) < len(table):
+        notes.append(f"left out {len(table) - len(targets)} row(s) with no target")
+    for name, column in targets.items():
+        if (column == column.iloc[0]).all():
+            raise ValueError(f"the target {name!r} has only one value")
+    return targets, task, order
 
 
 def _groups(column: pd.Series) -> pd.Series:
@@ -200,95 +220,3 @@ def _treat_repeats(data: Dataset, sigma: float, average: bool) -> Dataset:
         if len(data) < MIN_ROWS:
             raise ValueError(f"averaging leaves {len(data)} row(s); {MIN_ROWS} is the least")
     return data
-
-
-def read_targets(table: pd.DataFrame, names: list[str], labels: list[Any] | None) -> pd.DataFrame:
-    """The rows that have targets: numbers, or else some of these labels."""
-    columns = {name: table[find_column(table, name)] for name in names}
-    if labels is None:
-        return pd.DataFrame({n: as_numbers(c) for n, c in columns.items()}, table.index).dropna()
-    column = columns[names[0]].dropna()
-    spellings = {label_text(label): label for label in labels}
-    for row, cell in zip(column.index, cells := as_labels(column), strict=True):
-        if cell not in spellings:
-            check_name(f"class, in row {row} of column {column.name!r},", cell, spellings)
-    return pd.DataFrame({names[0]: [spellings[cell] for cell in cells]}, column.index)
-
-
-def _guess_task(targets: pd.DataFrame) -> str:
-    column = targets.iloc[:, 0]
-    if not is_numeric_dtype(column):
-        screening.check_for_strays(column)
-        return "classify"
-    is_code = not (column % 1).any() and column.nunique() <= min(_MOST_CODES, len(column) / 3)
-    return "classify" if is_code and targets.shape[1] == 1 else "regress"
-
-
-def _as_classes(column: pd.Series) -> pd.Series:
-    if column.nunique() > min(screening.MAX_CATEGORIES, len(column) / 2):
-        raise ValueError(
-            f"the target {column.name!r} has {column.nunique()} different values in "
-            f"{len(column)} rows, which is too many for classes"
-        )
-    if is_numeric_dtype(column) and not (column % 1).any():
-        return column.astype(np.int64)
-    labels = pd.Series(as_labels(column), column.index, object, column.name)
-    spellings: dict[str, str] = {}
-    for label in labels.unique():
-        if (other := spellings.setdefault(folded(label), label)) != label:
-            raise ValueError(f"{column.name!r} has both {other!r} and {label!r}; use one spelling")
-    return labels
-
-
-def _parse_classes(classes: str | Sequence[Any], labels: pd.Series) -> list[Any]:
-    """The user's order, in the labels' own type."""
-    given = re.split("[,，、]", classes) if isinstance(classes, str) else classes
-    order: list[Any] = [label_text(label).strip() for label in given]
-    if is_numeric_dtype(labels) and all(map(is_number, order)):
-        order = [int(as_number(label, ".") or 0) for label in order]
-    class_ranks(np.unique(labels), order)
-    return order
-
-
-def _numbers_if_possible(column: pd.Series) -> pd.Series:
-    if is_numeric_dtype(column) or not all(map(is_number, as_labels(column.dropna()))):
-        return column
-    return pd.Series(as_numbers(column), column.index, name=column.name)
-
-
-def choose_inputs(
-    table: pd.DataFrame,
-    targets: pd.DataFrame,
-    features: Names,
-    drop: Names,
-    classify: bool,
-    notes: list[str],
-) -> pd.DataFrame:
-    named, dropped = find_columns(table, features), find_columns(table, drop)
-    if both := set(named) & set(targets):
-        raise ValueError(f"{both.pop()!r} is the target, so it cannot be an input too")
-    chosen, warnings = {}, []
-    for name in named or table.columns:
-        if name in dropped or name in targets:
-            continue
-        column = _numbers_if_possible(table[name])
-        reason = screening.unusable(column, bool(named))
-        if reason and named:
-            raise ValueError(f"{name!r} cannot be an input: it {reason}")
-        given_away = [t for t in targets if screening.restates(column, targets[t], classify)]
-        if given_away and named:
-            warnings.append(f"{name!r} gives {given_away[0]!r} away")
-        elif given_away:
-            reason = reason or f"gives {given_away[0]!r} away"
-        if reason:
-            notes.append(f"left out {name!r}, which {reason}")
-        else:
-            chosen[name] = column
-
-    inputs = pd.DataFrame(chosen, table.index)
-    for _, target in targets.items():
-        warnings = warnings or screening.suspicions(inputs, target, classify)
-    notes += [f"WARNING: {text}, so the scores may mean nothing; see --drop" for text in warnings]
-    if text := [name for name in chosen if not is_numeric_dtype(inputs[name])]:
-        notes.append(f"took as categories: {', '.join(text)}")
-    return inputs

@@ -21,6 +21,8 @@ def repeats(inputs: pd.DataFrame) -> Ints:
 
 def outliers(targets: pd.DataFrame, codes: Ints, sigmas: float) -> Flags:
     """Rows with a target more than this many sample deviations from the mean of its repeats."""
+    if np.bincount(codes).max() < 3:  # two readings are equally far from their mean
+        return np.zeros(len(codes), bool)
     by_recipe = targets.groupby(codes)
     distances, spread = (targets - by_recipe.transform("mean")).abs(), by_recipe.transform("std")
     return ((distances > sigmas * spread) & (spread > 0)).any(axis=1).to_numpy()

@@ -1,71 +1,117 @@
 """Which columns are fit to be inputs."""
 
 import re
+from contextlib import suppress
 
 import numpy as np
 import pandas as pd
 from pandas.api.types import is_numeric_dtype
 
+from ..numerics.arrays import Floats
+from . import leaks
 from .cells import NO_NUMBER, is_number
-from .inputs import as_labels, as_numbers
+from .columns import Names, find_columns
+from .inputs import are_percentages, as_labels, as_numbers
 
 MAX_CATEGORIES = 50
+MAX_ENCODED_CELLS = 250_000_000
 
+_SAMPLE = 500  # cells, which show what kind a column is
 _DATE_OR_TIME = re.compile(
-    r"\d{1,4}[-/.年:]\d{1,2}[-/.月:]\d{1,4}|\d{1,2}:\d\d|\d{4}[-/年]\d\d?月?$"
+    r"\d{1,4}[-/.年:]\d{1,2}[-/.月:]\d{1,4}|\d{1,2}:\d\d|\d{4}[-/年]\d\d?月?$|\d\d?月\d\d?日"
+    r"|(\d\d?[- ])?(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*[- ]\d\d?\b.*\d$"
+    r"|\d\d?[- ](jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)",
+    re.IGNORECASE,
 )
 _QUANTITY = re.compile(r"[<>≤≥~≈$¥€£(]?\s*[+-]?\d+([.,]\d+)*\s*[^\d]{0,8}\d?")
-_IDENTIFIER = re.compile(r"(^|[\W_])id$|编号|序号", re.IGNORECASE)
-_SERIAL = re.compile(r"(^|[\W_])(no\.?|row)$|^(index|#)$", re.IGNORECASE)
+_IDENTIFIER = re.compile(r"(?i:(^|[\W_])id)$|[a-z]I[Dd]$|编号|序号|样[本品]号|孔号")
+_NAMELESS = re.compile(r"(column|Unnamed:) \d+$")
+_SERIAL = re.compile(rf"(^|[\W_])(no\.?|row)$|^(index|#)$|^{_NAMELESS.pattern}", re.IGNORECASE)
+_DATE_NAME = re.compile(r"(^|[\W_])date($|[\W_]|time)|timestamp|日期|时间戳", re.IGNORECASE)
 _GAP_MARKERS = (-99, -99.9, -200, -999, -999.9, -9999, -99999, 9999, 99999)
 
 
-def unusable(column: pd.Series, named: bool) -> str:
-    """Why this column cannot be an input, or "". One that the user `named` gets more trust."""
-    known = column.dropna()
-    distinct = known.nunique()
-    if distinct < 2:
-        return "has only one value" if distinct else "is empty"
+def choose_inputs(
+    table: pd.DataFrame,
+    targets: pd.DataFrame,
+    features: Names,
+    drop: Names,
+    classify: bool,
+    notes: list[str],
+) -> pd.DataFrame:
+    named, dropped = find_columns(table, features), find_columns(table, drop)
+    if both := set(named) & set(targets):
+        raise ValueError(f"{both.pop()!r} is the target, so it cannot be an input too")
+    chosen, warnings = {}, {}
+    for name in named or table.columns:
+        if name in dropped or name in targets:
+            continue
+        column = numbers_if_possible(table[name], notes)
+        reason = _unusable(column, bool(named))
+        if reason and named:
+            raise ValueError(f"{name!r} cannot be an input: it {reason}")
+        given_away = [t for t, y in targets.items() if leaks.restates(column, y, classify)]
+        if given_away and named:
+            warnings[name] = f"{name!r} gives {given_away[0]!r} away"
+        elif given_away:
+            reason = reason or f"gives {given_away[0]!r} away"
+        if reason:
+            notes.append(f"left out {name!r}, which {reason}")
+        else:
+            chosen[name] = column
+
+    inputs = pd.DataFrame(chosen, table.index, copy=False)
+    others = inputs.drop(columns=list(warnings))
+    suspected = [text for _, y in targets.items() for text in leaks.suspicions(others, y, classify)]
+    for text in (*warnings.values(), *suspected):
+        notes.append(f"WARNING: {text}, so the scores may mean nothing; see --drop")
+    if texts := [name for name, column in chosen.items() if not is_numeric_dtype(column)]:
+        notes.append(f"took as categories: {', '.join(texts)}")
+        _check_encoded_size(inputs, texts)
+    return inputs
+
+
+def numbers_if_possible(column: pd.Series, notes: list[str]) -> pd.Series:
+    """Numbers stored as text, or in one of pandas' own types, become plain ones."""
     if is_numeric_dtype(column):
-        if named or (known % 1).any():
-            return ""
-        steps = np.abs(np.diff(np.sort(known.to_numpy(np.float64))))
-        in_order = known.is_monotonic_increasing or known.is_monotonic_decreasing
-        counts = (in_order and (steps == 1).mean() > 0.8) or _SERIAL.search(str(column.name))
-        if counts and distinct == len(known) > 9:
-            return "numbers the rows"
-        return "is an identifier" if _IDENTIFIER.search(str(column.name)) else ""
-    cells = as_labels(known)[:500]
-    if np.mean([bool(_DATE_OR_TIME.match(cell)) for cell in cells]) > 0.5:
-        return "holds dates or times"
-    check_for_strays(column)
-    if distinct > (MAX_CATEGORIES if named else min(20, len(known) / 3)):
-        return f"is text with {distinct} different values"
-    return ""
+        plain = isinstance(column.dtype, np.dtype)
+    elif isinstance(column.dtype, pd.CategoricalDtype) and column.nunique() <= MAX_CATEGORIES:
+        plain = True
+    else:
+        plain = not any(is_number(cell.strip("%％ ")) for cell in _sample(column))
+    if not plain:
+        with suppress(ValueError):
+            numbers = pd.Series(as_numbers(column), column.index, name=column.name)
+            if are_percentages(column):
+                notes.append(f"read the percentages in {column.name!r} as fractions: 12% is 0.12")
+            return numbers
+    return column
 
 
 def check_for_strays(column: pd.Series) -> None:
     """Refuse a column of numbers with a few words in it, or with units typed in its cells."""
-    cells = [cell for cell in set(as_labels(column)) if cell not in NO_NUMBER]
-    numbers = sum(map(is_number, cells))
+    if isinstance(column.dtype, pd.CategoricalDtype):
+        return
+    rows = _sample(column)
+    cells = set(rows)
     quantities = [cell for cell in cells if _QUANTITY.fullmatch(cell)]
     measured = len(quantities) > 10 or any(re.search(r"\d[.,]\d|%", cell) for cell in quantities)
-    rows_of_numbers = np.mean([is_number(cell) for cell in as_labels(column.dropna())[:500]])
-    if (
-        rows_of_numbers > 0.8
-        or numbers > len(cells) / 2
-        or (measured and len(quantities) > len(cells) / 2)
-    ):
-        try:
-            as_numbers(column)
-        except ValueError as error:
-            raise ValueError(f"{error}; correct it, or pass --missing or --drop") from None
+    if sum(map(is_number, rows)) > 0.8 * len(rows) or sum(map(is_number, cells)) > len(cells) / 2:
+        fix = "correct it"
+    elif measured and len(quantities) > len(cells) / 2:
+        fix = "keep units in the header"
+    else:
+        return
+    try:
+        as_numbers(column)
+    except ValueError as error:
+        raise ValueError(f"{error}; {fix}, or pass --missing or --drop") from None
 
 
 def check_for_gap_markers(column: pd.Series) -> None:
     """Refuse a value such as −999 that stands far from the rest, until the user says what it is."""
     values = as_numbers(column)
-    for marker in set(_GAP_MARKERS) & {np.nanmin(values), np.nanmax(values)}:
+    for marker in set(_GAP_MARKERS) & {np.fmin.reduce(values), np.fmax.reduce(values)}:
         if not ((values / marker > 0.25) & (values != marker)).any():
             raise ValueError(
                 f"column {column.name!r} holds {marker:g} in {(values == marker).sum()} row(s), "
@@ -74,53 +120,56 @@ def check_for_gap_markers(column: pd.Series) -> None:
             )
 
 
-def restates(column: pd.Series, target: pd.Series, classify: bool) -> bool:
-    """Whether the column is the target again: recoded, in coarser or finer classes, or rescaled."""
-    both = column.notna() & target.notna()
-    column, target = column[both], target[both]
-    if len(column) < 10 or column.nunique() < 2:
-        return False
-    if is_numeric_dtype(column) and not classify:
-        return abs(np.corrcoef(column.astype(float), target.astype(float))[0, 1]) > 1 - 1e-9
-    pairs = len(set(zip(column, target, strict=True)))
-    return classify and pairs == max(column.nunique(), target.nunique()) <= len(column) / 4
+def _unusable(column: pd.Series, named: bool) -> str:
+    """Why this column cannot be an input, or "". One that the user `named` gets more trust."""
+    name = str(column.name)
+    if is_numeric_dtype(column):
+        values = as_numbers(column)
+        known = values[~np.isnan(values)]
+        if not len(known) or known.min() == known.max():
+            return "has only one value" if len(known) else "is empty"
+        if not named and _NAMELESS.match(name) and len(known) < len(values) / 5:
+            return "has no name and is nearly empty"
+        return "" if named else _no_measurement(name, known)
+    if (distinct := column.nunique()) < 2:
+        return "has only one value" if distinct else "is empty"
+    cells = _sample(column)
+    dates = sum(bool(_DATE_OR_TIME.match(cell)) for cell in cells)
+    if column.dtype.kind in "mM" or dates > len(cells) / 2:
+        return "holds dates or times"
+    if not named and _IDENTIFIER.search(name):
+        return "is an identifier"
+    check_for_strays(column)
+    if distinct > (MAX_CATEGORIES if named else min(20, column.count() / 3)):
+        return f"is text with {distinct} different values"
+    return ""
 
 
-def suspicions(inputs: pd.DataFrame, target: pd.Series, classify: bool) -> list[str]:
-    """Inputs that predict the target so perfectly that it may have been computed from them."""
-    numbers = inputs.select_dtypes("number").iloc[:: 1 + len(inputs) // 20_000].astype(float)
-    found = []
-    for name, column in numbers.items():
-        known = column.dropna()
-        labels = target[known.index]
-        if len(known) < 20:
-            continue
-        if classify:
-            spans = known.groupby(labels).agg(["min", "max"]).sort_values("min").to_numpy()
-            perfect = len(spans) > 1 and (spans[1:, 0] > spans[:-1, 1]).all()
-        else:
-            perfect = known.nunique() > 1 and abs(known.rank().corr(labels.rank())) > 0.9999
-        if perfect:
-            found.append(f"{name!r} alone gives {target.name!r} away")
-    if not (found or classify) and (terms := _exact_terms(numbers, target[numbers.index])):
-        found.append(f"{target.name!r} is a weighted sum of {', '.join(map(repr, terms))}")
-    return found
+def _no_measurement(name: str, values: Floats) -> str:
+    if _DATE_NAME.search(name) and values.min() > 20_000:  # a spreadsheet's 45292, or 20240101
+        return "holds dates or times"
+    if (values != np.rint(values)).any():
+        return ""
+    steps = np.diff(values)
+    counts = ((steps > 0).all() or (steps < 0).all()) and (np.abs(steps) == 1).mean() > 0.8
+    if len(values) > 9 and (counts or (_SERIAL.search(name) and pd.Index(values).is_unique)):
+        return "numbers the rows"
+    return "is an identifier" if _IDENTIFIER.search(name) else ""
 
 
-def _exact_terms(numbers: pd.DataFrame, target: pd.Series) -> list[str]:
-    """Up to four columns that add up to the target, found by orthogonal matching pursuit."""
-    X = (numbers - numbers.mean()).fillna(0.0).to_numpy(copy=True)
-    residual = (target - target.mean()).to_numpy(np.float64, copy=True)
-    total, scales, terms = residual @ residual, (X**2).sum(axis=0), []
-    for _ in range(min(4, X.shape[1]) if len(X) >= 20 else 0):
-        sizes = (X**2).sum(axis=0)
-        gains = (residual @ X) ** 2 / np.where(sizes > 1e-12 * scales, sizes, np.inf)
-        if not gains.max() > 0:
-            break
-        terms.append(numbers.columns[gains.argmax()])
-        direction = X[:, gains.argmax()] / np.sqrt(sizes[gains.argmax()])
-        residual -= direction * (direction @ residual)
-        X -= np.outer(direction, direction @ X)
-        if residual @ residual < 1e-6 * total:
-            return terms
-    return []
+def _sample(column: pd.Series) -> list[str]:
+    """Cells from all along a column of text, less any that may be gaps."""
+    known = np.flatnonzero(column.notna().to_numpy())
+    cells = as_labels(column.iloc[known[:: 1 + len(known) // _SAMPLE]])
+    return [cell for cell in map(str.strip, cells) if cell not in NO_NUMBER]
+
+
+def _check_encoded_size(inputs: pd.DataFrame, texts: list[str]) -> None:
+    if inputs.size * MAX_CATEGORIES <= MAX_ENCODED_CELLS:
+        return
+    width = inputs.shape[1] - len(texts) + inputs[texts].nunique().sum()
+    if width * len(inputs) > MAX_ENCODED_CELLS:
+        raise ValueError(
+            f"with a column for each category, {len(inputs):,} rows of {width:,} inputs pass the "
+            f"limit of {MAX_ENCODED_CELLS:,} cells; --drop some of {', '.join(texts[:8])}"
+        )

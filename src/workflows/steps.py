@@ -78,7 +78,8 @@ class Steps:
             check_name("input to cluster on", name, needed)
         derive = {name: text for name, text in self.derive.items() if name in needed}
         withheld = [name for name in needed if name not in inputs]
-        return replace(self, derive=derive, withheld=withheld), pd.DataFrame(raw, inputs.index)
+        steps = replace(self, derive=derive, withheld=withheld)
+        return steps, pd.DataFrame(raw, inputs.index, copy=False)
 
     def side_columns(self, table: pd.DataFrame) -> pd.DataFrame:
         """What a fit needs to know of its rows, beside their inputs and targets."""
@@ -106,7 +107,7 @@ def _with_sum(table: pd.DataFrame, name: str, targets: list[str]) -> tuple[str, 
         total = pd.Series(as_numbers(table[name]), table.index).fillna(total)
     if len(targets) < 2 or name in targets:
         raise ValueError(f"--sum-as needs two or more targets other than {name!r} to add up")
-    return name, pd.concat([table.drop(columns=name, errors="ignore"), total.rename(name)], axis=1)
+    return name, _beside(table.drop(columns=name, errors="ignore"), total.rename(name))
 
 
 def _with_derived(table: pd.DataFrame, name: str, text: str, outputs: list[Any]) -> pd.DataFrame:
@@ -119,7 +120,12 @@ def _with_derived(table: pd.DataFrame, name: str, text: str, outputs: list[Any])
         if source in outputs:
             raise ValueError(f"{name} is derived from {source!r}, which a new row will not have")
     values = pd.Series(expression(lambda source: as_numbers(table[source])), table.index, name=name)
-    return pd.concat([table, values], axis=1)
+    return _beside(table, values)
+
+
+def _beside(table: pd.DataFrame, column: pd.Series) -> pd.DataFrame:
+    column.attrs = table.attrs  # concat keeps only those that all its parts share
+    return pd.concat([table, column], axis=1)
 
 
 def _within(table: pd.DataFrame, limits: Mapping[str, Any], notes: list[str]) -> pd.DataFrame:

@@ -2,7 +2,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from qevo.workflows import prepare, simulated_outbursts
+from qevo.workflows import prepare, screening, simulated_outbursts
+from qevo.workflows.inputs import Input, encode
 from qevo.workflows.splits import cross_validation, hold_out
 
 TABLE = simulated_outbursts()
@@ -17,6 +18,17 @@ LEVELS = TABLE.outburst.map({"none": 0, "ordinary": 1, "severe": 2})
         ("mine_id", np.arange(84) % 7, "is an identifier"),
         ("day", pd.date_range("2024-01-01", periods=84).astype(str), "holds dates"),
         ("remark", [f"note {chr(20000 + i)}" for i in range(84)], "is text with 84"),
+        ("SampleID", np.array(["7", "12", "12b"])[np.arange(84) % 3], "is an identifier"),
+        ("Unnamed: 0", np.arange(84) * 37 % 101, "numbers the rows"),
+        ("column 9", [1.5, 2.5] + [np.nan] * 82, "has no name"),
+        ("when", pd.date_range("2024-01-01", periods=84, tz="UTC"), "holds dates"),
+        ("when", pd.to_timedelta(np.arange(84) % 4, "h"), "holds dates"),
+        (
+            "when",
+            np.array(["3 Jan 2024", "Feb 7, 2024", "3月5日"])[np.arange(84) % 3],
+            "holds dates",
+        ),
+        ("日期", 45292 + 3 * np.arange(84), "holds dates"),
         ("seam", 3, "has only one value"),
         ("level", LEVELS, "gives 'outburst' away"),
         ("happened", np.where(LEVELS > 0, "yes", "no"), "gives 'outburst' away"),
@@ -41,11 +53,62 @@ def test_numbers_stored_as_text_are_numbers():
     assert prepare(padded, "outburst").inputs.depth[:2].tolist() == [0, 37]
 
 
+def test_percentages_are_fractions_as_in_a_spreadsheet():
+    cells = [f"{i * 37 % 500 / 10}%" for i in range(84)]
+    data = prepare(TABLE.assign(ash=cells, loss=cells[::-1]), "loss")
+    assert (data.task, data.y.iloc[-2]) == ("regress", 0.037)
+    assert data.inputs.ash[:3].tolist() == [0, 0.037, 0.074]
+    assert "percentages in 'loss' as fractions" in data.notes[0]
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda table: table.convert_dtypes(),
+        lambda table: table.astype(object),
+        lambda table: table.astype(str).fillna("-"),
+        lambda table: table.astype({"outburst": "category"}),
+        lambda table: table.set_axis([0] * len(table)),
+        lambda table: table.set_axis(pd.date_range("2024", periods=len(table))),
+        lambda table: table.set_axis(pd.MultiIndex.from_product([table, [""]]), axis=1),
+    ],
+    ids=["nullable", "objects", "text", "categorical", "one label", "dated", "two levels"],
+)
+@pytest.mark.parametrize("target", ["outburst", "firmness_f"])
+def test_any_kind_of_data_frame_gives_the_same_data(change, target):
+    table = with_cell("porosity_pct", np.nan).assign(wet=np.arange(84) % 5 == 0)
+    plain, changed = prepare(table, target), prepare(change(table), target)
+    assert (changed.task, changed.y.tolist()) == (plain.task, plain.y.tolist())
+    inputs = [Input.learn(column) for _, column in plain.inputs.items()]
+    expected, doubts = encode(inputs, table, ())
+    for rows in (changed.inputs, change(table)):
+        np.testing.assert_array_equal(encode(inputs, rows, ())[0], expected)
+        np.testing.assert_array_equal(encode(inputs, rows, ())[1], doubts)
+
+
+def test_numbered_columns_and_categoricals_mean_what_they_say():
+    assert list(prepare(TABLE.set_axis(range(6), axis=1), 5, drop=[0, 1]).inputs) == [*"234"]
+    order = ["severe", "ordinary", "none"]
+    table = TABLE.assign(
+        seam=pd.Categorical(np.arange(84) % 3), outburst=pd.Categorical(TABLE.outburst, order, True)
+    )
+    data = prepare(table, "outburst")
+    assert (data.classes, Input.learn(data.inputs.seam).categories) == (order, ["0", "1", "2"])
+
+
+def test_too_many_categories_for_the_rows_are_refused(monkeypatch):
+    monkeypatch.setattr(screening, "MAX_ENCODED_CELLS", 2000)
+    with pytest.raises(ValueError, match=r"84 rows of 25 inputs pass .* --drop some of k"):
+        prepare(TABLE.assign(k=[chr(97 + i % 20) for i in range(84)]), "outburst")
+
+
 def test_subtler_give_aways_are_named():
     tonnes = TABLE.assign(tonnes=100 * LEVELS + np.linspace(0, 50, 84))
     assert "'tonnes' alone gives 'outburst' away" in prepare(tonnes, "outburst").notes[0]
     total = TABLE[INPUTS].assign(total=TABLE.porosity_pct - 3 * TABLE.firmness_f)
     assert "sum of 'porosity_pct', 'firmness_f'" in prepare(total, "total").notes[0]
+    graded = TABLE[INPUTS].assign(grade=np.where(TABLE.firmness_f > 0.5, "hard", "soft"))
+    assert "'grade' alone gives 'firmness_f' away" in prepare(graded, "firmness_f").notes[0]
     named = prepare(TABLE.assign(level=LEVELS), "outburst", features="level,firmness_f")
     assert list(named.inputs) == ["level", "firmness_f"]
     assert "WARNING: 'level' gives" in named.notes[0]
@@ -72,7 +135,8 @@ def with_cell(column, value):
         (with_cell("porosity_pct", "1.3 L"), {}, "row 9, column 'porosity_pct': '1.3 L'"),
         (with_cell("porosity_pct", "1.3 L"), {"target": "porosity_pct"}, "row 9"),
         (with_cell("porosity_pct", np.inf), {}, "row 9"),
-        (TABLE.assign(porosity_pct=TABLE.porosity_pct.astype(str) + "%"), {}, "not a number"),
+        (TABLE.assign(porosity_pct=TABLE.porosity_pct.astype(str) + " L"), {}, "units in the"),
+        (TABLE.set_axis([*"aabcd", "outburst"], axis=1), {}, "2 columns are named 'a'"),
         (with_cell("firmness_f", -999), {}, "--missing=-999"),
         (with_cell("outburst", "Severe"), {}, "use one spelling"),
         (TABLE, {"classes": "none,ordinary,sever"}, "did you mean 'sever'"),

@@ -16,7 +16,8 @@ _DATE = (
 )
 _STAMP = re.compile(rf"({_DATE})[T ,_]*(.*?) ?(Z|UTC|[+-]\d\d:?\d\d)?")
 _CLOCK = re.compile(
-    r"(\d\d?)(?:[:.时]?(\d\d)(?:[:.分]?(\d\d(?:\.\d+)?))?)?[时分秒]? ?([AP]M)?", re.IGNORECASE
+    r"([上下]午)? ?(\d\d?)(?:[:.时点]?(\d\d)(?:[:.分]?(\d\d(?:[.,]\d+)?))?)?[时点分秒]? ?([AP]M)?",
+    re.IGNORECASE,
 )
 _DAY_AND_MONTH = r"^(\d\d?)[-/.](\d\d?)[-/.]"
 _TIME_NAMES = re.compile(r"(date_?)?time(_?stamp)?(\(\w+\))?|date|时间|时间戳|日期")
@@ -25,7 +26,7 @@ _HOUR_NAMES = re.compile(r"time|hour|hr|时间|时刻|小时")
 
 def find_time_columns(table: pd.DataFrame) -> list[str]:
     """A column of dates, with one of clock times if they hold none; or a count named "time"."""
-    samples = {name: as_labels(column.dropna()[:200]) for name, column in table.items()}
+    samples = {name: as_labels(column.dropna().iloc[:200]) for name, column in table.items()}
 
     def first(test: Callable[[str, str], object], skip: str = "") -> list[str]:
         shares = {n: [bool(test(n, c)) for c in cells] for n, cells in samples.items() if n != skip}
@@ -82,8 +83,11 @@ def read_times(columns: pd.DataFrame, day_first: bool | None) -> tuple[pd.Series
     clock = pd.Series(pd.to_timedelta(seconds, "s"), text.index)
     readings = {first: _days(dates, first) + clock for first in _orders(dates, day_first)}
     # The wrong order turns the step from one day to the next into a month.
-    best = min(readings, key=lambda first: readings[first].sort_values().diff().max())
+    jumps = {first: times.sort_values().diff().max() for first, times in readings.items()}
+    best = min(jumps, key=jumps.__getitem__)
     times = readings[best]
+    if len(set(jumps.values())) < len(jumps):  # one day's rows must not settle later tables' order
+        best = None
     _check_read(times, text, lead.name)
     return (times.dt.tz_localize("UTC") if any(zones) else times).reindex(lead.index), best
 
@@ -103,9 +107,9 @@ def _seconds(clock: str) -> float:
     """Since midnight. The day's end may be 24:00."""
     if (found := _CLOCK.fullmatch(clock or "0")) is None:
         return np.nan
-    hours, minutes, seconds = (float(part or 0) for part in found.groups()[:3])
-    if found[4]:
-        hours = hours % 12 + 12 * (found[4].upper() == "PM")
+    hours, minutes, seconds = (float(part.replace(",", ".")) for part in found.groups("0")[1:4])
+    if half := found[1] or found[5]:
+        hours = hours % 12 + 12 * (half.upper() in ("PM", "下午"))
     valid = hours <= 24 and minutes < 60 and seconds <= 60
     return 3600 * hours + 60 * minutes + seconds if valid else np.nan
 

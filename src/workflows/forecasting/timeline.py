@@ -8,8 +8,8 @@ import pandas as pd
 from pandas.api.types import is_numeric_dtype
 
 from ...models.forecasting.forecaster import MAX_REACH
-from ...numerics.jit import Floats, Ints
-from ..columns import Names, find_column, find_columns
+from ...numerics.arrays import Floats, Ints
+from ..columns import Names, find_columns, match_columns
 from .stamps import find_time_columns, read_times
 
 MAX_STEPS = 5_000_000
@@ -58,7 +58,7 @@ class Clock:
             note = "with no timestamps, took the rows as evenly spaced and oldest first"
             steps = pd.RangeIndex(1, len(table) + 1, name="step")
             return Timeline(np.arange(len(table)), steps, [note]), self
-        columns = table[[find_column(table, name) for name in self.columns]]
+        columns = table[match_columns(table, self.columns)]
         if not columns.notna().all(axis=1).any():
             raise ValueError(f"no row has a time in {', '.join(self.columns)}")
         times, day_first = read_times(columns, self.day_first)
@@ -99,7 +99,9 @@ class Clock:
             return self.step
         if not len(intervals):
             raise ValueError(f"every row has one time in {', '.join(self.columns)}; see --time")
-        step = float(f"{np.quantile(intervals, 0.5, method='lower'):.6g}")
+        usual = np.quantile(intervals, 0.5, method="lower")
+        # Rounded stamps, such as hours in fractions of a day, would drift from any one interval.
+        step = float(f"{intervals[np.abs(intervals / usual - 1) < 0.05].mean():.9g}")
         if isinstance(unit, pd.Timedelta):
             if step > 1.05 * _USUAL_SECONDS[-1]:
                 raise ValueError(

@@ -1,9 +1,7 @@
 """`read_table`: the one reader behind every command."""
 
-import re
-from collections import Counter
 from collections.abc import Sequence
-from itertools import chain
+from itertools import zip_longest
 from pathlib import Path
 from typing import Any
 
@@ -11,14 +9,18 @@ import numpy as np
 import pandas as pd
 
 from ...files import PathLike
+from ...numerics.arrays import Flags
 from ...optim.checks import check_count, check_name
-from ..cells import BLANKS, NO_NUMBER, are_codes, as_number, is_number, plain_numbers, read_cells
+from ..cells import NO_NUMBER, is_number
+from .column import Column
+from .decimals import decimal_mark, settle_decimal
+from .footer import other_rows
+from .grid import Grid, Row
+from .heading import column_names, find_heading, first_rows, told_apart
+from .text import TextGrid
+from .workbook import SIGNATURES, SheetGrid
 
-Row = tuple[int, list[str]]  # its number as a spreadsheet shows it, and its cells
-
-_SUMMARY = re.compile(
-    r"((grand |sub)?totals?|sum|mean|average|合计|总计|小计|平均值?|均值)[:：]?", re.IGNORECASE
-)
+MAX_BYTES = 2**30
 
 
 def read_table(
@@ -39,7 +41,7 @@ def read_table(
     Parameters
     ----------
     sheet
-        A workbook's sheet, by name. By default the first that holds anything.
+        A workbook's sheet, by name. By default the first visible one that holds a table.
     header
         The row that names the columns, counted from 1; or 0 if there is none.
     decimal
@@ -53,178 +55,98 @@ def read_table(
     """
     if decimal is not None:
         check_name("decimal mark", decimal, [".", ","])
+    if header is not None:
+        header = check_count("header", header, 0)
+    markers = [str(marker) for marker in np.array(missing, object, ndmin=1)]
     notes: list[str] = []
     try:
-        cells, delimiter = read_cells(Path(path), sheet, encoding, notes)
-        rows = [(number, row) for number, row in enumerate(cells, 1) if any(row)]
-        heading, body = _split_off_heading(rows, header)
-        if len(heading) > 1:
-            notes.append(f"joined rows {heading[0][0]} to {heading[-1][0]} into the columns' names")
-        if delimiter:
-            _check_widths(heading, body, delimiter)
-        body = _without_footer(body, heading, notes)
-        if not body:
-            raise ValueError("it has no rows of data")
-        names, columns = _named_columns(heading, body)
-        numbers = [number for number, _ in body]
-        decimal = decimal or _decimal_mark(names, columns, numbers, delimiter)
+        table = _read(_open(Path(path), sheet, encoding, notes), header, decimal, markers, notes)
     except ValueError as error:
         raise ValueError(f"cannot read {path}: {error}") from None
-    markers = [str(marker) for marker in np.array(missing, object, ndmin=1)]
-    typed = [_typed(column, decimal, markers) for column in columns]
-    table = pd.DataFrame(dict(zip(names, typed, strict=True)))
-    if row_numbers:
-        table.index = pd.Index(numbers, name="row")
+    if not row_numbers:
+        table.index = pd.RangeIndex(len(table))
     table.attrs |= {"notes": notes, "missing": markers}
     return table
 
 
-def _split_off_heading(rows: list[Row], header: int | None) -> tuple[list[Row], list[Row]]:
-    """The rows that name the columns, and the rows of data. Titles above them are left out."""
-    if header is not None:
-        heading = [row for row in rows if row[0] == check_count("header", header, 0)]
-        if header and not heading:
-            raise ValueError(f"row {header} is empty, so it cannot be the header")
-        return heading, [row for row in rows if row[0] > header]
-    if not rows:
-        raise ValueError("it is empty")
-
-    top = [cells for _, cells in rows[:60]]
-    numbers = [{j for j, cell in enumerate(cells) if is_number(cell)} for cells in top]
-    words = [
-        {j for j, cell in enumerate(cells) if cell not in NO_NUMBER} - found
-        for cells, found in zip(top, numbers, strict=True)
-    ]
-    lower = slice(len(top) // 2, None)
-    numeric = set(Counter(chain(*numbers[lower])) - Counter(chain(*words[lower])))
-    filled = [sum(map(bool, cells)) for cells in top]
-    wide = [i for i, count in enumerate(filled) if count > np.median(filled[lower]) / 2]
-
-    def is_data(i: int) -> bool:
-        return len(numbers[i] & numeric) > len(words[i] & numeric) or not words[i] & numeric
-
-    start = wide[0]
-    if numeric and is_data(start) and not _is_title(start, wide, is_data):
-        raise ValueError(
-            f"row {rows[start][0]} holds numbers where names should be. If it is the header, pass "
-            f"--header {rows[start][0]}; if there is none, --header 0"
-        )
-    if not numeric:
-        return [rows[start]], rows[start + 1 :]
-    start = next(i for i in wide if not is_data(i))
-    end = next((i for i in range(start, len(top)) if is_data(i)), len(top))
-    # Of several rows of words, those before an empty line or narrower than the last are titles.
-    last = max(i for i in range(start, end) if i in wide)
-    first = last
-    while first and rows[first - 1][0] == rows[first][0] - 1 and filled[first - 1] > 1:
-        spans_numbers = len(words[first - 1] & numeric) > len(numeric) / 2
-        names = [cell for cell in top[first] if cell]
-        if not spans_numbers and len(set(names)) == len(names):
-            break
-        first -= 1
-    return rows[first:end], rows[end:]
+def _open(path: Path, sheet: str | None, encoding: str | None, notes: list[str]) -> Grid:
+    if path.stat().st_size > MAX_BYTES:
+        raise ValueError(f"it is larger than the limit of {MAX_BYTES >> 30} GB")
+    content = path.read_bytes()
+    if content.startswith(SIGNATURES):
+        return SheetGrid(content, sheet, notes)
+    return TextGrid(path, content, encoding, notes)
 
 
-def _is_title(i: int, wide: list[int], is_data: Any) -> bool:
-    """A row such as "Year, 2024" is not data if a row of names soon follows."""
-    return any(not is_data(later) for later in wide if i < later < i + 10)
+def _read(
+    grid: Grid, header: int | None, decimal: str | None, markers: list[str], notes: list[str]
+) -> pd.DataFrame:
+    gaps = NO_NUMBER.union(marker for marker in markers if not is_number(marker))
+    top = first_rows(grid.rows(), header)
+    heading = find_heading(top, header, gaps)
+    after = heading[-1].number if heading else 0
+    if len(heading) > 1:
+        notes.append(f"joined rows {heading[0].number} to {after} into the columns' names")
+    elif heading and heading[0] != top[0]:
+        notes.append(f"took row {after} as the header")
+    if not top or top[-1].number <= after:
+        raise ValueError("it has no rows of data")
+    from_header = [row.cells for row in top if row.number >= (heading or top)[0].number]
+    sample = [cells[len(heading) :] for cells in zip_longest(*from_header, fillvalue="")]
+    if grid.delimiter:  # a workbook's true numbers say nothing of those typed as text
+        decimal = decimal or decimal_mark(sample)
+
+    columns = [Column(cells, gaps) for cells in grid.columns(after, sample, decimal, gaps)]
+    names = column_names(heading, len(columns))
+    if isinstance(grid, TextGrid) and any("\n" in "".join(column.texts) for column in columns):
+        grid.check_quotes()
+    decimal = decimal or settle_decimal(columns, names, after, grid.delimiter)
+    for column in columns:
+        column.decimal = decimal
+
+    keep = np.logical_or.reduce([column.is_filled for column in columns])
+    if isinstance(grid, TextGrid) and not keep.all():  # a row of NA is data; an empty one is not
+        keep |= grid.written_rows(after)
+    keep &= ~other_rows(columns, heading, keep, notes, after + 1)
+    if not keep.any():
+        raise ValueError("it has no rows of data")
+    if heading and grid.delimiter:
+        _check_widths(columns, heading, keep, grid.delimiter)
+    used = {j: name for j, name in enumerate(names) if name or (columns[j].is_filled & keep).any()}
+    rows = slice(None) if keep.all() else keep
+    typed = _typed(grid, after, {j: columns[j] for j in used}, rows, markers)
+    index = pd.RangeIndex(after + 1, after + 1 + len(keep), name="row")[rows]
+    named = {name: typed[j] for j, name in told_apart(used, notes).items()}
+    table = pd.DataFrame(named, index, copy=False)
+    table.attrs["decimal"] = decimal
+    return table
 
 
-def _check_widths(heading: list[Row], body: list[Row], delimiter: str) -> None:
+def _check_widths(columns: list[Column], heading: list[Row], keep: Flags, delimiter: str) -> None:
     """A cell too many would shift numbers into the wrong columns."""
-    named = max((len(cells) for _, cells in heading), default=None)
-    for number, cells in body:
-        if named is not None and any(cells[named:]):
+    named = max(len(row.cells) for row in heading)
+    for count, column in reversed(list(enumerate(columns, 1))[named:]):
+        if (long := column.is_filled & keep).any():
             raise ValueError(
-                f"row {number} has {len(cells)} cells, but the header has {named}; "
-                f"look for a stray {delimiter!r}"
+                f"row {heading[-1].number + 1 + long.argmax()} has {count} cells, but the header "
+                f"has {named}; look for a stray {delimiter!r}"
             )
 
 
-def _without_footer(body: list[Row], heading: list[Row], notes: list[str]) -> list[Row]:
-    """Leave out repeats of the header, totals, and notes under the table."""
-    names = [cells for _, cells in heading]
-    is_wide = sum(map(bool, names[-1] if names else [])) > 2
-    end = len(body)
-    while is_wide and end and len(cells := list(filter(None, body[end - 1][1]))) == 1:
-        if is_number(cells[0]):
-            break
-        end -= 1
-    first_cells = [next(filter(None, cells)) for _, cells in body]
-    totals = {cell for cell in set(first_cells) if _SUMMARY.fullmatch(cell)}
-    if sum(map(totals.__contains__, first_cells)) > max(2, len(body) / 10):
-        totals = set()  # "average" is a label here
-    skipped = {
-        number
-        for i, (number, cells) in enumerate(body)
-        if i >= end or cells in names or (first_cells[i] in totals and _stands_out(i, first_cells))
-    }
-    if skipped:
-        listed = ", ".join(map(str, sorted(skipped)[:8])) + (", …" if len(skipped) > 8 else "")
-        notes.append(f"skipped row(s) {listed}: totals, notes or repeats of the header")
-    return [row for row in body if row[0] not in skipped]
-
-
-def _stands_out(i: int, first_cells: list[str]) -> bool:
-    return i >= len(first_cells) - 4 or is_number(first_cells[i - 1])
-
-
-def _named_columns(heading: list[Row], body: list[Row]) -> tuple[list[str], list[tuple[str, ...]]]:
-    """A name from several rows joins their parts; a merged cell's covers the columns under it."""
-    width = max(len(cells) for _, cells in heading + body)
-    parts = [cells + [""] * (width - len(cells)) for _, cells in heading]
-    for upper, lower in zip(parts[-2::-1], parts[:0:-1], strict=True):
-        for j in range(1, width):
-            upper[j] = upper[j] or (upper[j - 1] if lower[j] and lower[j - 1] else "")
-    rows = (
-        cells if len(cells) == width else cells + [""] * (width - len(cells)) for _, cells in body
-    )
-    names, columns = [], []
-    for j, column in enumerate(zip(*rows, strict=True)):
-        name = " ".join(" ".join(row[j] for row in parts).split())
-        if name or any(column):
-            names.append(name or f"column {j + 1}")
-            columns.append(column)
-    for name, count in Counter(names).items():
-        if count > 1:
-            raise ValueError(f"{count} columns are named {name!r}; give each its own name")
-    return names, columns
-
-
-def _decimal_mark(
-    names: list[str], columns: list[tuple[str, ...]], numbers: list[int], delimiter: str
-) -> str:
-    """The mark that the file's unambiguous numbers use."""
-    if not any("," in "".join(column) for column in columns):
-        return "."
-    votes: Counter[str] = Counter()
-    doubt = ""
-    for name, column in zip(names, columns, strict=True):
-        marked = [(i, cell) for i, cell in enumerate(column) if "," in cell or "." in cell]
-        for i, cell in marked[:: 1 + len(marked) // 200]:
-            marks = [mark for mark in ".," if as_number(cell, mark) is not None]
-            if len(marks) == 1:
-                votes[marks[0]] += 1
-            elif marks and "," in cell:
-                doubt = doubt or f"{cell!r} (row {numbers[i]}, column {name!r})"
-    if doubt and not votes:
-        raise ValueError(f"{doubt} can be read two ways; pass --decimal . or --decimal ,")
-    # A workbook's true numbers have points, whatever was typed in its text cells.
-    return "," if delimiter and votes[","] > votes["."] else "."
-
-
-def _typed(cells: tuple[str, ...], decimal: str, markers: list[str]) -> Any:
-    """Numbers if every cell is a number or a gap, whole ones where they can be; otherwise text."""
-    codes = are_codes(cells)
-    values = plain_numbers(cells) if decimal == "." and not codes else None
-    if values is None:
-        gaps = NO_NUMBER.union(markers)
-        parsed = {cell: np.nan if cell in gaps else as_number(cell, decimal) for cell in set(cells)}
-        if codes or None in parsed.values() or set(cells) <= gaps - BLANKS:
-            gaps = BLANKS.union(markers)
-            return pd.Series([None if cell in gaps else cell for cell in cells])
-        values = np.array([parsed[cell] for cell in cells], np.float64)
-    marked = np.array([as_number(marker, ".") for marker in markers], np.float64)
-    values[np.isin(values, marked)] = np.nan
-    whole = (values == np.rint(values)).all() and np.abs(values).max() < 2**53
-    return values.astype(np.int64) if whole else values
+def _typed(
+    grid: Grid, after: int, columns: dict[int, Column], rows: Flags | slice, markers: list[str]
+) -> dict[int, Any]:
+    """Numbers if every cell is a number or a gap; otherwise the text as it was written."""
+    typed = {j: column.as_numbers(rows, markers) for j, column in columns.items()}
+    again = [
+        j
+        for j, column in columns.items()
+        if column.may_have_lost_digits() or (typed[j] is None and column.is_converted.any())
+    ]
+    some = next(iter(columns.values()))
+    spelt = grid.spelt(after, again, some.decimal) if again else []
+    for j, cells in zip(again, spelt, strict=True):
+        columns[j] = Column(cells, some.gaps)
+        columns[j].decimal = some.decimal
+        typed[j] = columns[j].as_numbers(rows, markers)
+    return {j: columns[j].as_text(rows, markers) if v is None else v for j, v in typed.items()}

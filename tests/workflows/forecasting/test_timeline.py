@@ -41,12 +41,13 @@ def test_times_are_read_as_people_write_them(formats):
         {"t": TIMES},
         {"Time": TIMES.strftime("%H.%M.%S"), "Date": TIMES.strftime("%d/%m/%Y")},
         {"时间": [f"{t.year}年{t.month}月{t.day}日 {t.hour}时" for t in TIMES]},
+        {"t": [f"{t:%Y/%m/%d} {'上下'[t.hour // 12]}午 {t:%I:%M:%S}" for t in TIMES]},
         {"date": TIMES.strftime("%Y%m%d").astype(int), "hour": TIMES.hour},
         {"time": TIMES.strftime("%Y%m%d%H%M").astype(int)},
         {"t": [f"{t - pd.Timedelta(hours=1):%F} {(t.hour - 1) % 24 + 1}:00" for t in TIMES]},
         {"t": TIMES + pd.to_timedelta(np.r_[0, np.random.default_rng(0).integers(-9, 9, 99)], "s")},
     ],
-    ids=["parsed", "time first", "Chinese", "numbered hours", "digits", "24:00", "jitter"],
+    ids=["parsed", "time first", "Chinese", "下午", "numbered hours", "digits", "24:00", "jitter"],
 )
 def test_other_spellings_give_the_same_steps(columns):
     assert lay_out(columns).index.tolist() == TIMES.tolist()
@@ -74,6 +75,17 @@ def test_a_count_orders_the_rows_and_nothing_leaves_them_as_they_are():
     assert lay_out({"timestamp": [1700000180, 1700000060, 1700000000]}).slots.tolist() == [3, 1, 0]
     assert lay_out({"time": [3.0, 1.0, 2.0]}).slots.tolist() == [0, 1, 2]
     assert lay_out({"t": TIMES[::-1]}, "none").slots.tolist() == list(range(100))
+
+
+def test_hours_in_rounded_fractions_of_a_day_do_not_drift():
+    serial = (45292 + np.arange(20_000) / 24).round(5)
+    assert_array_equal(lay_out({"time": serial}).slots, np.arange(20_000))
+
+
+def test_the_order_of_day_and_month_is_kept_only_if_the_rows_show_it():
+    for rows, day_first in [(20, None), (100, False)]:
+        table = pd.DataFrame({"t": TIMES[:rows].strftime("%m/%d/%Y %H:%M")})
+        assert Clock.of(table, None).lay_out(table)[1].day_first is day_first
 
 
 def test_an_outage_of_years_takes_little_memory():

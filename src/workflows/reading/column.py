@@ -1,0 +1,99 @@
+"""A column of a file's cells, on its way to being numbers or text."""
+
+from collections.abc import Iterable
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from ...numerics.arrays import Flags, Floats
+from ..cells import BLANKS, are_codes, as_number, as_seen, is_number, label_text
+
+_SAMPLE = 200
+
+
+class Column:
+    """Each different text is kept, and looked at, once."""
+
+    def __init__(self, cells: np.ndarray, gaps: frozenset[str]) -> None:
+        self.gaps, self.decimal = gaps, "."
+        self.converted, self.is_converted = _converted(cells)
+        """The cells that came as numbers, with NaN for the others; and which they are."""
+        self.codes = np.broadcast_to(-1, len(cells))
+        """Each row's place in `texts`, whose last, "", stands for the converted cells."""
+        self.texts = [""]
+        if not self.is_converted.all():
+            self.codes = self.codes.copy()
+            self.codes[~self.is_converted], distinct = pd.factorize(cells[~self.is_converted])
+            self.texts[:0] = map(as_seen, map(str, distinct))
+
+    def where(self, test: Iterable[object]) -> Flags:
+        """For each row, the outcome of a test on each of the `texts`."""
+        outcomes = np.fromiter(test, bool, len(self.texts))
+        return outcomes[self.codes] if outcomes.any() else np.zeros(len(self.codes), bool)
+
+    def cell(self, row: int) -> str:
+        value = self.converted[row].item()
+        return self.texts[self.codes[row]] if np.isnan(value) else label_text(value)
+
+    @cached_property
+    def has_numbers(self) -> bool:
+        return self.is_converted.any() or any(map(is_number, self.texts[: 5 * _SAMPLE]))
+
+    @cached_property
+    def values(self) -> Floats:
+        """With NaN for gaps and words."""
+        if len(self.texts) == 1 or not self.has_numbers:
+            return self.converted
+        parsed = np.array([as_number(text, self.decimal) for text in self.texts], np.float64)
+        return np.where(self.is_converted, self.converted, parsed[self.codes])
+
+    @cached_property
+    def is_filled(self) -> Flags:
+        """A converted gap counts as empty, though it may have been spelt NA."""
+        return self.where(map(bool, self.texts)) | ~np.isnan(self.converted)
+
+    @cached_property
+    def is_word(self) -> Flags:
+        return self.where(text not in self.gaps for text in self.texts) & np.isnan(self.values)
+
+    def as_numbers(self, rows: Flags | slice, markers: list[str]) -> np.ndarray | None:
+        """Whole ones where they can be. None if these rows hold a word, or codes such as 007."""
+        if self.is_word[rows].any():
+            return None
+        values = self.values[rows]
+        if len(self.texts) > 1:
+            used = {self.texts[code] for code in pd.unique(self.codes[rows]).tolist()}
+            labels_only = used - BLANKS - set(markers) and np.isnan(values).all()
+            if labels_only or (are_codes(list(used - self.gaps)) and not (values % 1 > 0).any()):
+                return None
+        for marker in filter(is_number, markers):
+            if (marked := values == as_number(marker, ".")).any():
+                values = np.where(marked, np.nan, values)
+        whole = all((some == np.rint(some)).all() for some in (values[:_SAMPLE], values))
+        if whole and np.abs(values).max() < 2**53:
+            return values.astype(np.int64, copy=False)
+        return np.require(values, requirements="W")
+
+    def as_text(self, rows: Flags | slice, markers: list[str]) -> pd.api.extensions.ExtensionArray:
+        blanks = BLANKS.union(markers)
+        texts = np.array([np.nan if text in blanks else text for text in self.texts], object)
+        return pd.array(texts, "str").take(self.codes[rows])
+
+    def may_have_lost_digits(self) -> bool:
+        """As a code of 16 digits would. This also finds cells such as "inf"."""
+        ends = (f.reduce(self.converted, initial=0) for f in (np.fmin, np.fmax))
+        return any(abs(float(end)) >= 1e15 for end in ends)
+
+
+def _converted(cells: np.ndarray) -> tuple[np.ndarray, Flags]:
+    everywhere = np.broadcast_to(True, len(cells))
+    if cells.dtype.kind in "if":
+        return cells, everywhere
+    kind = pd.api.types.infer_dtype(cells, skipna=False)
+    if kind in ("floating", "integer", "mixed-integer-float"):
+        return cells.astype(np.float64), everywhere
+    if kind in ("string", "boolean"):
+        return np.broadcast_to(np.nan, len(cells)), np.broadcast_to(False, len(cells))
+    converted = np.fromiter((type(cell) in (float, int) for cell in cells), bool, len(cells))
+    return np.where(converted, cells, np.nan).astype(np.float64), converted

@@ -1,0 +1,43 @@
+"""Whether a file's decimal mark is a point or a comma."""
+
+from collections import Counter
+from collections.abc import Iterable
+
+import numpy as np
+
+from ..cells import as_number, is_number
+from .column import Column
+
+_SAMPLE = 200
+
+
+def decimal_mark(columns: Iterable[Iterable[str]]) -> str | None:
+    """The mark that most of the unambiguous numbers use, if there are any."""
+    votes: Counter[str] = Counter()
+    for cells in columns:
+        marked = [cell for cell in cells if "," in cell or "." in cell]
+        for cell in marked[:: 1 + len(marked) // _SAMPLE]:
+            marks = [mark for mark in ".," if as_number(cell.rstrip("%％ "), mark) is not None]
+            votes.update(marks if len(marks) == 1 else [])
+    return max(".,", key=votes.__getitem__) if votes else None
+
+
+def settle_decimal(columns: list[Column], names: list[str], after: int, delimiter: str) -> str:
+    """From all the cells under row `after`, where the first rows did not show it."""
+    if mark := decimal_mark(column.texts for column in columns):
+        return mark
+    marks = {",", "."} if delimiter == ";" else {","}  # semicolons come with 1.234 for 1234
+    doubt = ""
+    for column, name in zip(columns, names, strict=True):
+        numbers = list(filter(is_number, column.texts)) if column.has_numbers else []
+        marked = [cell for cell in numbers if marks.intersection(cell)]
+        if not marked or len(numbers) + column.is_converted.sum() < len(column.texts) / 2:
+            continue
+        others = np.append(column.converted, [float(cell) for cell in numbers if cell.isdecimal()])
+        if (others >= 100).sum() > max((others < 100).sum(), 1):  # 1,620 among 445 and 790
+            return "." if "," in marked[0] else ","
+        row = after + 1 + column.where(map(marked[0].__eq__, column.texts)).argmax()
+        doubt = doubt or f"{marked[0]!r} (row {row}, column {name!r})"
+    if doubt:
+        raise ValueError(f"{doubt} can be read two ways; pass --decimal . or --decimal ,")
+    return "."

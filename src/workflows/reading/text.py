@@ -1,0 +1,199 @@
+"""Delimited text. pandas' parser reads the body; the csv module samples it and finds faults."""
+
+import csv
+import io
+import re
+import warnings
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property
+from itertools import islice
+from pathlib import Path
+from typing import Any, TextIO
+
+import numpy as np
+import pandas as pd
+from charset_normalizer import from_bytes
+
+from ...numerics.arrays import Flags
+from ..cells import as_number, as_seen, is_number
+from .grid import Row
+
+MAX_CELLS = 200_000_000
+MAX_COLUMNS = 100_000
+
+_ENCODINGS = ["ascii", "utf_8", "utf_16", "gb18030", "cp1252"]
+_DELIMITERS = "\t;,|，"
+_MARKUP = re.compile(r"\s*(<(\?xml|!doctype|html|table|meta|style|head)|MIME-Version)", re.I)
+_QUOTED = re.compile(rf'"(?<![^{_DELIMITERS} \n]")(?:[^"]|"")*+"')
+_NO_MARK = "\x01"  # as the decimal mark, it leaves every number with a point or comma as text
+
+
+class TextGrid:
+    def __init__(self, path: Path, content: bytes, encoding: str | None, notes: list[str]) -> None:
+        text, as_stored = _decode(content, encoding, notes)
+        top = "\n".join(text[:1_000_000].split("\n", 500)[:500])
+        self.delimiter = _delimiter(top)
+        if self.delimiter == "，":  # typed with a Chinese keyboard, and often mixed with ","
+            self.delimiter, text, as_stored = ",", text.replace("，", ","), False
+        self._height = text.count("\n") + 1
+        # From a path pandas reads on several threads, but it skips rows by other rules of quoting.
+        by_path = as_stored and path.is_file() and ' "' not in top
+        self._source = path.absolute() if by_path else text.encode()
+        self._width = 0
+
+    def rows(self) -> Iterator[Row]:
+        for number, cells in enumerate(self._records(), 1):
+            if number > 1 or not re.fullmatch("sep=.", self.delimiter.join(cells)):
+                yield Row(number, list(map(as_seen, cells)))
+
+    def columns(
+        self, after: int, sample: list[tuple[str, ...]], decimal: str | None, gaps: frozenset[str]
+    ) -> list[np.ndarray]:
+        self._plain = plain = {
+            j for j, cells in enumerate(sample) if self._are_plain(set(cells) - gaps, decimal)
+        }
+
+        def parse(width: int) -> list[np.ndarray]:
+            if width > MAX_COLUMNS or width * self._height > MAX_CELLS:
+                raise ValueError(
+                    f"its {self._height:,} lines of {width:,} cells pass the limit of "
+                    f"{MAX_CELLS:,} cells or {MAX_COLUMNS:,} columns"
+                )
+            self._width = width
+            return self._parse(
+                after,
+                dtype={j: object for j in range(width) if j not in plain},
+                na_values=dict.fromkeys(plain, gaps),
+                decimal=decimal or _NO_MARK,
+            )
+
+        try:
+            columns = parse(len(sample))
+        except pd.errors.ParserError:  # a quote is never closed, or a later row is longer
+            columns = parse(max(map(len, self._records(strict=True))))
+        if self.delimiter == " " and (pd.isna(columns[-1]) | (columns[-1] == "")).any():
+            self._check_no_cell_is_lost(after)
+        return columns
+
+    def spelt(self, after: int, columns: Sequence[int], decimal: str) -> list[np.ndarray]:
+        # `usecols` refuses short rows, so take one byte of each other cell.
+        types = dict.fromkeys(range(self._width), "S1") | dict.fromkeys(columns, object)
+        found = self._parse(after, dtype=types, na_filter=False)
+        return [found[j] for j in columns]
+
+    def written_rows(self, after: int) -> Flags:
+        """Which rows under row `after` have anything in the columns where NA became a gap."""
+        found = self._parse(after, dtype="S1", na_filter=False)
+        return np.logical_or.reduce([found[j] > b" " for j in self._plain])
+
+    def check_quotes(self) -> None:
+        """Two stray quotes would make one cell of all the rows between them."""
+        for _ in self._records(strict=True):
+            pass
+
+    def _are_plain(self, cells: set[str], decimal: str | None) -> bool:
+        """Whether to let pandas convert the column that these start. It would read 007 as 7."""
+        if not any(as_number(cell, decimal or ".") is not None for cell in cells):
+            return False
+        return not (all(map(str.isdecimal, cells)) and self._has_padded_digits)
+
+    @cached_property
+    def _has_padded_digits(self) -> bool:
+        content = self._source if isinstance(self._source, bytes) else self._source.read_bytes()
+        mark = self.delimiter.encode()
+        rest = rb'0\d+[ "]*(?:[%s\r\n]|$)' % re.escape(mark)
+        # A pattern that starts with a fixed character is found several times as fast.
+        starts = [re.escape(start) for start in {mark, b"\n", b'"', b" "} if start in content]
+        at_first = re.match(rb"(?:\xef\xbb\xbf)?" + rest, content)
+        return bool(at_first) or any(re.search(start + rest, content) for start in starts)
+
+    def _parse(self, after: int, **options: Any) -> list[np.ndarray]:
+        quietly = warnings.catch_warnings(action="ignore", category=pd.errors.DtypeWarning)
+        with quietly, self._open() as lines:
+            by_path = isinstance(self._source, Path)
+            list(islice(_split(lines, self.delimiter), after))
+            table = pd.read_csv(
+                self._source if by_path else lines,
+                skiprows=after if by_path else 0,
+                sep=self.delimiter,
+                header=None,
+                names=range(self._width),
+                compression=None,
+                keep_default_na=False,
+                skip_blank_lines=False,
+                skipinitialspace=True,
+                **options,
+            )
+        columns = [column.to_numpy() for _, column in table.items()]
+        for cells in columns:
+            cells.flags.writeable = True  # the table is dropped, so they need no copy
+        return columns
+
+    def _open(self) -> TextIO:
+        if isinstance(self._source, bytes):
+            return io.TextIOWrapper(io.BytesIO(self._source), "utf-8", newline="")
+        return self._source.open(encoding="utf-8-sig", newline="")
+
+    def _records(self, strict: bool = False) -> Iterator[list[str]]:
+        count = 0
+        with self._open() as lines:
+            try:
+                for count, cells in enumerate(_split(lines, self.delimiter, strict), 1):  # noqa: B007
+                    yield cells
+            except csv.Error as error:
+                raise ValueError(f"a quote in row {count + 1} is out of place ({error})") from None
+
+    def _check_no_cell_is_lost(self, after: int) -> None:
+        """Between spaces an empty cell leaves no trace, and the rest shift left."""
+        rows = (row for row in self.rows() if row.number >= after)
+        lengths = {row.number: n for row in rows if (n := sum(map(bool, row.cells)))}
+        full = max(lengths.values())
+        for number, length in lengths.items():
+            if length < full and number > after:
+                raise ValueError(
+                    f"row {number} has {length} of {full} cells, and spaces do not show which are "
+                    "empty; write NA in each gap, and no space within a name"
+                )
+
+
+def _decode(content: bytes, encoding: str | None, notes: list[str]) -> tuple[str, bool]:
+    """The text, and whether the file holds just that in UTF-8."""
+    found = from_bytes(content, cp_isolation=[encoding] if encoding else _ENCODINGS).best()
+    if found is None or re.search(r"[\x01-\x08]|(\0[^\0]){3}", (stored := str(found))[:10_000]):
+        raise ValueError(
+            "it is not a workbook, or text in a known encoding; name one with --encoding"
+        )
+    if _MARKUP.match(stored):
+        raise ValueError("it is a web page or XML; open it in a spreadsheet and save it as .xlsx")
+    is_utf_8 = found.encoding in ("ascii", "utf_8")
+    if not (is_utf_8 or encoding or found.bom):
+        notes.append(f"read the text as {found.encoding}; --encoding names another")
+    # Fixed-width exports pad with NUL, and DOS programs end with Ctrl-Z.
+    text = stored.replace("\0", "").removesuffix("\x1a")
+    text = re.sub("\r(?!\n)", "\n", text) if "\r" in text else text
+    return text, is_utf_8 and text == stored
+
+
+def _split(lines: Iterable[str], delimiter: str, strict: bool = False) -> Iterator[list[str]]:
+    return csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=strict)
+
+
+def _delimiter(top: str) -> str:
+    """The one that splits most of the first lines into the same number of cells."""
+    lines = [line.strip(" \r") for line in _QUOTED.sub("_", top).split("\n") if line.strip()][:200]
+    if lines and (declared := re.fullmatch("sep=([ -~\t])", lines[0])):  # Excel's way to name it
+        return declared[1]
+
+    def regularity(delimiter: str) -> int:
+        split = [line for line in lines if delimiter in line]
+        if split and delimiter not in lines[0] and all(map(is_number, split)):
+            return 0  # one column of numbers such as 1,5
+        widths = Counter(len(line.split(delimiter.strip(" ") or None)) for line in split)
+        return max(widths.values(), default=0)
+
+    best = max(_DELIMITERS, key=regularity)
+    words = (word for line in lines[len(lines) // 2 :] for word in line.split(" "))
+    if any(best in word and (word[-1] == best or not is_number(word)) for word in words):
+        return best
+    return " " if regularity(" ") > max(regularity(best), len(lines) / 2) else best
