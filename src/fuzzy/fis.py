@@ -1,13 +1,15 @@
 """Sugeno systems as `.fis` files, the format of MATLAB's and Octave's fuzzy logic toolboxes."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+from charset_normalizer import from_bytes
 
-from ..files import PathLike, replacing
+from ..files import PathLike, check_ordinary, replacing
 from ..numerics.jit import Floats
 from .explanation import as_anfis
 from .inference import GAUSSIAN
@@ -15,8 +17,9 @@ from .system import Premises, SugenoSystem
 
 MAX_BYTES = 16 * 2**20
 _MOST_NUMBERS = 10**7  # in the system that a file describes
-_NEEDED = {"Type": "sugeno", "AndMethod": "prod", "DefuzzMethod": "wtaver"}
-_FUNCTION = re.compile(r"'.*'\s*:\s*'(\w+)'\s*,\s*\[(.*)\]")
+_ENCODINGS = ["ascii", "utf_8", "utf_16", "gb18030"]  # older MATLABs write the system's own
+_SPELLINGS = {"algebraic_product": "prod", "product": "prod"}  # Octave's
+_FUNCTION = re.compile(r"(?>'.*?'\s*:\s*')(\w+)'\s*,\s*\[(.*)\]")
 _RULE = re.compile(r"([^,]*),([^(]*)\(([^)]*)\)\s*:\s*(\d)")
 
 Section = dict[str, str]
@@ -49,6 +52,8 @@ def _lines(system: SugenoSystem, name: str) -> Iterator[str]:
     n_rules, n_inputs = premises.centres.shape
     if system.ranges is None or len(system.inputs + system.outputs) != n_inputs + n_outputs:
         raise ValueError(".fis needs a name and a range for each input and output")
+    if len(set(map(_quoted, system.inputs))) < n_inputs:
+        raise ValueError(".fis would give two inputs one name, as spaces, quotes and = become _")
     yield from ["[System]", f"Name={_quoted(name)}", "Type='sugeno'", "Version=2.0"]
     yield from [f"NumInputs={n_inputs}", f"NumOutputs={n_outputs}", f"NumRules={n_rules}"]
     yield from ["AndMethod='prod'", "OrMethod='probor'", "ImpMethod='prod'", "AggMethod='sum'"]
@@ -96,16 +101,21 @@ def _quoted(name: str) -> str:
     return "'" + re.sub(r"[\s'=\x00-\x1f]", "_", name) + "'"
 
 
-def read_fis(path: PathLike, encoding: str = "utf-8-sig") -> SugenoSystem:
+def read_fis(path: PathLike, encoding: str | None = None) -> SugenoSystem:
     """Import a Sugeno system with Gaussian or bell memberships and product firing."""
+    check_ordinary(path)
     try:
         if Path(path).stat().st_size > MAX_BYTES:
             raise ValueError(f"it is larger than the limit of {MAX_BYTES >> 20} MB")
-        return _parse(*_sections(Path(path).read_text(encoding)))
+        encodings = [encoding] if encoding else _ENCODINGS
+        text = from_bytes(Path(path).read_bytes(), threshold=1e9, cp_isolation=encodings).best()
+        if text is None:
+            raise ValueError("it is not Unicode or GBK text; name another with encoding=")
+        return _parse(*_sections(str(text)))
     except KeyError as error:
         raise ValueError(f"cannot import {path}: it has no {error.args[0]}") from None
     except ValueError as error:
-        raise ValueError(f"cannot import {path}: {error}") from None
+        raise ValueError(f"cannot import {path}: {error!s:.300}") from None
 
 
 def _sections(text: str) -> tuple[dict[str, Section], list[str]]:
@@ -118,16 +128,16 @@ def _sections(text: str) -> tuple[dict[str, Section], list[str]]:
             if current == "[Rules]":
                 rules.append(line)
             else:
-                key, _, value = line.partition("=")
-                sections.setdefault(current, {})[key.strip()] = value.strip()
+                key, _, value = map(str.strip, line.partition("="))
+                if sections.setdefault(current, {}).setdefault(key, value) != value:
+                    raise ValueError(f"{current} gives {key} twice")
     return sections, rules
 
 
 def _parse(sections: dict[str, Section], rules: list[str]) -> SugenoSystem:
     system = sections["[System]"]
-    for key, needed in _NEEDED.items():
-        if system[key].strip("'").lower().removeprefix("algebraic_").removesuffix("uct") != needed:
-            raise ValueError(f"its {key} is {system[key]}, and qevo computes only '{needed}'")
+    _require(system, "Type", "sugeno")
+    _require(system, "DefuzzMethod", "wtaver")
     inputs = [sections[f"[Input{j + 1}]"] for j in range(int(system["NumInputs"]))]
     outputs = [sections[f"[Output{k + 1}]"] for k in range(int(system["NumOutputs"]))]
     if not (inputs and outputs and len(rules) == int(system["NumRules"]) > 0):
@@ -135,16 +145,14 @@ def _parse(sections: dict[str, Section], rules: list[str]) -> SugenoSystem:
     if len(rules) * len(inputs) * len(outputs) > _MOST_NUMBERS:
         raise ValueError(f"it has over {_MOST_NUMBERS:,} coefficients")
 
-    memberships, consequents = [], []
-    for rule in rules:
-        premise, conclusion = _read_rule(rule, len(inputs), len(outputs))
-        memberships.append([_read_membership(*pair) for pair in zip(inputs, premise, strict=True)])
-        pairs = zip(outputs, conclusion, strict=True)
-        consequents.append([_read_consequent(*pair, len(inputs)) for pair in pairs])
-    terms = np.array(consequents).swapaxes(0, 1)
+    premises, conclusions = _read_rules(rules, len(inputs), len(outputs))
+    if np.count_nonzero(premises, axis=1).max() > 1:
+        _require(system, "AndMethod", "prod")
+    memberships = _look_up(_read_membership, inputs, premises)
+    terms = _look_up(partial(_read_consequent, n_inputs=len(inputs)), outputs, conclusions)
     ranges = [_read_numbers(part["Range"].strip("[]"), 2) for part in inputs + outputs]
     return SugenoSystem(
-        Premises(*np.moveaxis(np.array(memberships), 2, 0)),
+        Premises(*memberships.T),
         terms if terms[..., 1:].any() else terms[..., :1],
         tuple(part["Name"].strip("'") for part in inputs),
         tuple(part["Name"].strip("'") for part in outputs),
@@ -152,45 +160,71 @@ def _parse(sections: dict[str, Section], rules: list[str]) -> SugenoSystem:
     )
 
 
-def _read_rule(rule: str, n_inputs: int, n_outputs: int) -> tuple[Floats, Floats]:
-    if not (parts := _RULE.fullmatch(rule)):
-        raise ValueError(f"{rule[:80]!r} is not a rule")
-    premise, conclusion = _read_numbers(parts[1], n_inputs), _read_numbers(parts[2], n_outputs)
+def _require(system: Section, key: str, needed: str) -> None:
+    given = system[key].strip("'").lower()
+    if _SPELLINGS.get(given, given) != needed:
+        raise ValueError(f"its {key} is {system[key]}, and qevo computes only '{needed}'")
+
+
+def _read_rules(rules: list[str], n_inputs: int, n_outputs: int) -> tuple[Floats, Floats]:
+    """The functions' numbers, as [rule, input] and [rule, output]."""
+    rows, sizes = [], (n_inputs, n_outputs, 1, 1)
+    for rule in rules:
+        if not (parts := _RULE.fullmatch(rule)):
+            raise ValueError(f"{rule[:80]!r} is not a rule")
+        rows.append(np.concatenate(list(map(_read_numbers, parts.groups(), sizes))))
+    table = np.array(rows)
+    numbers, weights, connectives = table[:, :-2], table[:, -2], table[:, -1]
+    premises, conclusions = np.hsplit(numbers, [n_inputs])
     unsupported = {
-        "NOT or a hedge": any(
-            (part < 0).any() or (part % 1).any() for part in (premise, conclusion)
-        ),
-        "OR": parts[4] != "1" and np.count_nonzero(premise) > 1,
-        "a weight other than 1": _read_numbers(parts[3], 1)[0] != 1,
-        "an output with no conclusion": not conclusion.all(),
+        "NOT or a hedge": ((numbers < 0) | (numbers % 1 > 0)).any(axis=1),
+        "OR": (connectives != 1) & (np.count_nonzero(premises, axis=1) > 1),
+        "a weight other than 1": weights != 1,
+        "an output with no conclusion": ~conclusions.all(axis=1),
     }
     for feature, present in unsupported.items():
-        if present:
-            raise ValueError(f"the rule {rule[:80]!r} has {feature}, which qevo does not compute")
-    return premise, conclusion
+        if present.any():
+            rule = rules[present.argmax()][:80]
+            raise ValueError(f"the rule {rule!r} has {feature}, which qevo does not compute")
+    return premises, conclusions
 
 
-def _read_membership(variable: Section, number: float) -> tuple[float, float, float]:
+def _look_up(read: Callable[..., Any], variables: list[Section], numbers: Floats) -> Floats:
+    """Parameters as [variable, rule, parameter]. A function that rules share is read once."""
+    found = []
+    for variable, column in zip(variables, numbers.T, strict=True):
+        used, places = np.unique(column, return_inverse=True)
+        found.append(np.array([read(variable, f"MF{number:.0f}") for number in used])[places])
+    return np.array(found)
+
+
+def _read_membership(variable: Section, key: str) -> tuple[float, float, float]:
     """Centre, width and slope."""
-    if not number:
+    if key == "MF0":
         return 0.0, np.inf, GAUSSIAN
-    kind, values = _read_function(variable, number, {"gaussmf": 2, "gbellmf": 3})
-    if values[0] == 0 or (kind == "gbellmf" and values[1] <= 0):
-        raise ValueError(f"a membership of {variable['Name']} has no width or no positive slope")
+    kind, values = _read_function(variable, key, {"gaussmf": 2, "gbellmf": 3}, padded=True)
+    if abs(values[0]) < 1e-150 or (kind == "gbellmf" and values[1] <= 0):
+        raise ValueError(f"{key} of {variable['Name']} has no width or no positive slope")
     return values[-1], abs(values[0]), values[1] if kind == "gbellmf" else GAUSSIAN
 
 
-def _read_consequent(variable: Section, number: float, n_inputs: int) -> Floats:
-    values = _read_function(variable, number, {"constant": 1, "linear": n_inputs + 1})[1]
-    return np.pad(np.roll(values, 1), (0, n_inputs + 1 - len(values)))
+def _read_consequent(variable: Section, key: str, n_inputs: int) -> Floats:
+    values = _read_function(variable, key, {"constant": 1, "linear": n_inputs + 1})[1]
+    return np.concatenate([values[-1:], values[:-1], np.zeros(n_inputs + 1 - len(values))])
 
 
-def _read_function(variable: Section, number: float, sizes: dict[str, int]) -> tuple[str, Floats]:
-    if not (parts := _FUNCTION.fullmatch(variable[f"MF{number:.0f}"])):
-        raise ValueError(f"MF{number:.0f} of {variable['Name']} is not a membership function")
-    if parts[1] not in sizes:
-        raise ValueError(f"{variable['Name']} uses {parts[1]}, but qevo has {' and '.join(sizes)}")
-    return parts[1], _read_numbers(parts[2], sizes[parts[1]])
+def _read_function(
+    variable: Section, key: str, sizes: dict[str, int], padded: bool = False
+) -> tuple[str, Floats]:
+    """Older MATLABs pad a membership's parameters with zeros, up to four."""
+    if not (parts := _FUNCTION.fullmatch(variable[key])):
+        raise ValueError(f"{key} of {variable['Name']} is not a membership function")
+    kind, words = parts[1], parts[2].split()
+    if kind not in sizes:
+        raise ValueError(f"{variable['Name']} uses {kind}, but qevo has {' and '.join(sizes)}")
+    if padded and len(words) == 4 and set(words[sizes[kind] :]) == {"0"}:
+        words = words[: sizes[kind]]
+    return kind, _read_numbers(" ".join(words), sizes[kind])
 
 
 def _read_numbers(text: str, count: int) -> Floats:

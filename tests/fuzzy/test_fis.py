@@ -1,6 +1,8 @@
+import os
+import random
+import re
 import shutil
 import subprocess
-from contextlib import suppress
 
 import numpy as np
 import pytest
@@ -111,6 +113,8 @@ def test_a_file_with_mixed_and_absent_memberships(tmp_path):
         ("2 1, 2 (1)", "2 1, 2 (0.5)", "a weight other than 1"),
         ("2 1, 2", "3 1, 2", "no MF3"),
         ("[1 2 3]", "[1 2]", "should be 3"),
+        ("[1 8]", "[1 8 0 5]", "should be 2"),
+        ("[Input2]", "[Input1]", "gives Name twice"),
         ("NumInputs=2", "NumInputs=99999999999", r"no \[Input3\]"),
     ],
 )
@@ -120,14 +124,45 @@ def test_what_cannot_be_computed_is_refused_by_name(tmp_path, old, new, message)
         read_fis(path)
 
 
-def test_a_damaged_file_loads_or_gets_a_value_error(tmp_path):
-    rng, path = np.random.default_rng(0), tmp_path / "tip.fis"
-    for _ in range(300):
-        text = list(TIPPER)
-        text[rng.integers(len(text))] = rng.choice([*"0-9[]'=,:(e \n", ""])
-        path.write_text("".join(text))
-        with suppress(ValueError):
-            assert np.isfinite(read_fis(path).predict([[2, 7]])).all()
+@pytest.mark.parametrize(
+    ("encoding", "names"),
+    [
+        ("gbk", ("瓦斯压力", "埋深")),
+        ("gbk", ("瓦斯", "f")),
+        ("utf-8", ("瓦斯压力", "埋深")),
+        ("utf-8-sig", ("瓦斯压力", "f")),
+        ("utf-16", ("瓦斯压力", "埋深")),
+        ("cp1252", ("qualité", "T_°")),
+    ],
+)
+def test_a_file_as_matlab_saves_it_on_windows(tmp_path, encoding, names):
+    text = "% $Revision: 1.1 $\n" + TIPPER.replace("service", names[0]).replace("food", names[1])
+    text = text.replace("[2 0]", "[2e+000 0 0 0]").replace("1 10]", "1 10 0]").replace("=", " = ")
+    (tmp_path / "theirs.fis").write_bytes(text.replace("\n", " \r\n").encode(encoding))
+    (tmp_path / "clean.fis").write_text(TIPPER)
+    theirs = read_fis(tmp_path / "theirs.fis", encoding if encoding == "cp1252" else None)
+    clean = read_fis(tmp_path / "clean.fis")
+    assert (theirs.inputs, theirs.predict([[2, 7]])) == (names, clean.predict([[2, 7]]))
+
+
+def test_a_damaged_file_round_trips_or_gets_a_value_error(tmp_path):
+    pieces, path, read = re.findall(r"\w+|\W", TIPPER), tmp_path / "tip.fis", 0
+    odd = [*"-[]'=,:(%\n\0", "", "0", "-0", ".5", "1e99", "1e-320", "nan", "9" * 400, "煤"]
+    for seed in range(20 * int(os.environ.get("QEVO_FUZZ_TRIALS", 25))):
+        text, rng = pieces.copy(), random.Random(seed)
+        for _ in range(rng.randint(1, 2)):
+            text[rng.randrange(len(text))] = rng.choice(rng.choice([odd, pieces]))
+        path.write_text("".join(text), encoding="utf-8")
+        try:
+            system = read_fis(path)
+        except ValueError:
+            continue
+        write_fis(system, path)
+        outputs = system.predict([[2, 7]])
+        assert np.isfinite(outputs).all()
+        np.testing.assert_array_equal(read_fis(path).predict([[2, 7]]), outputs)
+        read += 1
+    assert read > 10
 
 
 def test_a_bent_model_names_the_setting_that_exports(tmp_path):
