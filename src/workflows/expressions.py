@@ -33,11 +33,12 @@ _FUNCTIONS = {
 _TOKEN = re.compile(
     r"(?P<number>(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?)"
     r"|`(?P<quoted>(?:[^`]|``)+)`"
-    r"|(?P<function>\w+(?=\s*\())"
+    r"|(?P<function>\w+(?=\s*[(（]))"
     r"|(?P<name>\w+)"
-    r"|(?P<symbol>\*\*|[-+*/^(),])"
+    r"|(?P<symbol>\*\*|[-+*/^(),（），×÷])"
     r"|(?P<other>\S)"
 )
+_AS_PYTHON = str.maketrans({"^": "**", "（": "(", "）": ")", "，": ",", "×": "*", "÷": "/"})
 
 
 class Expression:
@@ -50,7 +51,9 @@ class Expression:
         try:
             source = " ".join(map(self._as_python, _TOKEN.finditer(text)))
             self._steps = _postfix(ast.parse(source, mode="eval").body)
-        except (SyntaxError, RecursionError, MemoryError):
+        except (RecursionError, MemoryError):
+            raise ValueError("an expression is nested too deeply; derive it in parts") from None
+        except SyntaxError:
             raise ValueError(
                 f"cannot read {text!r} as arithmetic; a column's name that holds spaces or "
                 "symbols goes in `backticks`"
@@ -79,7 +82,7 @@ class Expression:
             if name not in self.columns:
                 self.columns.append(name)
             return f"_{self.columns.index(name)}"
-        return token[0].replace("^", "**")
+        return token[0].translate(_AS_PYTHON)
 
 
 def _postfix(node: ast.expr) -> list[Any]:
