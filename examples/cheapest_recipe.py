@@ -19,6 +19,5 @@ print(
         at_least={"brightness": 62},
         at_most={"ash": 12, "paper_d": 30},
         total=100,
-        margin=1,
     )
 )

@@ -29,7 +29,9 @@ def recommend(
     total_of: Annotated[
         list[str] | None, Option(help="The inputs that make the total instead.", metavar="A,B")
     ] = None,
-    margin: Annotated[float, Option(help="Aim this many held-out RMSEs inside each target.")] = 0.0,
+    margin: Annotated[
+        float | None, Option(help="Aim this many held-out RMSEs inside each target; 2 if possible.")
+    ] = None,
     extrapolate: Annotated[
         bool, Option("--extrapolate", help="Allow recipes unlike the training rows.")
     ] = False,

@@ -18,6 +18,8 @@ from .recipe_space import Limits, RecipeSpace
 from .recommendation import Output, Recommendation
 
 _EVALS_AN_INPUT = 100
+_MARGINS = (2.0, 1.0, 0.0)  # with none, most recipes miss: docs/recipes.md has the figures
+_MOST_INSET = 0.4  # of a range, for a margin that nobody asked for
 
 
 def recommend(
@@ -30,7 +32,7 @@ def recommend(
     fixed: Mapping[str, Any] | None = None,
     total: float | None = None,
     total_of: str | Iterable[str] = (),
-    margin: float = 0.0,
+    margin: float | None = None,
     extrapolate: bool = False,
     optimizer: str | Optimizer = "auto",
     max_evals: int | None = None,
@@ -51,7 +53,8 @@ def recommend(
     total, total_of
         What some inputs must add up to; by default, those with a price.
     margin
-        Aim inside each target by this many of its model's held-out RMSEs.
+        Aim inside each target by this many of its model's held-out RMSEs. By default 2, or
+        less if that is out of reach, since a search finds where a model errs in its favour.
     extrapolate
         Allow recipes unlike any training row, and limits past the training ranges.
     optimizer, max_evals
@@ -75,12 +78,20 @@ def recommend(
     chosen = dict(_named(fixed, inputs))
     space = RecipeSpace.of(models, limits, chosen, extrapolate, parts, total or 0.0)
 
-    aims = _aims(errors, limits, check_number("margin", margin, 0, 100))
-    problem = RecipeSearch(
-        models, space, np.array([costs.get(n, 0.0) for n in space.names]), aims, extrapolate
-    )
+    price_list = np.array([costs.get(name, 0.0) for name in space.names])
     budget = _EVALS_AN_INPUT * len(space.names) if max_evals is None else max_evals
-    best = problem.solve(optimizer, budget, seed)
+    unscored = [name for name in errors if name in limits and errors[name] is None]
+    margins = _MARGINS if any(errors.get(name) for name in limits) else [0.0]
+    for used in margins if margin is None else [check_number("margin", margin, 0, 100)]:
+        if margin and unscored:
+            raise ValueError(
+                f"a margin needs held-out scores of {unscored[0]}, which `qevo fit` makes"
+            )
+        aims = _aims(errors, limits, used, strict=margin is not None)
+        problem = RecipeSearch(models, space, price_list, aims, extrapolate)
+        best = problem.solve(optimizer, budget, seed)
+        if (best.misses <= 0).all():
+            break
 
     table = space.table(best.recipes)
     met = dict(zip(errors, best.misses.reshape(2, -1).max(axis=0) <= 0, strict=True))
@@ -94,13 +105,13 @@ def recommend(
     covered = bool((best.strays <= 0).all())
     return Recommendation(
         success=covered and all(met.values()),
-        message=_verdict(covered, [name for name in met if not met[name]], extrapolate, margin),
+        message=_verdict(covered, [name for name in met if not met[name]], extrapolate, used),
         recipe=table[list(inputs)].to_dict("records")[0],
         cost=float(best.costs[0]),
         outputs=outputs,
         prices=costs,
         allowed=allowed,
-        notes=_notes(models, table, allowed, costs, all(met.values()) and not margin),
+        notes=_notes(models, table, allowed, costs) + _caution(outputs),
     )
 
 
@@ -146,19 +157,13 @@ def _limits(names: list[str], at_least: Any, at_most: Any, between: Any) -> Limi
     return limits
 
 
-def _aims(errors: dict[str, Any], limits: Limits, margin: float) -> Floats:
+def _aims(errors: dict[str, Any], limits: Limits, margin: float, strict: bool) -> Floats:
     aims = np.array([limits.get(name, (-math.inf, math.inf)) for name in errors])
     for name, aim in zip(errors, aims, strict=True):
-        if margin and name in limits:
-            if errors[name] is None:
-                raise ValueError(
-                    f"a margin needs held-out scores of {name}, which `qevo fit` makes"
-                )
-            aim += margin * errors[name] * np.array([1, -1])
-            if aim[0] > aim[1]:
-                raise ValueError(
-                    f"the range of {name} has no room for a margin of {margin * errors[name]:.3g}"
-                )
+        inset, width = margin * (errors[name] or 0.0), aim[1] - aim[0]
+        if strict and 2 * inset > width:
+            raise ValueError(f"the range of {name} has no room for a margin of {inset:.3g}")
+        aim += np.array([1, -1]) * (inset if strict else min(inset, _MOST_INSET * width))
     return aims.T
 
 
@@ -179,7 +184,6 @@ def _notes(
     recipe: pd.DataFrame,
     allowed: Limits,
     prices: Mapping[str, float],
-    tight: bool,
 ) -> list[str]:
     notes = []
     if free := [name for name, (low, high) in allowed.items() if low < high and name not in prices]:
@@ -192,6 +196,26 @@ def _notes(
             notes.append(
                 f"WARNING: the model of {targets} saw nothing like this, so it may be far out."
             )
-    if tight:
-        notes.append("A recipe that just meets a target misses it half the time; see --margin.")
+    return notes
+
+
+def _caution(outputs: Mapping[str, Output]) -> list[str]:
+    """How far inside its target each prediction lies, in held-out RMSEs."""
+    notes = []
+    for name, one in outputs.items():
+        ends = [end for end in (one.at_least, one.at_most) if end is not None]
+        if not (ends and one.met):
+            continue
+        if one.rmse is None:
+            notes.append(
+                f"WARNING: {name} has no margin, for want of the held-out scores that `qevo fit` "
+                "makes. A recipe that only just meets a target usually misses it."
+            )
+        elif one.rmse:
+            room = min(abs(one.predicted - end) for end in ends) / one.rmse
+            notes.append(f"{name} is predicted {room:.1f} held-out RMSEs inside its target.")
+            if round(room, 1) < _MARGINS[0]:
+                notes[-1] = f"WARNING: {notes[-1]} With so little room it may well miss."
+    if notes:
+        notes.append("A search finds where a model errs in its favour, so try the recipe first.")
     return notes

@@ -57,8 +57,8 @@ def test_it_stays_where_the_training_rows_are():
     assert within.success
     assert 0 < within.recipe["a"] - within.recipe["b"] < 1
     assert beyond.recipe["a"] > 9.5
-    assert "WARNING" in str(beyond)
-    assert "WARNING" not in str(within)
+    assert "saw nothing like this" in str(beyond)
+    assert "saw nothing like this" not in str(within)
     assert "like the training rows" in recommend(model, **options, fixed={"a": 9, "b": 2}).message
 
 
@@ -87,19 +87,38 @@ def test_text_inputs_must_be_fixed():
 
 def test_a_saved_models_recipe_works_in_the_simulated_mill(tmp_path):
     data = prepare(simulated_pulp(), "brightness", drop="ash", average_repeats=True)
-    model = fit_table(data, "svr", {"max_evals": 40}, folds=3, repeats=1)
+    model = fit_table(data, repeats=1)
     qevo.save(model, tmp_path / "m.qevo")
     prices = dict(zip(PAPERS, [30, 22, 21, 15, 14, 11, 10, 9, 7, 6], strict=True))
     options = {"prices": prices, "at_least": {"brightness": 62}, "max_evals": 1200}
-    found = recommend(tmp_path / "m.qevo", **options, margin=1)
+    found = recommend(tmp_path / "m.qevo", **options)
     expected = found.outputs["brightness"]
     assert (
-        expected.rmse == model.held_out_["models"]["svr"]["metrics"]["brightness"]["RMSE"]["mean"]
+        expected.rmse == model.held_out_["models"]["anfis"]["metrics"]["brightness"]["RMSE"]["mean"]
     )
-    assert expected.predicted == pytest.approx(62 + expected.rmse, abs=0.01)
+    assert expected.predicted == pytest.approx(62 + 2 * expected.rmse, abs=0.01)
     truth = true_properties(np.array([list(found.recipe.values())]))["brightness"][0]
-    assert abs(truth - expected.predicted) < 3 * expected.rmse
+    assert truth > 62
+    assert "WARNING" not in str(found)
     assert found.cost < (data.inputs @ pd.Series(prices))[data.y > expected.predicted].min()
+
+
+@pytest.mark.parametrize(
+    ("options", "predicted"),
+    [
+        ({"at_least": {"white": 60}}, 68),
+        ({"at_least": {"white": 60}, "margin": 0}, 60),
+        ({"at_least": {"white": 60}, "at_most": {"a": 10}}, 64),
+        ({"at_least": {}, "between": {"white": (60, 65)}}, 62),
+    ],
+)
+def test_the_default_margin_gives_way_to_what_can_be_reached(options, predicted):
+    model = linear("white", WHITE)
+    model.held_out_ = {"models": {"m": {"metrics": {"white": {"RMSE": {"mean": 4.0}}}}}}
+    found = recommend(model, fixed={"d": 15}, extrapolate=True, **options)
+    assert found.success
+    assert found.outputs["white"].predicted == pytest.approx(predicted, abs=0.01)
+    assert ("may well miss" in str(found)) == (predicted < 68)
 
 
 @pytest.mark.parametrize(
@@ -125,5 +144,6 @@ def test_bare_estimators_serve_and_classifiers_do_not():
     found = recommend(MixedKernelSVR().fit(SHARES, white))
     assert found.success
     assert found.outputs["white"].rmse is None
+    assert "white has no margin" in str(found)
     with pytest.raises(ValueError, match="needs a regression"):
         recommend(BPClassifier(hidden_units=2, epochs=2).fit(SHARES, white > 60))
