@@ -49,7 +49,8 @@ class Region:
     def remoteness(self, X: Floats) -> Floats:
         """Each row's distance from the nearest anchor, in radii. Above 1 it is outside."""
         anchors, rows = ((A - self.anchors[0]) @ self.whitening for A in (self.anchors, X))
-        return cdist(rows, anchors).min(axis=1) / self.radius
+        nearest = ((anchors**2).sum(axis=1) / 2 - rows @ anchors.T).argmin(axis=1)
+        return np.linalg.norm(rows - anchors[nearest], axis=1) / self.radius
 
     def to_arrays(self) -> dict[str, np.ndarray]:
         return {f"region_{name}": array for name, array in vars(self).items()}

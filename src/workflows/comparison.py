@@ -211,7 +211,7 @@ def _suited(data: Dataset) -> list[str]:
 
 def _splits(
     data: Dataset, runs: int, test: pd.DataFrame | None, test_size: float | None, seed: int
-) -> tuple[list[Split], str]:
+) -> tuple[Sequence[Split], str]:
     if test is None and test_size is None:
         return hold_out(data, 0.2, runs, seed), f"a fresh fifth of the {len(data)} rows in each run"
     if test is not None and test_size is not None:

@@ -2,8 +2,9 @@
 
 import time
 from collections.abc import Mapping, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass
-from itertools import groupby
+from itertools import cycle, groupby
 from statistics import median
 from typing import Any, NamedTuple
 
@@ -53,22 +54,18 @@ def evaluate(
     progress: bool = False,
 ) -> dict[str, Evaluation]:
     """Fit every model afresh on every split. Each run has its own seed, which all models share."""
-    jobs = [(name, split) for name in models for split in splits]
     results = Parallel(workers, return_as="generator")(
-        delayed(_fit_and_test)(models[name], split, seed + split.run) for name, split in jobs
+        delayed(_fit_and_test)(model, split, seed + split.run)
+        for split in splits
+        for model in models.values()
     )
     fits: dict[str, list[Fitted]] = {name: [] for name in models}
     bar = new_progress_bar()
-    task = bar.add_task("fitting", total=len(jobs))
-    try:
-        if progress:
-            bar.start()
-        for (name, _), fitted in zip(jobs, results, strict=True):
+    task = bar.add_task("fitting", total=len(splits) * len(models))
+    with bar if progress else nullcontext():
+        for fitted, name in zip(results, cycle(models)):
             fits[name].append(fitted)
             bar.advance(task)
-    finally:
-        if progress:
-            bar.stop()
     return {name: _gather(own, data) for name, own in fits.items()}
 
 

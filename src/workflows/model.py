@@ -147,18 +147,22 @@ class TableModel(BaseEstimator):
 
     def predict(self, table: pd.DataFrame) -> np.ndarray:
         """Warns of rows that are `outside`."""
-        assessed = self.assess(table)
-        warn_of(assessed["outside"].to_numpy())
-        return assessed.iloc[:, : len(self.targets_)].squeeze(axis=1).to_numpy()
+        assessed = self._assess(table)
+        warn_of(assessed["outside"])
+        first, *others = list(assessed.values())[: len(self.targets_)]
+        return np.column_stack([first, *others]) if others else first
 
     def predict_proba(self, table: pd.DataFrame) -> np.ndarray:
         return self.estimator_.predict_proba(self.encode(table))
 
     def outside(self, table: pd.DataFrame) -> np.ndarray:
-        return self.assess(table)["outside"].to_numpy()
+        return self._assess(table)["outside"]
 
     def assess(self, table: pd.DataFrame) -> pd.DataFrame:
         """For each row: its predictions, each class's probability, `outside`, and `why` it is."""
+        return pd.DataFrame(self._assess(table), table.index)
+
+    def _assess(self, table: pd.DataFrame) -> dict[str, np.ndarray]:
         X, doubts = self._encode(table)
         if hasattr(self.estimator_, "outside"):
             doubts[self.estimator_.outside(X) & (doubts == "")] = "unlike any training row"
@@ -172,7 +176,7 @@ class TableModel(BaseEstimator):
             }
             by_label = dict(zip(self.classes_.tolist(), chances.T, strict=True))
             columns |= {f"P({label_text(label)})": by_label[label] for label in labels}
-        return pd.DataFrame(columns | {"outside": outside, "why": doubts}, table.index)
+        return columns | {"outside": outside, "why": doubts}
 
     def outputs(self, encoded: pd.DataFrame) -> np.ndarray:
         """A regression's predictions as [row, target], with no word on coverage."""

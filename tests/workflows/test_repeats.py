@@ -37,7 +37,7 @@ def test_repeats_and_groups_stay_on_one_side(group):
     batches = PULP.index // 70  # some recipes fall in two batches
     data = prepare(PULP.assign(batch=batches) if group else PULP, "brightness", group=group)
     assert list(data.inputs) == PAPERS
-    for train, test, _ in cross_validation(data, 5, 2, 0) + hold_out(data, 0.2, 3, 0):
+    for train, test, _ in [*cross_validation(data, 5, 2, 0), *hold_out(data, 0.2, 3, 0)]:
         assert not recipes_of(train) & recipes_of(test)
         assert not group or not set(batches[train.y.index]) & set(batches[test.y.index])
 

@@ -22,5 +22,7 @@ def finite_columns(values: Any, name: str) -> Floats:
 
 def unit_range(X: Floats) -> Floats:
     """Each column scaled to [0, 1]. A constant one becomes 0."""
-    span = np.ptp(X, axis=0)
-    return (X - X.min(axis=0)) / np.where(span > 0, span, 1.0)
+    shifted = X - X.min(axis=0)
+    span = shifted.max(axis=0)
+    shifted /= np.where(span > 0, span, 1.0)
+    return shifted

@@ -26,12 +26,13 @@ def grey_relational_grades(
     if not target.any():
         raise ValueError("y is constant, so nothing can be related to it")
     rho, varies = check_number("rho", rho, 1e-6, 1), columns.any(axis=0)
-    grades, columns = np.zeros(columns.shape[1]), columns[:, varies]
-    if orient:
-        falls = ((target - target.mean()) * columns).sum(axis=0) < 0
-        columns[:, falls] = 1 - columns[:, falls]
-    if varies.any():
-        gaps = np.abs(columns - target)
-        slack = rho * max(gaps.max(), 1e-6)  # or rounding would grade a perfect match
-        grades[varies] = ((gaps.min() + slack) / (gaps + slack)).mean(axis=0)
+    grades = np.zeros(columns.shape[1])
+    if varies.any():  # in place from here on, as the table may be large
+        gaps = columns if varies.all() else columns[:, varies]
+        if orient:
+            falls = (target - target.mean())[:, 0] @ gaps < 0
+            np.subtract(1, gaps, out=gaps, where=falls)
+        np.abs(np.subtract(gaps, target, out=gaps), out=gaps)
+        gaps += rho * max(gaps.max(), 1e-6)  # or rounding would grade a perfect match
+        grades[varies] = np.divide(gaps.min(), gaps, out=gaps).mean(axis=0)
     return pd.Series(grades, X.columns, name="grade") if isinstance(X, pd.DataFrame) else grades

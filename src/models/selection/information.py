@@ -15,6 +15,7 @@ from .grids import best_grid
 
 MAX_CELLS = 1000  # which n^0.6 reaches at 100,000 rows; the time grows as its cube
 _MAX_CLUMPS = 15 * MAX_CELLS
+_MAX_WORK = 1e12  # pairs × cells³, which is hours
 
 
 class Pairs:
@@ -45,6 +46,12 @@ class Pairs:
 
     def matrix(self, workers: int = 1) -> Floats:
         size = len(self._sorted)
+        if (size * (size - 1) // 2) * self._cells**3 > _MAX_WORK:
+            most = int((2 * _MAX_WORK / self._cells**3) ** 0.5)
+            raise ValueError(
+                f"MIC between {size:,} columns of {len(self._f) - 1:,} rows would take hours; "
+                f"use a sample of the rows, or at most {most:,} columns"
+            )
         upper = np.zeros((size, size))
 
         def fill_row(i: int) -> None:

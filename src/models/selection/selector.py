@@ -22,6 +22,7 @@ from .information import Pairs
 STEPS = ("range", "variance", "collinearity", "quota", "MIC", "count")
 OTHERS = "other"
 _QUOTA = 20
+_BATCH = 256  # columns whose correlations are held at once
 _MIC_ROWS = 1000  # a pair takes milliseconds, and MIC's chance level is down to 0.14
 _FEW_ROWS = 100  # below this, chance alone can lift MIC to a usual limit
 
@@ -200,15 +201,18 @@ def _ranks(grades: Floats) -> Ints:
 
 
 def _drop_collinear(sieve: _Sieve, unit: Floats, ranked: Ints, limit: float) -> None:
-    accepted, directions = list[int](), np.empty((len(ranked), len(unit)))
-    for j in sieve.in_turn(ranked):
-        centred = unit[:, j] - unit[:, j].mean()
-        directions[len(accepted)] = direction = centred / (np.linalg.norm(centred) or 1.0)
-        correlations = np.clip(directions[: len(accepted)] @ direction, -1, 1)
-        if accepted and abs(r := correlations[k := np.abs(correlations).argmax()]) > limit:
-            sieve.drop(j, "collinearity", f"correlates {r:.2f} with {sieve.names[accepted[k]]}")
-        if sieve.kept[j]:
-            accepted.append(j)
+    turn = sieve.in_turn(ranked)
+    directions, accepted = unit.T[turn], np.zeros(len(turn), bool)
+    directions -= directions.mean(axis=1, keepdims=True)
+    directions /= np.linalg.norm(directions, axis=1, keepdims=True) + 1e-300
+    for start in range(0, len(turn), _BATCH):
+        end = start + _BATCH
+        for a, row in enumerate(directions[start:end] @ directions[:end].T, start):
+            correlations = (row * accepted[:end]).clip(-1, 1)
+            if abs(r := correlations[k := np.abs(correlations).argmax()]) > limit:
+                why = f"correlates {r:.2f} with {sieve.names[turn[k]]}"
+                sieve.drop(turn[a], "collinearity", why)
+            accepted[a] = sieve.kept[turn[a]]
 
 
 def _fill_quota(
@@ -229,7 +233,7 @@ def _fill_quota(
 def _drop_dependent(sieve: _Sieve, X: Floats, order: Ints, limit: float, most: int) -> int:
     """Accept columns best first, each unless it depends on an accepted one. Counts the pairs."""
     candidates, accepted, n_pairs = sieve.in_turn(order), list[int](), 0
-    pairs = Pairs(mic_sample(X[:, candidates]))
+    pairs = Pairs(mic_sample(X)[:, candidates])
     # A column that is mostly one value has a low MIC even with its own copy.
     ceilings = [pairs.mic(a, a) for a in range(len(candidates))]
     limit = max(limit, _chance_level(len(X)))
