@@ -83,7 +83,7 @@ def measure(make_calls, case, name):
         call()
         times.append(time.perf_counter() - start)
         peaks.append(_peak())
-    return f"{name} {1000 * min(times):.3g} ms, {(peaks[0] - before) / 1024:.0f} MB"
+    return f"{name} {1000 * min(times):,.1f} ms, {(peaks[0] - before) / 1024:.0f} MB"
 
 
 def _peak():

@@ -2,11 +2,12 @@
 
 from collections.abc import Iterable
 from functools import cached_property
+from operator import not_
 
 import numpy as np
 import pandas as pd
 
-from ...numerics.arrays import Flags, Floats
+from ...numerics.arrays import Flags, Floats, Ints
 from ..cells import BLANKS, are_codes, as_number, as_seen, is_number, label_text
 
 _SAMPLE = 200
@@ -19,18 +20,20 @@ class Column:
         self.gaps, self.decimal = gaps, "."
         self.converted, self.is_converted = _converted(cells)
         """The cells that came as numbers, with NaN for the others; and which they are."""
+        self.has_converted = cells.dtype.kind in "if" or self.is_converted.any()
         self.codes = np.broadcast_to(-1, len(cells))
         """Each row's place in `texts`, whose last, "", stands for the converted cells."""
         self.texts = [""]
-        if not self.is_converted.all():
+        if cells.dtype.kind not in "if" and not self.is_converted.all():
             self.codes = self.codes.copy()
-            self.codes[~self.is_converted], distinct = pd.factorize(cells[~self.is_converted])
-            self.texts[:0] = map(as_seen, map(str, distinct))
+            self.codes[~self.is_converted], self.texts[:0] = _distinct(cells[~self.is_converted])
 
     def where(self, test: Iterable[object]) -> Flags:
         """For each row, the outcome of a test on each of the `texts`."""
         outcomes = np.fromiter(test, bool, len(self.texts))
-        return outcomes[self.codes] if outcomes.any() else np.zeros(len(self.codes), bool)
+        if outcomes.all() or not outcomes.any():
+            return np.full(len(self.codes), outcomes[0])
+        return outcomes[self.codes]
 
     def cell(self, row: int) -> str:
         value = self.converted[row].item()
@@ -38,7 +41,7 @@ class Column:
 
     @cached_property
     def has_numbers(self) -> bool:
-        return self.is_converted.any() or any(map(is_number, self.texts[: 5 * _SAMPLE]))
+        return self.has_converted or any(map(is_number, self.texts[: 5 * _SAMPLE]))
 
     @cached_property
     def values(self) -> Floats:
@@ -51,11 +54,12 @@ class Column:
     @cached_property
     def is_filled(self) -> Flags:
         """A converted gap counts as empty, though it may have been spelt NA."""
-        return self.where(map(bool, self.texts)) | ~np.isnan(self.converted)
+        return ~self.where(map(not_, self.texts)) | ~np.isnan(self.converted)
 
     @cached_property
     def is_word(self) -> Flags:
-        return self.where(text not in self.gaps for text in self.texts) & np.isnan(self.values)
+        words = ~self.where(map(self.gaps.__contains__, self.texts))
+        return words & np.isnan(self.values) if words.any() else words
 
     def as_numbers(self, rows: Flags | slice, markers: list[str]) -> np.ndarray | None:
         """Whole ones where they can be. None if these rows hold a word, or codes such as 007."""
@@ -76,14 +80,24 @@ class Column:
         return np.require(values, requirements="W")
 
     def as_text(self, rows: Flags | slice, markers: list[str]) -> pd.api.extensions.ExtensionArray:
-        blanks = BLANKS.union(markers)
-        texts = np.array([np.nan if text in blanks else text for text in self.texts], object)
+        texts = np.array(self.texts, object)
+        texts[np.fromiter(map(BLANKS.union(markers).__contains__, self.texts), bool)] = np.nan
         return pd.array(texts, "str").take(self.codes[rows])
 
     def may_have_lost_digits(self) -> bool:
         """As a code of 16 digits would. This also finds cells such as "inf"."""
         ends = (f.reduce(self.converted, initial=0) for f in (np.fmin, np.fmax))
         return any(abs(float(end)) >= 1e15 for end in ends)
+
+
+def _distinct(cells: np.ndarray) -> tuple[Ints, list[str]]:
+    """Each cell's place in a list of texts. Times and names all differ, so are not compared."""
+    if len(set(cells[:_SAMPLE])) == _SAMPLE:
+        codes, distinct = np.arange(len(cells)), cells
+    else:
+        codes, distinct = pd.factorize(cells)
+    texts = list(map(str, distinct.tolist()))
+    return codes, list(map(str.strip if all(map(str.isascii, texts)) else as_seen, texts))
 
 
 def _converted(cells: np.ndarray) -> tuple[np.ndarray, Flags]:

@@ -2,23 +2,23 @@
 
 from collections import Counter
 from collections.abc import Iterable
+from itertools import islice
 
 import numpy as np
 
 from ..cells import as_number, is_number
 from .column import Column
 
-_SAMPLE = 200
+_VOTES = 9  # of each column
 
 
 def decimal_mark(columns: Iterable[Iterable[str]]) -> str | None:
     """The mark that most of the unambiguous numbers use, if there are any."""
     votes: Counter[str] = Counter()
     for cells in columns:
-        marked = [cell for cell in cells if "," in cell or "." in cell]
-        for cell in marked[:: 1 + len(marked) // _SAMPLE]:
-            marks = [mark for mark in ".," if as_number(cell.rstrip("%％ "), mark) is not None]
-            votes.update(marks if len(marks) == 1 else [])
+        marked = islice((cell.rstrip("%％ ") for cell in cells if "," in cell or "." in cell), 1000)
+        readings = ([m for m in ".," if as_number(cell, m) is not None] for cell in marked)
+        votes.update(islice((marks[0] for marks in readings if len(marks) == 1), _VOTES))
     return max(".,", key=votes.__getitem__) if votes else None
 
 

@@ -141,7 +141,7 @@ def _typed(
     again = [
         j
         for j, column in columns.items()
-        if column.may_have_lost_digits() or (typed[j] is None and column.is_converted.any())
+        if column.may_have_lost_digits() or (typed[j] is None and column.has_converted)
     ]
     some = next(iter(columns.values()))
     spelt = grid.spelt(after, again, some.decimal) if again else []

@@ -22,25 +22,32 @@ from .grid import Row
 MAX_CELLS = 200_000_000
 MAX_COLUMNS = 100_000
 
-_ENCODINGS = ["ascii", "utf_8", "utf_16", "gb18030", "cp1252"]
+_ENCODINGS = ["utf_8", "utf_16", "gb18030", "cp1252"]
 _DELIMITERS = "\t;,|，"
 _MARKUP = re.compile(r"\s*(<(\?xml|!doctype|html|table|meta|style|head)|MIME-Version)", re.I)
 _QUOTED = re.compile(rf'"(?<![^{_DELIMITERS} \n]")(?:[^"]|"")*+"')
+_BINARY = re.compile(r"[\x01-\x08]")
+_NO_TEXT = "it is not a workbook, or text in a known encoding; name one with --encoding"
 _NO_MARK = "\x01"  # as the decimal mark, it leaves every number with a point or comma as text
 
 
 class TextGrid:
     def __init__(self, path: Path, content: bytes, encoding: str | None, notes: list[str]) -> None:
-        text, as_stored = _decode(content, encoding, notes)
-        top = "\n".join(text[:1_000_000].split("\n", 500)[:500])
+        text = _as_utf_8(content, encoding, notes)
+        top = b"\n".join(text[:1_000_000].split(b"\n", 500)[:500]).decode("utf-8-sig", "ignore")
+        if _BINARY.search(top[:10_000]):
+            raise ValueError(_NO_TEXT)
+        if _MARKUP.match(top):
+            raise ValueError("it is a web page or XML; open it in Excel and save it as .xlsx")
         self.delimiter = _delimiter(top)
         if self.delimiter == "，":  # typed with a Chinese keyboard, and often mixed with ","
-            self.delimiter, text, as_stored = ",", text.replace("，", ","), False
-        self._height = text.count("\n") + 1
-        # From a path pandas reads on several threads, but it skips rows by other rules of quoting.
-        by_path = as_stored and path.is_file() and ' "' not in top
-        self._source = path.absolute() if by_path else text.encode()
+            self.delimiter, text = ",", text.replace("，".encode(), b",")
+        self._height = text.count(b"\n") + 1
+        self._has_padded_quotes = b'"' in text and b' "' in text  # one byte is found faster
+        # From a path pandas reads on several threads, and the bytes need not be kept.
+        self._source = path.absolute() if text is content and path.is_file() else text
         self._width = 0
+        self._plain: list[int] = []  # the columns that pandas may convert
 
     def rows(self) -> Iterator[Row]:
         for number, cells in enumerate(self._records(), 1):
@@ -50,9 +57,8 @@ class TextGrid:
     def columns(
         self, after: int, sample: list[tuple[str, ...]], decimal: str | None, gaps: frozenset[str]
     ) -> list[np.ndarray]:
-        self._plain = plain = {
-            j for j, cells in enumerate(sample) if self._are_plain(set(cells) - gaps, decimal)
-        }
+        plain = [j for j, cells in enumerate(sample) if self._are_plain(set(cells) - gaps, decimal)]
+        self._plain = plain
 
         def parse(width: int) -> list[np.ndarray]:
             if width > MAX_COLUMNS or width * self._height > MAX_CELLS:
@@ -63,7 +69,7 @@ class TextGrid:
             self._width = width
             return self._parse(
                 after,
-                dtype={j: object for j in range(width) if j not in plain},
+                dtype=dict.fromkeys(set(range(width)).difference(plain), object),
                 na_values=dict.fromkeys(plain, gaps),
                 decimal=decimal or _NO_MARK,
             )
@@ -84,7 +90,7 @@ class TextGrid:
 
     def written_rows(self, after: int) -> Flags:
         """Which rows under row `after` have anything in the columns where NA became a gap."""
-        found = self._parse(after, dtype="S1", na_filter=False)
+        found = self._parse(after, dtype="S1", na_filter=False, skipinitialspace=True)
         return np.logical_or.reduce([found[j] > b" " for j in self._plain])
 
     def check_quotes(self) -> None:
@@ -111,19 +117,20 @@ class TextGrid:
     def _parse(self, after: int, **options: Any) -> list[np.ndarray]:
         quietly = warnings.catch_warnings(action="ignore", category=pd.errors.DtypeWarning)
         with quietly, self._open() as lines:
-            by_path = isinstance(self._source, Path)
-            list(islice(_split(lines, self.delimiter), after))
+            source: Any = self._source
+            if self._has_padded_quotes:  # pandas does not see them in rows that it skips
+                list(islice(_split(lines, self.delimiter), after))
+                source, after = lines, 0
             table = pd.read_csv(
-                self._source if by_path else lines,
-                skiprows=after if by_path else 0,
+                io.BytesIO(source) if isinstance(source, bytes) else source,
+                skiprows=after,
                 sep=self.delimiter,
                 header=None,
                 names=range(self._width),
                 compression=None,
                 keep_default_na=False,
                 skip_blank_lines=False,
-                skipinitialspace=True,
-                **options,
+                **{"skipinitialspace": self._has_padded_quotes or self.delimiter == " "} | options,
             )
         columns = [column.to_numpy() for _, column in table.items()]
         for cells in columns:
@@ -132,14 +139,15 @@ class TextGrid:
 
     def _open(self) -> TextIO:
         if isinstance(self._source, bytes):
-            return io.TextIOWrapper(io.BytesIO(self._source), "utf-8", newline="")
+            return io.TextIOWrapper(io.BytesIO(self._source), "utf-8-sig", newline="")
         return self._source.open(encoding="utf-8-sig", newline="")
 
     def _records(self, strict: bool = False) -> Iterator[list[str]]:
         count = 0
         with self._open() as lines:
             try:
-                for count, cells in enumerate(_split(lines, self.delimiter, strict), 1):  # noqa: B007
+                for cells in _split(lines, self.delimiter, strict):
+                    count += 1
                     yield cells
             except csv.Error as error:
                 raise ValueError(f"a quote in row {count + 1} is out of place ({error})") from None
@@ -157,22 +165,18 @@ class TextGrid:
                 )
 
 
-def _decode(content: bytes, encoding: str | None, notes: list[str]) -> tuple[str, bool]:
-    """The text, and whether the file holds just that in UTF-8."""
+def _as_utf_8(content: bytes, encoding: str | None, notes: list[str]) -> bytes:
+    """The very same bytes, if they need no change."""
     found = from_bytes(content, cp_isolation=[encoding] if encoding else _ENCODINGS).best()
-    if found is None or re.search(r"[\x01-\x08]|(\0[^\0]){3}", (stored := str(found))[:10_000]):
-        raise ValueError(
-            "it is not a workbook, or text in a known encoding; name one with --encoding"
-        )
-    if _MARKUP.match(stored):
-        raise ValueError("it is a web page or XML; open it in a spreadsheet and save it as .xlsx")
-    is_utf_8 = found.encoding in ("ascii", "utf_8")
-    if not (is_utf_8 or encoding or found.bom):
-        notes.append(f"read the text as {found.encoding}; --encoding names another")
+    if found is None:
+        raise ValueError(_NO_TEXT)
+    if found.encoding != "utf_8":
+        content = str(found).encode()
+        if not (encoding or found.bom):
+            notes.append(f"read the text as {found.encoding}; --encoding names another")
     # Fixed-width exports pad with NUL, and DOS programs end with Ctrl-Z.
-    text = stored.replace("\0", "").removesuffix("\x1a")
-    text = re.sub("\r(?!\n)", "\n", text) if "\r" in text else text
-    return text, is_utf_8 and text == stored
+    content = content.replace(b"\0", b"").removesuffix(b"\x1a")
+    return re.sub(b"\r(?!\n)", b"\n", content) if b"\r" in content else content
 
 
 def _split(lines: Iterable[str], delimiter: str, strict: bool = False) -> Iterator[list[str]]:

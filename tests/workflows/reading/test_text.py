@@ -42,7 +42,7 @@ SAVED = {
     "full-width": CLEAN.replace("445", "４４５").replace("-", "−"),
     "title": "Mine 7: outbursts\n\n" + CLEAN,
     "titles": "Mine 7,,\nYear,2024,\n" + CLEAN,
-    "long preamble": "".join(f"setting {i}: on\n" for i in range(2)) + CLEAN,
+    "preamble": "# Exported: 2024-05-01\n# Source: lab\n" + CLEAN,
     "no units": CLEAN.replace("\n", "\n-,-,\n", 1),
     "total and note": CLEAN + "合计,2117,\n\nMeasured in May\n",
     "signatures": CLEAN + "制表：张三,,审核：李四\n",
@@ -118,6 +118,7 @@ ROWS = "face,kind,x,y\n" + "".join(f"F{i},poor,{i + 0.5},{i * i}\n" for i in ran
         "7,Average,4,15.2\n,Max,6.5,36\n,SD,1.87,13.38",
         "North total,,24,91\nGrand Total,,24,91",
         ",,24,91",
+        "Total,,30,99",
         "注：x 为实测值",
         "\nChecked by,Zhang",
     ],
@@ -134,6 +135,11 @@ def test_totals_and_notes_are_skipped_and_listed(read, foot):
         "F7,average,9.5,3",
         "Total,poor,9.5,3",
         "F7,,,",
+        "F7,average,4,15",
+        "Admin,,1.5,1",
+        "FT_9402.TOTAL,,150,5500",
+        "Total,poor,150,5500",
+        "F7,poor,max,3",
         ",,1.3 L,",
         "F7,,lost,lost",
         ",,NA,NA",
@@ -144,10 +150,15 @@ def test_data_that_looks_like_a_total_or_a_note_is_kept(read, row):
     assert read(ROWS + row, row_numbers=True).index.tolist() == list(range(2, 9))
 
 
-def test_subtotals_go_and_a_total_that_is_wrong_is_named(read):
+def test_scenarios_and_the_means_of_replicates(read):
+    assert len(read("case,x\nlow,1\nhigh,3\naverage,2\n")) == 3
+    assert read("run,x\nA1,1\nA2,3\n平均,2\nB1,5\nB2,6\n平均,5.5\n").x.tolist() == [1, 3, 5, 6]
+
+
+def test_subtotals_go_and_a_mean_that_is_wrong_is_named(read):
     table = read("mine,x\nA,1\nA,2.5\nA 小计,3.5\nB,4\nB,5\nB 小计,9\n总计,12.5\n")
     assert table.x.tolist() == [1, 2.5, 4, 5]
-    assert "WARNING: kept row(s) 8" in read(ROWS + "Total,,30,99").attrs["notes"][0]
+    assert "WARNING: kept row(s) 8" in read(ROWS + "Average,,3,20").attrs["notes"][0]
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,118 @@
+"""Rows that sum up others. A label alone never condemns a row that could be data."""
+
+import re
+from collections import defaultdict
+from collections.abc import Callable
+from functools import partial
+from string import digits
+
+import numpy as np
+
+from ...numerics.arrays import Flags, Floats
+from ..columns import folded
+from .column import Column
+
+Statistic = Callable[[Floats], float]
+
+_SUMS = "(grand|sub)?totals?|合计|总计|小计|共计|汇总"
+_STATISTICS: dict[str, Statistic] = {
+    f".*({_SUMS})|sums?|求和|总和": np.sum,
+    "mean|average|avg|.*平均[值数]?|均值": np.mean,
+    "median|中位数": np.median,
+    "max(imum)?|最大值?": np.max,
+    "min(imum)?|最小值?": np.min,
+    "std|stdev|sd|标准差": partial(np.std, ddof=1),
+}
+_LABEL = re.compile(f"({'|'.join(_STATISTICS)})[.:]?")
+
+
+def find_totals(
+    columns: list[Column], numeric: list[Column], data: Flags
+) -> tuple[list[int], list[int]]:
+    """Those among the rows of `data`; and any near the foot that are only named like them."""
+    labelled = _labelled_rows(columns, data)
+    plain = data.copy()
+    for rows in labelled.values():
+        plain[rows] = False
+    block_starts = np.flatnonzero(data & ~plain) + 1
+
+    def sums_up(row: int, label: str, own: Column, is_only: bool) -> bool:
+        others = [column for column in columns if column is not own and column.is_filled[row]]
+        if own in numeric and others and columns.index(own) < columns.index(others[0]):
+            return True  # no row of data starts with a word among numbers
+        statistic = next(f for words, f in _STATISTICS.items() if re.fullmatch(words, label))
+        has_words = any(column.is_word[row] for column in others)
+        chancy = is_only and statistic is not np.sum  # such as a grade of "average"
+        if chancy and has_words:
+            return False
+        if is_only and not has_words and re.fullmatch(_SUMS, label):  # though it be out of date
+            filled = [c.values for c in others if c in numeric]
+            if sum(_towers(values[row], values[plain]) for values in filled) > len(filled) / 2:
+                return True
+        end = row
+        while end and not plain[end - 1]:
+            end -= 1
+        start = block_starts[: np.searchsorted(block_starts, end, "right")].max(initial=0)
+        return any(
+            _agrees(numeric, row, span, plain[span], statistic, 4 if chancy else 2)
+            for span in (slice(start, end), slice(None))
+        )
+
+    totals: list[int] = []
+    doubtful: list[int] = []
+    last = np.flatnonzero(data)[-4:].tolist()
+    for (column, label), rows in labelled.items():
+        if all(sums_up(row, label, column, len(rows) == 1) for row in rows):
+            totals += rows
+        elif len(rows) == 1 and rows[0] in last:
+            doubtful += rows
+    if last and plain[last[-1]] and _is_bare_total(columns, numeric, plain, last[-1]):
+        totals.append(last[-1])
+    return totals, doubtful
+
+
+def _labelled_rows(columns: list[Column], data: Flags) -> dict[tuple[Column, str], list[int]]:
+    """By column and label, the rows named such as "Total" or "一矿 小计"."""
+    found = defaultdict(list)
+    for column in columns:
+        labels = {
+            code: match[1]
+            for code, text in enumerate(column.texts)
+            if text[-1:] not in digits and (match := _LABEL.fullmatch(folded(text)))
+        }
+        for row in np.flatnonzero(np.isin(column.codes, list(labels)) & data) if labels else ():
+            found[column, labels[column.codes[row]]].append(row)
+    return found
+
+
+def _agrees(
+    numeric: list[Column], row: int, span: slice, among: Flags, statistic: Statistic, fewest: int
+) -> bool:
+    """Whether the row's numbers are this statistic of the others', as far as they are shown."""
+    hits = []
+    for column in numeric:
+        if np.isnan(shown := float(column.values[row])):
+            continue
+        values = column.values[span][among]
+        values = values[~np.isnan(values)]
+        places = len(np.format_float_positional(shown).partition(".")[2])
+        slack = 0.5 * 10.0**-places + 1e-9 * abs(shown)
+        hits.append(len(values) >= fewest and abs(statistic(values) - shown) <= slack)
+        if hits[-1] and statistic is np.sum and _towers(shown, values):
+            return True  # no accident, even if the row averages its other columns
+    return sum(hits) > len(hits) / 2
+
+
+def _is_bare_total(columns: list[Column], numeric: list[Column], plain: Flags, row: int) -> bool:
+    """A last row of nothing but sums, as a spreadsheet's AutoSum leaves."""
+    towers = False
+    for column in (column for column in columns if column.is_filled[row]):
+        above, shown = column.values[:row][plain[:row]], column.values[row]
+        if column not in numeric or not np.isclose(np.nansum(above), shown, 1e-9, 0):
+            return False
+        towers |= _towers(shown, above)
+    return towers
+
+
+def _towers(shown: float, values: Floats) -> bool:
+    return bool(abs(shown) > 2 * np.nanmax(np.abs(values), initial=0))
