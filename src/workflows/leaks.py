@@ -68,7 +68,8 @@ def _are_bands(labels: np.ndarray, values: np.ndarray) -> bool:
     """Whether each label has a stretch of the values to itself."""
     order = np.argsort(values)
     changes = np.flatnonzero(np.diff(labels[order]))
-    return 0 < len(changes) == len(np.unique(labels)) - 1 and np.diff(values[order])[changes].all()
+    apart = bool(np.diff(values[order])[changes].all())
+    return apart and 0 < len(changes) == len(np.unique(labels)) - 1
 
 
 def _exact_terms(numbers: pd.DataFrame, target: pd.Series) -> list[str]:

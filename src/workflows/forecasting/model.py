@@ -11,7 +11,7 @@ from ...models.forecasting.validation import last_value
 from ...models.forecasting.windows import ahead
 from ...models.names import input_names
 from ...numerics.jit import Flags, Floats
-from ..columns import folded
+from ..columns import folded, match_columns
 from ..inputs import Input, column_of
 from ..scores import Scores
 from ..writing import beside
@@ -39,8 +39,9 @@ class Series(NamedTuple):
     ) -> Self:
         columns: dict[str, Floats] = {}
         doubts = np.full(len(table), "", object)
-        for one in (*inputs, target):
-            column = column_of(table, one.name, missing)
+        read = [*inputs, target]
+        for one, name in zip(read, match_columns(table, [one.name for one in read]), strict=True):
+            column = column_of(table, name, missing)
             encoded, own = one.encode(column)
             gaps = column.isna().to_numpy() | (own == f"{one.name} is missing")
             columns |= {name: np.where(gaps, np.nan, values) for name, values in encoded.items()}

@@ -17,11 +17,11 @@ from ...optim.checks import check_name, check_number
 from ...reporting.report import WARNING, Block, Plot, Report
 from ...reporting.table import Table
 from .. import screening
-from ..columns import find_column, find_columns
-from ..dataset import Names, choose_inputs, read_targets
+from ..columns import Names, find_column, find_columns
 from ..inputs import Input
 from ..kinds import new_estimator
 from ..scoreboard import glossary, score_tables, verdict
+from ..targets import read_targets
 from .model import Series, SeriesModel, with_time_as_column
 from .scores import LAST_VALUE, RIDGE, score_forecasts
 from .timeline import Clock
@@ -178,7 +178,9 @@ def _columns(
     targets = read_targets(table, [find_column(table, target)], None)
     if targets.iloc[:, 0].nunique() < 2:
         raise ValueError(f"the target {target!r} has fewer than two different values")
-    inputs = choose_inputs(table.loc[targets.index], targets, features, drop, False, notes)
+    inputs = screening.choose_inputs(
+        table.loc[targets.index], targets, features, drop, False, notes
+    )
     columns = [column for _, column in (*inputs.items(), *targets.items())]
     if not table.attrs.get("missing"):
         for column in filter(pd.api.types.is_numeric_dtype, columns):

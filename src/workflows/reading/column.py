@@ -20,7 +20,7 @@ class Column:
         self.gaps, self.decimal = gaps, "."
         self.converted, self.is_converted = _converted(cells)
         """The cells that came as numbers, with NaN for the others; and which they are."""
-        self.has_converted = cells.dtype.kind in "if" or self.is_converted.any()
+        self.has_converted = cells.dtype.kind in "if" or bool(self.is_converted.any())
         self.codes = np.broadcast_to(-1, len(cells))
         """Each row's place in `texts`, whose last, "", stands for the converted cells."""
         self.texts = [""]

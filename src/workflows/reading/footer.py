@@ -41,7 +41,7 @@ def _listed(numbers: Ints) -> str:
 def _is_mostly_numbers(column: Column) -> bool:
     if not (column.has_numbers and column.is_word.any()):
         return column.has_numbers
-    return np.count_nonzero(~np.isnan(column.values)) >= np.count_nonzero(column.is_word)
+    return bool((~np.isnan(column.values)).sum() >= column.is_word.sum())
 
 
 def _repeated_heading(columns: list[Column], heading: list[Row]) -> list[int]:
@@ -49,7 +49,7 @@ def _repeated_heading(columns: list[Column], heading: list[Row]) -> list[int]:
     for _, names in heading:
         pairs = list(zip(columns, names, strict=False))
         if pair := next(((c, name) for c, name in pairs if name and name in c.texts), None):
-            rows = np.flatnonzero(pair[0].where(map(pair[1].__eq__, pair[0].texts)))
+            rows = np.flatnonzero(pair[0].where(map(pair[1].__eq__, pair[0].texts))).tolist()
             found += [row for row in rows if all(c.cell(row) == name for c, name in pairs)]
     return found
 

@@ -3,7 +3,6 @@
 import re
 from collections import defaultdict
 from collections.abc import Callable
-from functools import partial
 from string import digits
 
 import numpy as np
@@ -21,7 +20,7 @@ _STATISTICS: dict[str, Statistic] = {
     "median|中位数": np.median,
     "max(imum)?|最大值?": np.max,
     "min(imum)?|最小值?": np.min,
-    "std|stdev|sd|标准差": partial(np.std, ddof=1),
+    "std|stdev|sd|标准差": lambda values: values.std(ddof=1),
 }
 _LABEL = re.compile(f"({'|'.join(_STATISTICS)})[.:]?")
 
@@ -81,7 +80,7 @@ def _labelled_rows(columns: list[Column], data: Flags) -> dict[tuple[Column, str
             if text[-1:] not in digits and (match := _LABEL.fullmatch(folded(text)))
         }
         for row in np.flatnonzero(np.isin(column.codes, list(labels)) & data) if labels else ():
-            found[column, labels[column.codes[row]]].append(row)
+            found[column, labels[column.codes[row]]].append(int(row))
     return found
 
 
