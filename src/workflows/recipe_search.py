@@ -129,6 +129,8 @@ def _closest(judged: Judged) -> tuple[Floats, Floats]:
 
 
 def remoteness(model: TableModel, X: pd.DataFrame) -> Floats | None:
-    if model.region_ is not None:
-        return model.region_.remoteness(X.to_numpy())
-    return model.estimator_.remoteness(X) if hasattr(model.estimator_, "remoteness") else None
+    """By the training region or the estimator's own cover, whichever is the stricter."""
+    measures = [] if model.region_ is None else [model.region_.remoteness(X.to_numpy())]
+    if hasattr(model.estimator_, "remoteness"):
+        measures.append(model.estimator_.remoteness(X) * (1 + 1e-9))  # clear of rounding
+    return np.max(measures, axis=0) if measures else None
