@@ -74,11 +74,12 @@ def read_times(columns: pd.DataFrame, day_first: bool | None) -> tuple[pd.Series
         clocks = as_labels(columns.iloc[:, 1].loc[text.index])
         text = text.str.removesuffix(" 00:00:00") + " " + clocks
 
-    found = [_STAMP.fullmatch(cell) for cell in text]
-    _check_read(pd.Series(found, text.index, object), text, lead.name)
-    dates, clocks, zones = pd.DataFrame(
-        [m.groups("") for m in found if m], text.index, range(3)
-    ).T.values
+    parts = np.empty((3, len(text)), object)
+    for i, cell in enumerate(text.to_numpy()):
+        if found := _STAMP.fullmatch(cell):
+            parts[0, i], parts[1, i], parts[2, i] = found.groups("")
+    dates, clocks, zones = parts
+    _check_read(pd.Series(dates, text.index, object), text, lead.name)
     seconds = _each_distinct(clocks, _seconds) - _each_distinct(zones, _offset)
     clock = pd.Series(pd.to_timedelta(seconds, "s"), text.index)
     readings = {first: _days(dates, first) + clock for first in _orders(dates, day_first)}

@@ -69,7 +69,9 @@ class Column:
         if len(self.texts) > 1:
             used = {self.texts[code] for code in pd.unique(self.codes[rows]).tolist()}
             labels_only = used - BLANKS - set(markers) and np.isnan(values).all()
-            if labels_only or (are_codes(list(used - self.gaps)) and not (values % 1 > 0).any()):
+            if labels_only or (
+                are_codes(list(used - self.gaps)) and not (np.modf(values)[0] > 0).any()
+            ):
                 return None
         for marker in filter(is_number, markers):
             if (marked := values == as_number(marker, ".")).any():
@@ -105,9 +107,10 @@ def _converted(cells: np.ndarray) -> tuple[np.ndarray, Flags]:
     if cells.dtype.kind in "if":
         return cells, everywhere
     kind = pd.api.types.infer_dtype(cells, skipna=False)
-    if kind in ("floating", "integer", "mixed-integer-float"):
+    if kind == "floating":
         return cells.astype(np.float64), everywhere
     if kind in ("string", "boolean"):
         return np.broadcast_to(np.nan, len(cells)), np.broadcast_to(False, len(cells))
-    converted = np.fromiter((type(cell) in (float, int) for cell in cells), bool, len(cells))
+    exact = (type(cell) is float or (type(cell) is int and abs(cell) < 2**53) for cell in cells)
+    converted = np.fromiter(exact, bool, len(cells))
     return np.where(converted, cells, np.nan).astype(np.float64), converted
