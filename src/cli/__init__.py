@@ -20,7 +20,6 @@ from .recommend import recommend
 from .select import select
 
 _INTERRUPTED = 130
-_LONGEST_MESSAGE = 700
 _BAD_INPUT = (ValueError, TypeError, OSError, ImportError)
 
 app = typer.Typer(
@@ -67,7 +66,7 @@ def run(arguments: list[str]) -> int:
         return app(arguments, "qevo", standalone_mode=False, obj=arguments) or 0
     except typer.TyperException as error:
         command = getattr(getattr(error, "ctx", None), "command_path", "qevo")
-        terminal.complain(f"{error.format_message()} See `{command} --help`.")
+        terminal.complain(f"{error.format_message().rstrip('.')} (see `{command} --help`)")
         return error.exit_code
     except (Exception, KeyboardInterrupt) as error:
         if os.environ.get("QEVO_TRACEBACK"):
@@ -86,12 +85,11 @@ def _was_interrupted(error: BaseException | None) -> bool:
 
 
 def _message(error: BaseException) -> str:
-    """Libraries say what is wrong in their first paragraph, and then go on."""
-    text = str(error).strip().partition("\n\n")[0]
+    text = terminal.gist(error)
     if isinstance(error, OSError) and error.filename is not None:
-        text = f"{error.filename}: {error.strerror}"
-    elif isinstance(error, MemoryError):
-        text = f"out of memory. {text}"
-    elif not (text and isinstance(error, _BAD_INPUT)):
-        text = f"{type(error).__name__}: {text} (set QEVO_TRACEBACK=1 to see where)"
-    return text if len(text) <= _LONGEST_MESSAGE else text[:_LONGEST_MESSAGE] + "…"
+        return f"{error.filename}: {error.strerror}"
+    if isinstance(error, MemoryError):
+        return f"out of memory. {text}"
+    if text and isinstance(error, _BAD_INPUT):
+        return text
+    return f"{type(error).__name__}: {text} (set QEVO_TRACEBACK=1 to see where)"

@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from ..reporting.outputs import Output, Writers
     from ..reporting.report import Report
 
+_LONGEST_MESSAGE = 700
 # qevo's own symbols, for Windows' code pages. Each is as wide as it was, so tables stay aligned.
 _PLAINER = str.maketrans("²µ→σ−·…", "2u>s-*~")
 
@@ -104,6 +105,12 @@ def tell(context: Context, *notes: str) -> None:
             _say(note)
 
 
+def gist(message: object) -> str:
+    """Libraries say what is wrong in their first paragraph, and then go on."""
+    text = " ".join(str(message).strip().partition("\n\n")[0].split())
+    return text if len(text) <= _LONGEST_MESSAGE else text[:_LONGEST_MESSAGE] + "…"
+
+
 def complain(message: str) -> None:
     _say(f"error: {message}")
 
@@ -111,9 +118,7 @@ def complain(message: str) -> None:
 @contextmanager
 def warnings_as_notes(context: Context) -> Iterator[None]:
     with warnings.catch_warnings():
-        warnings.showwarning = lambda message, *_, **__: tell(
-            context, "WARNING: " + str(message).strip().partition("\n\n")[0]
-        )
+        warnings.showwarning = lambda message, *_, **__: tell(context, f"WARNING: {gist(message)}")
         yield
 
 

@@ -1,9 +1,8 @@
 """A DataFrame as CSV or as an Excel workbook, in which no text is ever a formula."""
 
 import codecs
-import csv
-import io
 import math
+import re
 from collections.abc import Callable, Iterator
 from itertools import chain
 from pathlib import Path
@@ -18,6 +17,7 @@ from ..files import PathLike, as_cell, replacing
 _EXCEL_ROWS, _EXCEL_COLUMNS, _EXCEL_CHARACTERS = 2**20 - 1, 2**14, 2**15 - 1
 _EXCEL_EXACT = 10**15  # it keeps 15 digits
 _BLOCK_CELLS = 10**6
+_NEEDS_QUOTES = re.compile('[",\r\n]')
 
 
 def write_table(table: pd.DataFrame, path: PathLike) -> None:
@@ -60,15 +60,16 @@ def _too_big(path: PathLike | None, limit: str, count: int) -> ValueError:
 
 def csv_blocks(table: pd.DataFrame) -> Iterator[str]:
     """The header, then many lines at a time. Text that a spreadsheet would run gets a leading '."""
-    header = [map(_csv_cell, table.columns)]
-    for rows in chain([header], _row_blocks(table, _csv_cell)):
-        text = io.StringIO()
-        csv.writer(text, lineterminator="\n").writerows(rows)
-        yield text.getvalue()
+    for rows in chain([[map(_csv_cell, table.columns)]], _row_blocks(table, _csv_cell)):
+        yield "\n".join(map(",".join, rows)) + "\n"
 
 
 def _csv_cell(cell: Any) -> str:
-    return repr(cell).removesuffix(".0") if type(cell) is float else as_cell(str(cell))
+    """`csv` and pandas leave a carriage return unquoted, and Excel would end the row there."""
+    if type(cell) is float:
+        return repr(cell).removesuffix(".0")
+    text = as_cell(str(cell))
+    return '"' + text.replace('"', '""') + '"' if _NEEDS_QUOTES.search(text) else text
 
 
 def _row_blocks(table: pd.DataFrame, convert: Callable[[Any], Any]) -> Iterator[Iterator[Any]]:

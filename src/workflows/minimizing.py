@@ -32,7 +32,7 @@ def best_so_far(error: BaseException) -> Result | None:
     if isinstance(error, Interrupted):
         return error.result
     found = getattr(error.__cause__, "qevo_result", getattr(error, "qevo_result", None))
-    return found if found and found.nfev else None
+    return found if found and not math.isnan(found.fun) else None
 
 
 def file_of(reference: str) -> Path:

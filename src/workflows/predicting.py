@@ -128,6 +128,8 @@ def predict_table(model: Any, table: pd.DataFrame, miss_cost: float | None = Non
 def _score_against(
     table: pd.DataFrame, assessed: pd.DataFrame, model: TableModel
 ) -> tuple[Scores, pd.DataFrame | None]:
+    if not table.index.is_unique:
+        table, assessed = table.reset_index(drop=True), assessed.reset_index(drop=True)
     labels = model.labels and list(model.classes or model.labels)
     known = {name: column_of(table, name, model.missing) for name in model.targets_}
     truth = read_targets(pd.DataFrame(known), model.targets_, labels)

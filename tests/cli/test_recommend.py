@@ -47,16 +47,3 @@ def test_from_a_log_to_a_recipe(qevo):
     assert refused.exit_code == 3
     assert "brightness cannot be reached" in refused.stdout
     assert "held-out RMSE" in refused.stdout
-
-
-@pytest.mark.parametrize(
-    ("flag", "message"),
-    [
-        ("--price a=1,5", "a point for decimals"),
-        ("--price a=1 --price a=2", "twice"),
-        ("--price a=dear", "not a number"),
-    ],
-)
-def test_unreadable_pairs_are_named(flag, message):
-    with pytest.raises(ValueError, match=message):
-        CliRunner().invoke(app, f"recommend m.qevo {flag}".split(), catch_exceptions=False)

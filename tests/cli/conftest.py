@@ -1,0 +1,19 @@
+import shlex
+from typing import NamedTuple
+
+import pytest
+
+from qevo.cli import run
+
+
+class Ending(NamedTuple):
+    status: int
+    out: str
+    err: str
+
+
+@pytest.fixture
+def command(tmp_path, monkeypatch, capfd):
+    """Run a command line in this process, inside `tmp_path`, with errors as a user gets them."""
+    monkeypatch.chdir(tmp_path)
+    return lambda line: Ending(run(shlex.split(line)), *capfd.readouterr())
