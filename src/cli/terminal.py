@@ -117,8 +117,12 @@ def complain(message: str) -> None:
 
 @contextmanager
 def warnings_as_notes(context: Context) -> Iterator[None]:
+    def note(message: Warning | str, _: type, file: str, line: int, *__: Any) -> None:
+        is_users = any(f"{Path(file).name}:" in word for word in context.obj or ())
+        tell(context, f"WARNING: {gist(message)}" + f" ({Path(file).name}, line {line})" * is_users)
+
     with warnings.catch_warnings():
-        warnings.showwarning = lambda message, *_, **__: tell(context, f"WARNING: {gist(message)}")
+        warnings.showwarning = note  # type: ignore[assignment]
         yield
 
 

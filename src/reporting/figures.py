@@ -2,7 +2,7 @@
 
 import io
 import warnings
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from typing import Any
 
@@ -12,7 +12,7 @@ from matplotlib.figure import Figure, SubFigure
 from matplotlib.rcsetup import cycler
 from matplotlib.text import Text
 
-from .fonts import font_families, undrawable
+from .fonts import font_families, pdf_font_type, undrawable
 from .text import shortened
 
 # Okabe and Ito's colours, which colour-blind readers can tell apart; their yellow is darkened.
@@ -40,7 +40,6 @@ def house_style() -> AbstractContextManager[None]:
             "savefig.dpi": 150,
             "svg.fonttype": "none",  # the browser draws the text, with fonts for every script
             "svg.hashsalt": "qevo",
-            "pdf.fonttype": 42,  # publishers refuse Type 3 fonts
         }
     )
 
@@ -53,12 +52,14 @@ class HouseFigure(Figure):
             super().draw(renderer)
 
     def savefig(self, fname: Any, **options: Any) -> None:  # type: ignore[override]
-        with house_style(), warnings.catch_warnings():
+        kind = str(options.get("format") or fname).lower()[-3:]
+        own_pdf = kind == "pdf" and not hasattr(fname, "savefig")  # `PdfPages` has one type for all
+        with _pdf_style([self]) if own_pdf else house_style(), warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Glyph .* missing")  # one for each character
             super().savefig(fname, **options)
-        if str(options.get("format") or fname).lower().endswith("svg"):
+        if kind == "svg":
             return  # whatever shows it draws the text
-        if lost := undrawable("".join(text.get_text() for text in self.findobj(Text))):
+        if lost := undrawable(_text_of([self])):
             warnings.warn(
                 f"no installed font has {shortened(lost, 20)!r}, so the plot shows boxes for them. "
                 "Save it as .svg, or install a font, as with `apt install fonts-noto-cjk`",
@@ -101,12 +102,22 @@ def as_svg(figure: Figure) -> bytes:
     return buffer.getvalue()
 
 
-def as_pdf(figures: Iterable[Figure]) -> bytes:
+def as_pdf(figures: Sequence[Figure]) -> bytes:
     """A page for each figure."""
     from matplotlib.backends.backend_pdf import PdfPages
 
     buffer = io.BytesIO()
-    with house_style(), PdfPages(buffer) as pages:
+    with _pdf_style(figures), PdfPages(buffer) as pages:
         for figure in figures:
             pages.savefig(figure)
     return buffer.getvalue()
+
+
+@contextmanager
+def _pdf_style(figures: Sequence[Figure]) -> Iterator[None]:
+    with house_style(), matplotlib.rc_context({"pdf.fonttype": pdf_font_type(_text_of(figures))}):
+        yield
+
+
+def _text_of(figures: Sequence[Figure]) -> str:
+    return "".join(text.get_text() for figure in figures for text in figure.findobj(Text))

@@ -41,8 +41,23 @@ def _add_chinese_fonts() -> set[str]:
 
 def undrawable(text: str) -> str:
     """Those of its characters that none of the families has."""
-    paths = (
-        font_manager.findfont(font_manager.FontProperties(family=[f])) for f in font_families()
-    )
-    known = {code for path in paths for code in font_manager.get_font(path).get_charmap()}
+    return _lacking(text, _fonts())
+
+
+def pdf_font_type(text: str) -> int:
+    """Publishers refuse Type 3. But matplotlib embeds any font as if it were TrueType in Type 42,
+    which for Noto's and Hiragino's PostScript outlines makes a PDF that some readers garble."""
+    first, *others = _fonts()
+    tables = filter(None, (font.get_sfnt_table("maxp") for font in others))
+    postscript = any(table["version"][0] == 0 for table in tables)
+    return 3 if postscript and _lacking(text, [first]) else 42
+
+
+def _fonts() -> list[FT2Font]:
+    wanted = (font_manager.FontProperties(family=[name]) for name in font_families())
+    return [font_manager.get_font(font_manager.findfont(one)) for one in wanted]
+
+
+def _lacking(text: str, fonts: list[FT2Font]) -> str:
+    known = {code for font in fonts for code in font.get_charmap()}
     return "".join(c for c in dict.fromkeys(text) if ord(c) not in known and not c.isspace())

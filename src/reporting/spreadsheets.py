@@ -19,6 +19,15 @@ _EXCEL_EXACT = 10**15  # it keeps 15 digits
 _BLOCK_CELLS = 10**6
 _NEEDS_QUOTES = re.compile('[",\r\n]')
 
+_HEADING = {"bold": True, "bottom": 1, "text_wrap": True, "align": "center", "valign": "vcenter"}
+_WIDEST_NAME, _LINE_POINTS = 24, 17
+# By dtype. Or Excel shows a long whole number as 1.2E+11, and turns 007 into 7 once it is edited.
+_FORMATS = {
+    "i": {"num_format": "0"},
+    "O": {"num_format": "@", "indent": 1},
+    "b": {"align": "center"},
+}
+
 
 def write_table(table: pd.DataFrame, path: PathLike) -> None:
     """As .xlsx, or else as CSV with the byte order mark by which Excel knows UTF-8."""
@@ -89,10 +98,10 @@ def _write_workbook(table: pd.DataFrame, file: BinaryIO) -> None:
 
     with Workbook(file, {"constant_memory": True, "use_zip64": True}) as workbook:
         sheet = workbook.add_worksheet()
-        heading = workbook.add_format({"bold": True, "bottom": 1, "text_wrap": True})
-        # Or Excel shows a long whole number as 1.2E+11, and turns 007 into 7 once it is edited.
-        formats = {"i": {"num_format": "0"}, "O": {"num_format": "@"}}
-        styles = {kind: workbook.add_format(own) for kind, own in formats.items()}
+        heading = workbook.add_format(_HEADING)
+        lines = max(-(-cell_len(str(name)) // _WIDEST_NAME) for name in table)
+        sheet.set_row(0, _LINE_POINTS * min(max(lines, 1), 6))
+        styles = {kind: workbook.add_format(own) for kind, own in _FORMATS.items()}
         for j, (name, column) in enumerate(table.items()):
             sheet.set_column(j, j, _width(column), styles.get(column.dtype.kind))
             sheet.write_string(0, j, str(name), heading)
@@ -119,4 +128,4 @@ def _width(column: pd.Series) -> float:
     sample = column.dropna()[:100] if column.dtype.kind == "f" else column.dropna().unique()[:1000]
     widest = max((cell_len(str(cell)) for cell in sample), default=0)
     cells = min(widest, 11 if column.dtype.kind == "f" else 50)
-    return max(cells + 2, min(cell_len(str(column.name)), 24) + 4, 8)
+    return max(cells + 3, min(cell_len(str(column.name)), _WIDEST_NAME) + 4, 8)

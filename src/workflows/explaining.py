@@ -7,7 +7,7 @@ from typing import Any
 import pandas as pd
 
 from .. import fuzzy, models
-from ..reporting.report import Block, Listing, Part, Plot, Report
+from ..reporting.report import WARNING, Block, Listing, Part, Plot, Report
 from ..reporting.table import Table
 from .columns import find_column
 from .describing import cell_text, findings, formula, importances, is_a, rules
@@ -62,8 +62,9 @@ def row_report(model: Any, table: pd.DataFrame, number: int | None = None) -> Re
     named = "; ".join(f"{n} is {cell_text(v)}" for n, v in results[: len(model.targets_)])
     whole = model_report(model, brief=True).unprinted()
     parts += whole.parts
-    title, summary = f"Row {number}, explained", f"For this row, the {named}. {caution}"
-    return replace(whole, title=title, summary=summary, parts=parts, facts=facts)
+    title, summary = f"Row {number}, explained", f"For this row, the {named}."
+    notes = [*whole.notes, *[f"{WARNING}row {number} is {caution}"] * bool(why)]
+    return replace(whole, title=title, summary=summary, parts=parts, facts=facts, notes=notes)
 
 
 def _fired_table(fired: pd.DataFrame) -> Table:

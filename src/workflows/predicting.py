@@ -20,7 +20,7 @@ from .scoreboard import glossary, score_tables, verdict
 from .scores import Scores, score
 from .writing import beside
 
-_ROWS_SHOWN, _OWN_COLUMNS_SHOWN, _RESULTS_SHOWN = 200, 3, 9
+_ROWS_SHOWN, _OWN_COLUMNS_SHOWN, _RESULTS_SHOWN = 200, 3, 6
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,7 +57,7 @@ class Prediction:
         if self.scores:
             yield f"{verdict(self.scores)} That flatters the model if it was trained on these rows."
         if held_out := self.model.held_out_:
-            yield verdict(held_out, next(iter(held_out["models"])))
+            yield verdict(held_out, next(iter(held_out["models"])), "When it was fitted, on")
 
     def _details(self) -> Iterator[Block]:
         from .forecasting.plots import plot_predictions
@@ -71,8 +71,8 @@ class Prediction:
         elif len(self.table) > 1:
             yield Plot("What was predicted", plot_distributions(self.table, self.model))
         if 0 < len(outside := self.table[self.table["outside"]]) < len(self.table):
-            yield self._row_table("Rows that the model does not cover", outside)
-        yield self._row_table("Predictions", self.table)
+            yield self._row_table("Rows that the model does not cover", outside, 1)
+        yield self._row_table("Predictions", self.table, _RESULTS_SHOWN)
 
     def _series(self, model: SeriesModel) -> tuple[pd.Series, pd.Series]:
         """The target, and what was forecast for the same step from the horizon."""
@@ -81,14 +81,16 @@ class Prediction:
         predicted = pd.Series(found[:, -1], series.y.index, name=f"forecast, {horizon} ahead")
         return series.y, predicted.shift(horizon)
 
-    def _row_table(self, title: str, rows: pd.DataFrame) -> Table:
+    def _row_table(self, title: str, rows: pd.DataFrame, n_results: int) -> Table:
         """With the first few of the table's own columns, which usually say what a row is."""
         own, results = rows.columns[: self.own_columns], rows.columns[self.own_columns : -2]
-        shown = rows[[*own[:_OWN_COLUMNS_SHOWN], *results[:_RESULTS_SHOWN], "why"]][:_ROWS_SHOWN]
-        shown = shown if rows["outside"].any() else shown.drop(columns="why")
+        end = "last" if isinstance(self.model, SeriesModel) else "first"
+        shown = rows.tail(_ROWS_SHOWN) if end == "last" else rows.head(_ROWS_SHOWN)
+        why = ["why"] * bool(shown["outside"].any())
+        shown = shown[[*own[:_OWN_COLUMNS_SHOWN], *results[:n_results], *why]]
+        header = ["row", *map(str, shown.rename(columns={"why": "not covered, as"}))]
         cells = [list(map(cell_text, row)) for row in shown.itertuples()]
-        header = ["row", *({"why": "not covered, as"}.get(name, str(name)) for name in shown)]
-        note = f"The first {len(shown)} of {len(rows):,}; --out writes them all."
+        note = f"The {end} {len(shown)} of {len(rows):,}; --out writes them all."
         return Table(title, header, cells, note * (len(shown) < len(rows)))
 
     def _about_the_model(self) -> Iterator[Block]:

@@ -46,7 +46,7 @@ def losses(models: Mapping[str, Scores], target: str) -> dict[str, float]:
     return {name: sign * own["metrics"][target][metric]["mean"] for name, own in models.items()}
 
 
-def verdict(found: Scores, name: str | None = None) -> str:
+def verdict(found: Scores, name: str | None = None, opening: str = "On") -> str:
     """How this model, or else the best, did beside the baseline."""
     *rivals, baseline = models = found["models"]
     metric, clauses = main_metric(models[baseline]), []
@@ -59,7 +59,7 @@ def verdict(found: Scores, name: str | None = None) -> str:
             + f" with {best}" * (len(rivals) > 1)
             + f", against {abs(loss[baseline]):{form}} for the baseline ({baseline})"
         )
-    return f"On {found['method']}, {'; '.join(clauses)}."
+    return f"{opening} {found['method']}, {'; '.join(clauses)}."
 
 
 def baseline_warnings(found: Scores) -> list[str]:

@@ -111,11 +111,11 @@ def test_only_json_reaches_standard_output_and_a_warning_is_one_line(command):
     status, out, err = command(f"{MINIMIZE}:chatty --json")
     found = json.loads(out, parse_constant=pytest.fail)
     assert (status, found["success"], found["nfev"]) == (1, False, 3)
-    assert found["notes"] == ["WARNING: a first line and a second"]
+    assert found["notes"] == ["WARNING: a first line and a second (mine.py, line 6)"]
     assert sorted(set(err.splitlines())) == [
         "from Python",
         "from a program",
-        "qevo: WARNING: a first line and a second",
+        "qevo: WARNING: a first line and a second (mine.py, line 6)",
     ]
 
 

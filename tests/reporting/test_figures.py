@@ -78,7 +78,9 @@ def test_a_font_that_was_installed_later_is_used(install, tmp_path, family):
     (tmp_path / "broken.ttf").write_text("no font")
     with warnings.catch_warnings(action="error", category=UserWarning):
         labelled("压力").savefig(tmp_path / "p.png")
+        labelled("压力").savefig(tmp_path / "p.pdf")
     assert font_families() == ["sans-serif", family]
+    assert b"/Type3" not in (tmp_path / "p.pdf").read_bytes()
 
 
 @given(st.text("ab 瓦斯\n\x1b", max_size=90), st.integers(8, 40))

@@ -38,7 +38,7 @@ def save(study: Study, folder: PathLike) -> None:
         "runs.csv": _as_csv(tables.run_rows(study)),
         "summary.csv": _as_csv(tables.summary_rows(study)),
         "curves.csv": _as_csv(tables.curve_rows(study)),
-        "curves.pdf": as_pdf(plot.figure for plot in drawn),
+        "curves.pdf": as_pdf([plot.figure for plot in drawn]),
         "tables.md": study.to_markdown().encode(),
         "tables.tex": study.to_latex().encode(),
     }

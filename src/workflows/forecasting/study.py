@@ -71,7 +71,8 @@ class Forecast:
         yield Plot("Forecasts beside measurements", self.plot())
         if (shares := importances(self.model.estimator_)) is not None:
             note = "From the random forest that chose which inputs the network reads."
-            yield Plot("What matters most", plot_importances(shares), note)
+            figure = plot_importances(shares.rename("importance, with the greatest as 1"))
+            yield Plot("What matters most", figure, note)
 
     def plot(self) -> Any:
         from .plots import plot_forecast
