@@ -1,6 +1,5 @@
 """The `qevo` command. Commands import the library only when they run, so `--help` is quick."""
 
-import gc
 import os
 import sys
 from typing import Annotated
@@ -18,6 +17,7 @@ from .minimize import minimize
 from .predict import predict
 from .recommend import recommend
 from .select import select
+from .startup import rare_collections
 
 _INTERRUPTED = 130
 _BAD_INPUT = (ValueError, TypeError, OSError, ImportError)
@@ -51,12 +51,9 @@ def _begin(
 
 
 def main() -> None:
-    # Importing the libraries makes a million objects and no garbage. Searching them for some, as
-    # they arrive and again on the way out, takes a quarter of a short command's time.
-    gc.set_threshold(200_000)
     terminal.spell_out_what_cannot_be_encoded()
-    status = run(sys.argv[1:])
-    gc.freeze()
+    with rare_collections():
+        status = run(sys.argv[1:])
     sys.exit(status)
 
 

@@ -8,6 +8,7 @@ from typer import Argument, Context, Option
 from . import table_options as flags
 from . import terminal
 from .flag_groups import reading, results, taking
+from .startup import import_sklearn_without_stats
 
 
 @taking(results, reading)
@@ -31,6 +32,7 @@ def explain(
     terminal.check_files(context, [model, table], *plots, (fis, [".fis"]))
     if table is None and row is not None:
         raise ValueError("--row needs the table that holds the row")
+    import_sklearn_without_stats()
     from .. import fuzzy, models
     from ..workflows import model_report, row_report
     from ..workflows.describing import as_mars

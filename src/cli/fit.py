@@ -11,6 +11,7 @@ from . import options, step_options, terminal
 from . import table_options as flags
 from .flag_groups import columns, reading, results, selection, taking, training
 from .pairs import number, read_pairs, read_settings
+from .startup import import_sklearn_without_stats
 
 
 @taking(results, columns, training, selection, reading)
@@ -38,6 +39,7 @@ def fit(
     terminal.check_files(context, [table, ranges], (out, [".qevo"]))
     chosen = read_settings(settings, optimizer=optimizer, max_evals=max_evals)
     tolerances = read_pairs("--tolerance", tolerance, number)
+    import_sklearn_without_stats()
     from ..workflows import fit_table, model_report
     from ..workflows.model_file import save
 

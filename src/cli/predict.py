@@ -10,6 +10,7 @@ from typer import Context, Option
 from . import table_options as flags
 from . import terminal
 from .flag_groups import reading, results, taking
+from .startup import import_sklearn_without_stats
 
 
 @taking(results, reading)
@@ -26,6 +27,7 @@ def predict(
     from ..reporting.outputs import TABLE_SUFFIXES
 
     terminal.check_files(context, [model, table], (out, TABLE_SUFFIXES))
+    import_sklearn_without_stats()
     from ..reporting.spreadsheets import check_fits, write_table
     from ..workflows import predict_table
     from ..workflows.model_file import load

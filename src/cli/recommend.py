@@ -8,6 +8,7 @@ from typer import Argument, Context, Exit, Option
 from . import options, terminal
 from .flag_groups import results, taking
 from .pairs import number, read_pairs, span
+from .startup import import_sklearn_without_stats
 
 
 def _pairs(text: str, metavar: str = "NAME=VALUE") -> Any:
@@ -41,6 +42,7 @@ def recommend(
 ) -> None:
     """Find the cheapest inputs that reach a wanted output. Exits with 3 if none was found."""
     terminal.check_files(context, models)
+    import_sklearn_without_stats()
     from ..workflows import recommending
 
     found = recommending.recommend(

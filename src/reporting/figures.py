@@ -51,7 +51,7 @@ class HouseFigure(Figure):
         with house_style():
             super().draw(renderer)
 
-    def savefig(self, fname: Any, **options: Any) -> None:  # type: ignore[override]
+    def savefig(self, fname: Any, **options: Any) -> None:
         kind = str(options.get("format") or fname).lower()[-3:]
         own_pdf = kind == "pdf" and not hasattr(fname, "savefig")  # `PdfPages` has one type for all
         with _pdf_style([self]) if own_pdf else house_style(), warnings.catch_warnings():

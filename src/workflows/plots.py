@@ -67,7 +67,7 @@ def plot_confusion(scores: Scores) -> Figure:
     with drawing(side + 0.4, side) as figure:
         axes = figure.add_subplot(xlabel="what it was called", ylabel="true class")
         axes.imshow(shares, "Blues", vmin=0, vmax=1, interpolation="none")
-        slanted = (
+        slanted: dict[str, Any] = (
             {"rotation": 40, "ha": "right"} if max(map(len, labels)) > 4 + 12 // len(labels) else {}
         )
         axes.set_xticks(range(len(labels)), labels, **slanted)

@@ -112,7 +112,7 @@ def predict_table(model: Any, table: pd.DataFrame, miss_cost: float | None = Non
         model = copy(model).set_params(miss_cost=miss_cost)
     assessed, notes = model.assess(table), list(table.attrs.get("notes", []))
     notes += warnings_among(model.held_out_.get("notes", []))
-    scores, scored = {}, None
+    scores, scored = Scores(), None
     if {folded(name) for name in model.targets_} <= {folded(name) for name in table}:
         try:
             scores, scored = _score_against(table, assessed, model)

@@ -6,7 +6,7 @@ from dataclasses import asdict, dataclass, field, replace
 from itertools import chain
 from typing import Any
 
-from ..reporting.report import Block, Plot, Report, warnings_among
+from ..reporting.report import Block, Part, Plot, Report, warnings_among
 from ..reporting.table import Table
 from .describing import workings
 from .model import TableModel
@@ -45,7 +45,7 @@ class Recommendation:
     def report(self) -> Report:
         notes = chain(self.notes, *(model.held_out_.get("notes", []) for model in self.models))
         summary = f"{self.message} The recipe below costs {_part_of(self.cost, self.cost)}."
-        parts = [*self.tables(), self.message, self._evidence]
+        parts: list[Part] = [*self.tables(), self.message, self._evidence]
         title = f"A recipe for {', '.join(self.outputs)}"
         return Report(title, summary, parts, self.to_dict(), warnings_among(notes), self.seed)
 

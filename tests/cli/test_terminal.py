@@ -184,7 +184,7 @@ def test_help_is_ascii_and_loads_no_library(command, python):
 @pytest.mark.parametrize(
     ("line", "unused"),
     [
-        ("predict m.qevo t.csv", "sklearn.feature_selection sklearn.ensemble"),
+        ("predict m.qevo t.csv", "sklearn.metrics scipy.stats"),
         (f"{MINIMIZE}:chatty", "pandas sklearn"),
     ],
 )

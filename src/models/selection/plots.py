@@ -1,5 +1,7 @@
 """A selection in pictures."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
@@ -32,7 +34,8 @@ def plot_selection(selector: GreyMICSelector, X: ArrayLike) -> Figure:
     margin = 0.6 + 0.062 * max(map(cell_len, labels))  # inches, for the labels
     side, kept_side = (max(0.125 * count, 2.4) for count in (len(shown), kept.sum()))
     with drawing(margin + side + 3, 2 * margin + side + kept_side + 0.4) as figure:
-        upper, lower = figure.subfigures(2, height_ratios=[margin + side, margin + kept_side])
+        heights = [margin + side, margin + kept_side]
+        upper, lower = figure.subfigures(2, squeeze=False, height_ratios=heights)[:, 0]
         ranking, before = upper.subplots(1, 2, sharey=True, width_ratios=[2.6, side])
         add_legend(figure, _draw_grades(ranking, shown), loc="outside upper left", ncols=2)
         after = lower.add_subplot(box_aspect=1)
@@ -57,7 +60,12 @@ def plot_selection(selector: GreyMICSelector, X: ArrayLike) -> Figure:
 def _draw_grades(axes: Axes, shown: pd.DataFrame) -> list[Line2D]:
     kept, places, keys = shown["kept"].to_numpy(), np.arange(len(shown)), []
     for k, (label, own) in enumerate(shown.filter(like="grade for ").items()):
-        style = {"color": COLOURS[k % len(COLOURS)], "marker": "o", "ms": 4, "ls": ""}
+        style: dict[str, Any] = {
+            "color": COLOURS[k % len(COLOURS)],
+            "marker": "o",
+            "ms": 4,
+            "ls": "",
+        }
         keys += axes.plot(own[kept], places[kept], label=label, **style)
         axes.plot(own[~kept], places[~kept], mfc="none", **style)
     axes.set_title("Grey grade (hollow: pruned)")

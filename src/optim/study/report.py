@@ -4,11 +4,12 @@ import csv
 import io
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 from ...files import PathLike, as_cell, replacing
 from ...reporting.figures import as_pdf, house_style
 from ...reporting.outputs import write_each
-from ...reporting.report import Downloads, Plot, Report
+from ...reporting.report import Block, Downloads, Plot, Report
 from . import figures, tables
 from .journal import claim_folder
 from .results import Study
@@ -42,7 +43,7 @@ def save(study: Study, folder: PathLike) -> None:
         "tables.md": study.to_markdown().encode(),
         "tables.tex": study.to_latex().encode(),
     }
-    blocks = [
+    blocks: list[Block] = [
         Downloads(exports),
         *study.findings(),
         *drawn,
@@ -50,9 +51,11 @@ def save(study: Study, folder: PathLike) -> None:
         tables.settings(study),
     ]
     page = Report(study.title, tables.description(study), [lambda: blocks])
-    writers = {folder / name: partial(_write, content) for name, content in exports.items()}
+    writers: dict[Path | None, Any] = {
+        folder / name: partial(_write, content) for name, content in exports.items()
+    }
     try:
-        write_each({**writers, folder / "report.html": page.save})
+        write_each(writers | {folder / "report.html": page.save})
     except OSError as error:
         vars(error)["qevo_result"] = study
         raise
