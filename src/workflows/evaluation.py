@@ -1,6 +1,7 @@
 """Fitting models on some rows and scoring them on others."""
 
 import time
+import warnings
 from collections.abc import Mapping, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass
@@ -29,6 +30,8 @@ class Fitted(NamedTuple):
     seconds: float
     search: Any
     trials: Any
+    warned: list[Any]
+    """Kept for the caller, whose filters and display a worker does not share."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,6 +69,8 @@ def evaluate(
         for fitted, name in zip(results, cycle(models)):
             fits[name].append(fitted)
             bar.advance(task)
+            for message in fitted.warned:
+                warnings.warn(message, stacklevel=2)
     return {name: _gather(own, data) for name, own in fits.items()}
 
 
@@ -73,11 +78,12 @@ def _fit_and_test(model: TableModel, split: Split, seed: int) -> Fitted:
     model = clone(model).reseeded(seed)
     started = time.perf_counter()
     train = split.train
-    estimator = model.fit(train.inputs, train.y, train.groups, train.side).estimator_
+    with warnings.catch_warnings(record=True) as caught:
+        estimator = model.fit(train.inputs, train.y, train.groups, train.side).estimator_
     seconds = time.perf_counter() - started
     rows = pd.concat([split.test.targets, model.assess(split.test.inputs)], axis=1)
-    traces = (getattr(estimator, name, None) for name in ("search_", "trials_"))
-    return Fitted(split.run, rows, seconds, *traces)
+    search, trials = (getattr(estimator, name, None) for name in ("search_", "trials_"))
+    return Fitted(split.run, rows, seconds, search, trials, [one.message for one in caught])
 
 
 def _gather(fits: list[Fitted], data: Dataset) -> Evaluation:

@@ -36,8 +36,8 @@ class Recommendation:
     allowed: dict[str, tuple[float, float]]
     """The range in which each numeric input was searched."""
     notes: list[str]
-    seed: int | None = None
-    models: Sequence[TableModel] = field(default=(), repr=False, compare=False)
+    seed: int
+    models: Sequence[TableModel] = field(repr=False, compare=False)
 
     def to_dict(self) -> dict[str, Any]:
         return {k: v for k, v in asdict(replace(self, models=())).items() if k != "models"}

@@ -112,6 +112,8 @@ def recommend(
         prices=costs,
         allowed=allowed,
         notes=_notes(models, table, allowed, costs) + _caution(outputs),
+        seed=seed,
+        models=models,
     )
 
 

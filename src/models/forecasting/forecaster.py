@@ -7,7 +7,6 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator
-from sklearn.metrics import r2_score
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from ...numerics.jit import Floats, Ints
@@ -90,6 +89,8 @@ class RidgeForecaster(BaseEstimator):
 
     def score(self, X: Any, y: Any) -> float:
         """R² at the horizon, over the targets that were measured."""
+        from sklearn.metrics import r2_score  # slow to import, and every model file loads this
+
         found, truth = self.predict(X, y)[:, -1], ahead(np.ravel(y), self.steps_)[:, -1]
         both = ~np.isnan(found + truth)
         return float(r2_score(truth[both], found[both]))
