@@ -8,20 +8,19 @@ alone, and files that the code reads do not count at all.
 import dis
 import hashlib
 import random
-import site
 import sys
-import sysconfig
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import suppress
 from functools import cache
 from importlib import import_module
 from importlib.util import find_spec
 from pathlib import Path
-from types import BuiltinFunctionType, CodeType, FunctionType, MethodType, ModuleType
+from types import BuiltinFunctionType, CodeType, FunctionType, MethodType, ModuleType, NoneType
 from typing import Any
 
 import numpy as np
 
+_PLAIN = NoneType | int | float | complex | str | np.generic
 _GLOBAL_LOADS = {"LOAD_GLOBAL", "LOAD_NAME"}
 _BOOKKEEPING = {"__doc__", "__module__", "__firstlineno__", "__slotnames__", "_abc_impl"}
 _BOOKKEEPING |= {"__builtins__", "__cached__", "__file__", "__loader__", "__path__", "__spec__"}
@@ -41,7 +40,7 @@ class _Digester:
         self._seen: dict[int, tuple[Any, str]] = {}  # holds each object, so that no id is reused
 
     def digest(self, value: Any) -> str:
-        if value is None or isinstance(value, int | float | complex | str | np.generic):
+        if isinstance(value, _PLAIN) or value is np.ma.masked:
             return repr(value)
         if id(value) not in self._seen:
             self._seen[id(value)] = value, "cycle"
@@ -162,5 +161,5 @@ def _is_installed(module_name: str | None) -> bool:
     file = getattr(sys.modules.get(package), "__file__", None)
     if package.isidentifier() and package not in sys.modules:
         file = getattr(find_spec(package), "origin", None)
-    roots = [sysconfig.get_path("purelib"), *site.getsitepackages(), site.getusersitepackages()]
-    return file is not None and any(Path(file).is_relative_to(root) for root in roots)
+    # By the folder's name, as a cluster's modules or a layered environment have several.
+    return file is not None and not {"site-packages", "dist-packages"}.isdisjoint(Path(file).parts)

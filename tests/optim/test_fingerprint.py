@@ -90,3 +90,11 @@ def test_a_fingerprint_reads_tables_and_fitted_models():
 
     for same, again, other in zip(model(3.0), model(3.0), model(4.0), strict=True):
         assert fingerprint(same) == fingerprint(again) != fingerprint(other)
+
+
+def test_a_package_from_another_environment_counts_by_name_alone(tmp_path, monkeypatch):
+    (folder := tmp_path / "site-packages").mkdir()
+    (folder / "layered_solver.py").write_text("TOLERANCE = 1")
+    monkeypatch.syspath_prepend(folder)
+    source = "import layered_solver\nf = lambda: layered_solver.TOLERANCE\n"
+    assert fingerprint_of(source) == fingerprint_of(source + "layered_solver.TOLERANCE = 2")
