@@ -151,6 +151,33 @@ def test_time_an_evaluation(timed, dim, group, name):
     timed(f"{group}, {dim}-D", name, lambda: GROUPS[group][name](dim))
 
 
+@numba.njit
+def rosenbrock(x):
+    total = 0.0
+    for i in range(len(x) - 1):
+        total += 100 * (x[i + 1] - x[i] ** 2) ** 2 + (1 - x[i]) ** 2
+    return total
+
+
+@pytest.mark.parametrize("name", ["qpso", "irqga", "lshade", "pso", "sade"])
+@pytest.mark.parametrize("evals_a_variable", [2_000, 20_000])
+@pytest.mark.parametrize("dim", [10, 30])
+def test_against_pygmo_in_cpp(timed, dim, evals_a_variable, name):
+    """pygmo runs its own Rosenbrock, and so never enters Python."""
+    problem, budget = pygmo.problem(pygmo.rosenbrock(dim)), evals_a_variable * dim
+    bounds = list(zip(*problem.get_bounds(), strict=True))
+    assert rosenbrock(np.arange(dim) / 7) == pytest.approx(problem.fitness(np.arange(dim) / 7)[0])
+
+    def run():
+        if not hasattr(pygmo, name):
+            return qevo.minimize(rosenbrock, bounds, optimizer=name, max_evals=budget, seed=0).nfev
+        never_stop = {"ftol": 0, "xtol": 0} if name == "sade" else {}
+        algorithm = pygmo.algorithm(getattr(pygmo, name)(budget // 20 - 1, seed=0, **never_stop))
+        return algorithm.evolve(pygmo.population(problem, 20, seed=0)).problem.get_fevals()
+
+    timed(f"Rosenbrock, {dim}-D, {budget} evaluations", name, run, rounds=9)
+
+
 @pytest.mark.parametrize(("workers", "max_evals"), [(1, 500), (2, 4_000), (2, 20_000)])
 @pytest.mark.parametrize("optimizer", ["irqga", "auto"])
 def test_workers(timed, optimizer, workers, max_evals):

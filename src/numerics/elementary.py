@@ -57,8 +57,8 @@ def _reinterpreter(source: Any, target: Any) -> Any:
     return intrinsic(lambda _, x: (target(source), generate))
 
 
-_bits_of = _reinterpreter(float64, int64)
-_from_bits = _reinterpreter(int64, float64)
+bits_of = _reinterpreter(float64, int64)
+from_bits = _reinterpreter(int64, float64)
 
 
 @inline
@@ -82,7 +82,7 @@ def exp(x: float) -> float:
     x = 708.0 if x > 708.0 else x
     rounded = x * (1 / math.log(2.0)) + _ROUNDER
     k = rounded - _ROUNDER
-    two_to_the_k = _from_bits((_bits_of(rounded) + 1023) << 52)
+    two_to_the_k = from_bits((bits_of(rounded) + 1023) << 52)
     return _polynomial(x - k * _LN2_HEAD - k * _LN2_TAIL, _EXP) * two_to_the_k
 
 
@@ -94,15 +94,17 @@ def tanh(x: float) -> float:
     rounded = x * (2 / math.log(2.0)) + _ROUNDER
     r = x - (rounded - _ROUNDER) * (math.log(2.0) / 2)
     even, odd = _polynomial(r * r, _PADE_EVEN), r * _polynomial(r * r, _PADE_ODD_OVER_X)
-    above, below = (even + odd) * _from_bits((_bits_of(rounded) + 1023) << 52), even - odd
+    above, below = (even + odd) * from_bits((bits_of(rounded) + 1023) << 52), even - odd
     return (above - below) / (above + below)
 
 
 @inline
 def log(x: float) -> float:
     """For positive, normal x."""
-    k = (_bits_of(x) - _SQRT_HALF_BITS) >> 52
-    mantissa = _from_bits(_bits_of(x) - (k << 52))  # in [√½, √2)
+    # The exponent stays unsigned and goes through _ROUNDER: AVX2 has no quicker way to a float.
+    biased = np.int64(np.uint64(bits_of(x) - _SQRT_HALF_BITS + (1023 << 52)) >> np.uint64(52))
+    k = from_bits(biased + bits_of(_ROUNDER)) - (_ROUNDER + 1023)
+    mantissa = from_bits(bits_of(x) - ((biased - 1023) << 52))  # in [√½, √2)
     s = (mantissa - 1.0) / (mantissa + 1.0)
     return k * math.log(2.0) + 2.0 * s * _polynomial(s * s, _ATANH_OVER_X)
 
@@ -119,7 +121,7 @@ def sin(x: float) -> float:
     rounded = x * (1 / math.pi) + _ROUNDER
     k = rounded - _ROUNDER
     remainder = clip(x - k * _PI_HEAD - k * _PI_TAIL, -2.0, 2.0)
-    return _from_bits(_bits_of(sin_near_zero(remainder)) ^ (_bits_of(rounded) << 63))
+    return from_bits(bits_of(sin_near_zero(remainder)) ^ (bits_of(rounded) << 63))
 
 
 @inline

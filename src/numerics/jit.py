@@ -7,6 +7,7 @@ otherwise cost more than a cheap objective does.
 
 import hashlib
 import os
+import re
 import tempfile
 from collections.abc import Callable
 from functools import cache
@@ -16,16 +17,17 @@ from typing import Any, TypeVar
 import numba
 import numpy as np
 import platformdirs
-from numba.extending import register_jitable
 
 from .arrays import Flags as Flags
 from .arrays import Floats as Floats
 from .arrays import Ints as Ints
 from .arrays import Scalars as Scalars
+from .parts import register_part
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 _EXACT = {"fastmath": False, "error_model": "numpy", "_nrt": False}
 _REORDERED = {"reassoc", "contract", "arcp", "nsz"}  # fastmath, less "no NaN" and "no inf"
+_DECORATED = re.compile(r"^@(\w*kernel|part|inline)$", re.MULTILINE)
 
 
 def kernel(function: _Function) -> _Function:
@@ -43,15 +45,27 @@ def fitness_kernel(function: _Function) -> _Function:
     return _cached(function, _EXACT | {"_nrt": True, "fastmath": _REORDERED})
 
 
+def part(function: _Function) -> _Function:
+    """A `kernel` that only other kernels call, and that is compiled with them."""
+    register_part(function, _EXACT)
+    return function
+
+
 def inline(function: _Function) -> _Function:
-    """A small helper, compiled into each kernel that calls it. It returns no array."""
-    return register_jitable(forceinline=True, **_EXACT)(function)
+    """A small `part`, copied to each place that calls it. It returns no array."""
+    register_part(function, _EXACT | {"forceinline": True})
+    return function
 
 
 def scalars(**values: float) -> Scalars:
     """Named numbers that a kernel can change in place: `now = state.now[0]; now.size += 1`."""
-    fields = [(name, np.asarray(value).dtype) for name, value in values.items()]
-    return np.array([tuple(values.values())], np.dtype(fields, align=True))
+    record = _record_type(tuple(values), tuple(map(type, values.values())))
+    return np.array([tuple(values.values())], record)
+
+
+@cache
+def _record_type(names: tuple[str, ...], kinds: tuple[type, ...]) -> np.dtype:
+    return np.dtype(list(zip(names, kinds, strict=True)), align=True)
 
 
 def _cached(function: _Function, options: dict[str, Any]) -> _Function:
@@ -83,6 +97,6 @@ def _kernel_digest() -> str:
     digest = hashlib.sha256(__name__.encode())
     for path in sorted(Path(__file__).parents[1].rglob("*.py")):
         source = path.read_text(encoding="utf-8")
-        if path.parent.name == "numerics" or "kernel\ndef " in source or "@inline" in source:
+        if path.parent.name == "numerics" or _DECORATED.search(source):
             digest.update(source.encode())
     return digest.hexdigest()[:16]

@@ -7,7 +7,7 @@ is installed or on its thread count. Each works on the leading `n` rows and colu
 import math
 
 from .jit import Floats, inline, kernel
-from .lanes import LANES, load, store, total
+from .lanes import LANES, load, steps, store, total
 
 
 @inline
@@ -20,25 +20,25 @@ def dot(a: Floats, b: Floats) -> float:
 
 @inline
 def add_scaled(target: Floats, scale: float, source: Floats) -> None:
-    for j in range(0, len(target), LANES):
+    for j in steps(len(target)):
         store(target, j, load(target, j) + scale * load(source, j))
 
 
 @inline
 def multiply(target: Floats, scale: float) -> None:
-    for j in range(0, len(target), LANES):
+    for j in steps(len(target)):
         store(target, j, scale * load(target, j))
 
 
 @inline
 def copy(target: Floats, source: Floats) -> None:
-    for j in range(0, len(target), LANES):
+    for j in steps(len(target)):
         store(target, j, load(source, j))
 
 
 @inline
 def fill(target: Floats, value: float) -> None:
-    for j in range(0, len(target), LANES):
+    for j in steps(len(target)):
         store(target, j, value)
 
 
@@ -53,22 +53,15 @@ def largest(vector: Floats) -> float:
 
 @kernel
 def add_product(target: Floats, weights: Floats, rows: Floats, first: int) -> None:
-    """target += weights @ rows[:, first:], on four sums at once so that their additions overlap."""
-    for j in range(0, len(target), 4 * LANES):
-        a, b, c, d = j, j + LANES, j + 2 * LANES, j + 3 * LANES
-        sums = load(target, a), load(target, b), load(target, c), load(target, d)
+    """target += weights @ rows[:, first:], on two sums at once so that their additions overlap."""
+    for j in range(0, len(target), 2 * LANES):
+        a, b = (j, len(target) - j), (j + LANES, len(target) - j - LANES)
+        x, y = load(target, a), load(target, b)
         for k in range(len(weights)):
-            weight, row = weights[k], rows[k, first:]
-            sums = (
-                sums[0] + weight * load(row, a),
-                sums[1] + weight * load(row, b),
-                sums[2] + weight * load(row, c),
-                sums[3] + weight * load(row, d),
-            )
-        store(target, a, sums[0])
-        store(target, b, sums[1])
-        store(target, c, sums[2])
-        store(target, d, sums[3])
+            row = rows[k, first:]
+            x, y = x + weights[k] * load(row, a), y + weights[k] * load(row, b)
+        store(target, a, x)
+        store(target, b, y)
 
 
 @kernel

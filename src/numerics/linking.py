@@ -6,13 +6,16 @@ every call: that is slow, and a Ctrl-C that lands there is lost.
 """
 
 from collections.abc import Callable
-from functools import wraps
-from typing import Any, NamedTuple, TypeVar
+from copy import deepcopy
+from functools import partial, wraps
+from typing import Any, NamedTuple, Self, TypeVar
 
 import numba
 import numpy as np
 from numba.core import cgutils
 from numba.extending import intrinsic
+
+from .jit import Ints, kernel
 
 _Found = TypeVar("_Found")
 
@@ -41,9 +44,64 @@ def _once_for_each_type(find: Callable[..., _Found]) -> Callable[..., _Found]:
 @_once_for_each_type
 def link(function: Any, types: tuple) -> Linked:
     """`link(function, *arguments)` compiles `function` for arguments like these."""
+    return _compile(function, types)
+
+
+def _compile(function: Any, types: tuple) -> Linked:
     call = function.compile(types)
     compiled = function.overloads[types]
     return Linked(call, compiled.library.get_pointer_to_function(compiled.fndesc.llvm_func_name))
+
+
+class Bound:
+    """A `kernel` that returns an int, with its arguments laid out in memory once.
+
+    It reads them as `frame[0]`, a tuple. Passed by value, a search's arrays would cost each call
+    hundreds of words, and from Python several microseconds.
+    """
+
+    def __init__(self, function: Any, *arguments: Any) -> None:
+        self._function, self._arguments = function, arguments  # the frame points into these
+        address, words, lay_out = _bind(function, arguments)
+        self._frame = np.empty(words, np.int64)
+        self.handle: tuple[int, int] = address, lay_out(self._frame, arguments)
+        """For `call_bound`, and good for as long as this object lives."""
+        self._call = partial(link(call_bound, self.handle).call, self.handle)
+
+    def __call__(self) -> int:
+        return self._call()
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
+        return type(self)(self._function, *deepcopy(self._arguments, memo))
+
+
+@_once_for_each_type
+def _bind(function: Any, types: tuple) -> tuple[int, int, Callable[..., int]]:
+    context, contents = function.targetctx, types[0]
+    words = context.get_abi_sizeof(context.get_data_type(contents)) // 8
+    address = _compile(function, (numba.types.CPointer(contents),)).address
+    return address, words, _lay_out.compile((numba.int64[::1], contents))
+
+
+@kernel
+def _lay_out(frame: Ints, contents: tuple) -> int:
+    return _write(frame, contents)
+
+
+@intrinsic
+def _write(_: Any, frame: Any, contents: Any) -> Any:
+    def generate(context: Any, builder: Any, _: Any, values: Any) -> Any:
+        start = context.make_array(frame)(context, builder, values[0]).data
+        pointer = builder.bitcast(start, context.get_data_type(contents).as_pointer())
+        context.pack_value(builder, contents, values[1], pointer)
+        return builder.ptrtoint(start, cgutils.intp_t)
+
+    return numba.intp(frame, contents), generate
+
+
+@kernel
+def call_bound(handle: tuple[int, int]) -> int:
+    return call_at(handle[0], numba.int64, (handle[1],))
 
 
 @_once_for_each_type
@@ -58,11 +116,13 @@ def result_type(function: Any, types: tuple) -> tuple[Any, bool]:
 
 def _layout(value: Any) -> Any:
     """Tells types apart as `numba.typeof` does, but faster."""
-    if type(value) is np.ndarray:
-        return value.dtype, value.ndim, value.flags.num
     if isinstance(value, tuple):
-        return type(value), *map(_layout, value)
-    return int if type(value) is int and abs(value) < 2**63 else numba.typeof(value)
+        array = np.ndarray
+        items = [(v.dtype, v.ndim, v.flags.num) if type(v) is array else _layout(v) for v in value]
+        return type(value), *items
+    if type(value) in (bool, float) or (type(value) is int and abs(value) < 2**63):
+        return type(value)
+    return numba.typeof(value)
 
 
 @intrinsic

@@ -13,17 +13,19 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from .elementary import log, sin_near_zero
+from .elementary import bits_of, from_bits, log, sin_near_zero
 from .jit import Floats, inline, kernel
+from .lanes import flat
 
 Rng = NDArray[np.uint64]
 Bits = np.uint64
 
 _STRIDE = Bits(0x9E3779B97F4A7C15)
+_ONE_AND_A_HALF = np.float64(1.5 + 2.0**-33).view(Bits)
 
 
 def new_rng(source: np.random.Generator) -> Rng:
-    return source.integers(2**64, size=1, dtype=np.uint64)
+    return source.bit_generator.random_raw(1)
 
 
 @inline
@@ -54,9 +56,13 @@ def as_uniform(bits: Bits) -> float:
 @inline
 def as_two_uniforms(bits: Bits) -> tuple[float, float]:
     """Independent, of 32 bits each, and strictly inside (0, 1)."""
-    high, low = np.int32(bits >> Bits(32)), np.int32(bits)
-    middle = 0.5 + 2.0**-33
-    return float(high) * 2.0**-32 + middle, float(low) * 2.0**-32 + middle
+    return _as_fraction(bits >> Bits(12)), _as_fraction(bits << Bits(20))
+
+
+@inline
+def _as_fraction(bits: Bits) -> float:
+    """From the top 32 bits of a mantissa, which is quicker than converting an integer."""
+    return from_bits(np.int64(bits & Bits(0xFFFFFFFF << 20) ^ _ONE_AND_A_HALF)) - 1.0
 
 
 @inline
@@ -75,20 +81,24 @@ def as_cauchy(bits: Bits) -> float:
 @kernel
 def fill_uniforms(rng: Rng, table: Floats, rows: int) -> None:
     """Fill the leading rows, with 32 bits a number. One long loop beats a short one a row."""
-    cells = table[:rows].reshape(-1)
+    cells = flat(table[:rows])
     half = len(cells) // 2
     first, second, block = cells[:half], cells[half:], reserve(rng, half + 1)
     cells[-1] = as_two_uniforms(bits_at(block, half))[0]
     for k in range(half):
-        first[k], second[k] = as_two_uniforms(bits_at(block, k))
+        first[k], second[k] = as_two_uniforms(mix(block))
+        block += _STRIDE  # `bits_at` would multiply
 
 
 @kernel
 def fill_normals(rng: Rng, table: Floats, rows: int) -> None:
-    cells = table[:rows].reshape(-1)
+    """In two loops, as the processor overlaps short chains of work better than a long one."""
+    cells = flat(table[:rows])
     block = reserve(rng, len(cells))
     for k in range(len(cells)):
-        cells[k] = as_normal(bits_at(block, k))
+        cells[k], block = from_bits(np.int64(mix(block))), block + _STRIDE
+    for k in range(len(cells)):
+        cells[k] = as_normal(Bits(bits_of(cells[k])))
 
 
 @inline

@@ -2,23 +2,32 @@
 
 from collections.abc import Callable
 from functools import cache, cached_property, partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numba
 import numpy as np
-from numba import float64, int64, types
+from numba import float64, types
 from numba.extending import is_jitted, register_jitable
 
 from ..numerics import clock
-from ..numerics.jit import Flags, Floats, allocating_kernel
-from ..numerics.linking import Linked, call_at, link, result_type
-from .search import Search
+from ..numerics.jit import Flags, Floats, Scalars, allocating_kernel, inline
+from ..numerics.lanes import flat
+from ..numerics.linalg import copy
+from ..numerics.linking import Bound, Linked, call_at, call_bound, link, result_type
+from .driver import Run
 
 _VALUES = float64[::1]
+_PLAIN = (np.ndarray, np.generic, int, float)
 _WRONG_COUNT = (
     "the objective returned the wrong number of values: it must give one value, and "
     "n_constraints constraints, for each point"
 )
+
+
+class Callee(NamedTuple):
+    address: int
+    by_row: bool  # it maps (row, *args) to a value; otherwise (rows, *args) to outputs, end to end
+    args: tuple
 
 
 def is_compiled(function: Any) -> bool:
@@ -26,49 +35,66 @@ def is_compiled(function: Any) -> bool:
 
 
 class CompiledObjective:
-    """A jitted function, as cached loops call it: (rows, *args) → outputs, end to end."""
+    """A jitted function, as cached loops call it."""
 
     compiled, vectorized = True, False
 
     def __init__(self, function: Any, args: tuple, vectorized: bool, n_constraints: int) -> None:
-        self._args = args
-        self._address = _as_batch_function(function, args, vectorized, n_constraints).address
+        self._callee = _as_callee(function, args, vectorized, n_constraints)
 
     def fill(self, rows: Floats, outputs: Floats, finished: Flags) -> None:
         self._fill(rows, outputs, finished)
 
     @cached_property
     def _fill(self) -> Callable[[Floats, Floats, Flags], None]:
-        arguments, table = (self._address, self._args), np.zeros((2, 2))
-        return partial(
-            self._link(_fill_kernel, *arguments, table, table, table[0] > 0).call, *arguments
-        )
+        table = np.zeros((2, 2))
+        linked = self._link(_fill_kernel, self._callee, table, table, table[0] > 0)
+        return partial(linked.call, self._callee)
 
-    def runner(self, search: Search) -> Callable[[int, float], int]:
-        """`_advance` for this search, as a function of the quota and the seconds."""
-        arguments = (self._address, self._args, search.linked_step.address, search.step_arguments)
+    def runner(self, step: Bound, run: Run) -> Callable[[int, float], int]:
+        """`_advance` for one search, as a function of the quota and the seconds."""
+        arguments = (
+            self._callee,
+            step.handle,
+            run.rows,
+            run.batch.outputs,
+            run.finished,
+            run.batch.now,
+        )
         return partial(self._link(_advance, *arguments, 0, 0.0).call, *arguments)
 
     def _link(self, kernel: Any, *arguments: Any) -> Linked:
         # Loading a cache imports each type named in it, so users' own types must stay out of it.
-        plain = all(isinstance(arg, np.ndarray | np.generic | int | float) for arg in self._args)
+        plain = all(isinstance(arg, _PLAIN) for arg in self._callee.args)
         return link(kernel if plain else _uncached(kernel), *arguments)
 
 
 @register_jitable
-def _fill(objective: int, args: tuple, rows: Floats, outputs: Floats, finished: Flags) -> None:
+def _fill(callee: Callee, rows: Floats, outputs: Floats, finished: Flags) -> None:
     # The objective gets a copy, which it may overwrite or keep.
     own = np.empty(rows.shape)
-    source, target = rows.reshape(rows.size), own.reshape(rows.size)
-    for k in range(rows.size):
-        target[k] = source[k]
-    returned = call_at(objective, _VALUES, (own,) + args)  # noqa: RUF005
+    _copy_cells(own, rows)
+    if callee.by_row:
+        _fill_by_row(callee, own, outputs, finished)
+        return
+    returned = call_at(callee.address, _VALUES, (own,) + callee.args)  # noqa: RUF005
     if len(returned) != outputs.size:
         raise ValueError(_WRONG_COUNT)
-    target = outputs.reshape(outputs.size)
-    for k in range(outputs.size):
-        target[k] = returned[k]
+    _copy_cells(outputs, returned)
     for i in range(len(finished)):
+        finished[i] = True
+
+
+@inline
+def _copy_cells(target: Floats, source: Floats) -> None:
+    copy(flat(target), flat(source))
+
+
+@inline
+def _fill_by_row(callee: Callee, rows: Floats, outputs: Floats, finished: Flags) -> None:
+    """Apart from `_fill`, which would count a reference for each row."""
+    for i in range(len(rows)):
+        outputs[i, 0] = call_at(callee.address, float64, (rows[i],) + callee.args)  # noqa: RUF005
         finished[i] = True
 
 
@@ -77,20 +103,25 @@ _fill_kernel = allocating_kernel(_fill)
 
 @allocating_kernel
 def _advance(
-    objective: int, args: tuple, step: int, step_arguments: tuple, quota: int, seconds: float
+    callee: Callee,
+    step: tuple[int, int],
+    rows: Floats,
+    outputs: Floats,
+    finished: Flags,
+    now: Scalars,
+    quota: int,
+    seconds: float,
 ) -> int:
     """`SerialEvaluation.advance`, compiled. It cannot see Ctrl-C, which is why it must return."""
-    run, done, deadline = step_arguments[-1], 0, clock.seconds() + seconds
-    size, start = run.batch.now[0].size, 0
-    while run.finished[start]:
+    size, start, done, deadline = now[0].size, 0, 0, clock.seconds() + seconds
+    while finished[start]:
         start += 1
     while size > 0 and done < quota and (done == 0 or clock.seconds() < deadline):
         stop = min(size, start + quota - done)
-        rows, outputs = run.rows[start:stop], run.batch.outputs[start:stop]
-        _fill(objective, args, rows, outputs, run.finished[start:stop])
+        _fill(callee, rows[start:stop], outputs[start:stop], finished[start:stop])
         done += stop - start
         if stop == size:
-            size, start = call_at(step, int64, step_arguments), 0
+            size, start = call_bound(step), 0
     return done
 
 
@@ -99,15 +130,16 @@ def _uncached(kernel: Any) -> Any:
     return numba.njit(nogil=True)(kernel.py_func)
 
 
-def _as_batch_function(function: Any, args: tuple, vectorized: bool, n_constraints: int) -> Linked:
+def _as_callee(function: Any, args: tuple, vectorized: bool, n_constraints: int) -> Callee:
     rows = np.empty((2, 2))
     given = rows if vectorized else rows[0]
     returned, exact = result_type(function, given, *args)
     _check_result_type(returned, vectorized, n_constraints)
-    if vectorized and exact and returned == _VALUES:
-        return link(function, rows, *args)  # as qevo's own kernels are, so nothing compiles
+    if exact and returned == (_VALUES if vectorized else float64):  # so nothing more compiles
+        return Callee(link(function, given, *args).address, not vectorized, args)
     # Machine code takes a tuple as its items, so (rows, args) is called just as (rows, *args) is.
-    return link(_adapter(function, vectorized, n_constraints), rows, args)
+    adapter = _adapter(function, vectorized, n_constraints)
+    return Callee(link(adapter, rows, args).address, False, args)
 
 
 def _check_result_type(returned: Any, vectorized: bool, n_constraints: int) -> None:

@@ -13,10 +13,10 @@ from numba import int64, void
 
 from ..numerics.elementary import clip
 from ..numerics.jit import Flags, Floats, Ints, Scalars, inline, kernel, scalars
-from ..numerics.lanes import LANES, load, store
+from ..numerics.lanes import load, steps, store
 from ..numerics.linalg import copy
 from ..numerics.linking import call_at
-from .population import Batch, Population, beats, progress
+from .population import Batch, Population, precedes, progress, standing
 from .space import Box
 from .visited import Visited, answer_repeats, replace_repeats
 
@@ -61,15 +61,17 @@ class Run(NamedTuple):
 
 
 @kernel
-def step(ask: int, tell: int, state: Any, run: Run) -> int:
-    """Take in an evaluated batch and set out the next. Returns its size: 0 when the run is over."""
-    if not close_batch(run):
-        return 0
-    call_at(tell, void, (state, run.batch))
+def step(frame: Any) -> int:
+    """Take in the evaluated batch, if any, and set out the next. Returns its size: 0 at the end."""
+    ask, tell, state, run = frame[0]
+    if run.batch.now[0].size:
+        if not close_batch(run):
+            return 0
+        call_at(tell, void, (state, run.batch))
     return open_batch(run, call_at(ask, int64, (state, run.batch)))
 
 
-@kernel
+@inline
 def open_batch(run: Run, proposed: int) -> int:
     batch, now = run.batch, run.batch.now[0]
     now.size = min(proposed, now.budget - now.spent)
@@ -92,7 +94,7 @@ def decode(box: Box, units: Floats, rows: Floats, count: int) -> None:
         plain &= not (box.log[j] | box.whole[j])
     for i in range(count):
         if plain:
-            for j in range(0, dim, LANES):
+            for j in steps(dim):
                 low, high, span = load(box.low, j), load(box.high, j), load(box.span, j)
                 store(rows[i], j, clip(low + load(units[i], j) * span, low, high))
         else:
@@ -103,7 +105,7 @@ def decode(box: Box, units: Floats, rows: Floats, count: int) -> None:
                 rows[i, box.column[j]] = clip(x, box.low[j], box.high[j])
 
 
-@kernel
+@inline
 def close_batch(run: Run) -> bool:
     """Returns whether the search goes on."""
     batch, now, ledger = run.batch, run.batch.now[0], run.ledger
@@ -122,25 +124,31 @@ def close_batch(run: Run) -> bool:
     return now.size > 0
 
 
+open_batch_kernel, close_batch_kernel = kernel(open_batch), kernel(close_batch)
+
+
 @kernel
 def record(ledger: Ledger, scored: Population, outputs: Floats) -> None:
     """Turn `outputs` into the values and violations of `scored`, and note any new best."""
     now, best = ledger.now[0], ledger.best
+    sign, before, any_finite = now.sign, now.nfev, now.any_finite
+    highest = standing(best, 0, 0.0)
     for i in range(len(scored.points)):
-        value, violation = now.sign * outputs[i, 0], 0.0
+        value, violation = sign * outputs[i, 0], 0.0
         for k in range(1, outputs.shape[1]):
             violation += 0.0 if outputs[i, k] <= 0.0 else outputs[i, k]
         if math.isnan(value) or math.isnan(violation):
             value = violation = math.inf
         scored.values[i], scored.violations[i] = value, violation
-        now.nfev += 1
-        now.any_finite |= (violation == 0.0) & math.isfinite(value)
-        if beats(scored, i, best, 0, 0.0) or now.nfev == 1:
+        any_finite |= (violation == 0.0) & math.isfinite(value)
+        if precedes((violation, value), highest) or before + i == 0:
+            highest, now.nfev = (violation, value), before + i + 1
             copy(best.points[0], scored.points[i])
             best.values[0], best.violations[0], now.fun = value, violation, outputs[i, 0]
             if violation == 0.0:
                 now.reached_target = value <= now.target
                 _extend_history(ledger)
+    now.nfev, now.any_finite = before + len(scored.points), any_finite
 
 
 @inline

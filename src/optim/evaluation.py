@@ -5,6 +5,7 @@ from typing import Protocol
 
 import numpy as np
 
+from ..numerics.linking import Bound
 from .checkpoint import Checkpoint
 from .compiled import CompiledObjective
 from .log import EvaluationLog
@@ -31,8 +32,8 @@ class SerialEvaluation:
     def __init__(self, search: Search, objective: Objective, by_batch: bool) -> None:
         self._search, self._objective, self._by_batch = search, objective, by_batch
         self._run_compiled = None
-        if isinstance(objective, CompiledObjective) and search.state is not None:
-            self._run_compiled = objective.runner(search)
+        if isinstance(objective, CompiledObjective) and isinstance(search.step, Bound):
+            self._run_compiled = objective.runner(search.step, search.run)
 
     def advance(self, quota: int) -> int:
         search, fill, done = self._search, self._objective.fill, 0

@@ -35,9 +35,9 @@ class Problem:
         count = max(count - len(self.x0), 0)
         points = self.rng.random((count, self.dim))
         if latin_hypercube and count:
-            strata = np.tile(np.arange(count), (self.dim, 1))
+            strata = np.arange(count)[None].repeat(self.dim, axis=0)
             points = (self.rng.permuted(strata, axis=1).T + points) / count
-        return np.ascontiguousarray(np.vstack([self.x0, points]))
+        return np.ascontiguousarray(np.concatenate([self.x0, points]))
 
 
 @dataclass(frozen=True)

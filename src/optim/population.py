@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..numerics.jit import Floats, Ints, Scalars, inline, kernel, scalars
-from ..numerics.lanes import LANES, load, store
+from ..numerics.lanes import load, steps, store
 from ..numerics.linalg import copy
 from ..numerics.rng import Rng
 
@@ -38,7 +38,8 @@ class Population(NamedTuple):
     @classmethod
     def of(cls, points: Floats) -> "Population":
         """Not yet evaluated, so that any evaluated point beats them."""
-        return cls(points, np.full(len(points), np.inf), np.full(len(points), np.inf))
+        worst = np.full(len(points), np.inf)
+        return cls(points, worst, worst.copy())
 
 
 Scored = Batch | Population
@@ -122,7 +123,7 @@ def move_worst_last(scored: Population, order: Ints, slack: float) -> None:
 
 @kernel
 def centroid(mean: Floats, points: Floats, rows: Ints) -> None:
-    for j in range(0, len(mean), LANES):
+    for j in steps(len(mean)):
         sums = load(points[rows[0]], j)
         for row in rows[1:]:
             sums = sums + load(points[row], j)

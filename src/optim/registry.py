@@ -52,8 +52,10 @@ def parse_spec(spec: str) -> tuple[str, dict[str, Any]]:
     folder_end = spec.rfind(".py:") + 1  # a file's path may hold brackets of its own
     name, bracket, rest = spec[folder_end:].partition("(")
     name = (spec[:folder_end] + name).strip()
+    if not bracket:
+        return name, {}
     try:
-        match ast.parse(f"_({rest if bracket else ')'}", mode="eval").body:
+        match ast.parse(f"_({rest}", mode="eval").body:
             case ast.Call(func=ast.Name(), args=[], keywords=keywords):
                 settings = {word.arg: ast.literal_eval(word.value) for word in keywords if word.arg}
                 if len(settings) == len(keywords):

@@ -13,7 +13,7 @@ from numba import boolean, int64, void
 from ..numerics.jit import Scalars, kernel, scalars
 from ..numerics.linking import call_at, link
 from .algorithms import descent
-from .driver import Run, close_batch, open_batch
+from .driver import close_batch, open_batch
 from .optimizer import Problem
 from .population import Batch, best_of, progress
 
@@ -32,22 +32,20 @@ class Rescue(NamedTuple):
         return cls(descent.new_descent(problem, free), scalars(begun=False, running=False))
 
     def addresses(self, batch: Batch) -> tuple[int, int]:
-        return link(descent.ask, self.descent, batch).address, link(
-            descent.tell, self.descent, batch, 0.0
-        ).address
+        ask = link(descent.ask, self.descent, batch)
+        return ask.address, link(descent.tell, self.descent, batch, 0.0).address
 
 
 @kernel
-def step(
-    ask: int, tell: int, state: Any, addresses: tuple[int, int], rescue: Rescue, run: Run
-) -> int:
+def step(frame: Any) -> int:
     """`driver.step`, with the descent taking the algorithm's place while it runs."""
+    ask, tell, state, run, rescue, descent_ask, descent_tell = frame[0]
     batch, now = run.batch, rescue.now[0]
-    if not close_batch(run):
+    if batch.now[0].size and not close_batch(run):
         return 0
     if now.running:
-        now.running = call_at(addresses[1], boolean, (rescue.descent, batch, math.inf))
-    else:
+        now.running = call_at(descent_tell, boolean, (rescue.descent, batch, math.inf))
+    elif batch.now[0].spent:
         call_at(tell, void, (state, batch))
         if progress(batch) >= _STARTS_AT and run.ledger.best.violations[0] > 0 and not now.begun:
             now.begun = now.running = True
@@ -55,5 +53,7 @@ def step(
                 rescue.descent, batch.points[best_of(batch, batch.now[0].size, 0.0)], descent.FINE
             )
     if now.running:
-        return open_batch(run, call_at(addresses[0], int64, (rescue.descent, batch)))
-    return open_batch(run, call_at(ask, int64, (state, batch)))
+        proposed = call_at(descent_ask, int64, (rescue.descent, batch))
+    else:
+        proposed = call_at(ask, int64, (state, batch))
+    return open_batch(run, proposed)

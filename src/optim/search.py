@@ -3,7 +3,6 @@
 import copy
 import math
 from collections.abc import Callable
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -11,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from ..files import PathLike
 from ..numerics.jit import Floats
-from ..numerics.linking import link
+from ..numerics.linking import Bound, link
 from ..numerics.rng import new_rng
 from . import driver, rescue
 from .checkpoint import Checkpoint
@@ -82,7 +81,8 @@ class Search:
         self.step: Callable[[], int]
         """Once the batch's outputs are all in, move to the next batch and return its size."""
         if isinstance(optimizer, CompiledOptimizer):
-            self._begin_compiled(optimizer)
+            self.step = self._compiled_step(optimizer)
+            self.step()
         else:
             self._proposals, self.step = optimizer.propose(problem), self._step_in_python
             self._open(next(self._proposals, None))
@@ -165,21 +165,18 @@ class Search:
             return f"used all {nfev} evaluations (max_evals)"
         return "the optimiser stopped proposing points"
 
-    def _begin_compiled(self, optimizer: CompiledOptimizer) -> None:
+    def _compiled_step(self, optimizer: CompiledOptimizer) -> Bound:
         state, run = self.state, self.run
-        ask, tell = (link(kernel, state, run.batch) for kernel in optimizer.kernels)
-        step: Any = driver.step
-        self.step_arguments: tuple = (ask.address, tell.address, state, run)
-        if self.rescue is not None:
-            step, addresses = rescue.step, self.rescue.addresses(run.batch)
-            self.step_arguments = (ask.address, tell.address, state, addresses, self.rescue, run)
-        self.linked_step = link(step, *self.step_arguments)
-        self.step = partial(self.linked_step.call, *self.step_arguments)
-        link(driver.open_batch, run, 0).call(run, ask.call(state, run.batch))
+        ask, tell = (link(kernel, state, run.batch).address for kernel in optimizer.kernels)
+        if self.rescue is None:
+            return Bound(driver.step, ask, tell, state, run)
+        return Bound(
+            rescue.step, ask, tell, state, run, self.rescue, *self.rescue.addresses(run.batch)
+        )
 
     def _step_in_python(self) -> int:
         size, batch = self.size, self.run.batch
-        if not driver.close_batch(self.run):
+        if not driver.close_batch_kernel(self.run):
             return 0
         order = np.arange(size)
         rank(batch, order, size, batch.now["slack"].item())
@@ -192,7 +189,7 @@ class Search:
 
     def _open(self, proposed: Floats | None) -> int:
         if proposed is None:
-            return driver.open_batch(self.run, 0)
+            return driver.open_batch_kernel(self.run, 0)
         points, dim = np.asarray(proposed, float), len(self.space.levels)
         if points.shape[1:] != (dim,) or not len(points) or np.isnan(points).any():
             raise ValueError(
@@ -202,7 +199,7 @@ class Search:
         if len(points) > len(self.run.rows):
             self._make_room(len(points))
         np.clip(points, 0.0, 1.0, out=self.run.batch.points[: len(points)])
-        return driver.open_batch(self.run, len(points))
+        return driver.open_batch_kernel(self.run, len(points))
 
     def _make_room(self, capacity: int) -> None:
         run, dim = self.run, len(self.space.levels)

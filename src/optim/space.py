@@ -112,24 +112,19 @@ class Space:
         self.low = np.array([r.low for r in ranges], float)
         self.high = np.array([r.high for r in ranges], float)
         self._whole = np.array([isinstance(r, Integer) for r in ranges]) | (self.low == self.high)
-        self.box = self._box(np.array([bool(r.log) for r in ranges]))
+        self.box = box = self._box(np.array([bool(r.log) for r in ranges]))
+        self.levels: Floats = np.where(box.whole, np.rint(box.high - box.low) + 1, np.inf)
+        """How many values each free variable can take."""
+        self.size: float = math.prod(self.levels.tolist())
 
     def _box(self, log: Flags) -> Box:
         # With every variable fixed, the first stands in as a variable of one level.
-        free = np.flatnonzero(self.low < self.high) if any(self.low < self.high) else np.array([0])
+        (free,) = (self.low < self.high).nonzero()
+        free = free if len(free) else np.array([0])
         low, high, log, whole = self.low[free], self.high[free], log[free], self._whole[free]
         origin = np.log(low, out=low.copy(), where=log)
         end = np.log(high + whole, out=high + whole, where=log)
         return Box(free.astype(np.int64), low, high, origin, end - origin, log, whole)
-
-    @property
-    def levels(self) -> Floats:
-        """How many values each free variable can take."""
-        return np.where(self.box.whole, np.round(self.box.high - self.box.low) + 1, np.inf)
-
-    @property
-    def size(self) -> float:
-        return math.prod(self.levels.tolist())
 
     @property
     def description(self) -> list[Any]:
@@ -144,7 +139,7 @@ class Space:
 
     def blank_rows(self, count: int) -> Floats:
         """Rows with the fixed variables filled in."""
-        return np.tile(self.low, (count, 1))
+        return self.low[None].repeat(count, axis=0)
 
     def random_rows(self, count: int) -> Floats:
         steps = np.random.default_rng(0).random((count, len(self.low))) * (self.high - self.low)
@@ -152,9 +147,11 @@ class Space:
 
     def units_of(self, rows: Floats) -> Floats:
         box = self.box
+        if not len(rows):
+            return np.empty((0, len(box.column)))
         x = rows[:, box.column] + 0.5 * box.whole
         np.log(x, out=x, where=box.log)
-        return np.ascontiguousarray(np.clip((x - box.origin) / box.span, 0.0, 1.0))
+        return np.ascontiguousarray(((x - box.origin) / box.span).clip(0.0, 1.0))
 
     def present(self, rows: Floats) -> Any:
         """Points in the user's form, sharing no memory with `rows`."""

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
-from qevo.numerics import elementary, linalg, rng
+from qevo.numerics import elementary, lanes, linalg, rng
 
 GENERATOR = np.random.default_rng(0)
 
@@ -88,3 +88,18 @@ def test_products_and_solves_at_every_length_leave_the_rest_alone(n, first, seed
     linalg.solve(factor, solution, n)
     np.testing.assert_allclose(solution, np.linalg.solve(matrix, weights[:n]), atol=1e-7)
     assert not linalg.cholesky(-matrix, n)
+
+
+@pytest.mark.parametrize("as_with_avx512", [False, True])
+def test_steps_cover_a_row_and_nothing_more(as_with_avx512, monkeypatch):
+    monkeypatch.setattr(lanes, "_masks_are_free", lambda _: as_with_avx512)
+
+    @numba.njit
+    def double(target, source):
+        for j in lanes.steps(len(target)):
+            lanes.store(target, j, 2.0 * lanes.load(source, j))
+
+    for length in range(18):
+        target = np.full(length + 16, -1.0)
+        double(target[8 : 8 + length], np.arange(length, dtype=float))
+        assert target.tolist() == [-1] * 8 + list(range(0, 2 * length, 2)) + [-1] * 8

@@ -1,5 +1,6 @@
 """`minimize` and ask/tell: the forms of objective they take, and the mistakes they name."""
 
+import copy
 import pickle
 from collections import namedtuple
 from fractions import Fraction
@@ -163,6 +164,32 @@ def test_ask_and_tell_keep_their_order_and_survive_a_bad_tell():
     search.tell(np.ones(len(search.ask())))
     with pytest.raises(RuntimeError, match="used all 6"):
         search.ask()
+
+
+def test_a_copy_of_a_search_goes_its_own_way():
+    def finish(search):
+        while not search.done:
+            search.tell((search.ask() ** 2).sum(axis=1))
+        return search.result()
+
+    search = IRQGA().start([(-5, 5)] * 3, max_evals=300, seed=0)
+    twin = copy.deepcopy(search)
+    first = finish(search)
+    assert twin.result().nfev == 0
+    del search
+    assert finish(twin).x.tolist() == first.x.tolist()
+
+
+def test_a_compiled_objective_may_keep_its_points():
+    @numba.njit
+    def keeps(x, kept, label):
+        kept.append(x)
+        return (x * x).sum() + len(label)
+
+    kept = numba.typed.List([np.zeros(2)])
+    result = qevo.minimize(keeps, [(1, 2)] * 2, optimizer="qpso", max_evals=99, args=(kept, "ab"))
+    assert len({tuple(x) for x in kept[1:]}) == 99
+    assert min((x * x).sum() + 2 for x in kept[1:]) == result.fun
 
 
 def test_tell_takes_constraints():

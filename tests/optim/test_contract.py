@@ -150,7 +150,7 @@ print(sorted(f.__name__ for f in functions if not f.__module__.startswith("numba
 print([m for m in ("sklearn", "pandas", "matplotlib", "pymoo", "torch") if m in sys.modules])
 """
     printed = python("-c", script).stdout.splitlines()
-    assert printed == [str(here.x.tolist()), "['bumpy', 'each_row']", "[]"]
+    assert printed == [str(here.x.tolist()), "['bumpy']", "[]"]
 
 
 def test_nan_ranks_last_and_inf_is_legal(name):

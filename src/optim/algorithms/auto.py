@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...numerics.jit import Floats, Scalars, inline, kernel, scalars
+from ...numerics.jit import Floats, Scalars, inline, kernel, part, scalars
 from ...numerics.linalg import copy
 from ...numerics.rng import Rng, below, uniform
 from ..optimizer import CompiledOptimizer, Problem
@@ -87,7 +87,7 @@ def _usable_difference(opening: Batch) -> float:
     return 0.0 if gap > 1e-4 * spread else descent.FINE  # noisy, or smooth
 
 
-@kernel
+@part
 def _choose_stage(plan: Scalars, progress: Scalars, batch: Batch, best: Standing) -> None:
     now, spent = progress[0], batch.now[0].spent
     stuck = not precedes((best[0], best[1] + 1e-7 * abs(best[1])), (now.violation, now.value))
@@ -123,7 +123,7 @@ def _begin_run(state: State, batch: Batch) -> None:
         state.evolution.now[0].ends = state.now[0].deadline
 
 
-@kernel
+@part
 def _kick(point: Floats, levels: Floats, rng: Rng) -> None:
     """Move one discrete variable, and sometimes more; by one level, and sometimes more."""
     while True:

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ...numerics.elementary import clip
-from ...numerics.jit import Floats, Scalars, inline, kernel, scalars
+from ...numerics.jit import Floats, Scalars, inline, part, scalars
 from ...numerics.linalg import copy, largest
 from ..population import Batch
 
@@ -43,7 +43,7 @@ def start(axes: Axes, point: Floats, value: float) -> None:
     now.base, now.known, now.additive = value, 1, True
 
 
-@kernel
+@part
 def ask(axes: Axes, batch: Batch) -> int:
     dim, known, base = len(axes.base), axes.now[0].known, axes.base
     joint = batch.points[dim]
@@ -78,7 +78,7 @@ def ask(axes: Axes, batch: Batch) -> int:
     return 4
 
 
-@kernel
+@part
 def tell(axes: Axes, batch: Batch) -> bool:
     """Returns whether to go on."""
     dim, now = len(axes.base), axes.now[0]
@@ -111,7 +111,7 @@ def _lowest(changes: Floats) -> int:
     return best
 
 
-@kernel
+@part
 def _best_vertex(x: Floats, f: Floats, goal: float) -> float:
     """Where a parabola through three neighbours dips lowest, if that is below `goal`; else NaN."""
     found, last = math.nan, len(x) - 2
@@ -131,7 +131,7 @@ def _best_vertex(x: Floats, f: Floats, goal: float) -> float:
     return found
 
 
-@kernel
+@part
 def _easiest_gap(x: Floats, f: Floats, goal: float) -> float:
     """The middle of the gap where the gentlest parabola would reach `goal`."""
     found, least = 0.5, math.inf

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...numerics.jit import Floats, Scalars, kernel, scalars
+from ...numerics.jit import Floats, Scalars, kernel, part, scalars
 from ...numerics.linalg import copy
 from ...numerics.rng import uniform
 from ..checks import check_number
@@ -60,7 +60,7 @@ def tell(state: State, batch: Batch) -> None:
         _restart(state, batch)
 
 
-@kernel
+@part
 def _restart(state: State, batch: Batch) -> None:
     """Grow the population, unless such runs have had more evaluations than the small ones."""
     settings, now, rng = state.settings[0], state.now[0], batch.rng

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ...numerics.elementary import clip
-from ...numerics.jit import Floats, Ints, Scalars, inline, kernel, scalars
+from ...numerics.jit import Floats, Ints, Scalars, inline, kernel, part, scalars
 from ...numerics.linalg import add_product, add_scaled, copy, dot, fill, largest, multiply
 from ..optimizer import Problem
 from ..population import Batch
@@ -124,7 +124,7 @@ def tell(descent: Descent, batch: Batch, rival: float) -> bool:
     return going and now.crawled < 8 and now.gain >= _HOPELESS * (now.best_merit - rival)
 
 
-@kernel
+@part
 def _take_gradients(descent: Descent, batch: Batch) -> bool:
     now, qp, free, here = descent.now[0], descent.qp, descent.free, descent.outputs[0]
     if now.unknown:
@@ -160,7 +160,7 @@ def _add_lagrangian_gradient(target: Floats, qp: Subproblem, n_constraints: int)
     add_product(target, qp.multipliers[:n_constraints], qp.gradients[1:], 0)
 
 
-@kernel
+@part
 def _update_curvature(descent: Descent) -> None:
     """BFGS on the inverse Hessian, with Powell's damping so that it stays positive."""
     H, vectors = descent.qp.inverse_hessian, descent.vectors
@@ -186,7 +186,7 @@ def _update_curvature(descent: Descent) -> None:
         add_scaled(H[k], -growth * s[k] / sy, Hy)
 
 
-@kernel
+@part
 def _plan_step(descent: Descent) -> bool:
     now, qp, here, dim = descent.now[0], descent.qp, descent.outputs[0], len(descent.free)
     n_constraints = len(here) - 1
@@ -224,7 +224,7 @@ def _merit(descent: Descent, outputs: Floats) -> float:
     return math.inf if math.isnan(merit) else merit
 
 
-@kernel
+@part
 def _search_line(descent: Descent, batch: Batch) -> bool:
     """Choose the next pair, or else leave the line. Returns whether the line gave any gain."""
     now, constrained = descent.now[0], len(descent.penalties) > 1
@@ -270,7 +270,7 @@ def _bend_line(descent: Descent, outputs: Floats) -> None:
     now.best_length, now.best_merit = 0.0, now.merit
 
 
-@kernel
+@part
 def _accept(descent: Descent) -> None:
     now, qp, dim = descent.now[0], descent.qp, len(descent.free)
     s, Bs, n_constraints = descent.vectors[0], descent.vectors[3], len(descent.penalties) - 1

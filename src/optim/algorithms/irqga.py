@@ -11,8 +11,8 @@ from typing import Any, Literal, NamedTuple, Self
 import numpy as np
 
 from ...numerics.elementary import clip, cos, exp, reflect, sin
-from ...numerics.jit import Flags, Floats, Ints, Scalars, inline, kernel, scalars
-from ...numerics.lanes import LANES, load, store, where
+from ...numerics.jit import Flags, Floats, Ints, Scalars, inline, kernel, part, scalars
+from ...numerics.lanes import load, steps, store, where
 from ...numerics.linalg import copy, largest, multiply
 from ...numerics.rng import (
     Rng,
@@ -89,7 +89,7 @@ def ask(state: State, batch: Batch) -> int:
     return count
 
 
-@kernel
+@part
 def _rotate_and_spiral(state: State, batch: Batch) -> None:
     settings, now, rng = state.settings[0], state.now[0], batch.rng
     angles, positions, members = state.parents.points, state.positions, state.members
@@ -116,7 +116,7 @@ def _rotate_and_spiral(state: State, batch: Batch) -> None:
         state.masked[i] = masked = paper | (percent < masked_percent)
         reach = 1.0 if masked else UNMASKED_REACH
         x, y = state.spiral[0, i], state.spiral[1, i] * (paper | (not masked))
-        for j in range(0, dim, LANES):
+        for j in steps(dim):
             theta, target, centre = load(angles[own], j), load(angles[guide], j), load(mean, j)
             turned = theta + clip(reach * (target - theta), -rotation, rotation)
             if paper:  # r∘(G − θ) + c1·x·(θ − mean) + c2·y·(θ − G)
@@ -128,7 +128,7 @@ def _rotate_and_spiral(state: State, batch: Batch) -> None:
             store(state.trials[i], j, where(moves, reflect(turned + move, QUARTER_TURN), theta))
 
 
-@kernel
+@part
 def _draw_spiral(state: State, rng: Rng) -> None:
     """γ = aπ·e^rand. x, y = γ·sinh γ, γ·cosh γ in the paper, and γ·sin γ, γ·cos γ in qevo's."""
     settings, size = state.settings[0], state.now[0].size
@@ -146,7 +146,7 @@ def _draw_spiral(state: State, rng: Rng) -> None:
         multiply(axis, strength / largest(axis))
 
 
-@kernel
+@part
 def _mutate_worst(state: State, rng: Rng, trial: Floats) -> None:
     angles, members, now = state.parents.points, state.members, state.now[0]
     best, worst = angles[members[0]], angles[members[now.size - 1]]
@@ -162,7 +162,7 @@ def _mutate_worst(state: State, rng: Rng, trial: Floats) -> None:
             trial[j] = reflect(best[j] + step, QUARTER_TURN)
 
 
-@kernel
+@part
 def _mutate_best(state: State, rng: Rng, eta: float, trial: Floats) -> None:
     """θbest + δ·((1 − η)·Cauchy + η·Normal), δ the median distance from the best in each gene."""
     best, block = state.parents.points[state.members[0]], reserve(rng, 2 * len(trial))
@@ -172,14 +172,14 @@ def _mutate_best(state: State, rng: Rng, eta: float, trial: Floats) -> None:
         trial[j] = reflect(best[j] + trial[j] * ((1 - eta) * cauchy + eta * normal), QUARTER_TURN)
 
 
-@kernel
+@part
 def _median_distances(state: State, medians: Floats) -> None:
     """Over evenly spaced members, all genes at once: a sort of min and max, with no branches."""
     angles, members, size, gaps = state.parents.points, state.members, state.now[0].size, state.gaps
     count = min(len(gaps), size - 1)
     for k in range(count):
         row = members[1 + k * (size - 1) // count]
-        for j in range(0, len(medians), LANES):
+        for j in steps(len(medians)):
             gap = abs(load(angles[row], j) - load(angles[members[0]], j))
             for m in range(k):
                 other = load(gaps[m], j)
@@ -216,7 +216,7 @@ def tell(state: State, batch: Batch) -> None:
     now.stalled = 0 if precedes(standing(parents, members[0], slack), before) else now.stalled + 1
 
 
-@kernel
+@part
 def _select(state: State, batch: Batch) -> None:
     """A trial replaces its parent unless it is worse. Masks are used as far as they succeed."""
     now, slack = state.now[0], batch.now[0].slack

@@ -7,8 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from ...numerics.elementary import clip
-from ...numerics.jit import Floats, Ints, Scalars, inline, kernel, scalars
-from ...numerics.lanes import LANES, load, store, where
+from ...numerics.jit import Floats, Ints, Scalars, inline, kernel, part, scalars
+from ...numerics.lanes import load, steps, store, where
 from ...numerics.linalg import copy
 from ...numerics.rng import (
     Rng,
@@ -60,7 +60,7 @@ def ask(state: State, batch: Batch) -> int:
         )
         b = points[members[second] if second < size else len(members) + second - size]
         scale, crossover, trial = state.controls[0, i], state.controls[1, i], batch.points[i]
-        for j in range(0, dim, LANES):
+        for j in steps(dim):
             x = load(own, j)
             v = x + scale * (load(elite, j) - x + load(a, j) - load(b, j))
             v = where(v < 0.0, 0.5 * x, where(v > 1.0, 0.5 * (x + 1.0), v))  # halfway to the wall
@@ -68,7 +68,7 @@ def ask(state: State, batch: Batch) -> int:
     return size
 
 
-@kernel
+@part
 def _draw_controls(state: State, rng: Rng) -> None:
     """F ~ Cauchy(M_F, 0.1), drawn again unless positive; CR ~ Normal(M_CR, 0.1)."""
     size, scales, crossovers = state.now[0].size, state.controls[0], state.controls[1]
@@ -104,7 +104,7 @@ def tell(state: State, batch: Batch) -> None:
     rank(state.parents, state.members[: now.size], now.elite, slack)
 
 
-@kernel
+@part
 def _select(state: State, batch: Batch) -> None:
     """Keep trials that are no worse, and remember Lehmer means of the controls that did better."""
     now, parents, slack = state.now[0], state.parents, batch.now[0].slack

@@ -8,7 +8,7 @@ import numpy as np
 
 from ...numerics.elementary import log, reflect
 from ...numerics.jit import Floats, Ints, Scalars, kernel, scalars
-from ...numerics.lanes import LANES, load, store
+from ...numerics.lanes import flat, load, steps, store
 from ...numerics.rng import fill_uniforms
 from ..checks import check_number
 from ..optimizer import CompiledOptimizer, Problem
@@ -39,12 +39,12 @@ def ask(state: State, batch: Batch) -> int:
     phi, jumps = state.phi, state.jumps
     fill_uniforms(batch.rng, phi, size)
     fill_uniforms(batch.rng, jumps, size)
-    cells = jumps.reshape(-1)
+    cells = flat(jumps)
     for k in range(size * dim):
         signed = 2.0 * cells[k] - 1.0
         cells[k] = math.copysign(beta * log(abs(signed)), signed)  # ± β·ln(1/u)
     for i in range(size):
-        for j in range(0, dim, LANES):
+        for j in steps(dim):
             attractor = load(leader, j) + load(phi[i], j) * (load(own[i], j) - load(leader, j))
             spread = abs(load(mean_best, j) - load(x[i], j))
             store(x[i], j, reflect(attractor + load(jumps[i], j) * spread, 1.0))

@@ -8,7 +8,8 @@ import math
 import numpy as np
 
 from ...numerics.elementary import sin_near_zero
-from ...numerics.jit import Floats, inline, kernel
+from ...numerics.jit import Floats, inline, part
+from ...numerics.lanes import flat
 
 QUARTER_TURN = math.pi / 2
 FIXED_ROTATION = 0.01 * math.pi
@@ -18,10 +19,10 @@ def angles_of(points: Floats) -> Floats:
     return np.arcsin(np.sqrt(points))
 
 
-@kernel
+@part
 def place(points: Floats, angles: Floats, rows: int) -> None:
     """points = sin²θ, for the leading rows."""
-    target, source = points.reshape(-1), angles.reshape(-1)
+    target, source = flat(points), flat(angles)
     for k in range(rows * angles.shape[1]):
         target[k] = sin_near_zero(source[k]) ** 2
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from ...numerics.elementary import reflect
 from ...numerics.jit import Floats, Scalars, kernel, scalars
-from ...numerics.lanes import LANES, load, store, where
+from ...numerics.lanes import load, steps, store, where
 from ...numerics.linalg import copy
 from ...numerics.rng import fill_uniforms
 from ..checks import check_number
@@ -35,7 +35,7 @@ def ask(state: State, batch: Batch) -> int:
     fill_uniforms(batch.rng, chances, size)
     fill_uniforms(batch.rng, coins, size)
     for i in range(size):
-        for j in range(0, dim, LANES):
+        for j in steps(dim):
             theta, target = load(angles[i], j), load(state.best_angles, j)
             either_way = where(load(coins[i], j) < 0.5, rotation, -rotation)
             turn = where(theta < target, rotation, where(theta > target, -rotation, either_way))

@@ -11,8 +11,8 @@ from typing import NamedTuple
 import numpy as np
 
 from ...numerics.elementary import reflect
-from ...numerics.jit import Floats, Ints, Scalars, inline, kernel, scalars
-from ...numerics.lanes import LANES, load, store, where
+from ...numerics.jit import Floats, Ints, Scalars, inline, part, scalars
+from ...numerics.lanes import load, steps, store, where
 from ...numerics.linalg import add_product, add_scaled, cholesky, copy, dot, fill, largest, multiply
 from ...numerics.rng import Rng, fill_normals
 from ..optimizer import Problem
@@ -87,7 +87,7 @@ def opening_of(problem: Problem, count: int) -> Floats:
     return points
 
 
-@kernel
+@part
 def restart(strategy: Strategy, start: Floats, sigma: float, size: int) -> None:
     now, dim = strategy.now[0], len(start)
     for j in range(dim):
@@ -103,7 +103,7 @@ def restart(strategy: Strategy, start: Floats, sigma: float, size: int) -> None:
     resize(strategy, size)
 
 
-@kernel
+@part
 def resize(strategy: Strategy, size: int) -> None:
     """Set the population, and the weights and rates that follow from it (49 to 58)."""
     now, n, weights = strategy.now[0], len(strategy.mean), strategy.weights[:size]
@@ -130,14 +130,14 @@ def resize(strategy: Strategy, size: int) -> None:
     multiply(bad, limit / bad_sum)
 
 
-@kernel
+@part
 def sample(strategy: Strategy, rng: Rng) -> None:
     fill_normals(rng, strategy.z, strategy.now[0].size)
     for i in range(strategy.now[0].size):
         express(strategy, i)
 
 
-@kernel
+@part
 def express(strategy: Strategy, i: int) -> None:
     """Offspring i, from its z: y = Uᵀz and x = m + σy (39, 40)."""
     z, y, genes = strategy.z[i], strategy.y[i], strategy.offspring.points[i]
@@ -155,7 +155,7 @@ def express(strategy: Strategy, i: int) -> None:
 def fold(point: Floats, genes: Floats) -> None:
     """Mirror at the walls, with a parabola at each, so that an optimum on one stays smooth."""
     width = 1 + 2 * _MARGIN
-    for j in range(0, len(point), LANES):
+    for j in steps(len(point)):
         low = reflect(reflect(load(genes, j) + _MARGIN, 2 * width), width)
         high = width - low
         bent = where(low < 2 * _MARGIN, low * low * (0.25 / _MARGIN), low - _MARGIN)
@@ -169,7 +169,7 @@ def unfold(x: float) -> float:
     return x if x <= 1 - _MARGIN else 1 + _MARGIN - math.sqrt(4 * _MARGIN * max(1 - x, 0.0))
 
 
-@kernel
+@part
 def update(strategy: Strategy, slack: float, rival: Standing) -> bool:
     """Learn from the scored offspring. Returns whether the run is worth going on with.
 
@@ -217,7 +217,7 @@ def _cumulate(
     add_scaled(path, math.sqrt(rate * (2 - rate) * mu_eff), mean_step)
 
 
-@kernel
+@part
 def _adapt_covariance(strategy: Strategy, decay: float, weights: Floats) -> bool:
     """C ← decay·C + Σ weight·yyᵀ. Returns whether C could be factored."""
     now, n, y = strategy.now[0], len(strategy.mean), strategy.y
@@ -242,7 +242,7 @@ def _adapt_covariance(strategy: Strategy, decay: float, weights: Floats) -> bool
     return cholesky(strategy.factor, n)
 
 
-@kernel
+@part
 def _still_moving(strategy: Strategy, slack: float, rival: Standing) -> bool:
     now, order, offspring = strategy.now[0], strategy.order, strategy.offspring
     best, median = (

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...numerics.jit import Flags, Floats, Ints, Scalars, inline, kernel, scalars
+from ...numerics.jit import Flags, Floats, Ints, Scalars, inline, part, scalars
 from ...numerics.linalg import (
     add_product,
     add_scaled,
@@ -60,7 +60,7 @@ def new_subproblem(dim: int, n_constraints: int) -> Subproblem:
     )
 
 
-@kernel
+@part
 def solve_step(qp: Subproblem) -> bool:
     """Leaves the answer in `step` and `multipliers`.
 
@@ -87,7 +87,7 @@ def solve_step(qp: Subproblem) -> bool:
     return False
 
 
-@kernel
+@part
 def tighten(qp: Subproblem, residuals: Floats, step: Floats) -> None:
     """Change `step` as little as makes aᵣ·step + residuals[r] = 0 on the rows last solved for."""
     count = qp.now[0].factored
@@ -115,7 +115,7 @@ def _add_bent(qp: Subproblem, target: Floats, scale: float, r: int) -> None:
     add_scaled(target, scale if wall < dim else -scale, source)
 
 
-@kernel
+@part
 def _move_multipliers(qp: Subproblem) -> bool:
     """Move toward making every active row tight. If a multiplier hits 0, drop its row: False."""
     count = 0
@@ -153,7 +153,7 @@ def _move_multipliers(qp: Subproblem) -> bool:
     return share == 1.0
 
 
-@kernel
+@part
 def _activate_broken_rows(qp: Subproblem) -> bool:
     """With only walls, every one that the step breaks; otherwise the row that it breaks most."""
     n_constraints, worst, furthest = len(qp.gradients) - 1, -1, 1e-14

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...numerics.jit import Floats, Ints, Scalars, inline, kernel, scalars
+from ...numerics.jit import Floats, Ints, Scalars, inline, part, scalars
 from ...numerics.linalg import (
     add_product,
     add_scaled,
@@ -57,7 +57,7 @@ def new_surrogate(dim: int, terms: int, capacity: int) -> Surrogate:
     )
 
 
-@kernel
+@part
 def remember(model: Surrogate, batch: Batch) -> None:
     """Archive points that another search evaluated, to give the first model a head start."""
     archive, now = model.archive, model.now[0]
@@ -70,7 +70,7 @@ def remember(model: Surrogate, batch: Batch) -> None:
             now.stored += 1
 
 
-@kernel
+@part
 def start(model: Surrogate, strategy: Strategy, enabled: bool) -> None:
     now = model.now[0]
     now.stored = 0 if now.started else now.stored  # an earlier run's points are all in one spot
@@ -79,7 +79,7 @@ def start(model: Surrogate, strategy: Strategy, enabled: bool) -> None:
     now.terms = _fit(model, strategy) if enabled else 0
 
 
-@kernel
+@part
 def ask(model: Surrogate, strategy: Strategy, batch: Batch) -> int:
     now, size = model.now[0], strategy.now[0].size
     if now.evaluated == 0:
@@ -97,7 +97,7 @@ def ask(model: Surrogate, strategy: Strategy, batch: Batch) -> int:
     return count
 
 
-@kernel
+@part
 def tell(model: Surrogate, strategy: Strategy, batch: Batch, rival: Standing) -> bool:
     """Returns whether the strategy goes on."""
     now, offspring, size = model.now[0], strategy.offspring, strategy.now[0].size
@@ -126,7 +126,7 @@ def tell(model: Surrogate, strategy: Strategy, batch: Batch, rival: Standing) ->
     return update(strategy, batch.now[0].slack, rival)
 
 
-@kernel
+@part
 def _fit(model: Surrogate, strategy: Strategy) -> int:
     """Least squares, weighted to the better and nearer points. Returns its terms, or 0."""
     dim, archive, design = len(strategy.mean), model.archive, model.design
@@ -167,7 +167,7 @@ def _fit(model: Surrogate, strategy: Strategy) -> int:
     )
 
 
-@kernel
+@part
 def _expand(model: Surrogate, genes: Floats, terms: Floats) -> None:
     """1, each z, each z², each product of two: as many of these as `terms` has room for."""
     dim = len(genes)
@@ -191,7 +191,7 @@ def _predict(model: Surrogate, genes: Floats) -> float:
     return dot(terms, model.coefficients[: len(terms)])
 
 
-@kernel
+@part
 def _predict_generation(model: Surrogate, strategy: Strategy) -> None:
     """Score the offspring that are not yet evaluated, and queue them best first."""
     offspring, waiting = (
@@ -206,7 +206,7 @@ def _predict_generation(model: Surrogate, strategy: Strategy) -> None:
     rank(offspring, waiting, len(waiting), 0.0)
 
 
-@kernel
+@part
 def _agreement(model: Surrogate) -> float:
     archive, stored, predicted = model.archive, model.now[0].stored, model.column
     count, ring, concordance = min(stored, _JUDGED_ON), len(predicted), 0.0
@@ -219,7 +219,7 @@ def _agreement(model: Surrogate) -> float:
     return 2 * concordance / (count * (count - 1))
 
 
-@kernel
+@part
 def _inject_minimum(model: Surrogate, strategy: Strategy) -> None:
     """Make offspring 0 the model's minimum, or a step downhill if it has none."""
     dim, terms, coefficients = len(strategy.mean), model.now[0].terms, model.coefficients

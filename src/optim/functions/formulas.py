@@ -7,7 +7,7 @@ import numpy as np
 from ...numerics import lanes
 from ...numerics.elementary import clip, cos, exp, sin
 from ...numerics.jit import Floats, fitness_kernel, inline, kernel
-from ...numerics.lanes import LANES, load, store
+from ...numerics.lanes import load, steps, store
 from ...numerics.linalg import add_product, add_scaled
 from ...numerics.rng import as_uniform, mix
 
@@ -63,7 +63,7 @@ def _move(
 ) -> None:
     """In two passes, as reading a row just after writing it stalls the processor."""
     for i in range(len(X)):
-        for j in range(0, len(home), LANES):
+        for j in steps(len(home)):
             store(offsets[i], j, load(X[i], j) - load(solution, j))
             store(Z[i], j, load(home, j))
     for i in range(len(X)):
@@ -141,7 +141,7 @@ def _ripple(x: float) -> float:
 @inline
 def _penalty(z: Floats, limit: float) -> float:
     sums = 0.0 * load(z, 0)
-    for j in range(0, len(z), LANES):
+    for j in steps(len(z)):
         excess = clip(abs(load(z, j)) - limit, 0.0, math.inf)
         sums = sums + (excess * excess) * (excess * excess)
     return 100 * lanes.total(sums)

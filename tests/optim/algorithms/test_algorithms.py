@@ -2,6 +2,7 @@
 
 import math
 
+import numba
 import numpy as np
 import pytest
 import scipy.optimize
@@ -182,6 +183,11 @@ def test_a_strategy_starts_where_it_is_told_to_even_at_a_wall(x):
     np.testing.assert_allclose(search.ask(), x, atol=1e-8)
 
 
+@numba.njit
+def solve_step(qp):
+    return subproblem.solve_step(qp)
+
+
 @given(st.integers(1, 7), st.integers(0, 5), st.integers(0, 999))
 def test_the_sqp_step_is_scipys(dim, count, seed):
     rng = np.random.default_rng(seed)
@@ -198,7 +204,7 @@ def test_the_sqp_step_is_scipys(dim, count, seed):
     g, A = qp.gradients[0], qp.gradients[1:]
     c = -A @ (rng.random(dim) - x) - 0.1 * rng.random(count)
     qp.residuals[:] = np.concatenate([c, x - 1, -x])
-    assert subproblem.solve_step(qp)
+    assert solve_step(qp)
     expected = scipy.optimize.minimize(
         lambda p: g @ p + p @ hessian @ p / 2,
         np.zeros(dim),
