@@ -80,7 +80,7 @@ def _bind(function: Any, types: tuple) -> tuple[int, int, Callable[..., int]]:
     context, contents = function.targetctx, types[0]
     words = context.get_abi_sizeof(context.get_data_type(contents)) // 8
     address = _compile(function, (numba.types.CPointer(contents),)).address
-    return address, words, _lay_out.compile((numba.int64[::1], contents))
+    return address, words, _compile(_lay_out, (numba.int64[::1], contents)).call
 
 
 @kernel
