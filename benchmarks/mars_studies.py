@@ -1,14 +1,11 @@
-"""MARS beside R's earth: `python benchmarks/mars_studies.py speed ROWS`, or `accuracy`.
+"""MARS's accuracy beside R's earth: `python benchmarks/mars_studies.py`.
 
-Needs Linux, and Rscript with the earth package. Accuracy reads the tables in QEVO_DATA.
+Needs Rscript with the earth package, and the tables in QEVO_DATA.
 """
 
 import os
-import re
 import subprocess
-import sys
 import tempfile
-import time
 import warnings
 from pathlib import Path
 
@@ -21,19 +18,15 @@ from qevo.models import MARSRegressor
 
 DATA = Path(os.environ.get("QEVO_DATA", Path(__file__).parents[2] / "shared" / "data"))
 
-# Reads columns (y, X...), then for each fold's 0/1 column prints what `qevo` returns.
+# Reads columns (y, X...), then for each fold's 0/1 column prints its test MSE.
 EARTH = """
 suppressMessages(library(earth))
 given <- commandArgs(TRUE); n <- as.integer(given[2]); p <- as.integer(given[3])
 table <- matrix(readBin(given[1], "double", file.size(given[1]) / 8), n)
-peak <- function() gsub("[^0-9]", "", grep("VmHWM", readLines("/proc/self/status"), value = TRUE))
 for (fold in (p + 2):ncol(table)) {
   tested <- table[, fold] == 1; X <- table[!tested, 2:(p + 1)]; y <- table[!tested, 1]
-  before <- peak()
-  seconds <- system.time(model <- earth(X, y, degree = 2))[["elapsed"]]
-  after <- peak()
-  error <- mean((predict(model, table[tested, 2:(p + 1)]) - table[tested, 1])^2)
-  cat(seconds, error, before, after, "\n")
+  model <- earth(X, y, degree = 2)
+  cat(mean((predict(model, table[tested, 2:(p + 1)]) - table[tested, 1])^2), "\n")
 }
 """
 
@@ -43,35 +36,12 @@ def earth(X, y, folds):
         np.column_stack([y, X, *folds]).T.tofile(path := Path(folder, "table"))
         (script := Path(folder, "earth.R")).write_text(EARTH)
         command = ["Rscript", script, path, *map(str, X.shape)]
-        return np.loadtxt(subprocess.check_output(command, text=True).splitlines(), ndmin=2).T
-
-
-def peak():
-    return int(re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[1])
+        return np.loadtxt(subprocess.check_output(command, text=True).splitlines())
 
 
 def qevo(X, y, folds):
-    """Each fold's seconds, test MSE, and the process's peak kB before and after the fit."""
-    found = []
-    for tested in folds:
-        rows, before, started = (X[~tested], y[~tested]), peak(), time.perf_counter()
-        model = MARSRegressor(max_degree=2).fit(*rows)
-        seconds, after = time.perf_counter() - started, peak()
-        found.append([seconds, np.mean((model.predict(X[tested]) - y[tested]) ** 2), before, after])
-    return np.transpose(found)
-
-
-def speed(rows):
-    """Friedman #1 with noise 1, tested on 20,000 further rows. Memory is the whole process's."""
-    X, y = datasets.make_friedman1(int(rows) + 20_000, noise=1, random_state=1)
-    folds = [np.arange(len(X)) >= int(rows)] * (7 if int(rows) < 20_000 else 1)
-    MARSRegressor().fit(X[:200], y[:200])  # loads the kernels
-    for fit in (qevo, earth):
-        seconds, errors, before, after = fit(X, y, folds)
-        memory = (
-            f"{before[0] / 1024:.0f} MB before the fit and {after[0] / 1024:.0f} MB at its peak"
-        )
-        print(f"{fit.__name__}: {seconds.min():.3f} s, test MSE {errors[0]:.3f}, {memory}")
+    errors = (MARSRegressor().fit(X[~f], y[~f]).predict(X[f]) - y[f] for f in folds)
+    return np.array([np.mean(error**2) for error in errors])
 
 
 def real(name, target, drop=(), step=1):
@@ -104,10 +74,10 @@ def accuracy():
     for name, (X, y) in tables.items():
         splits = RepeatedKFold(n_splits=5, n_repeats=3, random_state=0).split(X)
         folds = [np.isin(np.arange(len(X)), tested) for _, tested in splits]
-        ours, theirs = (fit(X, np.asarray(y), folds)[1].mean() for fit in (qevo, earth))
+        ours, theirs = (fit(X, np.asarray(y), folds).mean() for fit in (qevo, earth))
         print(f"{name} {X.shape}: {ours / theirs:.3f}")
 
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
-    {"speed": speed, "accuracy": accuracy}[sys.argv[1]](*sys.argv[2:])
+    accuracy()

@@ -444,14 +444,13 @@ def command(line, rows=table):
 
 
 def command_jobs():
-    for kind in ("anfis", "svr", "bp", "mars", "forest"):
-        ours = command(f"qevo fit TABLE --target flow --model {kind} --out OUT.qevo")
-        peer = ["script", command(f"plain fit TABLE flow {kind} OUT")] * (
-            kind in ("svr", "bp", "forest")
-        )
-        yield Job(f"qevo fit {kind}", ROWS, ours, *peer)
-        if kind != "svr":
-            yield Job(f"qevo fit {kind}, diamonds", ("diamonds",), ours, *peer)
+    for name, sizes, folds in [("fit", ROWS, 5), ("fit diamonds,", ("diamonds",), 2)]:
+        for kind in ("anfis", "svr", "bp", "mars", "forest"):
+            ours = f"qevo fit TABLE --target flow --model {kind} --out OUT.qevo --folds {folds}"
+            theirs = command(f"plain fit TABLE flow {kind} OUT {folds}")
+            peer = [] if kind in ("anfis", "mars") else ["script", theirs]
+            if kind != "svr" or sizes == ROWS:  # diamonds are past its limit
+                yield Job(f"qevo {name} {kind}", sizes, command(ours), *peer)
     prices = ",".join(f"{name}=1" for name in INPUTS)
     for name, sizes, rows, ours, theirs in [
         (

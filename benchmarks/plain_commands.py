@@ -21,11 +21,12 @@ def new_model(kind):
     return compose.TransformedTargetRegressor(steps, transformer=preprocessing.StandardScaler())
 
 
-def fit(path, target, kind, out):
+def fit(path, target, kind, out, folds):
     from sklearn.model_selection import KFold, cross_val_score
 
     X, y = read(path, target)
-    print(cross_val_score(new_model(kind), X, y, cv=KFold(5, shuffle=True, random_state=0)).mean())
+    splits = KFold(int(folds), shuffle=True, random_state=0)
+    print(cross_val_score(new_model(kind), X, y, cv=splits).mean())
     joblib.dump(new_model(kind).fit(X, y), out)
 
 

@@ -4,6 +4,7 @@ python benchmarks/recipe_studies.py grid        the SVR's search beside the pape
 python benchmarks/recipe_studies.py concrete    R² on folds that keep recipes apart
 python benchmarks/recipe_studies.py restarts    searching BP's weights, or restarting
 python benchmarks/recipe_studies.py repeats     training on every reading, or on their means
+python benchmarks/recipe_studies.py margins     how recommended recipes do in the simulated mill
 """
 
 import argparse
@@ -24,10 +25,12 @@ from sklearn.preprocessing import StandardScaler, scale
 from sklearn.svm import SVR
 from sklearn.utils.validation import has_fit_parameter
 
+import qevo
 from qevo.models import BPRegressor, MixedKernelSVR
 from qevo.models.coverage import OutsideCoverageWarning
 from qevo.models.network import Design, Network
-from qevo.workflows import prepare, simulated_pulp
+from qevo.workflows import fit_table, prepare, simulated_pulp
+from qevo.workflows.pulp import PAPERS, true_properties
 from qevo.workflows.splits import hold_out
 
 POWERS = (2.0 ** np.arange(-10, 11)).tolist()
@@ -219,9 +222,26 @@ def repeats(options):
             )
 
 
+def margins(options):
+    """The true brightness of the cheapest blend of at least 62, less 62, in each seed's mill."""
+    prices = dict(zip(PAPERS, [30, 22, 21, 15, 14, 11, 10, 9, 7, 6], strict=True))
+    asked, records = {"prices": prices, "at_least": {"brightness": 62}, "total": 100}, []
+    for seed in range(10, 10 + options.seeds):
+        data = prepare(simulated_pulp(seed=seed), "brightness", drop="ash", average_repeats=True)
+        for kind in options.only or ["anfis", "svr", "bp", "mars", "forest"]:
+            model = fit_table(data, kind, repeats=1)
+            for name, margin in {"none": 0, "default": None}.items():
+                found = qevo.recommend(model, **asked, margin=margin)
+                truth = true_properties(np.array([list(found.recipe.values())])).brightness[0]
+                records.append((kind, name, truth >= 62, truth - 62, found.cost))
+    table = pd.DataFrame(records, columns=["model", "margin", "met", "excess", "cost"])
+    wanted = {"met": "sum", "excess": ["min", "median"], "cost": "mean"}
+    print(table.groupby(["model", "margin"], sort=False).agg(wanted).round(2))
+
+
 if __name__ == "__main__":
     parser = argparse.ArgumentParser()
-    parser.add_argument("study", choices=["grid", "concrete", "restarts", "repeats"])
+    parser.add_argument("study", choices=["grid", "concrete", "restarts", "repeats", "margins"])
     parser.add_argument("only", nargs="*", help="some of its tables, models or optimisers")
     parser.add_argument("--seeds", type=int, default=3)
     parser.add_argument("--runs", type=int, default=10, help="of the paper's protocol")

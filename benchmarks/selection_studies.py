@@ -1,20 +1,15 @@
-"""MIC beside minepy, and the octane paper: `python benchmarks/selection_studies.py STUDY`.
+"""The octane paper: `python benchmarks/selection_studies.py TARGET`.
 
-STUDY is `speed PYTHON`, where that Python has minepy (conda-forge builds it); `large`; or
-`octane TARGET`, which ranks variables against product_sulfur and product_ron or ron_loss.
+Variables are ranked against product_sulfur and TARGET, which is product_ron or ron_loss.
 Needs the real tables, through QEVO_DATA.
 """
 
 import os
-import resource
-import subprocess
 import sys
-import tempfile
 import time
 import warnings
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 from sklearn.metrics import r2_score
 from sklearn.model_selection import ShuffleSplit
@@ -23,55 +18,15 @@ from sklearn.preprocessing import MinMaxScaler
 from sklearn.svm import SVR
 from sklearn.tree import DecisionTreeRegressor
 
-from qevo.models import ForestRegressor, GreyMICSelector, SigmaClipper, mic, mic_matrix
+from qevo.models import ForestRegressor, GreyMICSelector, SigmaClipper
 
 DATA = Path(os.environ.get("QEVO_DATA", Path(__file__).parents[2] / "shared" / "data"))
 OUTPUTS = ["product_sulfur", "product_ron", "ron_loss"]
-SAMPLED_PAIRS = 500
-
-MINEPY = """
-import sys, time, numpy, minepy
-mine, pairs, found = minepy.MINE(alpha=0.6, c=15, est="mic_approx"), numpy.load(sys.argv[1]), []
-started = time.perf_counter()
-for x, y in pairs:
-    mine.compute_score(x, y)
-    found.append(mine.mic())
-print(time.perf_counter() - started, *map(repr, map(float, found)))
-"""
 
 
 def octane_table():
     table = pd.read_csv(DATA / "clean" / "octane_325.csv").drop(columns=["sample_id", "time"])
     return table.drop(columns=OUTPUTS), table[OUTPUTS]
-
-
-def speed(python):
-    """All pairs of the first operating variables. minepy's time is scaled up from a sample."""
-    mic([1, 2], [1, 2])  # loads the kernels
-    for width in (47, 209):
-        X = octane_table()[0].to_numpy()[:, 11 : 11 + width]
-        started = time.perf_counter()
-        matrix = mic_matrix(X, workers=1)
-        seconds, pairs = time.perf_counter() - started, np.transpose(np.triu_indices(width, 1))
-        sample = np.random.default_rng(0).choice(pairs, SAMPLED_PAIRS, replace=False)
-        with tempfile.TemporaryDirectory() as folder:
-            np.save(path := Path(folder, "pairs.npy"), X.T[sample])
-            output = subprocess.check_output([python, "-c", MINEPY, path])
-        theirs, *values = map(float, output.split())
-        theirs *= len(pairs) / len(sample)
-        print(
-            f"325 × {width}: qevo {seconds:.2f} s, minepy {theirs:.1f} s, {theirs / seconds:.0f}x; "
-            f"they differ by at most {np.abs(matrix[*sample.T] - values).max():.0e}"
-        )
-
-
-def large():
-    mic([1, 2], [1, 2])
-    before, started = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss, time.perf_counter()
-    value = mic(*np.random.default_rng(0).random((2, 50_000)))
-    grown = (resource.getrusage(resource.RUSAGE_SELF).ru_maxrss - before) / 1024
-    seconds = time.perf_counter() - started
-    print(f"50,000 rows of noise: MIC {value:.3f} in {seconds:.1f} s and {grown:.0f} MB more")
 
 
 def octane(ranked_for="product_ron"):
@@ -110,4 +65,4 @@ def octane(ranked_for="product_ron"):
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
-    {"speed": speed, "large": large, "octane": octane}[sys.argv[1]](*sys.argv[2:])
+    octane(*sys.argv[1:])

@@ -10,7 +10,6 @@ import anfis_toolbox
 import numpy as np
 import pandas as pd
 import pytest
-from sklearn.datasets import make_friedman1
 
 from qevo.fuzzy import ANFISClassifier, ANFISRegressor, paper_problem
 from qevo.workflows import simulated_outbursts
@@ -114,14 +113,3 @@ def test_mackey_glass(benchmark, model):
     error = np.sqrt(np.mean((model.predict(X[~train]) - y[~train]) ** 2))
     benchmark.extra_info["test RMSE"] = error
     print(f"\ntest RMSE {error:.5f}")
-
-
-@pytest.mark.parametrize(("n_rows", "n_inputs"), [(250, 5), (170_000, 10)])
-@pytest.mark.parametrize("task", ["regress", "classify"])
-def test_default_fit(benchmark, task, n_rows, n_inputs):
-    benchmark.group = f"default fit, {n_rows} × {n_inputs}"
-    X, y = make_friedman1(n_rows, n_inputs, noise=1, random_state=0)
-    model = ANFISRegressor() if task == "regress" else ANFISClassifier()
-    y = y if task == "regress" else np.digitize(y, [12, 17])
-    model.fit(X[:60], y[:60])
-    benchmark.pedantic(model.fit, (X, y), rounds=5 if n_rows < 1000 else 1)

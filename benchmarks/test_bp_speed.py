@@ -1,31 +1,14 @@
-"""SVR and BP timings, each group beside its peer: `pytest benchmarks/test_recipe_speed.py`."""
+"""A population of BP networks' loss, beside NumPy: `pytest benchmarks/test_bp_speed.py`."""
 
 import numpy as np
 import pytest
 from sklearn.datasets import make_friedman1
-from sklearn.neural_network import MLPRegressor
 from sklearn.preprocessing import scale
-from sklearn.svm import SVR
 
-from qevo.models import BPRegressor, MixedKernelSVR
 from qevo.models.network import Design, Network
 
 ROWS, INPUTS, UNITS, POPULATION = 1030, 8, 50, 50
 X, Y = map(scale, make_friedman1(ROWS, INPUTS, noise=1, random_state=0))
-MODELS = {
-    "qevo-bp": BPRegressor(activation="tanh", alpha=1, n_networks=1),
-    "sklearn-mlp": MLPRegressor(
-        hidden_layer_sizes=(UNITS,),
-        activation="tanh",
-        alpha=1,
-        solver="lbfgs",
-        max_iter=300,
-        tol=0,
-        random_state=0,
-    ),
-    "qevo-svr": MixedKernelSVR(mix=0),
-    "sklearn-svr": SVR(C=4, gamma=0.5 / INPUTS),
-}
 
 
 def numpy_fitness(candidates, batch):
@@ -47,20 +30,3 @@ def test_population_fitness(benchmark, batch):
     expected = loss(candidates)
     found = benchmark(numpy_fitness, candidates, batch) if batch else benchmark(loss, candidates)
     np.testing.assert_allclose(found, expected)
-
-
-@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
-@pytest.mark.parametrize("name", MODELS)
-def test_fit(benchmark, name):
-    benchmark.group = f"fit to {ROWS} rows"
-    fitted = benchmark.pedantic(MODELS[name].fit, (X, Y), rounds=3, warmup_rounds=1)
-    assert fitted.score(X, Y) > 0.85
-
-
-@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
-@pytest.mark.parametrize("n_rows", [1, 50_000])
-@pytest.mark.parametrize("name", MODELS)
-def test_predict(benchmark, name, n_rows):
-    benchmark.group, rows = f"predict {n_rows} row(s)", np.resize(X, (n_rows, INPUTS))
-    predict = MODELS[name].fit(X, Y).predict
-    assert len(benchmark.pedantic(predict, (rows,), rounds=3 if n_rows > 1 else 50)) == n_rows
