@@ -51,12 +51,23 @@ def fire(Z: Floats, centres: Floats, sharpness: Floats, slopes: Floats, strength
             for i in range(n_rows):
                 u, v, w = a * Z[j, i] - p, b * Z[k, i] - q, c * Z[m, i] - s
                 strengths[r, i] = (strengths[r, i] if first else 0.0) - u * u - v * v - w * w
+        # A bell is 1 / (1 + e^t), and log(1 + e^t) = max(t, 0) + log(1 + e^−|t|). Those last
+        # factors are at most 2, so many can be multiplied and share one logarithm.
+        factors = 0
         for j in range(len(Z)):
             centre, scale, slope = centres[r, j], sharpness[r, j], slopes[r, j]
-            if slope != GAUSSIAN:  # 1 / (1 + |u|^2b)
+            if slope != GAUSSIAN:
                 for i in range(n_rows):
-                    squared = ((Z[j, i] - centre) * scale) ** 2 + 1e-300
-                    strengths[r, i] -= log(1.0 + exp(slope * log(squared)))
+                    t = slope * log(((Z[j, i] - centre) * scale) ** 2 + 1e-300)
+                    strengths[r, i] -= t if t > 0.0 else 0.0
+                    product = strengths[total, i] if factors else 1.0
+                    strengths[total, i] = product * (1.0 + exp(-abs(t)))
+                factors += 1
+            if factors == 512 or (factors and j == len(Z) - 1):
+                for i in range(n_rows):
+                    strengths[r, i] -= log(strengths[total, i])
+                    strengths[total, i] = 0.0
+                factors = 0
         for i in range(n_rows):
             here, best = strengths[r, i], strengths[peak, i]
             strengths[peak, i] = here if here > best else best

@@ -54,6 +54,14 @@ def test_a_far_row_takes_its_nearest_rule_where_plain_firing_underflows():
     np.testing.assert_allclose(system.predict([[-1e4], [1e4]]), [[3], [7]])
 
 
+def test_thousands_of_bells_among_gaussians_do_not_overflow():
+    slopes = np.array([np.resize([1.0, 2.0, 0.0], 3000)] * 2)
+    centres = np.ones((2, 3000))
+    centres[1, 0] = 0.0  # so one membership is 1, where the other rule's is ½
+    strengths = Premises(centres, np.ones((2, 3000)), slopes).strengths(np.zeros((1, 3000)))
+    np.testing.assert_allclose(strengths, [[1 / 3], [2 / 3]])
+
+
 def test_mismatched_shapes_never_reach_a_kernel():
     system = random_system(np.random.default_rng(0), 3, 2, False)
     with pytest.raises(ValueError, match="rows of 2 inputs"):

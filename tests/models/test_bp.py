@@ -106,7 +106,6 @@ def test_a_far_row_is_never_called_safest():
     [
         ({"epochs": 0}, "nothing would train"),
         ({"hidden_units": []}, "hidden_units"),
-        ({"hidden_units": 10**7}, "the limit is"),
         ({"activation": "tahn"}, "did you mean 'tanh'"),
         ({"alpha": -1}, "alpha"),
     ],

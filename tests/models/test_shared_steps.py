@@ -3,11 +3,12 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
-from scipy.optimize import minimize_scalar
+from scipy.optimize import minimize, minimize_scalar, rosen, rosen_der
 from scipy.special import log_softmax, softmax
 from scipy.stats import skew
 
 from qevo.models.decisions import decide, fit_logit_map, fit_sharpness, soften
+from qevo.models.lbfgs import lbfgs
 from qevo.models.scaling import Scaler
 from qevo.models.tuning import levenberg_marquardt, stop_early
 
@@ -74,6 +75,14 @@ def test_levenberg_marquardt_solves_rosenbrock():
     points = list(islice(levenberg_marquardt(at, np.array([-1.2, 1.0])), 100))
     assert (np.diff([point.loss for point in points]) < 0).all()
     np.testing.assert_allclose(points[-1].x, 1, atol=1e-6)
+
+
+def test_lbfgs_solves_rosenbrock_in_about_as_many_steps_as_scipys():
+    start = np.tile([-1.2, 1.0], 10)
+    x, steps = lbfgs(lambda x: (rosen(x), rosen_der(x)), start, 1000)
+    np.testing.assert_allclose(x, 1, atol=1e-3)
+    assert steps < 1.3 * minimize(rosen, start, jac=rosen_der, method="L-BFGS-B").nit
+    assert lbfgs(lambda x: (x @ x, 2 * x), np.zeros(3), 10)[1] == 0
 
 
 def test_early_stopping_keeps_the_start_unless_a_gain_is_clear():

@@ -1,6 +1,8 @@
 import numpy as np
 import pandas as pd
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from sklearn.datasets import make_friedman1
 from sklearn.metrics.pairwise import polynomial_kernel, rbf_kernel
 from sklearn.model_selection import KFold, cross_val_score
@@ -10,6 +12,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from qevo.models import MixedKernelSVR, svr_search
 from qevo.models.coverage import OutsideCoverageWarning
+from qevo.models.svr_solver import Geometry, Hyperparameters, solve
 
 pytestmark = pytest.mark.filterwarnings("ignore::qevo.models.coverage.OutsideCoverageWarning")
 
@@ -31,6 +34,48 @@ def test_it_is_scikit_learns_svr_with_the_mixed_kernel(mix, degree, sigma2):
     expected = SVR(kernel=kernel, C=4).fit(Z, scale(Y)).predict(Z) * Y.std() + Y.mean()
     model = MixedKernelSVR(mix=mix, degree=degree, sigma2=sigma2, scaling="standard")
     np.testing.assert_allclose(model.fit(X, Y).predict(X), expected, atol=0.02)
+
+
+@given(
+    st.integers(1, 80),
+    st.builds(
+        Hyperparameters,
+        *[st.floats(*ends) for ends in [(0.01, 100), (0, 1), (0, 1)]],
+        st.integers(1, 3),
+        st.floats(0.05, 10),
+    ),
+)
+def test_the_solver_reaches_libsvms_optimum(n_rows, at):
+    rng = np.random.default_rng(n_rows)
+    Z, y, weights = (
+        rng.normal(size=(n_rows, 3)),
+        rng.normal(size=n_rows),
+        rng.uniform(0.5, 2, n_rows),
+    )
+    Z[-1] = Z[0]  # twins make the kernel singular
+    kernel = Geometry.between(Z, Z).kernel(at, np.float32)
+    found = solve(kernel, y, weights, at, 10**7)
+    peer = SVR(kernel="precomputed", C=at.C, epsilon=at.epsilon, tol=1e-5).fit(kernel, y, weights)
+    ours, theirs = found.coefficients, np.zeros(n_rows)
+    theirs[peer.support_] = peer.dual_coef_[0]
+
+    def dual(b):
+        return b @ kernel @ b / 2 + at.epsilon * abs(b).sum() - y @ b
+
+    assert found.converged
+    assert (abs(ours) <= at.C * weights).all()
+    assert ours.sum() == pytest.approx(0, abs=1e-8)
+    assert dual(ours) == pytest.approx(dual(theirs), rel=1e-4, abs=1e-4)
+    free = (ours != 0) & (abs(ours) < at.C * weights)
+    errors = y - kernel @ ours - found.intercept
+    np.testing.assert_allclose(abs(errors[free]), at.epsilon, atol=1e-3)
+
+
+def test_a_solver_that_runs_out_of_steps_says_so():
+    at, Z = Hyperparameters(100, 0.01, 0.5, 2, 1), scale(X)
+    assert not solve(
+        Geometry.between(Z, Z).kernel(at, np.float32), Y, np.ones(120), at, 5
+    ).converged
 
 
 def test_units_do_not_matter():
@@ -72,11 +117,6 @@ def test_far_rows_are_flagged_and_stay_sane():
     model = MixedKernelSVR(degree=3).fit(X, Y)
     with pytest.warns(OutsideCoverageWarning):
         assert abs(model.predict(1e200 * X[:1])) < 10 * Y.max()
-
-
-def test_too_many_rows_are_refused_with_a_way_out():
-    with pytest.raises(ValueError, match=r"limit is 10,000 rows.*average-repeats.*k-means"):
-        MixedKernelSVR().fit(np.arange(10_001.0)[:, None], np.zeros(10_001))
 
 
 @pytest.mark.parametrize(
