@@ -41,7 +41,7 @@ class Rows(NamedTuple):
 
     def merge_repeats(self) -> Self:
         """Rows with the same inputs as one, of their mean outputs and summed weight; sorted."""
-        Z, Y, totals, _ = Examples.merged(*self, groups=None, average=True)
+        Z, Y, totals, _ = Examples.merged(self.Z, self.Y, self.weights, None, average=True)
         return type(self)(Z, Y, totals / totals.mean())
 
     def chunks(self) -> Iterator[Self]:

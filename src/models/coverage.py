@@ -19,16 +19,12 @@ def covered_range(low: Floats, high: Floats) -> Floats:
     return np.array([low - margin, high + margin])
 
 
-def range_remoteness(X: Floats, low: Floats, high: Floats) -> Floats:
-    """For each [row, input]: 0 mid-range, and 1 at either end of the `covered_range`."""
-    start, end = covered_range(low, high)
-    with np.errstate(over="ignore"):
-        return np.abs(X - (start + end) / 2) / ((end - start) / 2)
-
-
 @allocating_kernel
 def rows_remoteness(X: Floats, covered: Floats) -> Floats:
-    """Each row's greatest `range_remoteness`. An input whose range is infinite does not count."""
+    """Each row's farthest input: 0 mid-range, and 1 at either end of the `covered_range`.
+
+    An input whose range is infinite does not count.
+    """
     farthest = np.zeros(len(X))
     for j in range(X.shape[1]):
         middle, reach = (covered[0, j] + covered[1, j]) / 2, (covered[1, j] - covered[0, j]) / 2

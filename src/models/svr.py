@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass
+from numbers import Integral
 from typing import Any, Literal, Self
 
 import numpy as np
@@ -16,12 +17,11 @@ from ..optim.checks import check_count, check_number
 from ..optim.optimizer import Optimizer
 from ..optim.registry import get_optimizer
 from .base import Regressor
-from .coverage import covered_range
 from .names import target_names
-from .scaled import Examples, ScaledModel, choose_scaler
+from .scaled import Examples, ScaledModel
 from .scaling import Scaler
 from .seeding import one_thread, seed_of
-from .svr_search import SPACE, Fold, Race, handicap
+from .svr_search import SPACE, Race, handicap, prepared_folds
 from .svr_solver import Geometry, Hyperparameters, mean_squares, solve
 
 MAX_ROWS = 10_000  # whose kernel matrix takes 400 MB
@@ -110,7 +110,7 @@ class MixedKernelSVR(Regressor, ScaledModel):
     ) -> Hyperparameters:
         optimizer, seed = get_optimizer(self.optimizer), seed_of(self.random_state)
         rng = np.random.default_rng(seed)
-        if isinstance(self.cv, int):
+        if isinstance(self.cv, Integral):
             pairs = rows.sample(_TUNING_ROWS, rng).folds(check_count("cv", self.cv, 2), rng)
         else:
             X, Y, weights = given
@@ -120,10 +120,7 @@ class MixedKernelSVR(Regressor, ScaledModel):
                 (every.take(fitted).sample(_TUNING_ROWS, rng), every.take(tested))
                 for fitted, tested in check_cv(self.cv).split(X, Y, groups)
             )
-        folds = [
-            Fold(a, b, choose_scaler(a, self.scaling), covered_range(a.X.min(0), a.X.max(0)))
-            for a, b in pairs
-        ]
+        folds = prepared_folds(list(pairs), self.scaling)
         if not folds:
             return at
         budget = int(np.clip(40_000 / len(rows.X), 60, 150))

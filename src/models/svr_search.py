@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from ..numerics.jit import Floats
 from ..optim.space import Integer, Real
-from .scaled import Examples
+from .coverage import covered_range
+from .scaled import Examples, choose_scaler
 from .scaling import Scaler
 from .svr_solver import Geometry, Hyperparameters, solve
 
@@ -19,6 +19,7 @@ SPACE = {
     "degree": Integer(1, 3),
     "sigma2": Real(2**-6, 2**8, log=True),
 }
+_MOST_BYTES = 4e9
 _STEPS_A_ROW = 60  # of the solver, past which a candidate is given up
 _LENIENCY = 2.5  # over the root of the rows tested: the share by which one may trail the best
 
@@ -32,7 +33,9 @@ def handicap(at: Hyperparameters) -> float:
 class Fold:
     """Scaled on its own training rows, as a model that was fitted to only those would be."""
 
-    def __init__(self, fitted: Examples, tested: Examples, scaler: Scaler, covered: Floats) -> None:
+    def __init__(self, fitted: Examples, tested: Examples, scaling: str) -> None:
+        scaler = choose_scaler(fitted, scaling)
+        covered = covered_range(fitted.X.min(axis=0), fitted.X.max(axis=0))
         Z, self.outputs = scaler.transform(fitted.X), Scaler.standard(fitted.Y)
         self.within = Geometry.between(Z, Z)
         self.across = Geometry.between(scaler.transform(np.clip(tested.X, *covered)), Z)
@@ -47,6 +50,16 @@ class Fold:
         predicted = scaled * self.outputs.scale + self.outputs.offset
         squares = (predicted - self.tested.Y[:, 0]) ** 2
         return float(np.average(squares, weights=self.tested.weights)), found.converged
+
+
+def prepared_folds(pairs: list[tuple[Examples, Examples]], scaling: str) -> list[Fold]:
+    size = 8 * sum(len(fitted.X) * (len(fitted.X) + len(tested.X)) for fitted, tested in pairs)
+    if size > _MOST_BYTES:
+        raise ValueError(
+            f"tuning on {len(pairs):,} folds would take {size / 1e9:.0f} GB, and the limit is "
+            f"{_MOST_BYTES / 1e9:.0f} GB; use fewer folds"
+        )
+    return [Fold(*pair, scaling) for pair in pairs]
 
 
 class Race:

@@ -4,7 +4,7 @@ The solver takes libsvm's steps (Fan, Chen and Lin, JMLR 6, 2005) and stops wher
 keeps one signed coefficient a row where libsvm keeps two, and its loops vectorise.
 """
 
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -153,7 +153,7 @@ def _curvature(first: float, second: float, across: float) -> float:
 
 
 @inline
-def _tagged(value: float, row: int) -> int:
+def _tagged(value: float, row: int) -> Any:
     """An integer that sorts as the value does and ends in its row: argmax does not vectorise."""
     bits = np.float64(value).view(np.int64)
     return (bits ^ (2**63 - 1) if bits < 0 else bits) & ~_ROW_BITS | row

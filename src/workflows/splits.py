@@ -42,7 +42,8 @@ class Splits(Sequence[Split]):
 
     def __getitem__(self, index: Any) -> Any:
         (tested, run), trained = self._tests[index], ~self._barred[index]
-        return Split(*(self._data.take(np.flatnonzero(rows)) for rows in (trained, tested)), run)
+        train, test = (self._data.take(np.flatnonzero(rows)) for rows in (trained, tested))
+        return Split(train, test, run)
 
 
 def cross_validation(data: Dataset, folds: int, repeats: int, seed: int) -> Splits:

@@ -230,7 +230,8 @@ class LSTMForecaster(RidgeForecaster):
             progress=self.progress,
         )
         if not self.search_.success:
-            raise ValueError(f"no settings could be tuned: {refusals[0]}")
+            reason = refusals[0] if refusals else "every validation error was NaN"
+            raise ValueError(f"no settings could be tuned: {reason}")
         self.best_params_ = dict(self.search_.x)
         plain.set_params(**self.best_params_)._begin(history.X, history.y)
         plain._learn(history)
