@@ -5,14 +5,14 @@ from collections.abc import Iterable
 from typing import Annotated, Any
 
 import pandas as pd
-from msgspec import Meta, Struct, convert, field
+from msgspec import UNSET, Meta, Struct, UnsetType, convert, field
 
 from ..models.decisions import check_decision
 from ..optim.checks import check_number
 from .expressions import Expression
 from .forecasting.timeline import Clock
 from .inputs import Input
-from .scores import Scores
+from .scores import RELATIVE, Scores
 
 Label = str | bool | int | float
 Names = Annotated[list[str], Meta(min_length=1)]
@@ -30,7 +30,7 @@ class Table(Struct):
 
     def __post_init__(self) -> None:
         _check_inputs(self.inputs, self.derived)
-        _check_scores(self.held_out)
+        _check_scores(self.held_out, self.targets)
 
     @property
     def features(self) -> list[str]:
@@ -49,7 +49,7 @@ class Series(Struct):
 
     def __post_init__(self) -> None:
         _check_inputs([*self.inputs, self.target], [])
-        _check_scores(self.held_out)
+        _check_scores(self.held_out, [self.target.name])
         if self.clock.step is not None:
             check_number("the clock's step", self.clock.step, 1e-100, 1e100)
         if self.target.categories or pd.Timestamp(self.trained_until).tz:
@@ -121,7 +121,7 @@ def _check_distinct(names: Iterable[str]) -> None:
 class _Metric(Struct):
     mean: float
     sd: float | None
-    range: float | None = None
+    range: float | UnsetType | None = UNSET
 
 
 class _Recall(Struct):
@@ -148,6 +148,8 @@ class _ModelScores(Struct):
     def __post_init__(self) -> None:
         if set(map(len, [self.confusion, *self.confusion, self.recall])) != {len(self.labels)}:
             raise ValueError("the classes' scores do not match their labels")
+        if any(own[RELATIVE].range is UNSET for own in self.metrics.values() if RELATIVE in own):
+            raise ValueError("a relative error has no range")
 
 
 class _Steps(Struct):
@@ -168,14 +170,21 @@ class _Tolerance(Struct, rename={"high": "95th percentile"}, forbid_unknown_fiel
 
 class _HeldOut(Struct):
     method: str
-    models: Annotated[dict[str, _ModelScores], Meta(min_length=1)]
-    tolerances: dict[str, _Tolerance] = {}
+    models: Annotated[dict[str, _ModelScores], Meta(min_length=2)]
     notes: list[str] = []
     seed: int = 0
+    tolerances: dict[str, _Tolerance] = {}
     steps: _Steps = field(default_factory=lambda: _Steps([], {}))
 
 
-def _check_scores(held_out: Scores) -> None:
+def _check_scores(held_out: Scores, targets: list[str]) -> None:
     """They stay plain dicts, so they keep whatever else they hold."""
-    if held_out:
-        convert(held_out, _HeldOut)
+    if not held_out:
+        return
+    models = convert(held_out, _HeldOut).models.values()
+    needed = {"accuracy"} if any(scores.labels for scores in models) else {"MAE", "RMSE"}
+    for scores in models:
+        if list(scores.metrics) != targets or any(
+            not needed <= metrics.keys() for metrics in scores.metrics.values()
+        ):
+            raise ValueError("the held-out scores do not fit the targets")

@@ -159,9 +159,8 @@ def test_a_randomly_damaged_file_works_or_gets_a_value_error(name, tmp_path):
             found = answers(model := qevo.load(rewritten(tmp_path / "m.qevo", header, arrays)))
         except ValueError:
             continue
-        assert np.isfinite(found.filter(regex=r"^predicted|^P\(|^\d").select_dtypes(float)).all(
-            axis=None
-        )
+        numbers = found.filter(regex=r"^predicted|^P\(|^\d").select_dtypes(float)
+        assert np.isfinite(numbers.to_numpy()).all()
         score_tables(getattr(model, "held_out_", {}))
         if isinstance(model, TableModel):
             assert str(model_report(model))
