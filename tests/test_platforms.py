@@ -46,13 +46,21 @@ def wait(*_):
     print("working", flush=True)
     time.sleep(120)
 
+def fit():
+    from sklearn.dummy import DummyRegressor
+    from qevo.workflows import TableModel, evaluation, prepare, simulated_outbursts, splits
+
+    slow = TableModel(type("Slow", (DummyRegressor,), {"fit": wait})())
+    data = prepare(simulated_outbursts(30), "gas_pressure_mpa")
+    evaluation.evaluate({"slow": slow}, data, splits.cross_validation(data, 2, 1, 0), workers=2)
+
 if __name__ == "__main__":
     import qevo
     from qevo.optim.workers import serve_parent
-    {}
-"""
+    """
 POOLS = {
     "minimize": "qevo.minimize(wait, [(0, 1)], optimizer='qpso', workers=2)",
+    "fit": "fit()",
     # These know their parent by a handle, as joblib's do on Windows.
     "spawned": "ProcessPoolExecutor(1, multiprocessing.get_context('spawn'), serve_parent)"
     ".submit(wait).result()",
@@ -61,7 +69,7 @@ POOLS = {
 
 @pytest.mark.parametrize("pool", POOLS)
 def test_workers_end_when_their_parent_is_killed(pool, tmp_path):
-    (script := tmp_path / "run.py").write_text(WAITING.format(POOLS[pool]))
+    (script := tmp_path / "run.py").write_text(WAITING + POOLS[pool])
     parent = subprocess.Popen([sys.executable, script], stdout=subprocess.PIPE, text=True)
     assert parent.stdout.readline().startswith("working")
     parent.kill()

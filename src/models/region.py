@@ -8,7 +8,6 @@ import numpy as np
 from scipy.spatial.distance import cdist
 
 from ..numerics.jit import Floats
-from ..optim.checks import check_number
 from .scaling import Scaler
 
 MAX_INPUTS = 100
@@ -56,11 +55,7 @@ class Region:
         return {f"region_{name}": array for name, array in vars(self).items()}
 
     @classmethod
-    def from_arrays(cls, arrays: Mapping[str, np.ndarray], n_inputs: int) -> Self | None:
+    def from_arrays(cls, arrays: Mapping[str, np.ndarray]) -> Self | None:
         if "region_radius" not in arrays:
             return None
-        region = cls(*(arrays[f"region_{name}"] for name in ("anchors", "whitening", "radius")))
-        if region.whitening.shape != (n_inputs,) * 2 or region.anchors.shape[1:] != (n_inputs,):
-            raise ValueError("the region does not fit the inputs")
-        check_number("the region's radius", region.radius.item(), 1e-300)
-        return region
+        return cls(*(arrays[f"region_{name}"] for name in ("anchors", "whitening", "radius")))

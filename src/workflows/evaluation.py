@@ -15,6 +15,7 @@ from sklearn.base import clone
 from sklearn.dummy import DummyClassifier, DummyRegressor
 
 from ..optim.progress import new_progress_bar
+from ..optim.workers import serve_parent
 from .dataset import Dataset
 from .model import TableModel
 from .scores import Scores, score
@@ -57,7 +58,7 @@ def evaluate(
     progress: bool = False,
 ) -> dict[str, Evaluation]:
     """Fit every model afresh on every split. Each run has its own seed, which all models share."""
-    results = Parallel(workers, return_as="generator")(
+    results = Parallel(workers, return_as="generator", initializer=serve_parent)(
         delayed(_fit_and_test)(model, split, seed + split.run)
         for split in splits
         for model in models.values()

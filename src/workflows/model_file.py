@@ -133,7 +133,7 @@ def _restore(plain: dict[str, Any], arrays: Mapping[str, np.ndarray]) -> Any:
     if header.series:
         return _series_model(header.series, estimator)
     model = _table_model(header.table, estimator) if header.table else estimator
-    model.region_ = Region.from_arrays(arrays, header.n_features)
+    model.region_ = Region.from_arrays(arrays)
     return model
 
 

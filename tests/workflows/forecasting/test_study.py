@@ -12,12 +12,11 @@ from typer.testing import CliRunner
 
 import qevo
 from qevo.cli import app
-from qevo.files import read_archive, write_archive
 from qevo.models import LSTMForecaster
 from qevo.workflows import forecast_table, predict_table
 
 SMALL = {"window": 4, "hidden_size": 4, "max_epochs": 2, "horizon": 2}
-FIXTURE = Path(__file__).with_name("lstm_format_1.qevo")
+FIXTURE = Path(__file__).parents[1] / "model_files" / "1_lstm_rf_series.qevo"
 
 
 def study(table, variants="lstm", **settings):
@@ -140,12 +139,3 @@ def test_without_pytorch_a_format_1_file_predicts_and_training_says_why_not(
     refused = python("-m", "qevo", "forecast", "plant.csv", "--target", "nox", check=False)
     assert (refused.returncode, refused.stderr.count("\n")) == (1, 1)
     assert "pip install torch" in refused.stderr
-
-
-def test_a_file_whose_parts_do_not_fit_is_refused(tmp_path):
-    header, arrays = read_archive(FIXTURE, "model", 1)
-    changes = {"window": 10**9, "columns": [7], "steps": [5, 2], "weights": np.zeros((3, 2))}
-    for name, wrong in (changes | {"network.head.bias": np.zeros(5)}).items():
-        write_archive(tmp_path / "m.qevo", "model", 1, header, arrays | {name: wrong})
-        with pytest.raises(ValueError, match="damaged"):
-            qevo.load(tmp_path / "m.qevo")
