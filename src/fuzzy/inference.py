@@ -33,6 +33,31 @@ def _slope_term(consequents: Floats, r: int, j: int) -> tuple[int, float]:
 
 
 @fitness_kernel
+def _add_bells(Z: Floats, centres: Floats, sharpness: Floats, slopes: Floats, logs: Floats) -> None:
+    """Add the logs of one rule's bells, 1 / (1 + e^t) where t = log |u|^2b.
+
+    log(1 + e^t) = max(t, 0) + log(1 + e^−|t|). Those last factors are at most 2, so hundreds can be
+    multiplied and share one logarithm. Joined into one, these loops would not vectorise.
+    """
+    n_rows = Z.shape[1]
+    powers, products = np.empty(n_rows), np.empty(n_rows)
+    for first in range(0, len(Z), 512):
+        for i in range(n_rows):
+            products[i] = 1.0
+        for j in range(first, min(first + 512, len(Z))):
+            centre, scale, slope = centres[j], sharpness[j], slopes[j]
+            if slope != GAUSSIAN:
+                for i in range(n_rows):
+                    powers[i] = slope * log(((Z[j, i] - centre) * scale) ** 2 + 1e-300)
+                for i in range(n_rows):
+                    logs[i] -= powers[i] if powers[i] > 0.0 else 0.0
+                for i in range(n_rows):
+                    products[i] *= 1.0 + exp(-abs(powers[i]))
+        for i in range(n_rows):
+            logs[i] -= log(products[i])
+
+
+@fitness_kernel
 def fire(Z: Floats, centres: Floats, sharpness: Floats, slopes: Floats, strengths: Floats) -> None:
     """Layers 1 to 3 for inputs Z[j, row], given sharpness = 1 / width.
 
@@ -51,23 +76,10 @@ def fire(Z: Floats, centres: Floats, sharpness: Floats, slopes: Floats, strength
             for i in range(n_rows):
                 u, v, w = a * Z[j, i] - p, b * Z[k, i] - q, c * Z[m, i] - s
                 strengths[r, i] = (strengths[r, i] if first else 0.0) - u * u - v * v - w * w
-        # A bell is 1 / (1 + e^t), and log(1 + e^t) = max(t, 0) + log(1 + e^−|t|). Those last
-        # factors are at most 2, so many can be multiplied and share one logarithm.
-        factors = 0
         for j in range(len(Z)):
-            centre, scale, slope = centres[r, j], sharpness[r, j], slopes[r, j]
-            if slope != GAUSSIAN:
-                for i in range(n_rows):
-                    t = slope * log(((Z[j, i] - centre) * scale) ** 2 + 1e-300)
-                    strengths[r, i] -= t if t > 0.0 else 0.0
-                    product = strengths[total, i] if factors else 1.0
-                    strengths[total, i] = product * (1.0 + exp(-abs(t)))
-                factors += 1
-            if factors == 512 or (factors and j == len(Z) - 1):
-                for i in range(n_rows):
-                    strengths[r, i] -= log(strengths[total, i])
-                    strengths[total, i] = 0.0
-                factors = 0
+            if slopes[r, j] != GAUSSIAN:
+                _add_bells(Z, centres[r], sharpness[r], slopes[r], strengths[r])
+                break
         for i in range(n_rows):
             here, best = strengths[r, i], strengths[peak, i]
             strengths[peak, i] = here if here > best else best
