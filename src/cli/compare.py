@@ -23,7 +23,9 @@ def compare(
     table: flags.TableFile,
     target: flags.Target,
     models: Annotated[str, Option(help=_MODELS, metavar="A,B")] = "",
-    runs: Annotated[int, Option(help="Each has its own seed.")] = 30,
+    runs: Annotated[
+        int | None, Option(help="Each has its own seed; 30, or fewer past 1,000 rows.")
+    ] = None,
     test: Annotated[Path | None, Option(help="Score on this table in every run.")] = None,
     test_size: Annotated[
         float | None, Option(help="Hold out the same rows in every run: this many, or this share.")

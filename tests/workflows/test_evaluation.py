@@ -95,3 +95,9 @@ def test_a_test_tables_targets_change_no_prediction():
         for table in (test, test.assign(outburst="none"))
     )
     pd.testing.assert_frame_equal(first.drop(columns="outburst"), second.drop(columns="outburst"))
+
+
+def test_a_large_table_is_compared_in_fewer_runs():
+    for n_rows, runs in [(100, 30), (6000, 5)]:
+        found = compare(prepare(simulated_outbursts(n_rows), "outburst"), ["tree"])
+        assert len(found.evaluations["tree"].runs) == runs
