@@ -1,7 +1,9 @@
 """The `qevo` command. Commands import the library only when they run, so `--help` is quick."""
 
+import _thread
 import os
 import sys
+import threading
 from typing import Annotated
 
 import typer
@@ -52,6 +54,7 @@ def _begin(
 
 def main() -> None:
     terminal.spell_out_what_cannot_be_encoded()
+    sys.unraisablehook = _interrupt_again
     with rare_collections():
         status = run(sys.argv[1:])
     sys.exit(status)
@@ -72,6 +75,14 @@ def run(arguments: list[str]) -> int:
             return _INTERRUPTED
         terminal.complain(_message(error))
         return 1
+
+
+def _interrupt_again(lost: "sys.UnraisableHookArgs") -> None:
+    """Python drops a Ctrl-C that lands in one of the compiler's callbacks, and would carry on."""
+    if issubclass(lost.exc_type, KeyboardInterrupt):
+        threading.Timer(0.002, _thread.interrupt_main).start()
+    else:
+        sys.__unraisablehook__(lost)
 
 
 def _was_interrupted(error: BaseException | None) -> bool:

@@ -3,7 +3,14 @@
 from pathlib import Path
 from typing import Annotated
 
-from typer import Option
+from typer import BadParameter, Option
+
+
+def _some(workers: int) -> int:
+    if workers == 0:
+        raise BadParameter("it takes 1 or more, or -1 for every core")
+    return workers
+
 
 Optimizer = Annotated[
     str,
@@ -14,8 +21,10 @@ Optimizer = Annotated[
     ),
 ]
 MaxEvals = Annotated[int | None, Option(help="The budget of objective evaluations.")]
-Seed = Annotated[int, Option(help="One seed gives one result.")]
-Workers = Annotated[int, Option(help="How many to run in parallel; -1 for every core.")]
+Seed = Annotated[int, Option(help="One seed gives one result.", min=0, metavar="N")]
+Workers = Annotated[
+    int, Option(help="How many to run in parallel; -1 for every core.", callback=_some)
+]
 Plot = Annotated[Path | None, Option(help="Save the plot here, as .png, .svg or .pdf.")]
 Json = Annotated[bool, Option("--json", help="Print the result as JSON.")]
 Report = Annotated[

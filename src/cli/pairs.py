@@ -62,5 +62,5 @@ def counts(text: str) -> list[int]:
 def _literal(text: str) -> Any:
     try:
         return literal_eval(text.capitalize() if text in ("true", "false", "none") else text)
-    except (ValueError, SyntaxError):
+    except (ValueError, SyntaxError, TypeError):
         return text

@@ -1,4 +1,4 @@
-"""Users' text, made fit to show. A control character could command a terminal or break an SVG."""
+"""Text and numbers, made fit to show. A control character can command a terminal, or break SVG."""
 
 import re
 
@@ -14,6 +14,11 @@ def printable(text: str) -> str:
 
 def one_line(text: str) -> str:
     return " ".join(printable(text).split())
+
+
+def number_text(value: float, digits: int) -> str:
+    """Rounded to these digits, but 2250 and not 2.25e+03."""
+    return f"{float(f'{value:.{digits}g}'):.{max(digits, 7)}g}"
 
 
 def shortened(text: object, width: int = 32) -> str:

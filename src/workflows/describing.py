@@ -8,6 +8,7 @@ from .. import fuzzy
 from ..models.names import input_names, quoted
 from ..reporting.report import Listing
 from ..reporting.table import Table
+from ..reporting.text import number_text
 from .kinds import kind_of
 from .model import TableModel
 
@@ -86,7 +87,6 @@ def importances(estimator: Any) -> pd.Series | None:
 
 
 def cell_text(value: object, digits: int = 6) -> str:
-    """Rounded, but 2250 and not 2.25e+03. A gap is blank."""
     if pd.isna(value):
         return ""
-    return f"{float(f'{value:.{digits}g}'):.12g}" if isinstance(value, float) else str(value)
+    return number_text(value, digits) if isinstance(value, float) else str(value)

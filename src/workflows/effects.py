@@ -36,7 +36,7 @@ def effect_plots(model: TableModel) -> Iterator[Plot]:
     )
     results = list(next(iter(found.values())).drop(columns=["outside", "why"]))
     outputs = [results[1:]] if model.labels else [[name] for name in results[:MOST_TARGETS]]
-    if (own := importances(model.estimator_)) is not None and own.any():
+    if (own := importances(model.estimator_)) is not None and (own > 0).sum() > 1:
         yield Plot("What matters most", plot_importances(own))
     for columns in outputs:
         label = "probability" if model.labels else columns[0]
@@ -45,8 +45,10 @@ def effect_plots(model: TableModel) -> Iterator[Plot]:
         )
         swings = swings.sort_values(ascending=False).rename(f"how far it moves the {label}")
         if moving := {name: found[name] for name in swings[swings > 0].index[:_MOST_PANELS]}:
-            if own is None and len(outputs) == 1:
+            if own is None and len(outputs) == 1 < len(moving):
                 yield Plot("What matters most", plot_importances(swings))
+            if len(columns) > len(COLOURS):  # so many classes' lines could not be told apart
+                return
             title = "Each input's effect" + f" on the {label}" * (len(outputs) > 1)
             figure = _plot_sweeps(moving, _colours(model, columns), label)
             yield Plot(title, figure, _NOTE.format(texts=texts))
@@ -98,7 +100,9 @@ def _plot_sweeps(found: dict[str, pd.DataFrame], colours: dict[str, Any], label:
         figure.supylabel(shortened(label, 36), fontsize="medium")
         if len(colours) > 1:
             keys = [Line2D([], [], color=colour, label=name) for name, colour in colours.items()]
-            add_legend(figure, keys, loc="outside upper right", ncols=min(len(keys), len(grid), 4))
+            across = min(len(keys), len(grid), 4)
+            figure.set_figheight(figure.get_figheight() + 0.2 * -(-len(keys) // across))
+            add_legend(figure, keys, loc="outside upper right", ncols=across)
     return figure
 
 

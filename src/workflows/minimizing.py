@@ -8,6 +8,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from numba.core.errors import NumbaError
+
 from ..optim.api import minimize
 from ..optim.checks import check_count
 from ..optim.loading import load_object
@@ -46,15 +48,19 @@ def blaming(references: Iterable[str]) -> Iterator[None]:
     try:
         yield
     except Exception as error:
-        files = {file_of(reference).resolve(): reference for reference in references}
+        files = {file_of(one).resolve(): one for one in references if ".py:" in one}
+        named, cause = " or ".join(files.values()), f"{type(error).__name__}: {error}"
         # As text, to take in a syntax error's place, numba's, and the traceback from a worker.
         story = "".join(traceback.format_exception(error))
-        cause = f"{type(error).__name__}: {error}"
-        for file, line in reversed(re.findall(r'File "(.+\.py)", line (\d+)', story)):
-            if reference := files.get(Path(file).resolve()):
+        for file, line in reversed(
+            re.findall(r'File "(.+\.py|<dynamic-code>)", line (\d+)', story)
+        ):
+            sent = named * (file == "<dynamic-code>")  # cloudpickle's name for what it sent
+            if reference := sent or files.get(Path(file).resolve()):
                 raise ValueError(f"{reference} failed at line {line}: {cause}") from error
-        if hasattr(error, "qevo_result") and not isinstance(error, OSError):
-            raise ValueError(f"{', '.join(files.values())} failed: {cause}") from error
+        in_a_run = hasattr(error, "qevo_result") and not isinstance(error, OSError)
+        if files and (in_a_run or isinstance(error, NumbaError)):
+            raise ValueError(f"{named} failed: {cause}") from error
         raise
 
 

@@ -63,7 +63,7 @@ def plot_errors(rows: pd.DataFrame, target: str) -> Figure:
 def plot_confusion(scores: Scores) -> Figure:
     counts, labels = np.array(scores["confusion"]), [shortened(n, 20) for n in scores["labels"]]
     shares = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1e-300)
-    side = min(2 + 0.45 * len(labels), 9) + 0.06 * max(map(len, labels))
+    side = min(2 + 0.45 * len(labels), 7.5) + 0.06 * max(map(len, labels))
     with drawing(side + 0.4, side) as figure:
         axes = figure.add_subplot(xlabel="what it was called", ylabel="true class")
         axes.imshow(shares, "Blues", vmin=0, vmax=1, interpolation="none")

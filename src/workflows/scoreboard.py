@@ -7,6 +7,7 @@ import numpy as np
 
 from ..reporting.report import WARNING
 from ..reporting.table import Table
+from ..reporting.text import number_text
 from .scores import RELATIVE, Scores
 from .tolerances import tolerance_table
 
@@ -50,14 +51,17 @@ def verdict(found: Scores, name: str | None = None, opening: str = "On") -> str:
     """How this model, or else the best, did beside the baseline."""
     *rivals, baseline = models = found["models"]
     metric, clauses = main_metric(models[baseline]), []
-    form = ".1%" if metric == "accuracy" else ".5g"
     for target in models[baseline]["metrics"]:
         loss = losses(models, target)
         best = name or min(rivals, key=loss.__getitem__)
+        own, trivial = (
+            f"{-loss[one]:.1%}" if metric == "accuracy" else number_text(loss[one], 4)
+            for one in (best, baseline)
+        )
+        which = f" with {best}" * (len(rivals) > 1)
         clauses.append(
-            f"the {metric} for {target} is {abs(loss[best]):{form}}"
-            + f" with {best}" * (len(rivals) > 1)
-            + f", against {abs(loss[baseline]):{form}} for the baseline ({baseline})"
+            f"the {metric} for {target} is {own}{which}, "
+            f"against {trivial} for the baseline ({baseline})"
         )
     return f"{opening} {found['method']}, {'; '.join(clauses)}."
 

@@ -51,7 +51,8 @@ def test_named_ranges_give_a_dict(run):
         ("my.py:broken --bounds 0:5", "failed at line 9: IndexError"),
     ],
 )
-def test_a_mistake_is_one_line(run, line, message):
-    process = run(line, check=False)
-    assert (process.returncode, process.stderr.count("\n")) == (1, 1)
-    assert message in process.stderr
+def test_a_mistake_is_one_line(command, tmp_path, line, message):
+    (tmp_path / "my.py").write_text(FUNCTIONS)
+    status, _, err = command(f"minimize {line}")
+    assert (status, err.count("\n")) == (1, 1)
+    assert message in err

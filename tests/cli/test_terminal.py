@@ -3,6 +3,7 @@ import os
 import signal
 import subprocess
 import sys
+import warnings
 from importlib.metadata import version
 from pathlib import Path
 
@@ -12,7 +13,7 @@ from typer.main import get_command
 
 from qevo import save
 from qevo.cli import app
-from qevo.workflows import fit_table, prepare, simulated_outbursts
+from qevo.workflows import TableModel, fit_table, prepare, simulated_outbursts
 
 TABLE = simulated_outbursts().rename(columns={"firmness_f": "坚固性"}).replace({"none": "无é"})
 FIT = "fit t.csv --target 坚固性 --model mars --folds 2 --repeats 1"
@@ -71,6 +72,9 @@ def start(tmp_path):
         ("fti", 2, "Did you mean 'fit'?"),
         ("fit t.csv", 2, "'--target' (see `qevo fit --help`)"),
         (f"{FIT} --seed many", 2, "'--seed'"),
+        (f"{FIT} --seed -1", 2, "'--seed'"),
+        (f"{FIT} --workers 0", 2, "-1 for every core"),
+        (f"{MINIMIZE}:wordy --workers 2", 1, "failed at line 13"),
         (f"{FIT} --reprot r.html", 2, "--report"),
         ("fit absent.csv --target y", 1, "absent.csv"),
         (f"{FIT} --report r.pdf", 1, "must end in .html"),
@@ -160,6 +164,32 @@ def test_ctrl_c_is_quiet(start):
         process.send_signal(signal.SIGINT)
         out, err = process.communicate(timeout=50)
     assert (process.returncode, err, b"interrupted" in out) == (130, b"", True)
+
+
+def test_ctrl_c_is_heeded_even_inside_a_callback_from_c(python, tmp_path):
+    source = """import ctypes, time
+def interrupted():
+    raise KeyboardInterrupt
+ctypes.CFUNCTYPE(None)(interrupted)()
+for _ in range(3000):
+    time.sleep(0.01)
+"""
+    (tmp_path / "lossy.py").write_text(source)
+    ending = python("-m", "qevo", "minimize", "lossy.py:f", "--bounds", "0:1", check=False)
+    assert (ending.returncode, ending.stderr) == (130, "")
+
+
+def test_a_warning_inside_a_fit_is_told_once(command, monkeypatch):
+    fit = TableModel.fit
+
+    def warn_and_fit(*arguments):
+        warnings.warn("it did not converge", stacklevel=1)
+        return fit(*arguments)
+
+    monkeypatch.setattr(TableModel, "fit", warn_and_fit)
+    _, out, err = command("compare t.csv --target 坚固性 --models mars --runs 3 --json")
+    assert err.count("did not converge") == 1
+    assert json.loads(out)["notes"][-1] == "WARNING: it did not converge"
 
 
 @pytest.mark.parametrize(("encoding", "written"), [("cp936", "cp936"), ("cp1252", "utf-8-sig")])

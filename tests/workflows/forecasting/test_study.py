@@ -101,14 +101,16 @@ def test_the_command_saves_a_model_that_predict_applies_to_newer_rows(plant, tmp
 
     found = run(
         "forecast old.csv --target NOx --horizon 3 --window 4 --set max_epochs=1 --compare-widths "
-        "--variants cnn-lstm,lstm --out m.qevo --plot m.svg --json"
+        "--variants cnn-lstm,lstm --out m.qevo --plot m.svg --report m.html --json"
     )
     found = json.loads(found.stdout)
     assert list(found["models"]) == ["cnn-lstm", "lstm", "ridge on lags", "repeat the last value"]
     assert [row["width"] for row in found["widths"]] == [1, 2, 3, 4, 5]
     assert "next values, with 90% intervals" in Path("m.svg").read_text(encoding="utf-8")
 
-    applied = run("predict m.qevo new.csv")
+    applied = run("predict m.qevo new.csv --report new.html")
+    for page in "m.html", "new.html":
+        assert "for the baseline (repeat the last value)" in Path(page).read_text(encoding="utf-8")
     rows = pd.read_csv(io.StringIO(applied.stdout), index_col="time")
     assert "the new rows, 3 step(s) ahead (100 of 100 targets)" in applied.stderr
     assert rows["outside"].tolist() == [True] + [False] * 146 + [True] * 3
