@@ -164,7 +164,7 @@ def compare(
     models: Sequence[str] = (),
     settings: Mapping[str, Any] | None = None,
     *,
-    runs: int = 30,
+    runs: int | None = None,
     test: pd.DataFrame | None = None,
     test_size: float | None = None,
     miss_cost: float = 1.0,
@@ -187,6 +187,8 @@ def compare(
         name: TableModel(e, data.classes, miss_cost, data.missing, data.steps)
         for name, e in estimators.items()
     }
+    if runs is None:  # a large table's scores vary little, and its fits take long
+        runs = min(max(30_000 // len(data), 3), 30)
     splits, method = _splits(data, check_count("runs", runs, 1), test, test_size, seed)
     contenders |= baseline(data)
     check_row_count(len(contenders) * sum(len(split.test) for split in splits), bound_for)
