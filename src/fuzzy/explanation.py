@@ -8,6 +8,7 @@ import pandas as pd
 from sklearn.base import is_classifier
 
 from ..numerics.jit import Floats
+from ..reporting.text import number_text
 from .estimator import ANFIS
 from .extraction import HALF_HEIGHT
 from .inference import GAUSSIAN
@@ -102,11 +103,6 @@ def _formula(coefficients: Floats, terms: Sequence[str], digits: int) -> str:
         f"{_signed(c, digits)}·{term}" for c, term in zip(coefficients[1:], terms, strict=False)
     ]
     return " ".join([number_text(coefficients[0], digits), *slopes])
-
-
-def number_text(value: float, digits: int) -> str:
-    """Rounded to these digits, but 2250 and not 2.25e+03."""
-    return f"{float(f'{value:.{digits}g}'):.{max(digits, 7)}g}"
 
 
 def _signed(value: float, digits: int) -> str:

@@ -8,7 +8,6 @@ from typing import Any, Literal, Self
 
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.model_selection import check_cv
 from sklearn.utils.validation import validate_data
 
 from ..numerics.jit import Floats
@@ -113,6 +112,8 @@ class MixedKernelSVR(Regressor, ScaledModel):
         if isinstance(self.cv, Integral):
             pairs = rows.sample(_TUNING_ROWS, rng).folds(check_count("cv", self.cv, 2), rng)
         else:
+            from sklearn.model_selection import check_cv  # slow to import, and seldom needed
+
             X, Y, weights = given
             weights = np.ones(len(X)) if weights is None else np.asarray(weights, np.float64)
             every = Examples(X, Y, weights, np.arange(len(X)))
