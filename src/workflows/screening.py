@@ -99,7 +99,7 @@ def check_for_strays(column: pd.Series) -> None:
     if sum(map(is_number, rows)) > 0.8 * len(rows) or sum(map(is_number, cells)) > len(cells) / 2:
         fix = "correct it"
     elif measured and len(quantities) > len(cells) / 2:
-        fix = "keep units in the header"
+        fix = "write bare numbers, with any units in the header"
     else:
         return
     try:
