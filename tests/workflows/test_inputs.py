@@ -1,8 +1,10 @@
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.linear_model import LinearRegression
 
 from qevo import read_table
+from qevo.workflows import TableModel, predict_table
 from qevo.workflows.inputs import Input, as_numbers, encode
 
 INPUTS = [
@@ -58,3 +60,14 @@ def test_a_column_of_text_is_read_with_its_files_decimal_mark(tmp_path):
     np.testing.assert_array_equal(as_numbers(table.c), [0.125, 0.03, np.nan])
     with pytest.raises(ValueError, match=r"row 3, column 'd': '1\.3' is not a number with ','"):
         as_numbers(table.d)
+
+
+def test_each_row_of_a_file_gets_its_own_prediction_beside_its_id(tmp_path):
+    training = pd.DataFrame({"x": np.arange(20) * 7 % 20 / 2, "kind": ["poor", "average"] * 10})
+    model = TableModel(LinearRegression()).fit(training, (2 * training.x).rename("y"))
+    rows = "KIND,face,x\npoor,007,1\npoor,010,3\n\naverage,011,2\n,012,\n"
+    (tmp_path / "t.csv").write_text(rows)
+    table = predict_table(model, read_table(tmp_path / "t.csv")).table
+    assert table.face.tolist() == ["007", "010", "011", "012"]
+    np.testing.assert_allclose(table["predicted y"], [2, 6, 4, 9.5])
+    assert table.outside.tolist() == [False, False, False, True]
