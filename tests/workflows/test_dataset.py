@@ -155,7 +155,9 @@ def test_faults_in_a_table_are_named(table, options, message):
 def test_splits_are_stratified_and_keep_twins_together():
     data = prepare(pd.concat([TABLE, TABLE[:20]], ignore_index=True), "outburst")
     splits = cross_validation(data, 5, 2, seed=0)
-    assert sorted(row for split in splits[:5] for row in split.test.y.index) == list(range(104))
+    assert sorted(row for split in list(splits)[:5] for row in split.test.y.index) == list(
+        range(104)
+    )
     for train, test, _ in splits:
         assert train.inputs.merge(test.inputs).empty
         assert set(test.y[test.y.index < 84].value_counts()) <= {5, 6}
