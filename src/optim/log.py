@@ -2,8 +2,6 @@
 
 import csv
 import io
-import os
-from contextlib import suppress
 from pathlib import Path
 from typing import Self
 
@@ -23,22 +21,19 @@ class EvaluationLog:
         columns = [*names, "value", *constraints, "status", "seconds", "error"]
         header = [as_cell(str(column)) for column in columns]
         check_ordinary(path)
-        self._file = Path(path).open("a+", encoding="utf-8-sig", errors="replace", newline="")  # noqa: SIM115
+        with Path(path).open("a+b") as file:
+            file.seek(max(file.tell() - 1, 0))
+            last = file.read()
+            file.seek(0)
+            first = file.read(8 * len(str(header))).decode("utf-8-sig", "replace")
+        if last and not _begins_with(first, header):
+            raise ValueError(f"{path} has other columns than this run's {header}; log elsewhere")
+        self._file = Path(path).open("a", encoding="utf-8-sig", errors="replace", newline="")  # noqa: SIM115
         self._writer = csv.writer(self._file)
-        if not self._file.tell():
+        if not last:
             self._writer.writerow(header)
-            return
-        self._file.buffer.seek(-1, os.SEEK_END)
-        unfinished = self._file.buffer.read(1) not in b"\r\n"
-        self._file.seek(0)
-        start = io.StringIO(self._file.read(4 * len(str(header))), newline="")
-        self._file.seek(0, os.SEEK_END)
-        with suppress(csv.Error):
-            if next(csv.reader(start), None) == header:
-                self._file.write("\r\n" * unfinished)
-                return
-        self._file.close()
-        raise ValueError(f"{path} has other columns than this run's {header}; log elsewhere")
+        elif last not in b"\r\n":  # a crash cut the last line short
+            self._writer.writerow([])
 
     def append(self, rows: Floats, outcome: Outcome) -> None:
         for i, point in enumerate(self._space.present(rows)):
@@ -54,3 +49,10 @@ class EvaluationLog:
 
     def __exit__(self, *_: object) -> None:
         self._file.close()
+
+
+def _begins_with(text: str, header: list[str]) -> bool:
+    try:
+        return next(csv.reader(io.StringIO(text, newline="")), None) == header
+    except csv.Error:
+        return False

@@ -121,7 +121,7 @@ def _mars(stored: _Stored, task: str, d: int, k: int) -> None:
     subsets, rss = stored("subsets", m, m, dtype=bool), stored("rss", m)
     gcv = stored("gcv", range(m + 1))
     kept = Pruning(subsets, rss, np.append(gcv, math.inf)).kept
-    stored("coefficients", k, np.count_nonzero(kept))
+    stored("coefficients", k, int(kept.sum()))
     stored.rising("output_range", 2, k)
 
 

@@ -78,7 +78,7 @@ class Header(Struct):
             raise ValueError("the labels or targets do not suit the task")
         if self.labels and (
             len(set(map(type, self.labels))) > 1
-            or sorted({label for label in self.labels if label == label}) != self.labels  # type: ignore[type-var]
+            or sorted({label for label in self.labels if label == label}) != self.labels
         ):
             raise ValueError("the labels are not distinct, sorted and of one type")
         if self.table:
@@ -146,7 +146,7 @@ class _ModelScores(Struct):
     recall: list[_Recall] = []
 
     def __post_init__(self) -> None:
-        if set(map(len, [self.confusion, *self.confusion, self.recall])) != {len(self.labels)}:
+        if {len(self.confusion), *map(len, self.confusion), len(self.recall)} != {len(self.labels)}:
             raise ValueError("the classes' scores do not match their labels")
         if any(own[RELATIVE].range is UNSET for own in self.metrics.values() if RELATIVE in own):
             raise ValueError("a relative error has no range")
