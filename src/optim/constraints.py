@@ -1,7 +1,6 @@
 """Constraints in the forms that users write, brought to one: residuals, feasible where ≤ 0."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
@@ -9,35 +8,39 @@ import numpy as np
 
 from ..numerics.arrays import Floats
 from .checks import check_name
-from .objective import as_residuals
+from .objective import as_residuals, checked
 from .space import Space
 
 _PROBES = 20
+_RETURNED = "a constraint returned"
 
 
-@dataclass(frozen=True)
 class Constraint:
-    """low ≤ function(x) ≤ high, element by element."""
+    """low ≤ function(x) ≤ high, element by element. Each finite limit gives a residual."""
 
-    function: Callable[[Any], Any]
-    low: Floats
-    high: Floats
-    vectorized: bool
+    def __init__(
+        self, function: Callable[[Any], Any], low: Floats, high: Floats, vectorized: bool
+    ) -> None:
+        self._function, self._vectorized, self.width = function, vectorized, len(low)
+        floors, ceilings = np.flatnonzero(np.isfinite(low)), np.flatnonzero(np.isfinite(high))
+        self._columns = np.append(floors, ceilings)
+        self._limits = np.append(low[floors], high[ceilings])
+        self._signs = np.repeat([-1.0, 1.0], [len(floors), len(ceilings)])
+        self.n_residuals = len(self._columns)
 
-    @property
-    def n_residuals(self) -> int:
-        return int(np.isfinite(self.low).sum() + np.isfinite(self.high).sum())
+    def at(self, point: Any) -> Any:
+        return checked(self._function(point), self.width, _RETURNED, as_residuals)
 
-    def residuals(self, points: Any) -> Floats:
-        width, source = len(self.low), "a constraint returned"
-        if self.vectorized:
-            table = as_residuals(self.function(points), len(points), width, source)
-        else:
-            table = np.vstack([as_residuals(self.function(x), 1, width, source) for x in points])
-        floor, ceiling = np.isfinite(self.low), np.isfinite(self.high)
-        return np.hstack(
-            [self.low[floor] - table[:, floor], table[:, ceiling] - self.high[ceiling]]
-        )
+    def table(self, points: Any) -> Floats:
+        if self._vectorized:
+            return as_residuals(self._function(points), len(points), self.width, _RETURNED)
+        table = np.empty((len(points), self.width))
+        for i, point in enumerate(points):
+            table[i] = self.at(point)
+        return table
+
+    def residuals(self, table: Floats) -> Floats:
+        return (table[:, self._columns] - self._limits) * self._signs
 
 
 def parse_constraints(

@@ -13,7 +13,9 @@ if TYPE_CHECKING:
     from .constraints import Constraint
     from .space import Space
 
-_FLOATS = {float, np.float64, np.float32}
+_PLAIN = {float, np.float64, np.float32, int, np.int64}
+_RETURNED = "the objective returned"
+_AS_CONSTRAINTS = f"as constraints, {_RETURNED}"
 
 
 class Objective(Protocol):
@@ -40,14 +42,11 @@ class PythonObjective:
 
     def fill(self, rows: NDArray, outputs: NDArray, finished: NDArray) -> None:
         if self.vectorized:
-            self._store(self.function(self.space.present(rows), *self.args), rows, outputs)
-            finished[:] = True
+            self._fill_in_bulk(rows, outputs, finished)
         elif outputs.shape[1] == 1:
             self._fill_values(rows, outputs, finished)
         else:
-            for i, point in enumerate(self.space.present(rows)):
-                self._store(self.function(point, *self.args), rows[i : i + 1], outputs[i : i + 1])
-                finished[i] = True
+            self._fill_constrained(rows, outputs, finished)
 
     def _fill_values(self, rows: NDArray, outputs: NDArray, finished: NDArray) -> None:
         """The common case, with as little as possible between one call and the next."""
@@ -60,27 +59,53 @@ class PythonObjective:
                 for point in self.space.present(rows):
                     values.append(function(point))
         finally:
-            if _FLOATS.issuperset(map(type, values)):
+            if _PLAIN.issuperset(map(type, values)):
                 struct.pack_into(f"{len(values)}d", outputs.data, 0, *values)
             else:
                 for i, value in enumerate(values):
-                    store_batch(outputs[i : i + 1], value, None, "the objective returned")
+                    store_batch(outputs[i : i + 1], value, None, _RETURNED)
                     finished[i] = True
             finished[: len(values)] = True
 
-    def _store(self, returned: Any, rows: NDArray, outputs: NDArray) -> None:
-        column = 1 + self.n_returned
+    def _fill_constrained(self, rows: NDArray, outputs: NDArray, finished: NDArray) -> None:
+        """A point's constraints follow its objective at once, as they may share its work."""
+        present, count, done = self.space.present, self.n_returned, 0
+        calls = [(one, present(rows), np.empty((len(rows), one.width))) for one in self.constraints]
+        try:
+            for i, point in enumerate(present(rows)):
+                value, residuals = self._split(self.function(point, *self.args))
+                outputs[i, :1] = checked(value, 1, _RETURNED)
+                if count:
+                    outputs[i, 1 : 1 + count] = checked(
+                        residuals, count, _AS_CONSTRAINTS, as_residuals
+                    )
+                for constraint, points, table in calls:
+                    table[i] = constraint.at(points[i])
+                done += 1
+        finally:
+            self._store_residuals([table[:done] for _, _, table in calls], outputs[:done])
+            finished[:done] = True
+
+    def _fill_in_bulk(self, rows: NDArray, outputs: NDArray, finished: NDArray) -> None:
+        returned = self.function(self.space.present(rows), *self.args)
+        store_batch(outputs[:, : 1 + self.n_returned], *self._split(returned), _RETURNED)
+        tables = [constraint.table(self.space.present(rows)) for constraint in self.constraints]
+        self._store_residuals(tables, outputs)
+        finished[:] = True
+
+    def _split(self, returned: Any) -> Sequence[Any]:
         if self.n_returned and not (isinstance(returned, tuple | list) and len(returned) == 2):
             raise ValueError(
                 f"with n_constraints the objective must return (value, constraints), "
                 f"not {reprlib.repr(returned)}"
             )
-        values, residuals = returned if self.n_returned else (returned, None)
-        store_batch(outputs[:, :column], values, residuals, "the objective returned")
-        for constraint in self.constraints:
-            residuals = constraint.residuals(self.space.present(rows))
-            outputs[:, column : column + residuals.shape[1]] = residuals
-            column += residuals.shape[1]
+        return returned if self.n_returned else (returned, None)
+
+    def _store_residuals(self, tables: list[NDArray], outputs: NDArray) -> None:
+        column = 1 + self.n_returned
+        for constraint, table in zip(self.constraints, tables, strict=True):
+            outputs[:, column : column + constraint.n_residuals] = constraint.residuals(table)
+            column += constraint.n_residuals
 
 
 def store_batch(outputs: NDArray, values: Any, constraints: Any, source: str) -> None:
@@ -116,3 +141,14 @@ def as_table(given: Any, count: int, width: int, source: str) -> NDArray:
         each = f" for each of {count} points" if count > 1 else ""
         raise ValueError(f"{source} shape {table.shape}, but must give {needed}{each}")
     return table.reshape(count, width)
+
+
+def checked(given: Any, width: int, source: str, convert: Callable[..., NDArray] = as_table) -> Any:
+    """One point's numbers, fit to assign to a row. The usual forms are quick to recognise."""
+    if (kind := type(given)) is np.ndarray:
+        fits = given.shape == (width,) and given.dtype.kind == "f"
+    elif kind is list or kind is tuple:
+        fits = len(given) == width and _PLAIN.issuperset(map(type, given))
+    else:
+        fits = width == 1 and kind in _PLAIN
+    return given if fits else convert(given, 1, width, source)[0]

@@ -107,3 +107,13 @@ def test_scipys_callback_can_stop_the_run_and_bounds_are_required():
     assert (result.fun < 0.1, result.message) == (True, "stopped by the callback")
     with pytest.raises(ValueError, match="pass bounds="):
         scipy.optimize.minimize(norm, [2, 2], method=CMAES())
+
+
+@pytest.mark.parametrize("reused", [np.zeros(1), [0.0]])
+def test_a_constraint_may_reuse_its_buffer_and_the_objectives_work(reused):
+    def objective(x):
+        reused[0] = 2 - x.sum()
+        return norm(x)
+
+    result = qevo.minimize(objective, BOX, constraints=lambda x: reused, seed=0)
+    assert result.x == pytest.approx([1, 1], abs=1e-4)
