@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from ..numerics.jit import Floats
-from .checks import check_count, check_name
+from .checks import check_name
 from .optimizer import Optimizer, Problem, Told
 
 
@@ -23,7 +23,7 @@ class RandomSearch(Optimizer):
     pop_size: int = 100
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "pop_size", check_count("pop_size", self.pop_size, 1))
+        self._check_size("pop_size", least=1)
 
     def propose(self, problem: Problem) -> Generator[Floats, Told, None]:
         while True:

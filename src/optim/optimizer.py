@@ -12,6 +12,15 @@ from .checks import check_count
 if TYPE_CHECKING:
     from .search import Search
 
+MOST_NUMBERS = 10**8  # in a population or a matrix; a search holds several of either
+
+
+def check_room(rows: int, columns: int, what: str) -> None:
+    if rows * columns > MOST_NUMBERS:
+        raise ValueError(
+            f"{what} would hold {rows:,} × {columns:,} numbers, and the limit is {MOST_NUMBERS:,}"
+        )
+
 
 @dataclass(frozen=True)
 class Problem:
@@ -70,6 +79,10 @@ class Optimizer:
 
         return minimize_for_scipy(self, fun, x0, **options)
 
+    def _check_size(self, setting: str, least: int) -> None:
+        if (size := getattr(self, setting)) is not None:
+            object.__setattr__(self, setting, check_count(setting, size, least))
+
 
 class CompiledOptimizer(Optimizer):
     """An algorithm whose state is a NamedTuple of arrays, advanced by two kernels.
@@ -83,7 +96,3 @@ class CompiledOptimizer(Optimizer):
     def prepare(self, problem: Problem) -> tuple[Any, int]:
         """The first state, and the most points that any batch will hold."""
         raise NotImplementedError
-
-    def _check_pop_size(self, least: int) -> None:
-        if (size := getattr(self, "pop_size", None)) is not None:
-            object.__setattr__(self, "pop_size", check_count("pop_size", size, least))

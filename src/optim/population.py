@@ -9,6 +9,8 @@ from ..numerics.lanes import load, steps, store
 from ..numerics.linalg import copy
 from ..numerics.rng import Rng
 
+_MOST_INSERTED = 2_000
+
 
 class Batch(NamedTuple):
     """`ask` writes `points`; `tell` reads the rest, for the first `now.size` rows."""
@@ -98,27 +100,40 @@ def propose(batch: Batch, points: Floats) -> int:
 def rank(scored: Scored, order: Ints, top: int, slack: float) -> None:
     """Permute the row numbers in `order` so that the best `top` lead, best first.
 
-    An insertion sort: a population keeps its order between generations, so little moves.
+    An insertion sort: a population keeps its order between generations, so little moves. A huge
+    one is first sorted at ever shorter strides, as Shell does.
     """
-    for position in range(1, len(order)):
-        row, place = order[position], min(position, top)
-        if beats(scored, row, scored, order[place - 1], slack):
-            order[position] = order[place - 1]
-            place -= 1
-            while place > 0 and beats(scored, row, scored, order[place - 1], slack):
-                order[place] = order[place - 1]
-                place -= 1
+    stride = len(order) // 3 if len(order) > _MOST_INSERTED else 1
+    while stride > 1:
+        _insert(scored, order, len(order), stride, slack)
+        stride = stride * 5 // 11
+    _insert(scored, order, top, 1, slack)
+
+
+@inline
+def _insert(scored: Scored, order: Ints, top: int, stride: int, slack: float) -> None:
+    for position in range(stride, len(order)):
+        row, place = order[position], min(position, top) - stride
+        if beats(scored, row, scored, order[place], slack):
+            order[position] = order[place]
+            while place >= stride and beats(scored, row, scored, order[place - stride], slack):
+                order[place] = order[place - stride]
+                place -= stride
             order[place] = row
 
 
 @kernel
-def move_worst_last(scored: Population, order: Ints, slack: float) -> None:
-    worst = last = len(order) - 1
-    lowest = standing(scored, order[last], slack)
-    for position in range(last):
-        if precedes(lowest, standing(scored, order[position], slack)):
-            worst, lowest = position, standing(scored, order[position], slack)
-    order[worst], order[last] = order[last], order[worst]
+def move_worst_last(scored: Population, order: Ints, count: int, slack: float) -> None:
+    """Permute `order` so that the worst `count` end it, worst last."""
+    if len(order) > _MOST_INSERTED and count > 50:
+        rank(scored, order, len(order), slack)
+        return
+    for last in range(len(order) - 1, len(order) - 1 - count, -1):
+        worst, lowest = last, standing(scored, order[last], slack)
+        for position in range(last):
+            if precedes(lowest, standing(scored, order[position], slack)):
+                worst, lowest = position, standing(scored, order[position], slack)
+        order[worst], order[last] = order[last], order[worst]
 
 
 @kernel

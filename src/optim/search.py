@@ -17,13 +17,14 @@ from .checkpoint import Checkpoint
 from .checks import check_count, check_number
 from .driver import Ledger, Run
 from .objective import store_batch
-from .optimizer import CompiledOptimizer, Optimizer, Problem, Told
+from .optimizer import CompiledOptimizer, Optimizer, Problem, Told, check_room
 from .population import Batch, Population, rank
 from .result import History, Result
 from .space import Space
 from .visited import Visited
 
 EVALS_PER_VARIABLE = 2_000
+_USUAL_MEMBERS = 50  # no default population is larger where the limit could matter
 
 
 class Search:
@@ -59,6 +60,8 @@ class Search:
         x0_rows, rng = space.rows_of(x0), np.random.default_rng(seed)
         dim, x0_units = len(space.levels), space.units_of(x0_rows)
         problem = Problem(dim, self.max_evals, x0_units, space.levels, self.n_constraints, rng)
+        members = getattr(optimizer, "pop_size", None)
+        check_room(members if isinstance(members, int) else _USUAL_MEMBERS, dim, "the population")
         self.state: Any = None
         self.rescue, capacity = None, 1
         if isinstance(optimizer, CompiledOptimizer):

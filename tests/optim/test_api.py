@@ -118,6 +118,9 @@ def test_mistakes_are_named(objective, options, message):
         (lambda: Integer(0.5, 3), "whole bounds"),
         (lambda: Choice("abc"), "list of options"),
         (lambda: Choice([]), "at least one"),
+        (lambda: QPSO(10**8).start(BOX), "population would hold 100,000,000 × 3 numbers"),
+        (lambda: CMAES(diagonal=False).start([(0, 1)] * 10_001), "full covariance would hold"),
+        (lambda: qevo.benchmark("qpso", functions="sphere", runs=10**9), "limit is 1,000,000"),
     ],
 )
 def test_bad_settings_are_named(make, message):

@@ -9,7 +9,7 @@ from ...numerics.jit import Floats, Scalars, kernel, part, scalars
 from ...numerics.linalg import copy
 from ...numerics.rng import uniform
 from ..checks import check_number
-from ..optimizer import CompiledOptimizer, Problem
+from ..optimizer import CompiledOptimizer, Problem, check_room
 from ..population import Batch, Population, best_of, keep_best, propose, standing
 from .strategy import (
     FULL_UP_TO,
@@ -91,7 +91,7 @@ class CMAES(CompiledOptimizer):
     kernels = (ask, tell)
 
     def __post_init__(self) -> None:
-        self._check_pop_size(least=4)
+        self._check_size("pop_size", least=4)
         if self.sigma is not None:
             check_number("sigma", self.sigma, 1e-12, 1)
 
@@ -99,6 +99,7 @@ class CMAES(CompiledOptimizer):
         size, opening = self.pop_size or default_size(problem.dim), opening_of(problem, 4)
         capacity = max(size, largest_size(problem))
         diagonal = problem.dim > FULL_UP_TO if self.diagonal is None else self.diagonal
+        check_room(0 if diagonal else problem.dim, problem.dim, "a full covariance")
         sigma = self.sigma or 0.2 * affordable_step(problem)
         state = State(
             strategy=new_strategy(problem, capacity, diagonal),

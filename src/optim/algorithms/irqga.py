@@ -207,10 +207,8 @@ def tell(state: State, batch: Batch) -> None:
     _select(state, batch)
 
     planned = settings.first_size + (settings.last_size - settings.first_size) * progress(batch)
-    move_worst_last(parents, members[:size], slack)
-    while now.size > math.ceil(planned):
-        now.size -= 1
-        move_worst_last(parents, members[: now.size], slack)
+    now.size = min(size, math.ceil(planned))
+    move_worst_last(parents, members[:size], size - now.size + 1, slack)
     now.elite = 1 if settings.paper else max(1, int(ELITE_SHARE * now.size))
     rank(parents, members[: now.size - 1], now.elite, slack)
     now.stalled = 0 if precedes(standing(parents, members[0], slack), before) else now.stalled + 1
@@ -268,7 +266,7 @@ class IRQGA(CompiledOptimizer):
         return cls(**{"pop_size": 20, "shrink": False, "variant": "paper", **settings})
 
     def __post_init__(self) -> None:
-        self._check_pop_size(least=4)
+        self._check_size("pop_size", least=4)
         check_count("patience", self.patience, 1)
         check_name("variant", self.variant, ["qevo", "paper"])
 

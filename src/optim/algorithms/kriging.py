@@ -13,7 +13,6 @@ from scipy.spatial.distance import cdist
 from scipy.special import ndtri
 
 from ...numerics.arrays import Floats
-from ..checks import check_count
 from ..optimizer import Optimizer, Problem, Told
 
 _MODELLED = 80  # points; past this many, the best half and a sample of the others
@@ -30,14 +29,14 @@ class Kriging(Optimizer):
     batch_size: int | None = None
 
     def __post_init__(self) -> None:
-        if self.batch_size is not None:
-            object.__setattr__(self, "batch_size", check_count("batch_size", self.batch_size, 1))
+        self._check_size("batch_size", least=1)
 
     def propose(self, problem: Problem) -> Generator[Floats, Told, None]:
         rng, process = problem.rng, _Process(problem.dim)
         opening = min(max(2 * problem.dim, problem.max_evals // 6, 10), problem.max_evals // 2 + 1)
         told = yield _snapped(problem.sample(opening), problem)
         points, standings = _snapped(told.points, problem), _standings(told)
+        tried = set(_keys(points))
         while True:
             order = np.argsort(standings, kind="stable")
             if len(order) > _MODELLED:
@@ -45,11 +44,16 @@ class Kriging(Optimizer):
             kept = order[:_MODELLED]
             process.fit(points[kept], _normal_scores(standings[kept]))
             candidates = _candidates(points[order[:8]], process.lengths, problem)
-            fresh = candidates[cdist(candidates, points, "sqeuclidean").min(axis=1) > 0]
+            fresh = candidates[[key not in tried for key in _keys(candidates)]]
             size = self.batch_size or min(5 + len(points) // 40, 20)
             told = yield process.choose(fresh if len(fresh) else candidates, size)
             points = np.vstack([points, told.points])
             standings = np.append(standings, _standings(told))
+            tried.update(_keys(told.points))
+
+
+def _keys(points: Floats) -> list[bytes]:
+    return np.ascontiguousarray(points).view(f"V{8 * points.shape[1]}").ravel().tolist()
 
 
 def _standings(told: Told) -> np.ndarray:

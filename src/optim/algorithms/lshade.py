@@ -96,9 +96,9 @@ def tell(state: State, batch: Batch) -> None:
 
     elapsed = (batch.now[0].spent - now.began) / max(now.ends - now.began, 1)
     planned = max(FINAL_SIZE, round(len(state.members) * (1 - elapsed) + FINAL_SIZE * elapsed))
-    while now.size > planned:
-        move_worst_last(state.parents, state.members[: now.size], slack)
-        now.size -= 1
+    if planned < now.size:
+        move_worst_last(state.parents, state.members[: now.size], now.size - planned, slack)
+        now.size = planned
     now.archived = min(now.archived, int(settings.archive_rate * now.size))
     now.elite = max(2, round(settings.elite_share * now.size))
     rank(state.parents, state.members[: now.size], now.elite, slack)
@@ -155,7 +155,7 @@ class LSHADE(CompiledOptimizer):
     kernels = (ask, tell)
 
     def __post_init__(self) -> None:
-        self._check_pop_size(least=FINAL_SIZE)
+        self._check_size("pop_size", least=FINAL_SIZE)
         check_number("elite_share", self.elite_share, 0, 1)
         check_number("archive_rate", self.archive_rate, 0, 10)
         check_count("memory_size", self.memory_size, 1)

@@ -70,7 +70,7 @@ class QPSO(CompiledOptimizer):
     kernels = (ask, tell)
 
     def __post_init__(self) -> None:
-        self._check_pop_size(least=2)
+        self._check_size("pop_size", least=2)
         check_number("beta_start", self.beta_start, 0, 10)
         check_number("beta_end", self.beta_end, 0, 10)
 

@@ -64,7 +64,7 @@ class RQGA(CompiledOptimizer):
     kernels = (ask, tell)
 
     def __post_init__(self) -> None:
-        self._check_pop_size(least=2)
+        self._check_size("pop_size", least=2)
         check_number("rotation", self.rotation, 0, QUARTER_TURN)
 
     def prepare(self, problem: Problem) -> tuple[State, int]:

@@ -16,6 +16,7 @@ from .results import Study
 from .runs import Task, perform_all
 
 DEFAULT_OPTIMIZERS = ("irqga", "rqga", "qpso", "pymoo:ga", "pymoo:de", "pymoo:pso")
+MOST_RUNS = 10**6  # each keeps a curve and a point, in memory
 
 
 def benchmark(
@@ -101,6 +102,8 @@ def conduct(
     check_name("reference", reference, [entrant.name for entrant in entrants])
     first = check_count("seed", seed, 0)
     seeds = range(first, first + check_count("runs", runs, 1))
+    if (total := len(seeds) * len(cases) * len(entrants)) > MOST_RUNS:
+        raise ValueError(f"this study would make {total:,} runs, and the limit is {MOST_RUNS:,}")
 
     # With the seeds outermost, slow and quick runs are mixed, so the time left is well estimated.
     tasks = [Task(case, entrant, seed) for seed in seeds for case in cases for entrant in entrants]

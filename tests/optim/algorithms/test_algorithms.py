@@ -13,7 +13,7 @@ from scipy import stats
 import qevo
 from qevo.optim import CMAES, IRQGA, QPSO, RQGA, Auto
 from qevo.optim.algorithms import strategy, subproblem
-from qevo.optim.population import Population, rank
+from qevo.optim.population import Population, move_worst_last, rank
 
 ROTATION = np.linalg.qr(np.random.default_rng(0).normal(size=(10, 10)))[0]
 SHIFT = np.linspace(-3, 3.5, 10)
@@ -226,3 +226,16 @@ def test_ranking_is_by_violation_and_then_by_value(size, top, seed):
     rank(scored, order, top, 0.5)
     expected = np.lexsort([scored.values, np.maximum(scored.violations, 0.5)])
     assert (order[:top].tolist(), sorted(order)) == (expected[:top].tolist(), list(range(size)))
+
+
+@pytest.mark.parametrize(("size", "count"), [(9, 1), (60, 55), (2_500, 3), (2_500, 700)])
+def test_ranking_at_both_ends_of_small_and_huge_populations(size, count):
+    rng = np.random.default_rng(size)
+    scored = Population(np.zeros((size, 1)), rng.random(size), rng.choice([0.0, 2.0], size))
+    expected = np.lexsort([scored.values, scored.violations]).tolist()
+    best_first, worst_last = rng.permutation(size), rng.permutation(size)
+    rank(scored, best_first, count, 0.0)
+    move_worst_last(scored, worst_last, count, 0.0)
+    assert best_first[:count].tolist() == expected[:count]
+    assert worst_last[-count:].tolist() == expected[-count:]
+    assert sorted(best_first) == sorted(worst_last) == list(range(size))
