@@ -16,7 +16,7 @@ def competition_function(name: str, dim: int, seed: int) -> Function:
     try:
         import ioh
     except ImportError:
-        raise ImportError(f"{name} needs ioh: pip install 'qevo[bbob]'") from None
+        raise ImportError(f"{name} needs ioh: pip install ioh") from None
     if name in BBOB:
         problem = ioh.get_problem(BBOB[name], seed + 1, dim, ioh.ProblemClass.BBOB)
     elif dim in (10, 20):

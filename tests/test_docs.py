@@ -1,0 +1,75 @@
+"""Each page's `python` and `sh` blocks run in order, in a folder of the files that they name."""
+
+import re
+import shlex
+from importlib.util import find_spec
+from pathlib import Path
+
+import pytest
+
+from qevo import cli, workflows
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+BLOCK = re.compile(r"^```(python|sh)\n(.*?)^```", re.MULTILINE | re.DOTALL)
+SMALLER = {
+    "bench": "--runs 1 --max-evals 120 --workers 1",
+    "compare": "--runs 2",
+    "forecast": "--set max_epochs=2",
+}
+MY_PY = """
+import numpy as np
+def f(x): return (x * x).sum()
+def g(point): return point["rate"] + point["layers"] + (point["kind"] != "b")
+def opt(f, bounds, max_evals, seed):
+    f(np.random.default_rng(seed).uniform(*np.transpose(bounds), (max_evals, len(bounds))))
+"""
+
+
+@pytest.fixture
+def folder(tmp_path, monkeypatch, plant):
+    monkeypatch.chdir(tmp_path)
+    Path("my.py").write_text(MY_PY)
+    workflows.simulated_outbursts().to_csv("mine.csv", index=False)
+    workflows.simulated_outbursts(9, seed=1).iloc[:, :-1].to_csv("faces.csv", index=False)
+    plant[:432].to_csv("history.csv")
+    plant[432:].to_csv("this_week.csv")
+
+
+def run_command(words, request):
+    if words[:2] == ["python", "-c"]:
+        exec(words[2], {})
+    elif words[0] == "qevo":
+        for name in (word for word in words if word.startswith("$QEVO_DATA/")):
+            words[words.index(name)] = name.replace(
+                "$QEVO_DATA", str(request.getfixturevalue("data"))
+            )
+        assert cli.run(words[1:] + SMALLER.get(words[1], "").split()) == 0, words
+    else:
+        assert words[0] == "pip", f"no test runs {words}"
+
+
+@pytest.mark.parametrize(
+    "page", [p for p in PAGES if BLOCK.search(p.read_text("utf-8"))], ids=lambda p: p.stem
+)
+def test_a_pages_examples_run(page, folder, request):
+    if page.stem == "forecasting" and not find_spec("torch"):
+        pytest.skip("needs the lstm extra")
+    names = {"__name__": "__main__"}
+    for language, text in BLOCK.findall(page.read_text("utf-8")):
+        if language == "python":
+            exec(compile(text, page.name, "exec"), names)
+        else:
+            for line in text.replace("\\\n", " ").splitlines():
+                if words := shlex.split(line, comments=True):
+                    run_command(words, request)
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
+def test_a_pages_links_lead_somewhere(page):
+    for name, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text("utf-8")):
+        target = page.parent / name if name else page
+        assert target.exists(), name
+        if anchor:
+            headings = re.findall(r"(?m)^#+ (.*)", target.read_text("utf-8"))
+            assert anchor in [re.sub(r"[^\w -]", "", h).lower().replace(" ", "-") for h in headings]
