@@ -44,15 +44,20 @@ class Forecast:
     widths: pd.DataFrame | None
     notes: list[str]
 
-    def report(self) -> Report:
+    def tables(self) -> list[Table]:
         model, estimator = self.model, self.model.estimator_
-        scores, *tables = score_tables(model.held_out_)
+        tables = score_tables(model.held_out_)
         if self.widths is not None:
             tables.append(_frame_table("Widths of gap filling, on the first 70%", self.widths))
         if self.next_values is not None:
             note = f"Intervals this wide held {model.level:.0%} of the held-out targets."
             title = "The next values" if estimator.steps_[0] else "The newest row"
             tables.append(_frame_table(title, self.next_values, note))
+        return tables
+
+    def report(self) -> Report:
+        model, estimator = self.model, self.model.estimator_
+        scores, *tables = self.tables()
         frames = {"next": self.next_values, "widths": self.widths}
         records = {key: frame.reset_index() for key, frame in frames.items() if frame is not None}
         return Report(
