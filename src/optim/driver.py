@@ -20,7 +20,7 @@ from .population import Batch, Population, precedes, progress, standing
 from .space import Box
 from .visited import Visited, answer_repeats, replace_repeats
 
-_HISTORY_SPACING = 1.01
+HISTORY_SPACING = 1.01
 _SLACK_ENDS_AT = 0.85  # of the budget
 
 
@@ -34,7 +34,7 @@ class Ledger(NamedTuple):
 
     @classmethod
     def empty(cls, row: Floats, budget: int, sign: float, target: float) -> "Ledger":
-        length = 3 + int(math.log(budget, _HISTORY_SPACING))
+        length = 3 + int(math.log(budget, HISTORY_SPACING))
         now = scalars(
             sign=sign,  # −1 to maximise
             target=sign * target,  # NaN for none
@@ -156,7 +156,7 @@ def _extend_history(ledger: Ledger) -> None:
     now = ledger.now[0]
     if now.nfev >= now.next_entry_at:
         now.entries += 1
-        now.next_entry_at = now.nfev * _HISTORY_SPACING
+        now.next_entry_at = now.nfev * HISTORY_SPACING
     ledger.history_nfev[now.entries - 1] = now.nfev
     ledger.history_best[now.entries - 1] = now.fun
 

@@ -9,7 +9,7 @@ from .algorithms import auto, axes, cmaes, irqga, lshade, plan, qpso, rqga
 from .algorithms.descent import Descent
 from .algorithms.strategy import Strategy
 from .algorithms.surrogate import Surrogate
-from .driver import _HISTORY_SPACING, Run
+from .driver import HISTORY_SPACING, Run
 from .population import Batch
 
 if TYPE_CHECKING:
@@ -54,7 +54,7 @@ def _run(run: Run, budget: int) -> Rules:
     yield 0 <= size <= min(len(run.rows), budget - spent)
     yield ~run.finished[size:]
     yield abs(ledger["sign"]) == 1 and 0 <= entries <= len(run.ledger.history_nfev)
-    yield not entries or ledger["next_entry_at"] >= _HISTORY_SPACING ** (entries - 1)
+    yield not entries or ledger["next_entry_at"] >= HISTORY_SPACING ** (entries - 1)
     if len(visited.keys):
         yield np.count_nonzero(visited.used) <= spent + size  # so a free slot and point remain
         yield _within(np.append(visited.asked, visited.evaluated), 0, len(visited.keys) - 1)

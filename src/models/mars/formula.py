@@ -33,7 +33,7 @@ def write_formula(
 
 
 def held(name: str, low: float, high: float) -> str:
-    return f"{name} = min(max({name}, {low:.15g}), {high:.15g})"
+    return f"{name} = min(max({name}, {low + 0.0:.15g}), {high + 0.0:.15g})"  # never -0
 
 
 def _factor(factor: Factor, name: str) -> str:
