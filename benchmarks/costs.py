@@ -16,6 +16,9 @@ class Cost(NamedTuple):
     scaled: bool = False
     """Whether the time was scaled up from a sample."""
 
+    def times(self, factor):
+        return Cost(self.seconds * factor, None, scaled=True)
+
     def __str__(self):
         size, unit = next(u for u in [(1, "s"), (1e-3, "ms"), (0, "µs")] if self.seconds >= u[0])
         text = f"{'≈' * self.scaled}{float(f'{self.seconds / (size or 1e-6):.2g}'):g} {unit}"
@@ -31,8 +34,8 @@ def of_call(call, judge=None):
     gc.collect()
     ctypes.CDLL(None).malloc_trim(0)  # or memory that was freed earlier would be reused unseen
     Path("/proc/self/clear_refs").write_text("5")  # resets the peak
-    before, times = _peak(), []
-    while sum(times) < 0.5:
+    before, times, deadline = _peak(), [], time.process_time() + 0.5
+    while time.process_time() < deadline:
         started = time.process_time()
         result = call()
         times.append(time.process_time() - started)

@@ -105,7 +105,9 @@ def calling(function, arguments):
     return side
 
 
-def fitting(model, n_rows):
+def fitting(model, n_rows, most=10**6):
+    if n_rows > most:
+        return fitting(model, most).times(n_rows / most)
     X, y = examples(model, 2000, seed=1)
     measure = metrics.r2_score if y.dtype == float else metrics.accuracy_score
     deepcopy(model).fit(*examples(model, 60))
@@ -126,7 +128,7 @@ def predicting(model, size, most=10**6):
     X = pd.DataFrame(X, columns=INPUTS) if named else X
     predict(X[:1])
     cost = of_call(lambda: predict(X))
-    return cost if n_rows <= most else Cost(cost.seconds * n_rows / most, None, scaled=True)
+    return cost if n_rows <= most else cost.times(n_rows / most)
 
 
 EARTH = """
@@ -204,7 +206,7 @@ PAIRS = {
 def estimator_jobs():
     for name, (ours, peer_name, peer) in PAIRS.items():
         most = 100_000 if peer_name in ("SVR", "anfis-toolbox") else 10**6
-        fit = partial(fitting, peer) if peer_name != "earth" else partial(earth, "fit")
+        fit = partial(fitting, peer, most=17_000) if peer_name != "earth" else partial(earth, "fit")
         predict = (
             partial(predicting, peer, most=most)
             if peer_name != "earth"

@@ -26,8 +26,8 @@ class History(NamedTuple):
     seconds: Floats
     """Each row's time since 1970, in UTC if it has a zone; or NaN if there is none."""
 
-    def head(self, count: int) -> "History":
-        return History(*(part[:count] for part in self))
+    def between(self, start: int, end: int) -> "History":
+        return History(*(part[start:end] for part in self))
 
 
 @dataclass(frozen=True, eq=False)

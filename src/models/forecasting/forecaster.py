@@ -18,6 +18,7 @@ from .ridge import apply_ridge, fit_ridge
 from .windows import ahead, blocks, unbroken
 
 MAX_REACH = 500  # rows, for each of the window, the horizon and the longest gap filled
+_BLOCK = 2**15  # rows whose channels a forecast holds at once
 _LATE_SHARE = 0.15
 _LEAST_WINDOWS = 30
 
@@ -177,9 +178,15 @@ class RidgeForecaster(BaseEstimator):
         return levels[:, -1:] if self.channels_.sees_past else np.zeros((len(levels), 1))
 
     def _forecast(self, history: History) -> Floats:
-        levels = self.channels_.of(history)
-        found = self.channels_.unscale(self._last(levels) + self._changes(levels))
-        return np.maximum(found, 0) if self.never_negative_ else found
+        channels, found = self.channels_, np.empty((len(history.y), len(self.steps_)))
+        # A window's first row may be filled from values that each lie a longest gap further back.
+        past = self.window_ + (channels.gap_width + 1) * (channels.max_gap + 1)
+        for start in range(0, len(found), _BLOCK):
+            lead = min(past, start)
+            levels = channels.of(history.between(start - lead, start + _BLOCK))
+            scaled = self._last(levels) + self._changes(levels)
+            found[start : start + _BLOCK] = channels.unscale(scaled[lead:])
+        return np.maximum(found, 0, out=found) if self.never_negative_ else found
 
     def _changes(self, levels: Floats) -> Floats:
         return self._linear(self.weights_, levels)

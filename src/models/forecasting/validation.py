@@ -27,7 +27,7 @@ def validation_error(forecaster: Any, history: History) -> float:
     measured = np.flatnonzero(~np.isnan(history.y))
     errors, ends = [], [measured[int(share * len(measured)) - 1] + 1 for share in _SPLITS]
     for start, end in pairwise(ends):
-        past, seen = history.head(start), history.head(end)
+        past, seen = history.between(0, start), history.between(0, end)
         model = clone(forecaster)
         model._begin(past.X, past.y)
         model._learn(past)

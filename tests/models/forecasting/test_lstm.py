@@ -149,3 +149,12 @@ def test_rows_that_cannot_be_a_series_are_refused(rows):
 def test_a_gpu_trains_the_model_that_the_cpu_does(rows):
     cpu, gpu = (small(device=name).fit(*rows).score(*rows) for name in ("cpu", "cuda"))
     assert gpu == pytest.approx(cpu, abs=0.01)
+
+
+def test_a_long_series_is_forecast_in_blocks_that_change_nothing(plant, monkeypatch):
+    gappy = plant.mask(np.random.default_rng(0).random(plant.shape) < 0.3)
+    X, y = gappy.drop(columns="nox"), gappy["nox"]
+    model = LSTMForecaster(window=3, gap_width=5, max_gap=2, max_epochs=2).fit(X, y)
+    whole = model.predict(X, y)
+    monkeypatch.setattr("qevo.models.forecasting.forecaster._BLOCK", 7)
+    assert_allclose(model.predict(X, y), whole, rtol=1e-6)
