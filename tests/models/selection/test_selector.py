@@ -101,7 +101,7 @@ def test_bad_settings_are_named(plant, settings, message):
 
 
 def test_the_plot_shows_mic_before_and_after(plant):
-    _, before, after, _ = plot_selection(GreyMICSelector(**SETTINGS).fit(*plant), plant[0]).axes
+    _, before, after = plot_selection(GreyMICSelector(**SETTINGS).fit(*plant), plant[0]).axes
     names = [label.get_text() for label in before.get_xticklabels()]
     assert np.asarray(before.images[0].get_array()) == pytest.approx(mic_matrix(plant[0][names]))
     assert (len(names), after.images[0].get_array().shape) == (3, (2, 2))
