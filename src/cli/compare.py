@@ -49,12 +49,14 @@ def compare(
     from ..reporting.spreadsheets import write_table
     from ..workflows import comparison
 
+    data = flags.dataset_from(context, table)
+    measured = [*data.inputs.select_dtypes(["number", "bool"]), *data.targets]
     found = comparison.compare(
-        flags.dataset_from(context, table),
+        data,
         items(models.replace(" ", ",")),
         read_settings(settings, max_evals=max_evals),
         runs=runs,
-        test=None if test is None else flags.table_from(context, test),
+        test=None if test is None else flags.table_from(context, test, measured),
         test_size=test_size,
         miss_cost=1.0 if miss_cost is None else miss_cost,
         seed=seed,

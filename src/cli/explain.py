@@ -37,12 +37,13 @@ def explain(
     from ..workflows import model_report, row_report
     from ..workflows.describing import as_mars
     from ..workflows.model_file import load_for_tables
+    from ..workflows.predicting import measured_columns
 
     fitted = load_for_tables(model)
     if table is None:
         report = model_report(fitted)
     else:
-        report = row_report(fitted, flags.table_from(context, table), row)
+        report = row_report(fitted, flags.table_from(context, table, measured_columns(fitted)), row)
     writers = {
         fis: lambda path: fuzzy.write_fis(fitted, path),
         memberships: lambda path: write_plot(fuzzy.plot_memberships(fitted), path),

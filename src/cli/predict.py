@@ -29,10 +29,11 @@ def predict(
     terminal.check_files(context, [model, table], (out, TABLE_SUFFIXES))
     import_sklearn_without_stats()
     from ..reporting.spreadsheets import check_fits, write_table
-    from ..workflows import predict_table
     from ..workflows.model_file import load
+    from ..workflows.predicting import measured_columns, predict_table
 
-    fitted, rows = load(model), flags.table_from(context, table)
+    fitted = load(model)
+    rows = flags.table_from(context, table, measured_columns(fitted))
     check_fits(rows, out)
     found = predict_table(fitted, rows, miss_cost)
     if out is None and not context.params["as_json"]:

@@ -50,12 +50,13 @@ Encoding = Annotated[str | None, Option(help="A text file's encoding.", metavar=
 Missing = Annotated[list[str] | None, Option(help="A cell that marks a gap.", metavar="VALUE")]
 
 
-def table_from(context: Context, path: Path) -> "DataFrame":
+def table_from(context: Context, path: Path, numbers: list[str] | None = None) -> "DataFrame":
     """Read a table as the command's reading flags say."""
     from ..workflows.reading.table import read_table
 
     flags = {name: context.params[name] for name in ("sheet", "header", "decimal", "encoding")}
-    return read_table(path, **flags, missing=context.params["missing"] or (), row_numbers=True)
+    flags |= {"missing": context.params["missing"] or (), "numbers": numbers}
+    return read_table(path, **flags, row_numbers=True)
 
 
 def dataset_from(context: Context, path: Path) -> "Dataset":

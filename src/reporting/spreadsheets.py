@@ -102,8 +102,13 @@ def _write_workbook(table: pd.DataFrame, file: BinaryIO) -> None:
         lines = max(-(-cell_len(str(name)) // _WIDEST_NAME) for name in table)
         sheet.set_row(0, _LINE_POINTS * min(max(lines, 1), 6))
         styles = {kind: workbook.add_format(own) for kind, own in _FORMATS.items()}
+        table = table.copy(deep=False)
         for j, (name, column) in enumerate(table.items()):
-            sheet.set_column(j, j, _width(column), styles.get(column.dtype.kind))
+            style = styles.get(column.dtype.kind)
+            if places := _fixed_places(column):
+                table.isetitem(j, column.astype(float))
+                style = workbook.add_format({"num_format": f"0.{'0' * places}"})
+            sheet.set_column(j, j, _width(column), style)
             sheet.write_string(0, j, str(name), heading)
         sheet.freeze_panes(1, 0)
         sheet.autofilter(0, 0, len(table), table.shape[1] - 1)
@@ -114,6 +119,16 @@ def _write_workbook(table: pd.DataFrame, file: BinaryIO) -> None:
             for j, cell in enumerate(row):
                 if cell != "":
                     write[type(cell)](i, j, cell)
+
+
+def _fixed_places(column: pd.Series) -> int:
+    """For text such as 2.50 and 3.75, which can be numbers and still show as written; else 0."""
+    if column.dtype != "str" or (known := column.dropna()).empty:
+        return 0
+    places = len(known.iloc[0].partition(".")[2])
+    spelling = rf"-?(0|[1-9][0-9]*)\.[0-9]{{{places}}}"
+    fits = places and all(len(c) < 17 and re.fullmatch(spelling, c) for c in known.unique())
+    return places if fits else 0
 
 
 def _excel_cell(cell: Any) -> str | float | bool:

@@ -19,7 +19,7 @@ from .evaluation import Evaluation, baseline, evaluate
 from .kinds import new_estimator
 from .model import TableModel
 from .scoreboard import class_table, glossary, metrics_table, relative_error_tables, verdict
-from .splits import Split, hold_out
+from .splits import Split, against, hold_out
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -219,12 +219,12 @@ def _splits(
     if test is not None and test_size is not None:
         raise ValueError("give a test table or a test size, not both")
     if test is not None:
-        fixed = Split(data, data.like(test), 0)
-        if not len(fixed.test):
-            raise ValueError("the test table has no row with a target")
+        fixed = against(data, data.like(test))
     else:
         fixed = hold_out(data, test_size or 0, 1, seed)[0]
     method = f"the same {len(fixed.test)} held-out rows in each run"
+    if test is not None and (twins := len(data) - len(fixed.train)):
+        method += f", without training on the {twins} row(s) that they repeat"
     return [fixed._replace(run=run) for run in range(runs)], method
 
 

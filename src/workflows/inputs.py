@@ -147,6 +147,7 @@ def match_labels(labels: list[str], known: Sequence[str]) -> Ints:
 
 
 def _likeness(label: str) -> object:
+    label = label.removeprefix("'")  # which a CSV from `predict` puts before a "-"
     number = as_number(label, ".")
     return _TRUTHS.get(folded(label), folded(label)) if number is None else number
 

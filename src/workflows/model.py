@@ -14,8 +14,9 @@ from sklearn.utils.validation import check_is_fitted, has_fit_parameter
 from ..models.coverage import OutsideCoverageWarning, warn_of
 from ..models.decisions import decide
 from ..models.region import Region
+from .cells import label_text
 from .expressions import Expression
-from .inputs import Input, encode, label_text
+from .inputs import Input, encode
 from .reduction import clusters
 from .selecting import class_numbers, fit_selector
 from .steps import NO_STEPS, Steps, needed_for

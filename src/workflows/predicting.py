@@ -10,7 +10,6 @@ import pandas as pd
 from ..reporting.report import WARNING, Block, Listing, Plot, Report, warnings_among
 from ..reporting.table import Table
 from .columns import folded
-from .dataset import read_targets
 from .describing import cell_text, workings
 from .forecasting.model import SeriesModel
 from .inputs import column_of
@@ -18,6 +17,7 @@ from .model import TableModel
 from .model_file import is_forecaster, load_for_tables
 from .scoreboard import glossary, score_tables, verdict
 from .scores import Scores, score
+from .targets import read_targets
 from .writing import beside
 
 _ROWS_SHOWN, _OWN_COLUMNS_SHOWN, _RESULTS_SHOWN = 200, 3, 6
@@ -98,6 +98,17 @@ class Prediction:
         yield from score_tables(self.model.held_out_)[:1]
         if isinstance(self.model, TableModel):
             yield from workings(self.model)
+
+
+def measured_columns(model: Any) -> list[str]:
+    """Those that the model reads as numbers or times, for `read_table`'s `numbers`."""
+    if isinstance(model, TableModel):
+        inputs, others = model.inputs_, model.targets_
+    elif isinstance(model, SeriesModel):
+        inputs, others = [*model.inputs, model.target], list(model.clock.columns)
+    else:
+        inputs, others = [], [*getattr(model, "feature_names_in_", ()), *model.target_names_]
+    return [*(one.name for one in inputs if not one.categories), *others]
 
 
 def predict_table(model: Any, table: pd.DataFrame, miss_cost: float | None = None) -> Prediction:

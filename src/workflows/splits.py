@@ -72,6 +72,17 @@ def hold_out(data: Dataset, test_size: float, runs: int, seed: int) -> Splits:
     return Splits(data, tests)
 
 
+def against(data: Dataset, test: Dataset) -> Split:
+    """For a test table of the user's, which may well repeat rows of the other."""
+    if not len(test):
+        raise ValueError("the test table has no row with a target")
+    twins = twins_of(pd.concat([data.inputs, test.inputs]))
+    unseen = np.flatnonzero(~np.isin(twins[: len(data)], twins[len(data) :]))
+    if len(unseen) < 4:
+        raise ValueError("the test table repeats the other's rows, so too few are left to train on")
+    return Split(data.take(unseen), test, 0)
+
+
 def _groups(data: Dataset) -> Ints:
     return twins_of(data.inputs) if data.groups is None else pd.factorize(data.groups)[0]
 

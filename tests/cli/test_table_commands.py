@@ -1,6 +1,7 @@
 import io
 import json
 
+import openpyxl
 import pandas as pd
 import pytest
 from typer.testing import CliRunner
@@ -112,3 +113,35 @@ def test_a_real_outburst_file_from_end_to_end(cli, data):
     found = pd.read_csv(io.StringIO(cli("predict", "m.qevo", path).stdout))
     assert set(found["predicted Y"]) <= set("无小中大")
     assert (found["predicted Y"] == found.Y).mean() > 0.5
+
+
+def test_predict_keeps_names_that_look_like_numbers(qevo, tmp_path):
+    seams = {"3.1": 1, "3.10": 9, "B": 5, "C": 5, "D": 5, "-300 level": 3}
+    rows = [f"{seam},{i},{value}" for i in range(10) for seam, value in seams.items()]
+    (tmp_path / "seams.csv").write_text("\n".join(["seam,x,y", *rows]))
+    (tmp_path / "new.csv").write_text("sample,mass,seam,x\n1.1,2.50,3.10,4\n1.10,3.75,3.10,5\n")
+    qevo("fit seams.csv --target y --task regress --features seam,x --model mars --out s.qevo")
+    found = pd.read_csv(io.StringIO(qevo("predict s.qevo new.csv").stdout), dtype=str)
+    assert found.iloc[1, :3].tolist() == ["1.10", "3.75", "3.10"]
+    assert found["predicted y"].astype(float).tolist() == pytest.approx([9, 9])
+
+    qevo("predict s.qevo new.csv --out out.xlsx")
+    sample, mass = openpyxl.load_workbook("out.xlsx").active[2][:2]
+    assert (sample.value, mass.value, mass.number_format) == ("1.1", 2.5, "0.00")
+    qevo("predict s.qevo seams.csv --out again.csv")
+    assert json.loads(qevo("predict s.qevo again.csv --json").stdout)["outside"] == 0
+
+
+def test_compare_does_not_train_on_rows_that_the_test_table_repeats(qevo):
+    TABLE[:20].to_csv("test.csv", index=False)
+    found = json.loads(qevo(f"compare {COLUMNS} --models tree --test test.csv --json").stdout)
+    assert "without training on the 20 row(s)" in found["method"]
+    assert found["models"]["tree"]["metrics"]["outburst"]["accuracy"]["mean"] < 0.9
+    with pytest.raises(ValueError, match="too few are left"):
+        qevo(f"compare {COLUMNS} --models tree --test mine.csv")
+
+
+def test_naming_one_gap_marker_does_not_excuse_another(qevo):
+    TABLE.assign(firmness_f=TABLE.firmness_f.mask(TABLE.index == 3, -999)).to_csv("gaps.csv")
+    with pytest.raises(ValueError, match="--missing=-999"):
+        qevo("fit gaps.csv --target outburst --missing 未测")

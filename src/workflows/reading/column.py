@@ -1,6 +1,7 @@
 """A column of a file's cells, on its way to being numbers or text."""
 
-from collections.abc import Iterable
+import re
+from collections.abc import Iterable, Set
 from functools import cached_property
 from operator import not_
 
@@ -81,10 +82,15 @@ class Column:
             return values.astype(np.int64, copy=False)
         return np.require(values, requirements="W")
 
-    def as_text(self, rows: Flags | slice, markers: list[str]) -> pd.api.extensions.ExtensionArray:
+    def as_text(self, rows: Flags | slice, gaps: Set[str]) -> pd.api.extensions.ExtensionArray:
         texts = np.array(self.texts, object)
-        texts[np.fromiter(map(BLANKS.union(markers).__contains__, self.texts), bool)] = np.nan
+        texts[np.fromiter(map(gaps.__contains__, self.texts), bool)] = np.nan
         return pd.array(texts, "str").take(self.codes[rows])
+
+    def is_spelt_as_numbers_are(self) -> bool:
+        """False if a number would lose the way that a cell is written, as with 1.10 or 12E3."""
+        lossy = rf"(?m)[{self.decimal}]\d*0$|\d[eE]\d|^\+|^0\d"
+        return self.has_numbers and not re.search(lossy, "\n".join(self.texts))
 
     def may_have_lost_digits(self) -> bool:
         """As a code of 16 digits would. This also finds cells such as "inf"."""

@@ -1,15 +1,18 @@
 """Whether a file's decimal mark is a point or a comma."""
 
+import re
 from collections import Counter
 from collections.abc import Iterable
 from itertools import islice
 
 import numpy as np
 
+from ...numerics.arrays import Flags
 from ..cells import as_number, is_number
 from .column import Column
 
 _VOTES = 9  # of each column
+_TWO_WAYS = {mark: re.compile(rf"[+-]?[1-9]\d?\d?[{other}]\d{{3}}") for mark, other in (".,", ",.")}
 
 
 def decimal_mark(columns: Iterable[Iterable[str]]) -> str | None:
@@ -39,5 +42,27 @@ def settle_decimal(columns: list[Column], names: list[str], after: int, delimite
         row = after + 1 + column.where(map(marked[0].__eq__, column.texts)).argmax()
         doubt = doubt or f"{marked[0]!r} (row {row}, column {name!r})"
     if doubt:
-        raise ValueError(f"{doubt} can be read two ways; pass --decimal . or --decimal ,")
+        raise _ambiguous(doubt)
     return "."
+
+
+def check_thousands(
+    columns: list[Column], names: list[str], after: int, decimal: str, delimiter: str, data: Flags
+) -> None:
+    """One slip of the finger must not make a cell, or a whole column, a thousand times larger."""
+    for column, name in zip(columns, names, strict=True):
+        if not column.has_numbers or not any(map(_TWO_WAYS[decimal].fullmatch, column.texts)):
+            continue
+        doubtful = data & column.where(map(_TWO_WAYS[decimal].fullmatch, column.texts))
+        others = np.abs(column.values[data & ~doubtful & ~np.isnan(column.values)])
+        if (others >= 100).any() or not doubtful.any():
+            continue
+        if len(others) > doubtful.sum() or (decimal == "," and delimiter != ";"):
+            row = int(doubtful.argmax())
+            raise _ambiguous(f"{column.cell(row)!r} (row {after + 1 + row}, column {name!r})")
+
+
+def _ambiguous(cell: str) -> ValueError:
+    return ValueError(
+        f"{cell} can be read two ways; correct it, or pass --decimal . or --decimal ,"
+    )

@@ -9,7 +9,9 @@ from .column import Column
 from .grid import Row
 from .totals import find_totals
 
-_REMARK = re.compile(r"[^\d:：]{1,20}[:：]|[#*※]+\s*[^\d\s]|注|备注|```|.{30}")
+_REMARK = re.compile(
+    r"[^\d:：]{1,20}[:：]|[#*※]+\s*[^\d\s]|注[^\w]|注\d|注[释意]|备注|.{0,4}来源|[填制]表|审核|```|.{30}"
+)
 _LONGEST_FOOT = 50
 
 
@@ -64,9 +66,11 @@ def _notes(columns: list[Column], numeric: list[Column], rows: Ints) -> Ints:
         lead, text = own[0], own[0].cell(row)
         remark = lead.is_word[row] and _REMARK.match(text) and not _REMARK.match(lead.cell(rows[0]))
         misplaced = lead in numeric and lead.is_word[row] and not re.match(r"\W*\d", text)
-        if any(not np.isnan(column.values[row]) for column in own) and not (remark and misplaced):
+        numbers = sum(not np.isnan(column.values[row]) for column in own)
+        if numbers and (numbers >= max(len(numeric) - 1, 2) or not (remark and misplaced)):
             break
         set_apart = row > rows[i - 1] + 1 and rows[1] == rows[0] + 1
-        if remark or set_apart or (misplaced and len(own) == 1 < len(columns)):
+        wordy = len(text) > 4 + 2 * max(len(lead.cell(other)) for other in rows[: min(i, 50)])
+        if remark or set_apart or ((misplaced or wordy) and len(own) == 1 < len(columns)):
             start = i
     return rows[start:]

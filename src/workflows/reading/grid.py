@@ -15,6 +15,8 @@ class Row(NamedTuple):
 class Grid(Protocol):
     delimiter: str
     """Empty for a workbook."""
+    tied_rows: frozenset[int]
+    """Those near the top that a merged cell joins to the row above."""
 
     def rows(self) -> Iterator[Row]:
         """From the top, lazily."""

@@ -11,6 +11,7 @@ from ..cells import is_number
 from .grid import Row
 
 _READING = re.compile(r"(?!1$)[<>≤≥~]?\s*[+-]?\d+([.,]\d+)?\s*[^\d/⁰¹²³⁴-⁹]*")  # no unit: 1/s, 10³
+_SIGNATURE = re.compile(r"(填表|填报|制表|审核)人?[:：]?|(prepared|checked) by:?", re.IGNORECASE)
 _RULE = re.compile(r"[-–—=:/]*")
 
 
@@ -27,7 +28,9 @@ def first_rows(rows: Iterable[Row], header: int | None) -> list[Row]:
     return top
 
 
-def find_heading(top: list[Row], header: int | None, gaps: frozenset[str]) -> list[Row]:
+def find_heading(
+    top: list[Row], header: int | None, gaps: frozenset[str], tied_rows: frozenset[int]
+) -> list[Row]:
     """The rows that name the columns. Any above them are titles."""
     if header is not None:
         if header and (not top or top[0].number != header):
@@ -35,6 +38,8 @@ def find_heading(top: list[Row], header: int | None, gaps: frozenset[str]) -> li
         return top[:1] if header else []
     if not top:
         raise ValueError("it is empty")
+    if len(full := [i for i, row in enumerate(top) if sum(map(bool, row.cells)) > 2]) > 1:
+        top = top[: full[-1] + 1]  # a form's spare rows, with only their numbers, show nothing
 
     numbers = [{j for j, cell in enumerate(row.cells) if is_number(cell)} for row in top]
     words = [
@@ -80,7 +85,8 @@ def find_heading(top: list[Row], header: int | None, gaps: frozenset[str]) -> li
     while first and not is_set_apart(first - 1) and filled[first - 1] > 1:
         spans_numbers = len(words[first - 1] & numeric) > len(numeric) / 2
         names = [cell for cell in top[first].cells if cell]
-        if not spans_numbers and len(set(names)) == len(names):
+        belongs = spans_numbers or len(set(names)) < len(names) or top[first].number in tied_rows
+        if not belongs or any(map(_SIGNATURE.fullmatch, top[first - 1].cells)):
             break
         first -= 1
     return top[first:end]
@@ -93,9 +99,10 @@ def column_names(heading: list[Row], width: int) -> list[str]:
         for row in heading
         if not all(map(_RULE.fullmatch, row.cells))
     ]
-    for upper, lower in zip(parts[-2::-1], parts[:0:-1], strict=True):
+    for i in reversed(range(1, len(parts))):
         for j in range(1, width):
-            upper[j] = upper[j] or (upper[j - 1] if lower[j] and lower[j - 1] else "")
+            if parts[i][j] and parts[i][j - 1] and not any(row[j] for row in parts[:i]):
+                parts[i - 1][j] = parts[i - 1][j - 1]
     return [" ".join(" ".join(row[j] for row in parts).split()) for j in range(width)]
 
 

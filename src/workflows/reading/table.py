@@ -1,6 +1,7 @@
 """`read_table`: the one reader behind every command."""
 
-from collections.abc import Sequence
+import codecs
+from collections.abc import Iterable, Sequence
 from itertools import zip_longest
 from pathlib import Path
 from typing import Any
@@ -11,9 +12,10 @@ import pandas as pd
 from ...files import PathLike
 from ...numerics.arrays import Flags
 from ...optim.checks import check_count, check_name
-from ..cells import NO_NUMBER, is_number
+from ..cells import BLANKS, NO_NUMBER, is_number
+from ..columns import folded
 from .column import Column
-from .decimals import decimal_mark, settle_decimal
+from .decimals import check_thousands, decimal_mark, settle_decimal
 from .footer import other_rows
 from .grid import Grid, Row
 from .heading import column_names, find_heading, first_rows, told_apart
@@ -31,6 +33,7 @@ def read_table(
     decimal: str | None = None,
     encoding: str | None = None,
     missing: Sequence[str | float] = (),
+    numbers: Iterable[str] | None = None,
     row_numbers: bool = False,
 ) -> pd.DataFrame:
     """Read a CSV, TSV or Excel file as people save them. docs/tables.md gives the rules.
@@ -50,6 +53,9 @@ def read_table(
         For text that is not UTF-8, UTF-16, GBK or Western European.
     missing
         Further cells that mark a gap, such as -200.
+    numbers
+        The only columns that must come back as numbers. Any other is kept as it is written, so that
+        a name such as 1.10, 12E3 or NA survives.
     row_numbers
         Index the rows by their numbers in the file, so that messages can point to them.
     """
@@ -57,10 +63,15 @@ def read_table(
         check_name("decimal mark", decimal, [".", ","])
     if header is not None:
         header = check_count("header", header, 0)
+    try:
+        codecs.lookup(encoding or "utf-8")
+    except LookupError as error:
+        raise ValueError(str(error)) from None
     markers = [str(marker) for marker in np.array(missing, object, ndmin=1)]
     notes: list[str] = []
     try:
-        table = _read(_open(Path(path), sheet, encoding, notes), header, decimal, markers, notes)
+        grid = _open(Path(path), sheet, encoding, notes)
+        table = _read(grid, header, decimal, markers, numbers, notes)
     except ValueError as error:
         raise ValueError(f"cannot read {path}: {error}") from None
     if not row_numbers:
@@ -79,11 +90,16 @@ def _open(path: Path, sheet: str | None, encoding: str | None, notes: list[str])
 
 
 def _read(
-    grid: Grid, header: int | None, decimal: str | None, markers: list[str], notes: list[str]
+    grid: Grid,
+    header: int | None,
+    decimal: str | None,
+    markers: list[str],
+    numbers: Iterable[str] | None,
+    notes: list[str],
 ) -> pd.DataFrame:
     gaps = NO_NUMBER.union(marker for marker in markers if not is_number(marker))
     top = first_rows(grid.rows(), header)
-    heading = find_heading(top, header, gaps)
+    heading = find_heading(top, header, gaps, grid.tied_rows)
     after = heading[-1].number if heading else 0
     if len(heading) > 1:
         notes.append(f"joined rows {heading[0].number} to {after} into the columns' names")
@@ -93,13 +109,12 @@ def _read(
         raise ValueError("it has no rows of data")
     from_header = [row.cells for row in top if row.number >= (heading or top)[0].number]
     sample = [cells[len(heading) :] for cells in zip_longest(*from_header, fillvalue="")]
+    told = decimal is not None
     if grid.delimiter:  # a workbook's true numbers say nothing of those typed as text
         decimal = decimal or decimal_mark(sample)
 
     columns = [Column(cells, gaps) for cells in grid.columns(after, sample, decimal, gaps)]
     names = column_names(heading, len(columns))
-    if isinstance(grid, TextGrid) and any("\n" in "".join(column.texts) for column in columns):
-        grid.check_quotes()
     decimal = decimal or settle_decimal(columns, names, after, grid.delimiter)
     for column in columns:
         column.decimal = decimal
@@ -112,12 +127,16 @@ def _read(
         raise ValueError("it has no rows of data")
     if heading and grid.delimiter:
         _check_widths(columns, heading, keep, grid.delimiter)
+    if not told:
+        check_thousands(columns, names, after, decimal, grid.delimiter, keep)
     used = {j: name for j, name in enumerate(names) if name or (columns[j].is_filled & keep).any()}
     rows = slice(None) if keep.all() else keep
-    typed = _typed(grid, after, {j: columns[j] for j in used}, rows, markers)
+    used = told_apart(used, notes)
+    wanted = set(map(folded, used.values() if numbers is None else numbers))
+    verbatim = {j for j, name in used.items() if folded(name) not in wanted}
+    typed = _typed(grid, after, {j: columns[j] for j in used}, rows, markers, verbatim)
     index = pd.RangeIndex(after + 1, after + 1 + len(keep), name="row")[rows]
-    named = {name: typed[j] for j, name in told_apart(used, notes).items()}
-    table = pd.DataFrame(named, index, copy=False)
+    table = pd.DataFrame({name: typed[j] for j, name in used.items()}, index, copy=False)
     table.attrs["decimal"] = decimal
     return table
 
@@ -134,19 +153,29 @@ def _check_widths(columns: list[Column], heading: list[Row], keep: Flags, delimi
 
 
 def _typed(
-    grid: Grid, after: int, columns: dict[int, Column], rows: Flags | slice, markers: list[str]
+    grid: Grid,
+    after: int,
+    columns: dict[int, Column],
+    rows: Flags | slice,
+    markers: list[str],
+    verbatim: set[int],
 ) -> dict[int, Any]:
     """Numbers if every cell is a number or a gap; otherwise the text as it was written."""
     typed = {j: column.as_numbers(rows, markers) for j, column in columns.items()}
-    again = [
+    retyped = {
         j
         for j, column in columns.items()
         if column.may_have_lost_digits() or (typed[j] is None and column.has_converted)
-    ]
+    }
+    again = sorted(retyped | {j for j in verbatim if columns[j].has_converted})
     some = next(iter(columns.values()))
     spelt = grid.spelt(after, again, some.decimal) if again else []
     for j, cells in zip(again, spelt, strict=True):
         columns[j] = Column(cells, some.gaps)
         columns[j].decimal = some.decimal
-        typed[j] = columns[j].as_numbers(rows, markers)
-    return {j: columns[j].as_text(rows, markers) if v is None else v for j, v in typed.items()}
+        if j in retyped:
+            typed[j] = columns[j].as_numbers(rows, markers)
+    for j, column in columns.items():
+        if typed[j] is None or (j in verbatim and not column.is_spelt_as_numbers_are()):
+            typed[j] = column.as_text(rows, {"", *markers, *(() if j in verbatim else BLANKS)})
+    return typed

@@ -2,6 +2,7 @@
 
 import csv
 import io
+import math
 import re
 import warnings
 from collections import Counter
@@ -26,12 +27,15 @@ _ENCODINGS = ["utf_8", "utf_16", "gb18030", "cp1252"]
 _DELIMITERS = "\t;,|，"
 _MARKUP = re.compile(r"\s*(<(\?xml|!doctype|html|table|meta|style|head)|MIME-Version)", re.I)
 _QUOTED = re.compile(rf'"(?<![^{_DELIMITERS} \n]")(?:[^"]|"")*+"')
+_TAB_PADDED = re.compile(r"\t?[^\t]*+(?:(?:\t(?=[,;])|(?<=[,;])\t)[^\t]*+)+\t?")
 _BINARY = re.compile(r"[\x01-\x08]")
 _NO_TEXT = "it is not a workbook, or text in a known encoding; name one with --encoding"
 _NO_MARK = "\x01"  # as the decimal mark, it leaves every number with a point or comma as text
 
 
 class TextGrid:
+    tied_rows = frozenset[int]()
+
     def __init__(self, path: Path, content: bytes, encoding: str | None, notes: list[str]) -> None:
         text = _as_utf_8(content, encoding, notes)
         top = b"\n".join(text[:1_000_000].split(b"\n", 500)[:500]).decode("utf-8-sig", "ignore")
@@ -42,7 +46,7 @@ class TextGrid:
         self.delimiter = _delimiter(top)
         if self.delimiter == "，":  # typed with a Chinese keyboard, and often mixed with ","
             self.delimiter, text = ",", text.replace("，".encode(), b",")
-        self._height = text.count(b"\n") + 1
+        self._height = text.count(b"\n") + (not text.endswith(b"\n"))
         self._has_padded_quotes = b'"' in text and b' "' in text  # one byte is found faster
         # From a path pandas reads on several threads, and the bytes need not be kept.
         self._source = path.absolute() if text is content and path.is_file() else text
@@ -78,6 +82,8 @@ class TextGrid:
             columns = parse(len(sample))
         except pd.errors.ParserError:  # a quote is never closed, or a later row is longer
             columns = parse(max(map(len, self._records(strict=True))))
+        if after + len(columns[0]) < self._height:  # some cells hold several lines
+            self._check_quotes()
         if self.delimiter == " " and (pd.isna(columns[-1]) | (columns[-1] == "")).any():
             self._check_no_cell_is_lost(after)
         return columns
@@ -93,10 +99,13 @@ class TextGrid:
         found = self._parse(after, dtype="S1", na_filter=False, skipinitialspace=True)
         return np.logical_or.reduce([found[j] > b" " for j in self._plain])
 
-    def check_quotes(self) -> None:
+    def _check_quotes(self) -> None:
         """Two stray quotes would make one cell of all the rows between them."""
-        for _ in self._records(strict=True):
-            pass
+        for number, cells in enumerate(self._records(strict=True), 1):
+            for line in (line for cell in cells for line in cell.split("\n")[1:]):
+                parts = line.split(self.delimiter)
+                if len(parts) >= len(cells) and sum(map(is_number, parts)) > 1:
+                    raise ValueError(f'a cell in row {number} holds whole rows; is a " left open?')
 
     def _are_plain(self, cells: set[str], decimal: str | None) -> bool:
         """Whether to let pandas convert the column that these start. It would read 007 as 7."""
@@ -167,13 +176,18 @@ class TextGrid:
 
 def _as_utf_8(content: bytes, encoding: str | None, notes: list[str]) -> bytes:
     """The very same bytes, if they need no change."""
-    found = from_bytes(content, cp_isolation=[encoding] if encoding else _ENCODINGS).best()
-    if found is None:
-        raise ValueError(_NO_TEXT)
-    if found.encoding != "utf_8":
-        content = str(found).encode()
-        if not (encoding or found.bom):
-            notes.append(f"read the text as {found.encoding}; --encoding names another")
+    if encoding:
+        content = content.decode(encoding).encode()
+    else:
+        # A table repeats a few words and signs, which by the standards of prose is a mess.
+        readings = from_bytes(content, cp_isolation=_ENCODINGS, threshold=math.inf)
+        found = min(readings, key=lambda one: one.encoding != "utf_8", default=None)
+        if found is None:
+            raise ValueError(_NO_TEXT)
+        if found.encoding != "utf_8":
+            content = str(found).encode()
+            if not found.bom:
+                notes.append(f"read the text as {found.encoding}; --encoding names another")
     # Fixed-width exports pad with NUL, and DOS programs end with Ctrl-Z.
     content = content.replace(b"\0", b"").removesuffix(b"\x1a")
     return re.sub(b"\r(?!\n)", b"\n", content) if b"\r" in content else content
@@ -196,7 +210,9 @@ def _delimiter(top: str) -> str:
         widths = Counter(len(line.split(delimiter.strip(" ") or None)) for line in split)
         return max(widths.values(), default=0)
 
-    best = max(_DELIMITERS, key=regularity)
+    # Some exports put a tab beside each comma, so that Excel leaves the cell as it is.
+    padded = all(map(_TAB_PADDED.fullmatch, lines[len(lines) // 2 :]))
+    best = max(_DELIMITERS.replace("\t", "") if padded else _DELIMITERS, key=regularity)
     words = (word for line in lines[len(lines) // 2 :] for word in line.split(" "))
     if any(best in word and (word[-1] == best or not is_number(word)) for word in words):
         return best

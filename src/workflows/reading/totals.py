@@ -15,20 +15,22 @@ Statistic = Callable[[Floats], float]
 
 _SUMS = "(grand|sub)?totals?|合计|总计|小计|共计|汇总"
 _STATISTICS: dict[str, Statistic] = {
-    f".*({_SUMS})|sums?|求和|总和": np.sum,
+    f".*({_SUMS})|sums?|求和|总和|总数|累计": np.sum,
     "mean|average|avg|.*平均[值数]?|均值": np.mean,
     "median|中位数": np.median,
     "max(imum)?|最大值?": np.max,
     "min(imum)?|最小值?": np.min,
-    "std|stdev|sd|标准差": lambda values: values.std(ddof=1),
+    r"std|st(d|andard)?\.?dev(iation)?|s\.?d|标准偏?差": lambda values: values.std(ddof=1),
+    "var(iance)?|方差": lambda values: values.var(ddof=1),
+    "count|计数|个数|样本数": len,
 }
-_LABEL = re.compile(f"({'|'.join(_STATISTICS)})[.:]?")
+_LABEL = re.compile(rf"({'|'.join(_STATISTICS)})(values?|\(.*\))?[.:]?")
 
 
 def find_totals(
     columns: list[Column], numeric: list[Column], data: Flags
 ) -> tuple[list[int], list[int]]:
-    """Those among the rows of `data`; and any near the foot that are only named like them."""
+    """Those among the rows of `data`; and any that are only named like them."""
     labelled = _labelled_rows(columns, data)
     plain = data.copy()
     for rows in labelled.values():
@@ -61,13 +63,16 @@ def find_totals(
     doubtful: list[int] = []
     last = np.flatnonzero(data)[-4:].tolist()
     for (column, label), rows in labelled.items():
-        if all(sums_up(row, label, column, len(rows) == 1) for row in rows):
+        borne_out = sum(sums_up(row, label, column, len(rows) == 1) for row in rows)
+        is_sum = re.fullmatch(_SUMS, label)  # then the rest are out of date, or sum up one row
+        if borne_out > len(rows) / 2 or (borne_out and is_sum):
             totals += rows
-        elif len(rows) == 1 and rows[0] in last:
+        elif is_sum or (len(rows) == 1 and rows[0] in last):
             doubtful += rows
     if last and plain[last[-1]] and _is_bare_total(columns, numeric, plain, last[-1]):
         totals.append(last[-1])
-    return totals, doubtful
+    totals += [row for row in doubtful if row in last and {row - 1, row + 1}.intersection(totals)]
+    return totals, sorted(set(doubtful).difference(totals))
 
 
 def _labelled_rows(columns: list[Column], data: Flags) -> dict[tuple[Column, str], list[int]]:
@@ -103,9 +108,9 @@ def _agrees(
 
 
 def _is_bare_total(columns: list[Column], numeric: list[Column], plain: Flags, row: int) -> bool:
-    """A last row of nothing but sums, as a spreadsheet's AutoSum leaves."""
-    towers = False
-    for column in (column for column in columns if column.is_filled[row]):
+    """A last row of nothing but sums, as a spreadsheet's AutoSum leaves, after any label."""
+    towers, filled = False, [column for column in columns if column.is_filled[row]]
+    for column in filled[1:] if len(filled) > 2 and filled[0].is_word[row] else filled:
         above, shown = column.values[:row][plain[:row]], column.values[row]
         if column not in numeric or not np.isclose(np.nansum(above), shown, 1e-9, 0):
             return False
@@ -114,4 +119,4 @@ def _is_bare_total(columns: list[Column], numeric: list[Column], plain: Flags, r
 
 
 def _towers(shown: float, values: Floats) -> bool:
-    return bool(abs(shown) > 2 * np.nanmax(np.abs(values), initial=0))
+    return len(values) > 1 and bool(abs(shown) > 2 * np.nanmax(np.abs(values), initial=0))

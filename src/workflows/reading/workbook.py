@@ -4,6 +4,7 @@ import io
 import zipfile
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from itertools import chain
 
 import numpy as np
 from python_calamine import (
@@ -50,6 +51,8 @@ class SheetGrid:
         self._merged = []
         with suppress(MergedCellsNotSupported):
             self._merged = sheet.merged_cell_ranges
+        spans = (range(top + 2, min(bottom, 200) + 2) for (top, _), (bottom, _) in self._merged)
+        self.tied_rows = frozenset(chain.from_iterable(spans))
 
     def rows(self) -> Iterator[Row]:
         for number, cells in enumerate(self._cells, 1):

@@ -32,6 +32,8 @@ SAVED = {
     "sep line": "sep=;\n" + EUROPEAN,
     "padded": CLEAN.replace(",", " , "),
     "padded quotes": CLEAN.replace("445", ' "445" '),
+    "tabs before commas": CLEAN.replace(",", "\t,").replace("\n", "\t\n"),
+    "signed above": "填表人,张三,审核\n" + CLEAN,
     "spaces": CLEAN.replace(",", "   ").replace("\n", " \n  "),
     "spaces and decimal commas": EUROPEAN.replace(";", " "),
     "Chinese commas": CLEAN.replace(",", "，", 6),
@@ -107,6 +109,27 @@ def test_gaps_and_options(read):
     assert list(read("壓力,b\n1,2\n".encode("big5"), encoding="big5")) == ["壓力", "b"]
 
 
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "gbk"])
+@pytest.mark.parametrize("labels", [["砂岩", "泥岩"], ["√", "×"], ["Ⅰ", "Ⅱ"], ["未测", "无"]])
+@pytest.mark.parametrize("rows", [1, 150])
+def test_a_few_words_said_over_and_over_are_decoded(read, encoding, labels, rows):
+    content = "σθ,岩性\n" + "".join(f"{i}.5,{label}\n" for i, label in enumerate(labels * rows))
+    for options in ({}, {"encoding": encoding}):
+        assert list(table := read(content.encode(encoding), **options)) == ["σθ", "岩性"]
+        assert table["岩性"].tolist() == labels * rows
+
+
+def test_columns_that_need_not_be_numbers_are_kept_as_written(read):
+    table = read("id,face,region,n,X\n1.1,12E3,NA,1,2.50\n1.10,13E1,EU,2.5,NA\n", numbers=["x"])
+    assert cells_of(table) == {
+        "id": ["1.1", "1.10"],
+        "face": ["12E3", "13E1"],
+        "region": ["NA", "EU"],
+        "n": [1, 2.5],
+        "X": [2.5, None],
+    }
+
+
 ROWS = "face,kind,x,y\n" + "".join(f"F{i},poor,{i + 0.5},{i * i}\n" for i in range(1, 7))
 
 
@@ -120,6 +143,11 @@ ROWS = "face,kind,x,y\n" + "".join(f"F{i},poor,{i + 0.5},{i * i}\n" for i in ran
         ",,24,91",
         "Total,,30,99",
         "注：x 为实测值",
+        "合计(6个),,24,91",
+        "All faces,,24,91",
+        "Mean value,,4,15.2\nStandard deviation,,1.71,12.2",
+        "Data from Mine 7",
+        "制表人,张三,审核人,李四",
         "\nChecked by,Zhang",
     ],
 )
@@ -135,6 +163,7 @@ def test_totals_and_notes_are_skipped_and_listed(read, foot):
         "F7,average,9.5,3",
         "Total,poor,9.5,3",
         "F7,,,",
+        "注浆孔1,,9.5,3",
         "F7,average,4,15",
         "Admin,,1.5,1",
         "FT_9402.TOTAL,,150,5500",
@@ -158,6 +187,8 @@ def test_scenarios_and_the_means_of_replicates(read):
 def test_subtotals_go_and_a_mean_that_is_wrong_is_named(read):
     table = read("mine,x\nA,1\nA,2.5\nA 小计,3.5\nB,4\nB,5\nB 小计,9\n总计,12.5\n")
     assert table.x.tolist() == [1, 2.5, 4, 5]
+    stale = read("face,x\nA,1\nB,2\n小计,3\nC,4\n小计,4\nD,5\nE,6\n小计,5\n")
+    assert stale.x.tolist() == [1, 2, 4, 5, 6]
     assert "WARNING: kept row(s) 8" in read(ROWS + "Average,,3,20").attrs["notes"][0]
 
 
@@ -180,7 +211,7 @@ def test_a_cell_far_below_the_sample_is_read_as_one_in_it(read, last, column, ex
 
 
 def test_a_decimal_mark_far_below_the_sample_is_found(read):
-    table = read("a;b\n" + "1;2\n" * 300 + "1.620;2,5\n")
+    table = read("a;b\n" + "445;2\n" * 300 + "1.620;2,5\n")
     assert table.iloc[-1].tolist() == [1620, 2.5]
 
 
@@ -236,6 +267,9 @@ def test_any_text_that_csv_writes_comes_back(tmp_path_factory, texts, delimiter,
         ("a;b\n1.234;5\n", "'1.234' .row 2, column 'a'. can be read two ways"),
         ('a,b\n1,"2\n3,4\n', "quote in row 2"),
         ('a,b\n1,2\n1,"2\n3,4\n5,"6\n', "quote in row 3"),
+        ('a,b,c\n1,2,A\n3,4,"\n5,6,"\n7,8,B\n', "row 3 holds whole rows"),
+        ('a,b\n1.5,1\n"1,253",2\n0.75,3\n', "'1,253' .row 3, column 'a'. can be read two ways"),
+        ('a,b\n3.630,"1,25"\n2.030,2\n', "'3.630' .row 2, column 'a'. can be read two ways"),
         ("<html><table><tr><td>1</td></tr></table>", "web page or XML"),
         (bytes(range(256)), "known encoding"),
         ("a," * 100_001 + "\n1\n", "limit of .* 100,000 columns"),

@@ -103,3 +103,18 @@ def test_what_is_no_table_is_named(book, read):
             read(content)
     with pytest.raises(ValueError, match="it is empty"):
         read_table(book([]))
+
+
+def test_a_header_of_group_name_and_unit(book):
+    def merge(sheet):
+        for cells in ("A1:A3", "B1:C1", "D1:D2"):
+            sheet.merge_cells(cells)
+
+    rows = [["id", "seam", None, "gas"], [None, "depth", "p"], [None, "m", "MPa", "m3/t"]]
+    table = read_table(book([*rows, ["S1", 682, 1.03, 4.7], ["S2", 310, 2.5, 18.6]], merge))
+    assert list(table) == ["id", "seam depth m", "seam p MPa", "gas m3/t"]
+
+
+def test_a_form_that_is_mostly_spare_rows(book):
+    rows = [["Gas"], ["id", "p", "y"], ["S0", 1.5, 2], *([f"S{i}"] for i in range(1, 30))]
+    assert read_table(book(rows)).iloc[0].to_dict() == {"id": "S0", "p": 1.5, "y": 2}
