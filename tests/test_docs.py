@@ -2,9 +2,12 @@
 
 import re
 import shlex
+import shutil
 from importlib.util import find_spec
 from pathlib import Path
 
+import numpy as np
+import pandas as pd
 import pytest
 
 from qevo import cli, workflows
@@ -15,8 +18,10 @@ BLOCK = re.compile(r"^```(python|sh)\n(.*?)^```", re.MULTILINE | re.DOTALL)
 SMALLER = {
     "bench": "--runs 1 --max-evals 120 --workers 1",
     "compare": "--runs 2",
+    "fit": "--folds 2 --repeats 1",
     "forecast": "--set max_epochs=2",
 }
+PUBLIC_TABLE = re.compile(r"(cigarette|diamonds|octane)\w*\.csv")
 MY_PY = """
 import numpy as np
 def f(x): return (x * x).sum()
@@ -32,6 +37,9 @@ def folder(tmp_path, monkeypatch, plant):
     Path("my.py").write_text(MY_PY)
     workflows.simulated_outbursts().to_csv("mine.csv", index=False)
     workflows.simulated_outbursts(9, seed=1).iloc[:, :-1].to_csv("faces.csv", index=False)
+    sensors = pd.DataFrame(np.random.default_rng(0).random((60, 9))).add_prefix("feed_")
+    outputs = {"quality": sensors.feed_0 + sensors.feed_1**2, "sulfur": sensors.feed_2**-0.5}
+    sensors.assign(**outputs, flow=plant.air[:60].to_numpy()).to_csv("plant.csv", index=False)
     plant[:432].to_csv("history.csv")
     plant[432:].to_csv("this_week.csv")
 
@@ -40,10 +48,8 @@ def run_command(words, request):
     if words[:2] == ["python", "-c"]:
         exec(words[2], {})
     elif words[0] == "qevo":
-        for name in (word for word in words if word.startswith("$QEVO_DATA/")):
-            words[words.index(name)] = name.replace(
-                "$QEVO_DATA", str(request.getfixturevalue("data"))
-            )
+        for name in filter(PUBLIC_TABLE.fullmatch, words):
+            shutil.copy(request.getfixturevalue("data") / "clean" / name, name)
         assert cli.run(words[1:] + SMALLER.get(words[1], "").split()) == 0, words
     else:
         assert words[0] == "pip", f"no test runs {words}"

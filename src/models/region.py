@@ -43,6 +43,8 @@ class Region:
         gaps = cdist(Z @ whitening, Z[:_MOST_ANCHORS] @ whitening)
         np.fill_diagonal(gaps, np.inf)
         radius = np.quantile(gaps.min(axis=1), 0.75) if n_rows > 1 else 1.0
+        if not radius > 0:  # beside one huge value, the other rows all coincide
+            return None
         return cls(rows[:_MOST_ANCHORS], whitening / scaler.scale[:, None], np.array(radius))
 
     def remoteness(self, X: Floats) -> Floats:
@@ -56,6 +58,6 @@ class Region:
 
     @classmethod
     def from_arrays(cls, arrays: Mapping[str, np.ndarray]) -> Self | None:
-        if "region_radius" not in arrays:
+        if not arrays.get("region_radius"):
             return None
         return cls(*(arrays[f"region_{name}"] for name in ("anchors", "whitening", "radius")))

@@ -48,9 +48,11 @@ def link(function: Any, types: tuple) -> Linked:
 
 
 def _compile(function: Any, types: tuple) -> Linked:
-    call = function.compile(types)
+    if types not in function.overloads:  # one with a signature refuses to compile even that
+        function.compile(types)
     compiled = function.overloads[types]
-    return Linked(call, compiled.library.get_pointer_to_function(compiled.fndesc.llvm_func_name))
+    address = compiled.library.get_pointer_to_function(compiled.fndesc.llvm_func_name)
+    return Linked(compiled.entry_point, address)
 
 
 class Bound:

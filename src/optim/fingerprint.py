@@ -90,6 +90,8 @@ def _parts_of_object(value: Any) -> list[Any]:
     if hasattr(kind, "_numba_type_") and hasattr(layout := kind._numba_type_, "jit_methods"):
         return [layout.jit_methods, [getattr(value, name) for name in layout.struct]]  # a jitclass
     if _is_installed(kind.__module__):
+        if hasattr(kind, "to_arrays") and hasattr(value, "n_features_in_"):
+            return [kind, value.get_params(), value.to_arrays()]  # a model, as its file has it
         for wrapped in ("py_func", "__wrapped__", "fget"):  # jitted, decorated, a property
             with suppress(Exception):
                 if isinstance(inner := getattr(value, wrapped), FunctionType):

@@ -88,7 +88,8 @@ class PythonObjective:
 
     def _fill_in_bulk(self, rows: NDArray, outputs: NDArray, finished: NDArray) -> None:
         returned = self.function(self.space.present(rows), *self.args)
-        store_batch(outputs[:, : 1 + self.n_returned], *self._split(returned), _RETURNED)
+        values, residuals = self._split(returned)
+        store_batch(outputs[:, : 1 + self.n_returned], values, residuals, _RETURNED)
         tables = [constraint.table(self.space.present(rows)) for constraint in self.constraints]
         self._store_residuals(tables, outputs)
         finished[:] = True

@@ -93,7 +93,10 @@ def encode(
         else:
             column = _masked(table[next(read)], missing)
         one.encode_into(encoded[start : (start := start + len(one.features))], doubts, column)
-    return pd.DataFrame(encoded.T, table.index, names, copy=False), doubts
+    features = pd.DataFrame(encoded.T, table.index, names, copy=False)
+    if len(set(names)) < len(names):  # a column "t=p", beside a category p of column "t"
+        features = features.loc[:, ~features.columns.duplicated(keep="last")]
+    return features, doubts
 
 
 def column_of(table: pd.DataFrame, name: str, missing: Sequence[str]) -> pd.Series:
@@ -181,6 +184,7 @@ def _are_percentages(cells: list[str]) -> bool:
 def _masked(column: pd.Series, missing: Sequence[str]) -> pd.Series:
     if not missing:
         return column
+    missing = [missing] if isinstance(missing, str) else missing
     numbers = [as_number(marker, ".") for marker in missing if is_number(marker)]
     if is_numeric_dtype(column):
         marked = np.isin(column.to_numpy(np.float64, na_value=np.nan), np.array(numbers, float))

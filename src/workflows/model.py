@@ -120,7 +120,7 @@ class TableModel(BaseEstimator):
         if not hasattr(estimator, "feature_names_in_"):
             raise ValueError("this model was fitted to an array, so its inputs have no names")
         settings = estimator.get_params()
-        model = cls(clone(estimator), settings.get("classes"), settings.get("miss_cost", 1.0))
+        model = cls(unordered(estimator), settings.get("classes"), settings.get("miss_cost", 1.0))
         spreads = estimator.input_spread_.T.tolist()
         model.inputs_ = [
             Input(n, *s) for n, s in zip(estimator.feature_names_in_, spreads, strict=True)
@@ -197,3 +197,9 @@ class TableModel(BaseEstimator):
 
     def __sklearn_tags__(self) -> Any:
         return self.estimator.__sklearn_tags__()
+
+
+def unordered(estimator: Any) -> Any:
+    """An unfitted copy, less the settings that a `TableModel` gives it."""
+    own, copy = {"classes": None, "miss_cost": 1.0}, clone(estimator)
+    return copy.set_params(**{name: own[name] for name in own.keys() & copy.get_params()})

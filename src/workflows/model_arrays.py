@@ -69,7 +69,7 @@ def checked_arrays(
     if task == "regress" and "region_radius" in arrays:
         stored("region_anchors", _SOME, n_inputs)
         stored("region_whitening", n_inputs, n_inputs)
-        stored("region_radius", low=_TINY)
+        stored("region_radius", low=0)
     _LAYOUTS[kind](stored, task, n_inputs, n_outputs)
     for name in arrays.keys() - stored.checked.keys():
         raise ValueError(f"it has an array {name!r:.40} that does not belong")

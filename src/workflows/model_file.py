@@ -9,19 +9,17 @@ from typing import Any
 
 import msgspec
 import numpy as np
-from sklearn.base import clone
 from sklearn.utils.validation import check_is_fitted
 
 from ..files import PathLike, read_archive, write_archive
-from ..models.decisions import check_decision
 from ..models.forecasting.forecaster import RidgeForecaster
 from ..models.names import input_names
 from ..models.region import Region
 from .forecasting.model import SeriesModel
 from .kinds import KINDS, kind_of, new_estimator
-from .model import TableModel
+from .model import TableModel, unordered
 from .model_arrays import checked_arrays
-from .model_header import Header, Series, Table
+from .model_header import Header, Series, Table, check_order
 from .steps import Steps
 
 FORMAT_VERSION = 1
@@ -118,9 +116,8 @@ def _series_header(model: SeriesModel) -> dict[str, Any]:
 
 
 def _restore(plain: dict[str, Any], arrays: Mapping[str, np.ndarray]) -> Any:
-    header = msgspec.convert(plain, Header)
-    settings = {name: _from_json(value) for name, value in header.settings.items()}
-    estimator = new_estimator(header.kind, header.task, settings)
+    header = msgspec.convert(_from_json(plain), Header)
+    estimator = new_estimator(header.kind, header.task, header.settings)
     n_outputs = len(header.labels or header.targets)
     arrays = checked_arrays(arrays, header.kind, header.task, header.n_features, n_outputs)
     estimator.n_features_in_, estimator.target_names_ = header.n_features, header.targets
@@ -128,7 +125,7 @@ def _restore(plain: dict[str, Any], arrays: Mapping[str, np.ndarray]) -> Any:
         estimator.feature_names_in_ = np.array(header.features, object)
     if labels := header.labels:
         estimator.classes_ = np.array(labels, object if isinstance(labels[0], str) else None)
-        check_decision(estimator.classes_, settings.get("classes"), settings.get("miss_cost", 1))
+        check_order(labels, header.settings.get("classes"), header.settings.get("miss_cost", 1))
     estimator.from_arrays(arrays)
     if header.series:
         return _series_model(header.series, estimator)
@@ -145,7 +142,8 @@ def _table_model(table: Table, estimator: Any) -> TableModel:
         sum_as=table.sum_as,
         withheld=[name for name in table.features if name not in taken],
     )
-    model = TableModel(clone(estimator), table.classes, table.miss_cost, table.missing, steps)
+    cost = table.miss_cost or 1.0
+    model = TableModel(unordered(estimator), table.classes, cost, table.missing, steps)
     model.estimator_, model.inputs_, model.derived_ = estimator, table.inputs, table.derived
     model.columns_, model.targets_, model.held_out_ = columns, table.targets, table.held_out
     return model
@@ -177,4 +175,7 @@ def _as_json(value: Any) -> Any:
 
 
 def _from_json(value: Any) -> Any:
-    return dict(value["pairs"]) if isinstance(value, dict) and list(value) == ["pairs"] else value
+    if not isinstance(value, dict):
+        return value
+    items = value["pairs"] if list(value) == ["pairs"] else value.items()
+    return {key: _from_json(item) for key, item in items}

@@ -21,9 +21,9 @@ Names = Annotated[list[str], Meta(min_length=1)]
 class Table(Struct):
     inputs: Annotated[list[Input], Meta(min_length=1)]
     targets: Names
-    classes: list[Label] | None
-    miss_cost: float
-    missing: list[str]
+    classes: list[Label] | str | None
+    miss_cost: float | None
+    missing: list[str] | str
     held_out: Scores
     derived: list[Input] = []
     sum_as: str | None = None
@@ -41,7 +41,7 @@ class Series(Struct):
     clock: Clock
     inputs: list[Input]
     target: Input
-    missing: list[str]
+    missing: list[str] | str
     margins: list[Annotated[float, Meta(ge=0)]]
     level: Annotated[float, Meta(gt=0, lt=1)]
     trained_until: str | None
@@ -93,7 +93,13 @@ class Header(Struct):
             raise ValueError("the table's targets are not the estimator's")
         _check_distinct(table.targets)
         if self.labels:
-            check_decision(pd.Index(self.labels).to_numpy(), table.classes, table.miss_cost)
+            check_order(self.labels, table.classes, table.miss_cost)
+
+
+def check_order(labels: list[Any], classes: Any, miss_cost: Any) -> None:
+    """0.1.0 kept an order that was given as a pandas array only as its description."""
+    if not (isinstance(classes, str) and "dtype" in classes):
+        check_decision(pd.Index(labels).to_numpy(), classes, miss_cost)
 
 
 def _check_inputs(read: list[Input], derived: list[Input]) -> None:

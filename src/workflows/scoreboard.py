@@ -148,9 +148,9 @@ def _with_spread(metrics: dict[str, Any], name: str) -> str:
     if (metric := metrics.get(name)) is None:
         return ""
     size = abs(metric["mean"])
-    style = f"z.{max(4 - len(str(int(size))), 0)}f"
+    style = f"z.{max(4 - len(str(int(size))), 0)}f" if size < 1e7 else ".2e"
     has_units = "accuracy" not in metrics and name not in ("R²", "NMSE")
-    if size >= 1e7 or (has_units and size < 0.01):
+    if has_units and size < 0.01:
         style = ".2e"
     return " ± ".join(
         format(metric[key], style) for key in ("mean", "sd") if metric[key] is not None

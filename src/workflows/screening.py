@@ -28,7 +28,7 @@ _IDENTIFIER = re.compile(r"(?i:(^|[\W_])id)$|[a-z]I[Dd]$|编号|序号|样[本�
 _NAMELESS = re.compile(r"(column|Unnamed:) \d+$")
 _SERIAL = re.compile(rf"(^|[\W_])(no\.?|row)$|^(index|#)$|^{_NAMELESS.pattern}", re.IGNORECASE)
 _DATE_NAME = re.compile(r"(^|[\W_])date($|[\W_]|time)|timestamp|日期|时间戳", re.IGNORECASE)
-_GAP_MARKERS = (-99, -99.9, -200, -999, -999.9, -9999, -99999, 9999, 99999)
+_GAP_MARKERS = (-99, -99.9, -200, -999, -999.9, -9999, -99999, 9999, 99999, 9.9e37, 9.91e37)
 
 
 def choose_inputs(

@@ -28,6 +28,8 @@ def sphere(x):
     ("objective", "options"),
     [
         (numba.njit("f8(f8[:])")(sphere), {}),
+        (numba.njit("f8(f8[::1])")(sphere), {}),
+        (numba.njit("f8[::1](f8[:, ::1])")(lambda X: ((X - 1) ** 2).sum(1)), {"vectorized": True}),
         (numba.njit("f8(f8[::1], f8)")(lambda x, by: ((x - by) ** 2).sum()), {"args": (1,)}),
         (numba.njit(lambda x, by=1.0: ((x - by) ** 2).sum()), {}),
         (numba.njit(lambda x: int(1e12 * ((x - 1) ** 2).sum())), {}),

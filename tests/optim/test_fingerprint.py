@@ -1,5 +1,7 @@
+import numpy as np
 import pytest
 
+from qevo.models import MARSRegressor
 from qevo.optim.fingerprint import fingerprint
 
 SOURCE = """
@@ -98,3 +100,11 @@ def test_a_package_from_another_environment_counts_by_name_alone(tmp_path, monke
     monkeypatch.syspath_prepend(folder)
     source = "import layered_solver\nf = lambda: layered_solver.TOLERANCE\n"
     assert fingerprint_of(source) == fingerprint_of(source + "layered_solver.TOLERANCE = 2")
+
+
+def test_a_model_counts_by_what_it_learned_and_not_by_its_caches():
+    X = np.arange(40.0)[:, None]
+    model, other = (MARSRegressor().fit(X, abs(X[:, 0] - knot)) for knot in (10, 20))
+    before = fingerprint(model)
+    model._cached_by_a_later_release = 1
+    assert fingerprint(model) == before != fingerprint(other)

@@ -164,3 +164,14 @@ def test_what_could_not_be_loaded_is_not_saved(tmp_path):
 def test_a_table_model_never_drops_its_estimators_order_of_classes():
     with pytest.raises(ValueError, match="give classes and miss_cost to the TableModel"):
         TableModel(ANFISClassifier(**HAZARD)).fit(X, GRADES)
+
+
+@pytest.mark.parametrize(("target", "first"), [("pairs", 1.0), ("y", 1e30)])
+def test_an_odd_name_or_one_huge_value_does_not_lose_the_fit(target, first, tmp_path):
+    x = np.append(first, np.linspace(1.01, 2, 40))
+    data = prepare(pd.DataFrame({"x": x, target: np.sin(np.arange(41))}), target)
+    model = fit_table(data, "forest", {"n_estimators": 3}, repeats=1)
+    qevo.save(model, tmp_path / "m.qevo")
+    loaded = qevo.load(tmp_path / "m.qevo")
+    assert loaded.held_out_ == model.held_out_
+    pd.testing.assert_frame_equal(loaded.assess(data.inputs), model.assess(data.inputs))
