@@ -140,8 +140,8 @@ def move_worst_last(scored: Population, order: Ints, count: int, slack: float) -
 def centroid(mean: Floats, points: Floats, rows: Ints) -> None:
     for j in steps(len(mean)):
         sums = load(points[rows[0]], j)
-        for row in rows[1:]:
-            sums = sums + load(points[row], j)
+        for k in range(1, len(rows)):
+            sums = sums + load(points[np.uint64(rows[k])], j)  # unsigned, so no test for wrapping
         store(mean, j, sums / float(len(rows)))
 
 

@@ -49,7 +49,7 @@ def test_relative_error_and_its_range():
         np.mean(abs(run["predicted brightness"] / run["brightness"] - 1))
         for run in found.evaluations["bp"].runs
     ]
-    name, mean, spread, seconds = found.tables()[1].rows[0]
+    name, mean, spread, seconds = found.report().parts[3].rows[0]
     assert (name, mean, spread) == ("bp", f"{np.mean(each):.2%}", f"{np.ptp(each):.2%}")
     assert float(seconds) > 0
 

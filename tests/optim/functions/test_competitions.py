@@ -21,5 +21,5 @@ def test_seed_zero_is_the_first_bbob_instance():
 
 def test_a_missing_extra_is_named(monkeypatch):
     monkeypatch.setitem(sys.modules, "ioh", None)
-    with pytest.raises(ImportError, match=r"qevo\[bbob\]"):
+    with pytest.raises(ImportError, match="pip install ioh"):
         functions.get("bbob-1")
