@@ -12,9 +12,11 @@ from ..optim.checks import suggestion
 
 Names = str | Iterable[str]
 
+_UNIT = re.compile(r" \(?([^\w\s]+|\S+[/·]\S+|[kMGcmµ]?(m[23²³]?|Pa|g|t|s|h|L|N|W)|°C|mmHg)\)?$")
+
 
 def find_column(table: pd.DataFrame, name: str) -> str:
-    """The column of this name, forgiving case, spacing and full-width characters."""
+    """The column of this name, forgiving case, spacing, underscores and full-width characters."""
     return match_columns(table, [name])[0]
 
 
@@ -40,6 +42,11 @@ def match_columns(table: pd.DataFrame, names: list[str]) -> list[str]:
     for column in columns:
         alike[folded(column)].append(column)
     matches = {n: [c for c in alike[folded(n)] if c == n] or alike[folded(n)] for n in names}
+    joined = table.attrs.get("joined", False)
+    for name in [name for name, found in matches.items() if not found]:
+        free = [column for column in columns if [column] not in matches.values()]
+        found = [column for column in free if plainest(name) in spellings(column, joined)]
+        matches[name] = found if len(found) == 1 else []
     if lost := [name.strip() for name, found in matches.items() if not found]:
         spare = [as_name(column) for column in columns if [column] not in matches.values()]
         if len(lost) == 1:
@@ -55,6 +62,16 @@ def match_columns(table: pd.DataFrame, names: list[str]) -> list[str]:
         if len(found) > 1:
             raise ValueError(f"{len(found)} columns are named {name!r}; give each its own name")
     return [matches[name][0] for name in names]
+
+
+def spellings(column: Any, joined: bool) -> list[str]:
+    """Its name and, if that was `joined` from several rows, its name less the unit under it."""
+    name = as_name(column)
+    return [plainest(name), *[plainest(_UNIT.sub("", name))] * joined]
+
+
+def plainest(name: str) -> str:
+    return folded(name).replace("_", "")
 
 
 def as_name(label: Any) -> str:

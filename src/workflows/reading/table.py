@@ -13,7 +13,7 @@ from ...files import PathLike
 from ...numerics.arrays import Flags
 from ...optim.checks import check_count, check_name
 from ..cells import BLANKS, NO_NUMBER, is_number
-from ..columns import folded
+from ..columns import plainest, spellings
 from .column import Column
 from .decimals import check_thousands, decimal_mark, settle_decimal
 from .footer import other_rows
@@ -132,13 +132,17 @@ def _read(
     used = {j: name for j, name in enumerate(names) if name or (columns[j].is_filled & keep).any()}
     rows = slice(None) if keep.all() else keep
     used = told_apart(used, notes)
-    wanted = set(map(folded, used.values() if numbers is None else numbers))
-    verbatim = {j for j, name in used.items() if folded(name) not in wanted}
+    verbatim = set() if numbers is None else _others(used, numbers, joined=len(heading) > 1)
     typed = _typed(grid, after, {j: columns[j] for j in used}, rows, markers, verbatim)
     index = pd.RangeIndex(after + 1, after + 1 + len(keep), name="row")[rows]
     table = pd.DataFrame({name: typed[j] for j, name in used.items()}, index, copy=False)
-    table.attrs["decimal"] = decimal
+    table.attrs |= {"decimal": decimal, "joined": len(heading) > 1}
     return table
+
+
+def _others(names: dict[int, str], wanted: Iterable[str], joined: bool) -> set[int]:
+    plain = set(map(plainest, wanted))
+    return {j for j, name in names.items() if plain.isdisjoint(spellings(name, joined))}
 
 
 def _check_widths(columns: list[Column], heading: list[Row], keep: Flags, delimiter: str) -> None:

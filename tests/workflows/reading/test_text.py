@@ -11,6 +11,7 @@ from pandas.testing import assert_frame_equal
 
 from qevo import read_table
 from qevo.workflows.cells import NO_NUMBER, as_number
+from qevo.workflows.columns import find_columns
 
 CLEAN = "压力,depth,class\n2.75,1620,大\n0.5,445,None\n-1.25,52,小\n"
 EXPECTED = pd.DataFrame(
@@ -293,3 +294,11 @@ def test_reading_loads_no_compiler_and_no_models(python, tmp_path):
     (tmp_path / "t.csv").write_text("a\n1\n")
     script = "import qevo, sys; qevo.read_table('t.csv'); print(*sys.modules)"
     assert not {"numba", "sklearn", "scipy"} & set(python("-c", script).stdout.split())
+
+
+def test_a_name_is_found_without_its_unit_or_its_underscores(read):
+    table = read("Gas Content,p,p max,y\nm3/t,MPa,MPa,-\n1.50,2,3,4\n", numbers=["gas_content"])
+    assert find_columns(table, "gas_content,p,y") == ["Gas Content m3/t", "p MPa", "y -"]
+    assert table.iloc[0, 0] == 1.5
+    with pytest.raises(ValueError, match="no column 'p'"):
+        find_columns(read("p max,y\n,m\n1,2\n"), "p")
