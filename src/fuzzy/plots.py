@@ -91,8 +91,9 @@ def _paint_classes(axes: Any, mesh: Any, anfis: Any, X: Any, outside: Any) -> li
     labels = anfis.classes_
     decided = decide(anfis.predict_proba(X), labels, anfis.classes, anfis.miss_cost, outside)
     ranks = class_ranks(labels, anfis.classes)
-    if ranks is None:
-        order, colours = np.arange(len(labels)), colormaps["tab20"](np.arange(len(labels)) * 2 % 19)
+    if ranks is None:  # no red, which would mark some class as the dangerous one
+        order = np.arange(len(labels))
+        colours = colormaps["cividis"](np.linspace(0.15, 0.95, len(labels)))
     else:
         order = np.argsort(ranks)
         colours = colormaps["YlOrRd"](np.linspace(0.05, 0.85, len(labels)))[order.argsort()]
