@@ -137,10 +137,7 @@ def prepare(
     if gaps := [f"{name} ({count})" for name, count in inputs.isna().sum().items() if count]:
         notes.append(f"gaps get the training median, and their rows are flagged: {', '.join(gaps)}")
     steps, inputs = steps.with_sources(inputs, table)
-    if "NA" not in missing:  # which is how the user says that such values are real
-        for _, column in (*inputs.items(), *targets.items()):
-            if is_numeric_dtype(column):
-                screening.check_for_gap_markers(column)
+    screening.check_for_gap_markers(missing, inputs, targets)
     data = Dataset(
         inputs, targets, task, order, notes, missing, groups, steps, steps.side_columns(table)
     )

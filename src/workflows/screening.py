@@ -1,6 +1,7 @@
 """Which columns are fit to be inputs."""
 
 import re
+from collections.abc import Sequence
 from contextlib import suppress
 
 import numpy as np
@@ -108,8 +109,17 @@ def check_for_strays(column: pd.Series) -> None:
         raise ValueError(f"{error}; {fix}, or pass --missing or --drop") from None
 
 
-def check_for_gap_markers(column: pd.Series) -> None:
+def check_for_gap_markers(missing: Sequence[str], *tables: pd.DataFrame) -> None:
     """Refuse a value such as −999 that stands far from the rest, until the user says what it is."""
+    if "NA" in missing:  # which is how the user says that such values are real
+        return
+    for table in tables:
+        for _, column in table.items():
+            if is_numeric_dtype(column):
+                _check_for_gap_marker(column)
+
+
+def _check_for_gap_marker(column: pd.Series) -> None:
     values = as_numbers(column)
     for marker in set(_GAP_MARKERS) & {np.fmin.reduce(values), np.fmax.reduce(values)}:
         if not ((values / marker > 0.25) & (values != marker)).any():

@@ -187,11 +187,8 @@ def _columns(
     inputs = screening.choose_inputs(
         table.loc[targets.index], targets, features, drop, False, notes
     )
-    columns = [column for _, column in (*inputs.items(), *targets.items())]
-    if not table.attrs.get("missing"):
-        for column in filter(pd.api.types.is_numeric_dtype, columns):
-            screening.check_for_gap_markers(column)
-    return [Input.learn(column) for column in columns]
+    screening.check_for_gap_markers(table.attrs.get("missing", []), inputs, targets)
+    return [Input.learn(column) for _, column in (*inputs.items(), *targets.items())]
 
 
 def _margins(errors: Floats, level: float) -> list[float]:
