@@ -64,6 +64,11 @@ def replacing(path: PathLike) -> Iterator[BinaryIO]:
     raise refusal
 
 
+def write_whole(content: bytes, path: PathLike) -> None:
+    with replacing(path) as file:
+        file.write(content)
+
+
 def _replace(draft: Path, final: Path) -> bool:
     """Windows refuses while any program has either file open."""
     if final.exists() and not os.access(final, os.W_OK):

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from charset_normalizer import from_bytes
 
-from ..files import PathLike, check_ordinary, replacing
+from ..files import PathLike, check_ordinary, write_whole
 from ..numerics.jit import Floats
 from .explanation import as_anfis
 from .inference import GAUSSIAN
@@ -43,8 +43,7 @@ def write_fis(model: Any, path: PathLike) -> None:
                 "fit it with scaling='standard' (--set scaling=standard)"
             )
     text = "\n".join(_lines(system, Path(path).stem)) + "\n"
-    with replacing(path) as file:
-        file.write(text.encode())
+    write_whole(text.encode(), path)
 
 
 def _lines(system: SugenoSystem, name: str) -> Iterator[str]:

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
-from ..files import PathLike, replacing
+from ..files import PathLike, write_whole
 from .table import Table
 from .text import printable
 
@@ -86,9 +86,7 @@ class Report:
 
     def save(self, path: PathLike) -> None:
         """One HTML file that holds its own styles and figures, and runs no script."""
-        page = self.to_html().encode()
-        with replacing(path) as file:
-            file.write(page)
+        write_whole(self.to_html().encode(), path)
 
 
 def warnings_among(notes: Iterable[str]) -> list[str]:

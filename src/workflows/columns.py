@@ -43,12 +43,16 @@ def match_columns(table: pd.DataFrame, names: list[str]) -> list[str]:
         alike[folded(column)].append(column)
     matches = {n: [c for c in alike[folded(n)] if c == n] or alike[folded(n)] for n in names}
     joined = table.attrs.get("joined", False)
+    taken = {found[0] for found in matches.values() if len(found) == 1}
+    spelt = [(column, spellings(column, joined)) for column in columns if column not in taken]
     for name in [name for name, found in matches.items() if not found]:
-        free = [column for column in columns if [column] not in matches.values()]
-        found = [column for column in free if plainest(name) in spellings(column, joined)]
-        matches[name] = found if len(found) == 1 else []
+        plain = plainest(name)
+        found = [column for column, ways in spelt if plain in ways and column not in taken]
+        if len(found) == 1:
+            matches[name] = found
+            taken.add(found[0])
     if lost := [name.strip() for name, found in matches.items() if not found]:
-        spare = [as_name(column) for column in columns if [column] not in matches.values()]
+        spare = [as_name(column) for column in columns if column not in taken]
         if len(lost) == 1:
             hint = suggestion(lost[0], spare) if spare else "add it"
             raise ValueError(f"the table has no column {lost[0]!r}; {hint}")

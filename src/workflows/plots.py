@@ -12,8 +12,8 @@ from matplotlib.ticker import MaxNLocator
 from ..reporting.figures import COLOURS, GREY, INK, drawing, panels
 from ..reporting.report import Plot
 from ..reporting.text import shortened, wrapped
+from .cells import label_text
 from .describing import cell_text
-from .inputs import label_text
 from .model import TableModel
 from .scoreboard import losses, main_metric
 from .scores import Scores

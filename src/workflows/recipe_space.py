@@ -11,8 +11,8 @@ from scipy.optimize import brentq
 
 from ..numerics.arrays import Floats
 from ..optim.checks import check_name, check_number
-from .cells import as_number
-from .inputs import Input, label_text
+from .cells import as_number, label_text
+from .inputs import Input
 from .model import TableModel
 
 Limits = Mapping[str, tuple[float, float]]

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .inputs import label_text
+from .cells import label_text
 
 Scores = dict[str, Any]
 

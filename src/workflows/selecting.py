@@ -8,8 +8,9 @@ from sklearn.base import clone
 
 from .. import models
 from ..models.decisions import class_ranks
+from .cells import label_text
 from .columns import find_column
-from .inputs import as_labels, as_numbers, label_text
+from .inputs import as_labels, as_numbers
 
 if TYPE_CHECKING:
     from ..models import GreyMICSelector

@@ -6,7 +6,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from ...files import PathLike, as_cell, replacing
+from ...files import PathLike, as_cell, write_whole
 from ...reporting.figures import as_pdf, house_style
 from ...reporting.outputs import write_each
 from ...reporting.report import Block, Downloads, Plot, Report
@@ -52,18 +52,13 @@ def save(study: Study, folder: PathLike) -> None:
     ]
     page = Report(study.title, tables.description(study), [lambda: blocks])
     writers: dict[Path | None, Any] = {
-        folder / name: partial(_write, content) for name, content in exports.items()
+        folder / name: partial(write_whole, content) for name, content in exports.items()
     }
     try:
         write_each(writers | {folder / "report.html": page.save})
     except OSError as error:
         vars(error)["qevo_result"] = study
         raise
-
-
-def _write(content: bytes, path: Path) -> None:
-    with replacing(path) as file:
-        file.write(content)
 
 
 def _as_csv(rows: tables.Rows) -> bytes:
