@@ -106,14 +106,16 @@ def read_fis(path: PathLike, encoding: str | None = None) -> SugenoSystem:
     try:
         if Path(path).stat().st_size > MAX_BYTES:
             raise ValueError(f"it is larger than the limit of {MAX_BYTES >> 20} MB")
-        encodings = [encoding] if encoding else _ENCODINGS
-        text = from_bytes(Path(path).read_bytes(), threshold=1e9, cp_isolation=encodings).best()
-        if text is None:
+        content = Path(path).read_bytes()
+        text: object
+        if encoding:
+            text = content.decode(encoding).removeprefix("\ufeff")
+        elif (text := from_bytes(content, threshold=1e9, cp_isolation=_ENCODINGS).best()) is None:
             raise ValueError("it is not Unicode or GBK text; name another with encoding=")
         return _parse(*_sections(str(text)))
     except KeyError as error:
         raise ValueError(f"cannot import {path}: it has no {error.args[0]}") from None
-    except ValueError as error:
+    except (ValueError, LookupError) as error:  # the second is an unknown encoding
         raise ValueError(f"cannot import {path}: {error!s:.300}") from None
 
 

@@ -141,6 +141,7 @@ def test_a_file_as_matlab_saves_it_on_windows(tmp_path, encoding, names):
     (tmp_path / "theirs.fis").write_bytes(text.replace("\n", " \r\n").encode(encoding))
     (tmp_path / "clean.fis").write_text(TIPPER)
     theirs = read_fis(tmp_path / "theirs.fis", encoding if encoding == "cp1252" else None)
+    assert read_fis(tmp_path / "theirs.fis", encoding).inputs == theirs.inputs
     clean = read_fis(tmp_path / "clean.fis")
     assert (theirs.inputs, theirs.predict([[2, 7]])) == (names, clean.predict([[2, 7]]))
 
