@@ -153,7 +153,8 @@ def plot_recipe(recipe: Mapping[str, Any], ranges: Mapping[str, tuple[float, flo
             where = (recipe[name] - low) / (high - low)
             axes.plot([0, 1], [place, place], color="#dde2e7", lw=5, solid_capstyle="butt")
             axes.plot(where, place, "o", color=COLOURS[0])
-            axes.text(where, place - 0.2, cell_text(recipe[name], 4), color=COLOURS[0], ha="center")
+            amount = cell_text(recipe[name] if where > 1e-6 else low, 4)  # not 9e-12 for none
+            axes.text(where, place - 0.2, amount, color=COLOURS[0], ha="center")
             axes.text(-0.025, place, f"{low:.5g}", ha="right", va="center", color="#59636e")
             axes.text(1.025, place, f"{high:.5g}", va="center", color="#59636e")
         axes.set_yticks(range(len(ranges)), [shortened(name, 40) for name in ranges])
