@@ -214,9 +214,10 @@ def _steps_to(horizon: int) -> Ints:
 
 
 def _check_spacing(times: pd.DatetimeIndex, empty: np.ndarray) -> None:
-    """Time may leap only after an empty row, which stands for an outage."""
+    """Time may leap as a calendar does, or after an empty row, which stands for an outage."""
     steps = np.diff(times.asi8)
-    if (steps <= 0).any() or len(np.unique(steps[~empty[:-1]])) > 1:
+    is_even = times.freq is not None or len(np.unique(steps[~empty[:-1]])) <= 1
+    if (steps <= 0).any() or not is_even:
         raise ValueError(
             "the rows' times must rise in even steps: sort them and call asfreq(), "
             "or leave that to qevo.workflows.forecast_table"

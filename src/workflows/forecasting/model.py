@@ -15,7 +15,9 @@ from ..columns import folded, match_columns
 from ..inputs import Input, column_of
 from ..scores import Scores
 from ..writing import beside
+from .coverage import coverage_note
 from .scores import LAST_VALUE, RIDGE, score_forecasts
+from .stamps import find_time_columns
 from .timeline import Clock, Timeline
 
 
@@ -78,10 +80,9 @@ class SeriesModel:
         origin = np.flatnonzero(read.notna().any(axis=1)).max(initial=0)
         if np.isnan(found[origin]).any():
             raise ValueError(f"no next values: {self._why_broken(read[: origin + 1])}")
-        times = self.clock.after(read.index[origin], self.estimator_.steps_)
         low, high = self._interval(found[origin])
         columns = {self.target.name: found[origin], "low": low, "high": high}
-        return pd.DataFrame(columns, times.rename(read.index.name))
+        return pd.DataFrame(columns, series.timeline.after(origin, self.estimator_.steps_))
 
     def predict_table(self, table: pd.DataFrame) -> tuple[pd.DataFrame, Scores, list[str]]:
         """The table with each row's assessment; scores on the rows that are new; and notes."""
@@ -103,7 +104,25 @@ class SeriesModel:
         name = str(getattr(self.estimator_, "variant", RIDGE))
         forecasts = {name: found, LAST_VALUE: last_value(y, steps)}
         scores = score_forecasts(forecasts, truth, steps, self.target.name, "the new rows")
+        if scores and self.margins:
+            scores["intervals"] = self._coverage(found, truth)
+            notes.append(coverage_note(scores["intervals"], self._calibration_rows))
         return beside(table, assessed), scores, notes
+
+    def _coverage(self, found: Floats, truth: Floats) -> Scores:
+        low, high = self._interval(found)
+        return {
+            "level": self.level,
+            "ahead": self.estimator_.steps_.tolist(),
+            "held": ((low <= truth) & (truth <= high)).sum(axis=0).tolist(),
+            "targets": (~np.isnan(found + truth)).sum(axis=0).tolist(),
+        }
+
+    @property
+    def _calibration_rows(self) -> float:
+        return min(
+            (one["rows"] for one in self.held_out_.get("models", {}).values()), default=np.inf
+        )
 
     @property
     def _sees_past(self) -> bool:
@@ -150,7 +169,7 @@ class SeriesModel:
             return f"a forecast reads {window} steps, and the table has {len(read)}"
         filled = read.ffill(limit=limit) if (limit := self.estimator_.channels_.max_gap) else read
         names = ", ".join(read.columns[filled[-window:].isna().any()])
-        return f"the last {window} steps hold a long gap in {names}; see --drop and --window"
+        return f"the last {window} steps hold a long gap in {names}; drop it, or shorten the window"
 
     @classmethod
     def around(cls, estimator: Any, table: pd.DataFrame) -> Self:
@@ -164,6 +183,8 @@ class SeriesModel:
 
 def with_time_as_column(table: pd.DataFrame) -> pd.DataFrame:
     table = table.rename(columns=str)
-    if isinstance(table.index, pd.DatetimeIndex):
-        return table.reset_index(names=table.index.name or "time")
+    if table.index.nlevels == 1 and table.index.dtype.kind in "MO":
+        stamps = table.index.to_frame(index=False, name=table.index.name or "time")
+        if find_time_columns(stamps) and stamps.columns[0] not in table:
+            return table.reset_index(names=stamps.columns[0])
     return table if table.index.is_unique else table.reset_index(drop=True)

@@ -2,39 +2,52 @@
 
 import re
 from collections.abc import Callable
+from functools import cache
 
 import numpy as np
 import pandas as pd
-from pandas.api.types import is_datetime64_any_dtype, is_numeric_dtype
+from pandas.api.types import is_datetime64_any_dtype, is_float_dtype, is_numeric_dtype
 
 from ..columns import folded
 from ..inputs import as_labels, as_numbers
+from .date_parts import find_parts, join_parts
+from .partial_dates import CLOCK_ALONE, MONTH_ALONE, NO_DAY, NO_YEAR, Partial, kind_of
 
 _DATE = (
     r"\d{1,4}[-/.年](?!00)\d{1,2}[-/.月]\d{1,4}日?|(?:19|20)\d\d[01]\d[0-3]\d"
-    r"|\d{1,2}[- ][A-Za-z]{3,9}[- ]\d{2,4}|[A-Za-z]{3,9} \d{1,2},? \d{4}"
+    r"|\d{1,2}[- ][A-Za-z]{3,9}[- ]\d{2,4}(?![\d:])|[A-Za-z]{3,9} \d{1,2},? \d{4}"
 )
-_STAMP = re.compile(rf"({_DATE})[T ,_]*(.*?) ?(Z|UTC|[+-]\d\d:?\d\d)?")
+_WEEKDAY = r"(?:(?:Mon|Tue|Wed|Thu|Fri|Sat|Sun)[a-z]*,? )?"
+_STAMP = re.compile(rf"{_WEEKDAY}({_DATE})[T ,_]*(.*?) ?(Z|UTC|[+-]\d\d:?\d\d)?")
 _CLOCK = re.compile(
     r"([上下]午)? ?(\d\d?)(?:[:.时点]?(\d\d)(?:[:.分]?(\d\d(?:[.,]\d+)?))?)?[时点分秒]? ?([AP]M)?",
     re.IGNORECASE,
 )
 _DAY_AND_MONTH = r"^(\d\d?)[-/.](\d\d?)[-/.]"
 _TIME_NAMES = re.compile(r"(date_?)?time(_?stamp)?(\(\w+\))?|date|时间|时间戳|日期")
+_PERIOD_NAMES = re.compile(r"year|month|week|day|年份?|年?月|月份")
 _HOUR_NAMES = re.compile(r"time|hour|hr|时间|时刻|小时")
+_FEWEST_PARTIAL = 8  # different values: a few such as 3/4 or 08:00 are sizes or shifts
+
+NO_CLOCK = 'pass --time none (time="none" in Python) if the rows are even steps, oldest first'
 
 
 def find_time_columns(table: pd.DataFrame) -> list[str]:
-    """A column of dates, with one of clock times if they hold none; or a count named "time"."""
-    samples = {name: as_labels(column.dropna().iloc[:200]) for name, column in table.items()}
+    """A column of dates, with one of clock times if they hold none; or the columns of a date's
+    parts; or a count named "time". Last comes any text named so, which `read_times` will refuse."""
+    samples = {name: _labels(column.dropna().iloc[:200]) for name, column in table.items()}
 
     def first(test: Callable[[str, str], object], skip: str = "") -> list[str]:
         shares = {n: [bool(test(n, c)) for c in cells] for n, cells in samples.items() if n != skip}
         return [name for name, hits in shares.items() if sum(hits) > len(hits) / 2][:1]
 
+    texts = {name for name, column in table.items() if not is_numeric_dtype(column)}
+    named = {name for name in table if _TIME_NAMES.fullmatch(folded(name))}
+    trusted = texts | named | {name for name in table if _PERIOD_NAMES.fullmatch(folded(name))}
+    varied = cache(lambda name: table[name].nunique() >= _FEWEST_PARTIAL)
+
     def stamp(name: str, cell: str) -> re.Match[str] | None:
-        trusted = not is_numeric_dtype(table[name]) or _TIME_NAMES.fullmatch(folded(name))
-        return _STAMP.fullmatch(cell) if trusted else None
+        return _STAMP.fullmatch(cell) if name in trusted else None
 
     def has_clock(name: str, cell: str) -> object:
         return (found := stamp(name, cell)) and found[2].strip("0:")
@@ -43,60 +56,140 @@ def find_time_columns(table: pd.DataFrame) -> list[str]:
         plainly = ":" in cell or cell.count(".") == 2
         return _CLOCK.fullmatch(cell) and (plainly or _HOUR_NAMES.fullmatch(folded(name)))
 
-    if whole := first(has_clock):
-        return whole
-    if dates := first(stamp):
-        return dates + first(is_clock, skip=dates[0])
-    return [name for name, column in table.items() if _counts_time(column)][:1]
+    def with_clock(dates: list[str]) -> list[str]:
+        if not dates or any(":" in cell for cell in samples[dates[0]] if not stamp(dates[0], cell)):
+            return dates
+        fractions = [name for name in named if name != dates[0] and _is_day_fraction(table[name])]
+        return dates + (fractions[:1] or first(is_clock, skip=dates[0]))
+
+    def partly(kind: Partial) -> list[str]:
+        return first(lambda name, cell: name in trusted and kind.complete(cell) and varied(name))
+
+    return (
+        first(has_clock)
+        or with_clock(first(stamp))
+        or find_parts(table)
+        or with_clock(partly(NO_YEAR))
+        or partly(NO_DAY)
+        or [name for name, column in table.items() if _counts_time(column)][:1]
+        or partly(MONTH_ALONE)
+        or partly(CLOCK_ALONE)
+        or [name for name in table if name in named & texts and varied(name)][:1]
+    )
 
 
 def _counts_time(column: pd.Series) -> bool:
     """A "time" that goes up and down is a process variable, such as a residence time."""
-    if not (is_numeric_dtype(column) and _TIME_NAMES.fullmatch(folded(column.name))):
+    name = folded(column.name)
+    if not is_numeric_dtype(column):
+        return False
+    if not (_TIME_NAMES.fullmatch(name) or (_PERIOD_NAMES.fullmatch(name) and column.is_unique)):
         return False
     moves = np.sign(column.dropna().diff())
     return bool(abs(moves.sum()) > 0.9 * moves.abs().sum())
 
 
-def read_times(columns: pd.DataFrame, day_first: bool | None) -> tuple[pd.Series, bool | None]:
+def _is_day_fraction(column: pd.Series) -> bool:
+    """As a spreadsheet holds a time of day."""
+    known = column.dropna()
+    return is_float_dtype(known) and known.between(0, 1).all() and (known % 1 > 0).any()
+
+
+def _labels(column: pd.Series) -> np.ndarray:
+    """Cells as text. A duration is spelt as a clock's time, so one day is 24:00:00."""
+    if column.dtype.kind != "m":
+        return as_labels(column)
+    seconds = column.dt.total_seconds().fillna(0).round().astype(int)
+    return np.array([f"{s // 3600}:{s // 60 % 60:02}:{s % 60:02}" for s in seconds], object)
+
+
+def read_times(
+    columns: pd.DataFrame, day_first: bool | None, local: bool = False
+) -> tuple[pd.Series, bool | None]:
     """Each row's time, or its plain number; and whether the dates put the day first.
 
-    Times with an offset come back in UTC. `day_first` settles dates that could be read either way.
+    Times with an offset come back in UTC or, if `local`, as the clocks there showed them. Those
+    with no year come back as a count, which is named by its unit. `day_first` settles dates that
+    could be read either way.
     """
-    lead = columns.iloc[:, 0]
+    lead, name = columns.iloc[:, 0].rename("time"), columns.columns[0]
     if columns.shape[1] == 1 and is_datetime64_any_dtype(lead):
-        return lead if lead.dt.tz is None else lead.dt.tz_convert("UTC"), day_first
-    text = pd.Series(as_labels(lead), lead.index, object)
-    if columns.shape[1] == 1 and is_numeric_dtype(lead) and not _STAMP.fullmatch(text.max()):
-        return pd.Series(as_numbers(lead), lead.index), day_first
-    text = text[columns.notna().all(axis=1)]
-    if columns.shape[1] > 1:  # a workbook gives a date the time 00:00:00
-        clocks = as_labels(columns.iloc[:, 1].loc[text.index])
-        text = text.str.removesuffix(" 00:00:00") + " " + clocks
+        zoned = lead.dt.tz is not None and not local
+        return lead.dt.tz_convert("UTC") if zoned else lead.dt.tz_localize(None), day_first
+    written = _as_text(columns.dropna())
+    if columns.shape[1] == 1 and is_numeric_dtype(lead):
+        is_date = _STAMP.fullmatch(written.max()) or all(map(NO_DAY.complete, written))
+        if not is_date:
+            return pd.Series(as_numbers(lead), lead.index, name="time"), day_first
 
+    is_whole = sum(bool(_STAMP.fullmatch(cell)) for cell in written[:200]) > len(written[:200]) / 2
+    kind = None if is_whole else kind_of(written)
+    text = written.map(lambda cell: kind.complete(cell) or "") if kind else written
     parts = np.empty((3, len(text)), object)
     for i, cell in enumerate(text.to_numpy()):
         if found := _STAMP.fullmatch(cell):
             parts[0, i], parts[1, i], parts[2, i] = found.groups("")
     dates, clocks, zones = parts
-    _check_read(pd.Series(dates, text.index, object), text, lead.name)
-    seconds = _each_distinct(clocks, _seconds) - _each_distinct(zones, _offset)
+    _check_read(pd.Series(dates, text.index, object), written, name)
+    seconds = _each_distinct(clocks, _seconds)
+    if zoned := any(zones) and not local:
+        seconds -= _each_distinct(zones, _offset)
     clock = pd.Series(pd.to_timedelta(seconds, "s"), text.index)
     readings = {first: _days(dates, first) + clock for first in _orders(dates, day_first)}
     # The wrong order turns the step from one day to the next into a month.
     jumps = {first: times.sort_values().diff().max() for first, times in readings.items()}
     best = min(jumps, key=jumps.__getitem__)
-    times = readings[best]
+    times = readings[best].rename("time")
     if len(set(jumps.values())) < len(jumps):  # one day's rows must not settle later tables' order
         best = None
-    _check_read(times, text, lead.name)
-    return (times.dt.tz_localize("UTC") if any(zones) else times).reindex(lead.index), best
+    _check_read(times, written, name)
+    times = _midnights_last(times)
+    if kind and kind.count:
+        times = kind.count(times)
+        if not (times.is_monotonic_increasing or times.is_monotonic_decreasing):
+            raise ValueError(
+                f"column {name!r} has {kind.lack}, and its rows are not in order, so they cannot "
+                f"be sorted; write whole dates, or {NO_CLOCK}"
+            )
+    elif zoned:
+        times = times.dt.tz_localize("UTC")
+    return times.reindex(lead.index), best
+
+
+def _as_text(columns: pd.DataFrame) -> pd.Series:
+    """Each row's time in one piece."""
+    if columns.shape[1] > 1 and len(parts := find_parts(columns)) == columns.shape[1]:
+        return join_parts(columns[parts])
+    if columns.shape[1] > 2:
+        raise ValueError(
+            "the time is one column, a date and then a time, or columns named year, month and day"
+        )
+    text = pd.Series(as_labels(columns.iloc[:, 0]), columns.index, object)
+    if columns.shape[1] == 1:
+        return text
+    clocks = columns.iloc[:, 1]
+    if _is_day_fraction(clocks):
+        clocks = pd.to_timedelta(clocks, "D")
+    return text.str.removesuffix(" 00:00:00") + " " + _labels(clocks)  # as a workbook gives a date
+
+
+def _midnights_last(times: pd.Series) -> pd.Series:
+    """Excel shows 24:00 as 00:00, on the day that it ends. The rows' order tells which is meant."""
+    moved = times.mask(times == times.dt.normalize(), times + pd.Timedelta(days=1))
+
+    def reversals(times: pd.Series) -> int:
+        moves = times.diff()
+        return min((moves > pd.Timedelta(0)).sum(), (moves < pd.Timedelta(0)).sum())
+
+    return moved if reversals(moved) < reversals(times) / 2 else times
 
 
 def _check_read(found: pd.Series, text: pd.Series, name: object) -> None:
     if found.isna().any():
         row = found.isna().idxmax()
-        raise ValueError(f"row {row}, column {name!r}: {text[row]!r} is not a time; see --time")
+        raise ValueError(
+            f"row {row}, column {name!r}: {text[row]!r} is not a time; correct it, or {NO_CLOCK}"
+        )
 
 
 def _each_distinct(cells: np.ndarray, read: Callable[[str], float]) -> np.ndarray:

@@ -107,7 +107,7 @@ def forecast_table(
     check_number("level", level, 0.5, 0.999)
     shared = {"random_state": seed, "progress": progress, **(settings or {})}
     if "variant" in shared:
-        raise ValueError("variant has an option of its own: --variants")
+        raise ValueError("variant has an option of its own: --variants (variants= in Python)")
     models = {
         name: new_estimator("lstm", "forecast", shared | {"variant": name})
         for name in _variant_names(variants)
@@ -140,7 +140,7 @@ def forecast_table(
     scores = score_forecasts(forecasts, truth, steps, goal.name, "the last 30%")
     if not scores:
         raise ValueError(
-            "the last 30% has no measured target after an unbroken window; see --window"
+            "the last 30% has no measured target after an unbroken window; try a shorter one"
         )
     margins = _margins(np.abs(forecasts[first.variant] - truth), level)
     at_horizon = pd.DataFrame({name: found[:, -1] for name, found in forecasts.items()}, y.index)

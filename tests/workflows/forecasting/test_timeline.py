@@ -102,7 +102,8 @@ def test_an_outage_of_years_takes_little_memory():
         ([*TIMES.astype(str)[:9], "2024-02-31 10:00"], "row 9, column 't': '2024-02-31"),
         (["13/01/2024 10:00", "01/14/2024 10:00"], "some dates put the day first"),
         (TIMES.strftime("%F"), "95 of 100 rows repeat a time"),
-        (pd.date_range("2020", periods=30, freq="MS"), "over a week"),
+        ([f"2020-{m}-{d}" for m in range(1, 13) for d in (1, 11, 21)], "neither even steps nor"),
+        ([f"7月{day}日" for day in (1, 2, 3, 9, 4, 5, 6, 7, 8)], "column 't' has no year"),
     ],
 )
 def test_times_that_cannot_be_trusted_are_named(stamps, message):
