@@ -21,6 +21,8 @@ def reading(
     decimal: flags.Decimal = None,
     encoding: flags.Encoding = None,
     missing: flags.Missing = None,
+    text_as_gap: flags.TextAsGap = False,
+    transpose: flags.Transpose = False,
 ) -> None:
     """How a table's file is read."""
 

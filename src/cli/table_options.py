@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 
     from ..workflows.dataset import Dataset
 
-TableFile = Annotated[Path, Argument(metavar="TABLE", help="A CSV, TSV or Excel file.")]
+TableFile = Annotated[Path, Argument(metavar="TABLE", help="A CSV, TSV, Excel or ARFF file.")]
 ModelFile = Annotated[Path, Argument(metavar="MODEL", help="A saved model.")]
 
 Target = Annotated[list[str], Option(help="The column, or columns, to predict.", metavar="COLUMN")]
@@ -48,15 +48,22 @@ Header = Annotated[
 Decimal = Annotated[str | None, Option(help="The decimal mark.", metavar=".|,")]
 Encoding = Annotated[str | None, Option(help="A text file's encoding.", metavar="NAME")]
 Missing = Annotated[list[str] | None, Option(help="A cell that marks a gap.", metavar="VALUE")]
+TextAsGap = Annotated[bool, Option("--text-as-gap", help="Among numbers, any other cell is a gap.")]
+Transpose = Annotated[
+    bool, Option("--transpose", help="The table lies on its side, with names in its first column.")
+]
 
 
 def table_from(context: Context, path: Path, numbers: list[str] | None = None) -> "DataFrame":
     """Read a table as the command's reading flags say."""
     from ..workflows.reading.table import read_table
 
-    flags = {name: context.params[name] for name in ("sheet", "header", "decimal", "encoding")}
+    names = "sheet", "header", "decimal", "encoding", "text_as_gap", "transpose"
+    flags = {name: context.params[name] for name in names}
     flags |= {"missing": context.params["missing"] or (), "numbers": numbers}
-    return read_table(path, **flags, row_numbers=True)
+    table = read_table(path, **flags, row_numbers=True)
+    tell(context, *table.attrs["notes"])  # now, as they may explain a later error
+    return table
 
 
 def dataset_from(context: Context, path: Path) -> "Dataset":

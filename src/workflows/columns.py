@@ -12,6 +12,8 @@ from ..optim.checks import suggestion
 
 Names = str | Iterable[str]
 
+TRANSPOSE = "pass --transpose (transpose=True to read_table)"
+
 _UNIT = re.compile(r" \(?([^\w\s]+|\S+[/·]\S+|[kMGcmµ]?(m[23²³]?|Pa|g|t|s|h|L|N|W)|°C|mmHg)\)?$")
 
 
@@ -52,6 +54,7 @@ def match_columns(table: pd.DataFrame, names: list[str]) -> list[str]:
             matches[name] = found
             taken.add(found[0])
     if lost := [name.strip() for name, found in matches.items() if not found]:
+        _check_upright(table, lost[0])
         spare = [as_name(column) for column in columns if column not in taken]
         if len(lost) == 1:
             hint = suggestion(lost[0], spare) if spare else "add it"
@@ -66,6 +69,14 @@ def match_columns(table: pd.DataFrame, names: list[str]) -> list[str]:
         if len(found) > 1:
             raise ValueError(f"{len(found)} columns are named {name!r}; give each its own name")
     return [matches[name][0] for name in names]
+
+
+def _check_upright(table: pd.DataFrame, lost: str) -> None:
+    if plainest(lost) in map(plainest, table.iloc[:1000, :2].to_numpy().flat):
+        raise ValueError(
+            f"the table has no column {lost!r}, but a row starts with that name; if the table "
+            f"lies on its side, {TRANSPOSE}"
+        )
 
 
 def spellings(column: Any, joined: bool) -> list[str]:

@@ -106,7 +106,10 @@ def check_for_strays(column: pd.Series) -> None:
     try:
         as_numbers(column)
     except ValueError as error:
-        raise ValueError(f"{error}; {fix}, or pass --missing or --drop") from None
+        raise ValueError(
+            f"{error}; {fix}, or pass --missing, --text-as-gap or --drop (in Python: missing=, "
+            "text_as_gap= or drop=)"
+        ) from None
 
 
 def check_for_gap_markers(missing: Sequence[str], *tables: pd.DataFrame) -> None:

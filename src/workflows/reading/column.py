@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from ...numerics.arrays import Flags, Floats, Ints
-from ..cells import BLANKS, are_codes, as_number, as_seen, is_number, label_text
+from ..cells import BLANKS, NO_NUMBER, are_codes, as_number, as_seen, is_number, label_text
 
 _SAMPLE = 200
 
@@ -96,6 +96,26 @@ class Column:
         """As a code of 16 digits would. This also finds cells such as "inf"."""
         ends = (f.reduce(self.converted, initial=0) for f in (np.fmin, np.fmax))
         return any(abs(float(end)) >= 1e15 for end in ends)
+
+
+def without_text(cells: pd.Series, decimal: str, markers: list[str], notes: list[str]) -> pd.Series:
+    """If the cells are mostly numbers or percentages, with a gap for each of the others."""
+    if pd.api.types.is_numeric_dtype(cells):
+        return cells
+    texts = [cell for cell in cells.dropna().unique() if cell not in NO_NUMBER]
+    is_text = cells.isin(
+        [cell for cell in texts if as_number(cell.rstrip("%％ "), decimal) is None]
+    )
+    if not 0 < is_text.sum() <= cells.isin(texts).sum() / 2:
+        return cells
+    row = is_text.idxmax()
+    example = f"such as {cells[row]!r} in row {row}"
+    notes.append(f"took {is_text.sum()} cell(s) of {cells.name!r} as gaps, {example}")
+    cells = cells.mask(is_text)
+    column = Column(cells.to_numpy(object, na_value=""), NO_NUMBER)
+    column.decimal = decimal
+    numbers = column.as_numbers(slice(None), markers)
+    return cells if numbers is None else pd.Series(numbers, cells.index)
 
 
 def _distinct(cells: np.ndarray) -> tuple[Ints, list[str]]:

@@ -1,4 +1,4 @@
-"""Rows under the header that are no data: totals, notes, and the header again."""
+"""Rows under the header that are no data: totals, notes, titles, and the header again."""
 
 import re
 
@@ -7,6 +7,7 @@ import numpy as np
 from ...numerics.arrays import Flags, Ints
 from .column import Column
 from .grid import Row
+from .layout import column_numbers, section_titles
 from .totals import find_totals
 
 _REMARK = re.compile(
@@ -22,22 +23,31 @@ def other_rows(
     numeric = [column for column in columns if _is_mostly_numbers(column)]
     skipped = np.zeros(len(filled), bool)
     skipped[_repeated_heading(columns, heading)] = True
+    rows = np.flatnonzero(filled)
+    starts = rows[np.append(bool(heading), skipped[rows[:-1]])[: len(rows)] & ~skipped[rows]]
+    numbering, like_numbering = column_numbers(columns, filled & ~skipped, starts)
+    skipped[numbering] = True
     skipped[_notes(columns, numeric, np.flatnonzero(filled & ~skipped))] = True
-    totals, doubtful = find_totals(columns, numeric, filled & ~skipped)
+    titles, like_titles = section_titles(columns, filled & ~skipped)
+    skipped[titles] = True
+    totals, like_totals = find_totals(columns, numeric, filled & ~skipped)
     skipped[totals] = True
-    if skipped.any():
-        listed = _listed(np.flatnonzero(skipped) + first)
-        notes.append(f"skipped row(s) {listed}: totals, notes or repeats of the header")
-    if doubtful:
-        notes.append(
-            f"WARNING: kept row(s) {_listed(np.add(doubtful, first))} as data: named like a total, "
-            "but not borne out by the rows above"
-        )
+    rest = np.setdiff1d(np.flatnonzero(skipped), [*numbering, *titles]).tolist()
+    found = {
+        "skipped row(s) {}: totals, notes or repeats of the header": rest,
+        "skipped row(s) {}: the columns' numbers": numbering,
+        "skipped row(s) {}: section titles. If the section matters, give it a column": titles,
+        "WARNING: kept row(s) {} as data: named like a total, but the rows above do not "
+        "confirm it": like_totals,
+        "WARNING: kept row(s) {} as data; delete any that only numbers the columns": like_numbering,
+        "WARNING: kept row(s) {}, with one label, as data; delete any section title": like_titles,
+    }
+    notes += [text.format(_listed(np.add(own, first))) for text, own in found.items() if own]
     return skipped
 
 
 def _listed(numbers: Ints) -> str:
-    return ", ".join(map(str, numbers[:8])) + ", …" * (len(numbers) > 8)
+    return ", ".join([*map(str, numbers[:8]), "…"][: len(numbers)])
 
 
 def _is_mostly_numbers(column: Column) -> bool:

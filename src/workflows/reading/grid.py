@@ -5,6 +5,8 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
+from ..cells import as_seen, label_text
+
 
 class Row(NamedTuple):
     number: int
@@ -31,3 +33,34 @@ class Grid(Protocol):
 
     def spelt(self, after: int, columns: Sequence[int], decimal: str) -> list[np.ndarray]:
         """Some of those columns again, with no cell as a number."""
+
+    def transposed(self) -> "Grid":
+        """With rows for columns."""
+
+
+class CellGrid:
+    """Cells that are all in memory, as numbers or anything else."""
+
+    tied_rows = frozenset[int]()
+
+    def __init__(self, cells: np.ndarray, delimiter: str = "") -> None:
+        self.cells, self.delimiter = cells, delimiter
+
+    def rows(self) -> Iterator[Row]:
+        for number, cells in enumerate(self.cells, 1):
+            yield Row(number, [as_seen(label_text(cell)) for cell in cells])
+
+    def columns(
+        self, after: int, sample: list[tuple[str, ...]], decimal: str | None, gaps: frozenset[str]
+    ) -> list[np.ndarray]:
+        return list(self.cells[after:].T)
+
+    def spelt(self, after: int, columns: Sequence[int], decimal: str) -> list[np.ndarray]:
+        def spell(cell: object) -> object:
+            return label_text(cell).replace(".", decimal) if type(cell) in (float, int) else cell
+
+        return [np.frompyfunc(spell, 1, 1)(self.cells[after:, j]) for j in columns]
+
+    def transposed(self) -> "CellGrid":
+        """Without the rows of one cell, which are titles and notes."""
+        return CellGrid(self.cells[(self.cells != "").sum(axis=1) > 1].T, self.delimiter)

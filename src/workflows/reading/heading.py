@@ -8,6 +8,7 @@ from itertools import chain
 import numpy as np
 
 from ..cells import is_number
+from ..columns import TRANSPOSE
 from .grid import Row
 
 _READING = re.compile(r"(?!1$)[<>≤≥~]?\s*[+-]?\d+([.,]\d+)?\s*[^\d/⁰¹²³⁴-⁹]*")  # no unit: 1/s, 10³
@@ -67,7 +68,8 @@ def find_heading(
         number = top[wide[0]].number
         raise ValueError(
             f"row {number} holds numbers where names should be. If it is the header, pass "
-            f"--header {number}; if there is none, --header 0"
+            f"--header {number}; if there is none, --header 0 (header= in Python). If the table "
+            f"lies on its side, {TRANSPOSE}"
         )
 
     def goes_on(i: int) -> bool:
@@ -75,6 +77,12 @@ def find_heading(
         above, cells = top[i - 1].cells, top[i].cells
         if all(map(_RULE.fullmatch, cells)):
             return len(top) > i + 1
+        if (
+            filled[i] == 1 < filled[i - 1]
+            and words[i] in words[i + 1 : -1]
+            and 1 in filled[i + 1 :]
+        ):
+            return False  # the first of several section titles
         all_named = len({above[j] for j in words[i - 1] & numeric}) == len(numeric)
         read = (_READING.fullmatch(cells[j]) for j in numeric if j < len(cells))
         return not (is_data(i) or (all_named and not is_set_apart(i - 1) and any(read)))

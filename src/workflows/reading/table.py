@@ -14,12 +14,13 @@ from ...numerics.arrays import Flags
 from ...optim.checks import check_count, check_name
 from ..cells import BLANKS, NO_NUMBER, is_number
 from ..columns import plainest, spellings
-from .column import Column
+from . import arff, layout
+from .column import Column, without_text
 from .decimals import check_thousands, decimal_mark, settle_decimal
 from .footer import other_rows
 from .grid import Grid, Row
 from .heading import column_names, find_heading, first_rows, told_apart
-from .text import TextGrid
+from .text import TextGrid, as_utf_8
 from .workbook import SIGNATURES, SheetGrid
 
 MAX_BYTES = 2**30
@@ -33,10 +34,12 @@ def read_table(
     decimal: str | None = None,
     encoding: str | None = None,
     missing: Sequence[str | float] = (),
+    text_as_gap: bool = False,
+    transpose: bool = False,
     numbers: Iterable[str] | None = None,
     row_numbers: bool = False,
 ) -> pd.DataFrame:
-    """Read a CSV, TSV or Excel file as people save them. docs/tables.md gives the rules.
+    """Read a CSV, TSV, Excel or ARFF file as people save them. docs/tables.md gives the rules.
 
     Columns of numbers come back as numbers and all others as text. `attrs["notes"]` lists anything
     that was skipped or chosen on the way.
@@ -53,6 +56,10 @@ def read_table(
         For text that is not UTF-8, UTF-16, GBK or Western European.
     missing
         Further cells that mark a gap, such as -200.
+    text_as_gap
+        In a column that is mostly numbers, any cell that is no number is a gap.
+    transpose
+        The table lies on its side: its first column holds the names.
     numbers
         The only columns that must come back as numbers. Any other is kept as it is written, so that
         a name such as 1.10, 12E3 or NA survives.
@@ -70,23 +77,35 @@ def read_table(
     markers = [str(marker) for marker in np.array(missing, object, ndmin=1)]
     notes: list[str] = []
     try:
-        grid = _open(Path(path), sheet, encoding, notes)
-        table = _read(grid, header, decimal, markers, numbers, notes)
+        content, nominal = _content(Path(path)), list[int]()
+        grid: Grid
+        if content.startswith(SIGNATURES):
+            grid = SheetGrid(content, sheet, notes)
+        elif arff.SIGNATURE.match(content):
+            grid, nominal = arff.read_arff(as_utf_8(content, encoding, notes).decode("utf-8-sig"))
+            header, decimal, transpose = 1, ".", False
+        else:
+            grid = TextGrid(Path(path), content, encoding, notes)
+        del content  # a large text is parsed from its file
+        if transpose:
+            grid = grid.transposed()
+            notes.append("transposed the table, so a row's number is that of a column in the file")
+        table = _read(grid, header, decimal, markers, text_as_gap, numbers, notes)
     except ValueError as error:
         raise ValueError(f"cannot read {path}: {error}") from None
+    coded = table.iloc[:, nominal].select_dtypes("number") if nominal else ()
+    for name in coded:
+        table[name] = table[name].astype("category")
     if not row_numbers:
         table.index = pd.RangeIndex(len(table))
     table.attrs |= {"notes": notes, "missing": markers}
     return table
 
 
-def _open(path: Path, sheet: str | None, encoding: str | None, notes: list[str]) -> Grid:
+def _content(path: Path) -> bytes:
     if path.stat().st_size > MAX_BYTES:
         raise ValueError(f"it is larger than the limit of {MAX_BYTES >> 30} GB")
-    content = path.read_bytes()
-    if content.startswith(SIGNATURES):
-        return SheetGrid(content, sheet, notes)
-    return TextGrid(path, content, encoding, notes)
+    return path.read_bytes()
 
 
 def _read(
@@ -94,12 +113,14 @@ def _read(
     header: int | None,
     decimal: str | None,
     markers: list[str],
+    text_as_gap: bool,
     numbers: Iterable[str] | None,
     notes: list[str],
 ) -> pd.DataFrame:
     gaps = NO_NUMBER.union(marker for marker in markers if not is_number(marker))
     top = first_rows(grid.rows(), header)
     heading = find_heading(top, header, gaps, grid.tied_rows)
+    layout.check_header(heading, grid.delimiter)
     after = heading[-1].number if heading else 0
     if len(heading) > 1:
         notes.append(f"joined rows {heading[0].number} to {after} into the columns' names")
@@ -125,6 +146,8 @@ def _read(
     keep &= ~other_rows(columns, heading, keep, notes, after + 1)
     if not keep.any():
         raise ValueError("it has no rows of data")
+    layout.check_one_table(columns, keep, after + 1)
+    layout.check_not_pasted(columns, keep)
     if heading and grid.delimiter:
         _check_widths(columns, heading, keep, grid.delimiter)
     if not told:
@@ -136,6 +159,9 @@ def _read(
     typed = _typed(grid, after, {j: columns[j] for j in used}, rows, markers, verbatim)
     index = pd.RangeIndex(after + 1, after + 1 + len(keep), name="row")[rows]
     table = pd.DataFrame({name: typed[j] for j, name in used.items()}, index, copy=False)
+    if text_as_gap:
+        for name in (name for j, name in used.items() if j not in verbatim):
+            table[name] = without_text(table[name], decimal, markers, notes)
     table.attrs |= {"decimal": decimal, "joined": len(heading) > 1}
     return table
 

@@ -8,7 +8,7 @@ import warnings
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
-from itertools import islice
+from itertools import islice, zip_longest
 from pathlib import Path
 from typing import Any, TextIO
 
@@ -18,7 +18,7 @@ from charset_normalizer import from_bytes
 
 from ...numerics.arrays import Flags
 from ..cells import as_number, as_seen, is_number
-from .grid import Row
+from .grid import CellGrid, Row
 
 MAX_CELLS = 200_000_000
 MAX_COLUMNS = 100_000
@@ -29,7 +29,10 @@ _MARKUP = re.compile(r"\s*(<(\?xml|!doctype|html|table|meta|style|head)|MIME-Ver
 _QUOTED = re.compile(rf'"(?<![^{_DELIMITERS} \n]")(?:[^"]|"")*+"')
 _TAB_PADDED = re.compile(r"\t?[^\t]*+(?:(?:\t(?=[,;])|(?<=[,;])\t)[^\t]*+)+\t?")
 _BINARY = re.compile(r"[\x01-\x08]")
-_NO_TEXT = "it is not a workbook, or text in a known encoding; name one with --encoding"
+_NO_TEXT = (
+    "it is not a workbook, or text in a known encoding; name one with --encoding (encoding= in "
+    "Python)"
+)
 _NO_MARK = "\x01"  # as the decimal mark, it leaves every number with a point or comma as text
 
 
@@ -37,7 +40,7 @@ class TextGrid:
     tied_rows = frozenset[int]()
 
     def __init__(self, path: Path, content: bytes, encoding: str | None, notes: list[str]) -> None:
-        text = _as_utf_8(content, encoding, notes)
+        text = as_utf_8(content, encoding, notes)
         top = b"\n".join(text[:1_000_000].split(b"\n", 500)[:500]).decode("utf-8-sig", "ignore")
         if _BINARY.search(top[:10_000]):
             raise ValueError(_NO_TEXT)
@@ -65,11 +68,7 @@ class TextGrid:
         self._plain = plain
 
         def parse(width: int) -> list[np.ndarray]:
-            if width > MAX_COLUMNS or width * self._height > MAX_CELLS:
-                raise ValueError(
-                    f"its {self._height:,} lines of {width:,} cells pass the limit of "
-                    f"{MAX_CELLS:,} cells or {MAX_COLUMNS:,} columns"
-                )
+            _check_size(self._height, width)
             self._width = width
             return self._parse(
                 after,
@@ -93,6 +92,18 @@ class TextGrid:
         types = dict.fromkeys(range(self._width), "S1") | dict.fromkeys(columns, object)
         found = self._parse(after, dtype=types, na_filter=False)
         return [found[j] for j in columns]
+
+    def transposed(self) -> CellGrid:
+        self._check_quotes()
+        rows = [row.cells for row in self.rows() if sum(map(bool, row.cells)) > 1]
+        _check_size(max(map(len, rows), default=0), len(rows))
+        if self.delimiter == " " and len({sum(map(bool, cells)) for cells in rows}) > 1:
+            raise ValueError(
+                "its rows differ in length, and spaces do not show which cells are empty; write NA "
+                "in each gap, and no space within a name"
+            )
+        columns = list(zip_longest(*rows, fillvalue=""))
+        return CellGrid(np.array(columns, object, ndmin=2), self.delimiter)
 
     def written_rows(self, after: int) -> Flags:
         """Which rows under row `after` have anything in the columns where NA became a gap."""
@@ -174,7 +185,15 @@ class TextGrid:
                 )
 
 
-def _as_utf_8(content: bytes, encoding: str | None, notes: list[str]) -> bytes:
+def _check_size(height: int, width: int) -> None:
+    if width > MAX_COLUMNS or width * height > MAX_CELLS:
+        raise ValueError(
+            f"its {height:,} lines of {width:,} cells pass the limit of {MAX_CELLS:,} cells or "
+            f"{MAX_COLUMNS:,} columns"
+        )
+
+
+def as_utf_8(content: bytes, encoding: str | None, notes: list[str]) -> bytes:
     """The very same bytes, if they need no change."""
     if encoding:
         content = content.decode(encoding).encode()

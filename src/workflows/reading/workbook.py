@@ -2,9 +2,10 @@
 
 import io
 import zipfile
-from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from datetime import date, datetime, time, timedelta
 from itertools import chain
+from xml.etree.ElementTree import ParseError
 
 import numpy as np
 from python_calamine import (
@@ -17,8 +18,9 @@ from python_calamine import (
 )
 
 from ...optim.checks import check_name
-from ..cells import as_seen, is_number, label_text
-from .grid import Row
+from ..cells import is_number
+from .formulas import uncalculated_formulas
+from .grid import CellGrid
 
 SIGNATURES = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 MAX_UNPACKED_BYTES = 2**30
@@ -30,14 +32,13 @@ _TOO_WIDE = (
 )
 
 
-class SheetGrid:
-    delimiter = ""
-
+class SheetGrid(CellGrid):
     def __init__(self, content: bytes, name: str | None, notes: list[str]) -> None:
         try:
-            _check_unpacked_size(content)
+            archive = _open_archive(content) if content.startswith(b"PK") else None
             sheet = _choose(CalamineWorkbook.from_filelike(io.BytesIO(content)), name, notes)
-        except (CalamineError, zipfile.BadZipFile) as error:
+            formulas = uncalculated_formulas(archive, sheet.name) if archive else []
+        except (CalamineError, zipfile.BadZipFile, ParseError) as error:
             if str(error).startswith("Cell limit"):
                 raise ValueError(f"a sheet's rows and columns {_TOO_WIDE}") from None
             raise ValueError(
@@ -47,38 +48,63 @@ class SheetGrid:
         height, width = np.add(sheet.end or (-1, -1), 1).tolist()
         if height * width > MAX_CELLS:
             raise ValueError(f"the {height:,} rows of {width:,} columns {_TOO_WIDE}")
-        self._cells = np.array(sheet.to_python(skip_empty_area=False), object, ndmin=2)
+        super().__init__(np.array(sheet.to_python(skip_empty_area=False), object, ndmin=2))
+        if formulas:
+            self._blank(formulas, notes)
+        for column in self.cells.T:
+            _spell_times(column)
         self._merged = []
         with suppress(MergedCellsNotSupported):
             self._merged = sheet.merged_cell_ranges
         spans = (range(top + 2, min(bottom, 200) + 2) for (top, _), (bottom, _) in self._merged)
         self.tied_rows = frozenset(chain.from_iterable(spans))
 
-    def rows(self) -> Iterator[Row]:
-        for number, cells in enumerate(self._cells, 1):
-            yield Row(number, [as_seen(label_text(cell)) for cell in cells])
-
     def columns(
         self, after: int, sample: list[tuple[str, ...]], decimal: str | None, gaps: frozenset[str]
     ) -> list[np.ndarray]:
         for (top, left), (bottom, _) in self._merged:
-            block = self._cells[top : bottom + 1]
+            block = self.cells[top : bottom + 1]
             if top >= after and len(block) > 1 and left < block.shape[1]:
                 block[(block != "").any(axis=1), left] = block[0, left]
-        return list(self._cells[after:].T)
+        return super().columns(after, sample, decimal, gaps)
 
-    def spelt(self, after: int, columns: Sequence[int], decimal: str) -> list[np.ndarray]:
-        def spell(cell: object) -> object:
-            return label_text(cell).replace(".", decimal) if type(cell) in (float, int) else cell
+    def transposed(self) -> CellGrid:
+        for (top, left), (_, right) in self._merged:
+            row = self.cells[top : top + 1]
+            if (row[:, :left] != "").any():  # it follows a name, so it is no title
+                row[:, left : right + 1] = row[:, left : left + 1]
+        return super().transposed()
 
-        return [np.frompyfunc(spell, 1, 1)(self._cells[after:, j]) for j in columns]
+    def _blank(self, formulas: list[str], notes: list[str]) -> None:
+        from xlsxwriter.utility import xl_cell_to_rowcol
+
+        for place in formulas:
+            corners = [xl_cell_to_rowcol(cell) for cell in place.split(":")]
+            (top, left), (bottom, right) = corners[0], corners[-1]
+            self.cells[top : bottom + 1, left : right + 1] = ""
+        notes.append(
+            f"WARNING: took {len(formulas)} formula(s) as gaps, from {formulas[0]} on, as they "
+            "were never calculated; open the workbook in Excel and save it"
+        )
 
 
-def _check_unpacked_size(content: bytes) -> None:
-    if content.startswith(b"PK"):
-        parts = zipfile.ZipFile(io.BytesIO(content)).infolist()
-        if sum(part.file_size for part in parts) > MAX_UNPACKED_BYTES:
-            raise ValueError(f"it unpacks to more than the limit of {MAX_UNPACKED_BYTES >> 30} GB")
+def _spell_times(column: np.ndarray) -> None:
+    """A time of 24:00 or more comes as a duration, or as a date just after the calendar's start."""
+    if {time, timedelta}.isdisjoint(map(type, column[:200])):
+        return
+    for row, cell in enumerate(column):
+        if isinstance(cell, date) and cell.year == 1900:
+            cell = datetime.fromisoformat(str(cell)) - datetime(1899, 12, 31)
+        if isinstance(cell, timedelta) and cell.days > 0:
+            hours, rest = divmod(cell, timedelta(hours=1))
+            column[row] = f"{hours}{str(rest).removeprefix('0')}"
+
+
+def _open_archive(content: bytes) -> zipfile.ZipFile:
+    archive = zipfile.ZipFile(io.BytesIO(content))
+    if sum(part.file_size for part in archive.infolist()) > MAX_UNPACKED_BYTES:
+        raise ValueError(f"it unpacks to more than the limit of {MAX_UNPACKED_BYTES >> 30} GB")
+    return archive
 
 
 def _choose(workbook: CalamineWorkbook, name: str | None, notes: list[str]) -> CalamineSheet:

@@ -2,7 +2,9 @@ import datetime
 import zipfile
 
 import openpyxl
+import pandas as pd
 import pytest
+import xlsxwriter
 from pandas.testing import assert_frame_equal
 
 from qevo import read_table
@@ -118,3 +120,33 @@ def test_a_header_of_group_name_and_unit(book):
 def test_a_form_that_is_mostly_spare_rows(book):
     rows = [["Gas"], ["id", "p", "y"], ["S0", 1.5, 2], *([f"S{i}"] for i in range(1, 30))]
     assert read_table(book(rows)).iloc[0].to_dict() == {"id": "S0", "p": 1.5, "y": 2}
+
+
+@pytest.mark.parametrize("engine", ["xlsxwriter", "openpyxl"])
+def test_a_formula_that_was_never_calculated_is_a_gap(tmp_path, engine):
+    with pd.ExcelWriter(tmp_path / "t.xlsx", engine=engine) as writer:
+        pd.DataFrame().to_excel(writer, sheet_name="cover")
+        pd.DataFrame({"a": [1, 0, 3], "b": ["=A2*2", 0, "=A4*2"]}).to_excel(writer, index=False)
+    table = read_table(tmp_path / "t.xlsx")
+    assert table.fillna(-1).to_dict("list") == {"a": [1, 0, 3], "b": [-1, 0, -1]}
+    assert "took 2 formula(s) as gaps, from B2 on" in table.attrs["notes"][-1]
+
+
+def test_results_that_a_program_supplied_are_read(tmp_path):
+    with xlsxwriter.Workbook(tmp_path / "t.xlsx") as made:
+        sheet = made.add_worksheet()
+        sheet.write_row("A1", ["a", "b", "c"]), sheet.write_column("A2", [0, 3])
+        sheet.write_formula("B2", "=A2*2", value=0), sheet.write_formula("B3", "=A3*2", value=6)
+        sheet.write_array_formula("C2:C3", "{=A2:A3*2}")
+    table = read_table(tmp_path / "t.xlsx").fillna(-1)
+    assert table.to_dict("list") == {"a": [0, 3], "b": [0, 6], "c": [-1, -1]}
+
+
+@pytest.mark.parametrize("style", ["[h]:mm:ss", "hh:mm"])
+def test_the_end_of_a_day_is_24_00(book, style):
+    def as_times(sheet):
+        for cell in sheet["A"][1:]:
+            cell.number_format = style
+
+    table = read_table(book([["time", "y"], [0.5, 1], [1, 2], [1.0625, 3]], as_times))
+    assert table["time"].tolist() == ["12:00:00", "24:00:00", "25:30:00"]
