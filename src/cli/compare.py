@@ -15,6 +15,7 @@ _MODELS = (
     "By default all of untuned-anfis, plain-anfis, rqga-anfis, qpso-anfis, irqga-paper-anfis, "
     "irqga-anfis, anfis, svr, bp, mars, forest and tree."
 )
+_SETTINGS = "A parameter, such as forest.n_estimators=50; a bare name is for the paper's models."
 
 
 @taking(results, columns, training, selection, reading)
@@ -28,7 +29,8 @@ def compare(
     ] = None,
     test: Annotated[Path | None, Option(help="Score on this table in every run.")] = None,
     test_size: Annotated[
-        float | None, Option(help="Hold out the same rows in every run: this many, or this share.")
+        float | None,
+        Option(help="Hold out the same rows in every run: this many, or this share."),
     ] = None,
     out: Annotated[
         Path | None, Option(help="Save each row's predictions, as .csv or .xlsx.")
@@ -37,7 +39,9 @@ def compare(
     max_evals: options.MaxEvals = None,
     ranges: step_options.Ranges = None,
     miss_cost: flags.MissCost = None,
-    settings: flags.Settings = None,
+    settings: Annotated[
+        list[str] | None, Option("--set", help=_SETTINGS, metavar="[MODEL.]NAME=VALUE")
+    ] = None,
     seed: options.Seed = 0,
     workers: options.Workers = 1,
 ) -> None:

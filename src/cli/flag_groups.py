@@ -40,8 +40,9 @@ def columns(
 
 def training(
     group: flags.Group = None,
+    time: flags.Time = None,
     average_repeats: flags.AverageRepeats = False,
-    outlier_sigma: flags.OutlierSigma = 3.0,
+    outlier_sigma: flags.OutlierSigma = None,
     stratify: step_options.Stratify = None,
     reduce: step_options.Reduce = None,
     cluster_on: step_options.ClusterOn = None,

@@ -30,10 +30,7 @@ def forecast(
     soft_sensor: Annotated[
         bool, Option("--soft-sensor", help="Never read the target's past.")
     ] = False,
-    time: Annotated[
-        str | None,
-        Option(help="The timestamps, found by default; or none.", metavar="COLUMN[,COLUMN]"),
-    ] = None,
+    time: flags.Time = None,
     level: Annotated[float, Option(help="The intervals' coverage.")] = 0.9,
     compare_widths: Annotated[
         bool, Option("--compare-widths", help="Compare the five widths of gap filling.")

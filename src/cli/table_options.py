@@ -27,11 +27,19 @@ Group = Annotated[
     str | None,
     Option(help="Rows with one value here stay on one side of a split.", metavar="COLUMN"),
 ]
+Time = Annotated[
+    str | None,
+    Option(
+        help="What puts the rows in time order; found by default. `rows` is oldest first.",
+        metavar="COLUMN|rows|none",
+    ),
+]
 AverageRepeats = Annotated[
     bool, Option("--average-repeats", help="Merge rows with identical inputs into their mean.")
 ]
 OutlierSigma = Annotated[
-    float, Option(help="Drop a reading this many deviations from its repeats; 0 keeps all.")
+    float | None,
+    Option(help="Drop a reading this many deviations from its repeats; 3 if they are averaged."),
 ]
 MissCost = Annotated[
     float | None, Option(help="The cost of naming too safe a class; other mistakes cost 1.")
@@ -73,7 +81,7 @@ def dataset_from(context: Context, path: Path) -> "Dataset":
     flags = {k: v for k in ("features", "drop", "task", "classes") if (v := context.params[k])}
     flags |= {
         k: context.params[k]
-        for k in ("group", "average_repeats", "outlier_sigma")
+        for k in ("group", "time", "average_repeats", "outlier_sigma")
         if k in context.params
     }
     data = prepare(

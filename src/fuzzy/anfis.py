@@ -11,7 +11,7 @@ from sklearn.utils.class_weight import compute_class_weight
 from ..models.base import Classifier, MultiRegressor, classes_in
 from ..models.decisions import check_decision, fit_logit_map, fit_sharpness, require_order, softmax
 from ..models.scaling import Scaler
-from ..models.weights import weighted_rows
+from ..models.weights import timed_rows
 from ..numerics.jit import Flags, Floats
 from .estimator import ANFIS
 
@@ -23,10 +23,12 @@ class ANFISRegressor(MultiRegressor, ANFIS):
     `qevo.fuzzy.ANFIS` lists the parameters.
     """
 
-    def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
-        X, Y, weights = weighted_rows(*self._examples(X, y), sample_weight)
+    def fit(
+        self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None, times: Any = None
+    ) -> Self:
+        X, Y, weights, times = timed_rows(*self._examples(X, y), sample_weight, times)
         scaler = Scaler.standard(np.unique(Y, axis=0) if Y.shape[1] > 1 else np.unique(Y)[:, None])
-        self._train(X, scaler.transform(Y), weights)
+        self._train(X, scaler.transform(Y), weights, times)
         self.system_ = self.system_.for_outputs(np.diag(scaler.scale), scaler.offset)
         self._survey(X)
         return self
@@ -61,24 +63,26 @@ class ANFISClassifier(Classifier, ANFIS):
     miss_cost: float = 1.0
     class_weight: Mapping[Any, float] | Literal["balanced"] | None = None
 
-    def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
-        X, y, weights = weighted_rows(*self._examples(X, y), sample_weight)
+    def fit(
+        self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None, times: Any = None
+    ) -> Self:
+        X, y, weights, times = timed_rows(*self._examples(X, y), sample_weight, times)
         self.classes_ = classes_in(y)
         codes = self.classes_.searchsorted(y)
         ranks = check_decision(self.classes_, self.classes, self.miss_cost)
         if self.class_weight is not None:
             options = {"classes": self.classes_, "y": y, "sample_weight": weights}
             factors = compute_class_weight(self.class_weight, **options)[codes]
-            X, codes, weights = weighted_rows(X, codes, weights * factors)
+            X, codes, weights, times = timed_rows(X, codes, weights * factors, times)
 
         if self.training in ("paper", "hybrid"):
             self.levels_ = require_order(ranks, "one rounded output").astype(np.float64)
-            rows, outputs = self._train(X, self.levels_[codes, None], weights)
+            rows, outputs = self._train(X, self.levels_[codes, None], weights, times)
             truth = 1.0 * (self.levels_ == rows.Y)
             self.sharpness_ = fit_sharpness(self._scores(outputs), truth, rows.weights)
         else:
             self.levels_, self.sharpness_ = np.empty(0), 1.0
-            rows, outputs = self._train(X, np.eye(len(self.classes_))[codes], weights)
+            rows, outputs = self._train(X, np.eye(len(self.classes_))[codes], weights, times)
             self.system_ = self.system_.for_outputs(*fit_logit_map(outputs, rows.Y, rows.weights))
         self._survey(X)
         return self

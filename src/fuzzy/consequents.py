@@ -29,9 +29,12 @@ class Rows(NamedTuple):
     Y: Floats
     weights: Floats
     """They average 1 over the whole table."""
+    times: Ints | None = None
+    """Ranks from the earliest, if the rows are a history."""
 
     def take(self, rows: Ints | slice) -> Self:
-        return type(self)(self.Z[rows], self.Y[rows], self.weights[rows])
+        times = None if self.times is None else self.times[rows]
+        return type(self)(self.Z[rows], self.Y[rows], self.weights[rows], times)
 
     def sample(self, most: int, rng: np.random.Generator) -> Self:
         """At most this many rows, in their order."""
@@ -41,8 +44,8 @@ class Rows(NamedTuple):
 
     def merge_repeats(self) -> Self:
         """Rows with the same inputs as one, of their mean outputs and summed weight; sorted."""
-        Z, Y, totals, _ = Examples.merged(self.Z, self.Y, self.weights, None, average=True)
-        return type(self)(Z, Y, totals / totals.mean())
+        rows = Examples.merged(self.Z, self.Y, self.weights, None, average=True, times=self.times)
+        return type(self)(rows.X, rows.Y, rows.weights / rows.weights.mean(), rows.times)
 
     def chunks(self) -> Iterator[Self]:
         return (self.take(slice(start, start + _CHUNK)) for start in range(0, len(self.Z), _CHUNK))

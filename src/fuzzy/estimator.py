@@ -13,7 +13,7 @@ from ..models.base import Estimator
 from ..models.names import input_names
 from ..models.scaling import Scaler
 from ..models.seeding import one_thread, seed_of
-from ..numerics.jit import Floats
+from ..numerics.jit import Floats, Ints
 from ..optim.checks import check_count, check_name, check_number
 from ..optim.optimizer import Optimizer
 from ..optim.registry import get_optimizer
@@ -33,6 +33,9 @@ _CHOICES: dict[str, list[str]] = {
 @dataclass(kw_only=True, eq=False, repr=False)
 class ANFIS(Estimator):
     """An adaptive neuro-fuzzy inference system. docs/anfis.md explains each choice.
+
+    If `fit` is given `times`, a date or number for each row, then the error on later rows takes
+    the place of each leave-one-out error below.
 
     Parameters
     ----------
@@ -133,9 +136,11 @@ class ANFIS(Estimator):
         outputs, distances = self.system_.outputs_and_distances(self._scaled(rows))
         return outputs, np.maximum(super()._remoteness(rows), distances / self.radius_)
 
-    def _train(self, X: Floats, Y: Floats, weights: Floats) -> tuple[Rows, Floats]:
+    def _train(
+        self, X: Floats, Y: Floats, weights: Floats, times: Ints | None
+    ) -> tuple[Rows, Floats]:
         """Fit the system. Returns some rows, and outputs for them that were not fitted to them."""
-        settings, rows = self._settings(), Rows(X, Y, weights / weights.mean())
+        settings, rows = self._settings(), Rows(X, Y, weights / weights.mean(), times)
         if settings.training == "regularized":
             rows = rows.merge_repeats()  # or a row left out would be predicted from its twin
         with one_thread():

@@ -1,11 +1,13 @@
 """What the default training searches: how wide the rules are, and how far they may differ.
 
-These few numbers are scored by leave-one-out error. Searching every premise on that score would
-overfit it, so single premises move only later, and only if held-out rows show that it helps.
+These few numbers are scored by leave-one-out error or, in a history, on later rows. Searching
+every premise on that score would overfit it, so single premises move only later, and only if
+held-out rows show that it helps.
 """
 
 import itertools
 import math
+from typing import Any
 
 import numpy as np
 
@@ -15,6 +17,7 @@ from ..numerics.blocked import in_blocks
 from ..numerics.jit import Floats, allocating_kernel, fitness_kernel
 from .consequents import Rows, leave_one_out, uniform_penalties
 from .system import Premises
+from .validation import folds_of, forward_error
 
 # Positions in a candidate, which holds logs. Each input's relevance comes after these five.
 WIDTH, RIDGE, RULE_SLOPES, SHARED_SLOPES, BELL_SLOPE, RELEVANCE = range(6)
@@ -23,6 +26,7 @@ _CAUTION = 0.3
 _RELEVANCE_REACH = 1.5
 _FIRST_WIDTHS, _FIRST_RIDGES = (1.0, 2.0), (1e-6, 1e-3, 0.03, 0.3, 3.0)
 _PRIOR_DEVIATIONS = 4.0  # in a reach
+_INDEPENDENT_ROWS = 200  # the most that a history's rows count for, against the prior
 
 
 @allocating_kernel
@@ -87,22 +91,42 @@ def population_loo(
     return errors
 
 
+def _population_forward(
+    candidates: Floats,
+    premises: Premises,
+    rows: Rows,
+    n_terms: int,
+    class_scores: bool,
+    prior: Floats,
+) -> Floats:
+    """As `population_loo`, but on later rows: a row left out is predicted from its neighbours."""
+    errors = np.empty(len(candidates))
+    for c, x in enumerate(candidates):
+        smoothed, penalties = apply_smoothness(x, premises, n_terms)
+        errors[c] = forward_error(smoothed, rows, penalties, class_scores)
+    surprise = (candidates - prior[0]) ** 2 @ prior[1] / min(rows.weights.sum(), _INDEPENDENT_ROWS)
+    return errors + surprise / 2 if class_scores else errors * np.exp(surprise)
+
+
 def smoothness_problem(
     premises: Premises, rows: Rows, n_terms: int, class_scores: bool
 ) -> tuple[TrainingProblem, float]:
     """The search around the best of a few coarse settings, and that setting's error."""
     uniform_penalties(len(premises), n_terms, 0.0)  # refuses what is too large
     truth = in_blocks(soften(rows.Y), len(rows.Y))[0] if class_scores else np.empty((0, 0))
-    args = (*rows.for_kernels(), *premises.for_kernels(), n_terms, truth)
+    loss: Any = population_loo
+    args: tuple[Any, ...] = (*rows.for_kernels(), *premises.for_kernels(), n_terms, truth)
+    if folds_of(rows):
+        loss, args = _population_forward, (premises, rows, n_terms, class_scores)
     reach = np.array([*_REACH, *[_RELEVANCE_REACH] * rows.Z.shape[1]])
     precision = (_PRIOR_DEVIATIONS / reach) ** 2
     reach[BELL_SLOPE] *= premises.bell
     coarse = np.zeros((len(_FIRST_WIDTHS) * len(_FIRST_RIDGES), len(reach)))
     coarse[:, [WIDTH, RIDGE]] = np.log(list(itertools.product(_FIRST_WIDTHS, _FIRST_RIDGES)))
-    errors = population_loo(coarse, *args, np.zeros((2, len(reach))))
+    errors = loss(coarse, *args, np.zeros((2, len(reach))))
     x0 = coarse[errors.argmin()]
     bounds, prior = np.column_stack([x0 - reach, x0 + reach]), np.array([x0, precision])
-    return TrainingProblem(population_loo, (*args, prior), bounds, x0), float(errors.min())
+    return TrainingProblem(loss, (*args, prior), bounds, x0), float(errors.min())
 
 
 def apply_smoothness(x: Floats, premises: Premises, n_terms: int) -> tuple[Premises, Floats]:

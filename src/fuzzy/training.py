@@ -16,11 +16,12 @@ from ..numerics.jit import Floats
 from ..optim.checks import check_count
 from ..optim.result import Result
 from . import extraction
-from .consequents import Ridge, Rows, left_out_outputs, uniform_penalties
+from .consequents import Ridge, Rows, uniform_penalties
 from .gradient import Projected, descend, descent, hybrid_learning
 from .inference import population_mse
 from .smoothness import apply_smoothness, smoothness_problem
 from .system import Premises, SugenoSystem
+from .validation import unseen_outputs
 
 PAPER_EVALS = 820  # a population of 20, and 40 generations after the first
 _DEFAULT_EVALS = (50, 300)
@@ -62,7 +63,7 @@ class Trial(NamedTuple):
     membership: str
     scaling: str
     error: float
-    """Leave-one-out MSE, in standard units for a regression; or the regularised search's score."""
+    """MSE on unseen rows, in standard units for a regression; or the regularised search's score."""
 
 
 class Trained(NamedTuple):
@@ -99,7 +100,7 @@ def train(raw: Rows, settings: Settings) -> Trained:
         affordable = _WORK * len(sample.Z) / (min(sizes) ** 2 * max(sizes))
         x, search = _search(problem, settings, int(np.clip(affordable, *_DEFAULT_EVALS)))
         premises, penalties = apply_smoothness(x, premises, n_terms)
-    unseen, steps = (sample, left_out_outputs(premises, sample, penalties)), 0
+    unseen, steps = unseen_outputs(premises, sample, penalties), 0
 
     if settings.training == "hybrid":
         premises = hybrid_learning(premises, rows, penalties, settings.epochs)
@@ -175,10 +176,11 @@ def _starts(raw: Rows, sample: Rows, n_terms: int, settings: Settings) -> Iterat
 
 
 def _least_squares_error(premises: Premises, rows: Rows, n_terms: int) -> float:
-    """By leave-one-out, and clipped, or one far row's wild output would make the choice alone."""
+    """On unseen rows, and clipped, or one far row's wild output would make the choice alone."""
     penalties = uniform_penalties(len(premises), n_terms, _LEAST_SQUARES)
-    outputs = left_out_outputs(premises, rows, penalties).clip(rows.Y.min(0), rows.Y.max(0))
-    return float(np.average(((outputs - rows.Y) ** 2).mean(axis=1), weights=rows.weights))
+    tested, outputs = unseen_outputs(premises, rows, penalties)
+    outputs = outputs.clip(rows.Y.min(0), rows.Y.max(0))
+    return float(np.average(((outputs - tested.Y) ** 2).mean(axis=1), weights=tested.weights))
 
 
 def _scalers(X: Floats, scaling: str) -> list[Scaler]:
@@ -225,7 +227,8 @@ def _refine(
         return descend(premises, rows, penalties, steps), steps, None
     if len(rows.Z) < (500 if settings.class_scores else 50):  # too few to hold out and judge by
         return premises, 0, None
-    held_out, fitted = map(rows.take, np.split(rng.permutation(len(rows.Z)), [len(rows.Z) // 5]))
+    order = rng.permutation(len(rows.Z)) if rows.times is None else np.argsort(-rows.times)
+    held_out, fitted = map(rows.take, np.split(order, [len(rows.Z) // 5]))
 
     def losses(point: Projected) -> Floats:
         if settings.class_scores:

@@ -133,7 +133,9 @@ class BP(ScaledModel):
             alphas = [float(self.alpha)]
         place, rng = min(_FIRST_ALPHA, len(alphas) - 1), np.random.default_rng(seed)
         sample = rows.sample(_VALIDATION_ROWS, rng)
-        folds = list(islice(sample.folds(5, rng), math.ceil(5 * _ENOUGH_TESTED / len(sample.X))))
+        # One period can be unlike the next, so a history needs every fold.
+        enough = math.ceil(5 * _ENOUGH_TESTED / len(sample.X)) if rows.times is None else 5
+        folds = list(islice(sample.folds(5, rng), enough))
         if len(shapes) * len(alphas) == 1 or not folds:
             return Design(*shapes[0], alphas[place])
 
@@ -190,9 +192,16 @@ class BP(ScaledModel):
 class BPRegressor(MultiRegressor, BP):
     """A network for one or several numeric outputs. `qevo.models.BP` lists the parameters."""
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
-        """Rows with one value of `groups`, or the same inputs, are validated together."""
-        rows = Examples.merged(*self._examples(X, y), sample_weight, groups, average=True)
+    def fit(
+        self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, times: Any = None
+    ) -> Self:
+        """Rows with one value of `groups`, or the same inputs, are validated together.
+
+        With `times`, a date or number for each row, validation is on later rows.
+        """
+        rows = Examples.merged(
+            *self._examples(X, y), sample_weight, groups, average=True, times=times
+        )
         scaler = Scaler.standard(rows.Y)
         self._train(rows._replace(Y=scaler.transform(rows.Y)))
         self.output_weights_ = scaler.scale[:, None] * self.output_weights_
@@ -210,13 +219,18 @@ class BPClassifier(Classifier, BP):
     classes: Sequence[Any] | None = None
     miss_cost: float = 1.0
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
-        """Rows with one value of `groups`, or the same inputs, are validated together."""
+    def fit(
+        self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, times: Any = None
+    ) -> Self:
+        """Rows with one value of `groups`, or the same inputs, are validated together.
+
+        With `times`, a date or number for each row, validation is on later rows.
+        """
         X, y = self._examples(X, y)
         self.classes_ = classes_in(weighted_rows(X, y, sample_weight)[1])
         check_decision(self.classes_, self.classes, self.miss_cost)
         truth = 1.0 * (y[:, None] == self.classes_)
-        self._train(Examples.merged(X, truth, sample_weight, groups, average=True))
+        self._train(Examples.merged(X, truth, sample_weight, groups, average=True, times=times))
         return self
 
     def _outputs(self, rows: Floats) -> Floats:

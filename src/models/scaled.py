@@ -4,14 +4,16 @@ from collections.abc import Callable, Iterator, Mapping
 from typing import Any, NamedTuple, Self
 
 import numpy as np
+import pandas as pd
 from sklearn.base import is_classifier
 
 from ..numerics.jit import Flags, Floats, Ints
 from ..optim.checks import check_name
 from .base import Estimator
+from .folds import forward_folds
 from .region import Region
 from .scaling import Scaler
-from .weights import weighted_rows
+from .weights import timed_rows
 
 _CELLS = 2**16  # intermediate values that a prediction holds at once, so they stay in cache
 _JUDGING_ROWS = 2000  # and the most inputs that a linear fit to them can judge
@@ -24,16 +26,20 @@ class Examples(NamedTuple):
     Y: Floats
     weights: Floats
     groups: Ints
+    times: Ints | None = None
+    """If the rows are a history. A group has the time of its latest row."""
 
     @classmethod
-    def merged(cls, X: Floats, Y: Floats, sample_weight: Any, groups: Any, average: bool) -> Self:
+    def merged(
+        cls, X: Floats, Y: Floats, sample_weight: Any, groups: Any, average: bool, times: Any = None
+    ) -> Self:
         """Copies of a row become one, of their summed weight; sorted, so order never matters.
 
         With `average`, so do rows that differ only in their outputs, which take their mean.
         """
         if groups is not None and np.shape(groups) != (len(X),):
             raise ValueError(f"groups must hold {len(X)} labels, not shape {np.shape(groups)}")
-        _, kept, weights = weighted_rows(X, np.arange(len(X)), sample_weight)
+        _, kept, weights, times = timed_rows(X, np.arange(len(X)), sample_weight, times)
         order = np.lexsort([*Y[kept].T, *X[kept].T])
         rows, weights = kept[order], weights[order]
         X, Y = X[rows], Y[rows]
@@ -43,19 +49,29 @@ class Examples(NamedTuple):
         if groups is not None:
             labels = np.asarray(groups)[rows[new_inputs]].astype(str)
             codes = np.unique(labels, return_inverse=True)[1][codes]
+        if times is not None:
+            times = pd.Series(times[order]).groupby(codes).transform("max").to_numpy()
         firsts = np.flatnonzero(new_inputs if average else new_inputs | new_outputs)
         totals = np.add.reduceat(weights, firsts)
         means = np.add.reduceat(weights[:, None] * Y, firsts) / totals[:, None]
-        return cls(X[firsts], means if average else Y[firsts], totals, codes[firsts])
+        times = None if times is None else times[firsts]
+        return cls(X[firsts], means if average else Y[firsts], totals, codes[firsts], times)
 
     def take(self, rows: Ints | Flags) -> Self:
-        return type(self)(self.X[rows], self.Y[rows], self.weights[rows], self.groups[rows])
+        times = None if self.times is None else self.times[rows]
+        return type(self)(self.X[rows], self.Y[rows], self.weights[rows], self.groups[rows], times)
 
     def sample(self, most: int, rng: np.random.Generator) -> Self:
         return self if len(self.X) <= most else self.take(rng.permutation(len(self.X))[:most])
 
     def folds(self, count: int, rng: np.random.Generator) -> Iterator[tuple[Self, Self]]:
-        """Rows to fit and rows to test, with no group in both. One group gives no folds."""
+        """Rows to fit and rows to test, with no group in both. One group gives no folds.
+
+        With times, the tested rows are later than the fitted ones, and the latest come first.
+        """
+        if forward := forward_folds(self.times, count):
+            yield from ((self.take(earlier), self.take(later)) for earlier, later in forward[::-1])
+            return
         distinct, codes = np.unique(self.groups, return_inverse=True)
         places = rng.permutation(len(distinct))[codes] % count
         for fold in range(min(count, len(distinct)) if len(distinct) > 1 else 0):

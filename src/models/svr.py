@@ -45,7 +45,7 @@ class MixedKernelSVR(Regressor, ScaledModel):
         squared error. By default the budget is from 60 for a large table to 150 for a small one.
     cv
         A number of folds, which keep each of `groups` and each row's repeats together; or any
-        scikit-learn splitter.
+        scikit-learn splitter. If `fit` is given each row's time in `times`, the folds run forward.
     scaling
         "standard", or "robust" to bend skewed inputs too. "auto" bends those where it helps.
 
@@ -71,13 +71,15 @@ class MixedKernelSVR(Regressor, ScaledModel):
     scaling: Literal["auto", "standard", "robust"] = "auto"
     random_state: int | np.random.RandomState | None = 0
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+    def fit(
+        self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, times: Any = None
+    ) -> Self:
         self.target_names_, at = target_names(y), _checked(self.get_params(deep=False))
         if len(self.target_names_) > 1:
             raise ValueError("an SVR predicts one target: fit a model for each, or use BP")
         X, y = validate_data(self, X, y, dtype=np.float64, y_numeric=True)
         given = X, np.asarray(y, np.float64)[:, None], sample_weight
-        rows = Examples.merged(*given, groups, average=False)
+        rows = Examples.merged(*given, groups, average=False, times=times)
         if len(rows.X) > MAX_ROWS:
             raise ValueError(
                 f"an SVR of {len(rows.X):,} rows needs a {4e-9 * len(rows.X) ** 2:.1f} GB kernel, "

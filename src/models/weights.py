@@ -4,7 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from ..numerics.jit import Floats
+from ..numerics.jit import Floats, Ints
+from .folds import time_ranks
 
 
 def weighted_rows(X: Any, y: Any, sample_weight: Any) -> tuple[Floats, np.ndarray, Floats]:
@@ -19,3 +20,12 @@ def weighted_rows(X: Any, y: Any, sample_weight: Any) -> tuple[Floats, np.ndarra
     if not (kept := weights > 0).any():
         raise ValueError("every sample weight is zero")
     return (X, y, weights) if kept.all() else (X[kept], y[kept], weights[kept])
+
+
+def timed_rows(
+    X: Any, y: np.ndarray, sample_weight: Any, times: Any
+) -> tuple[Floats, np.ndarray, Floats, Ints | None]:
+    """`weighted_rows`, and the ranks of their times if they have any."""
+    if (ranks := time_ranks(times, len(X))) is not None:
+        ranks = weighted_rows(X, ranks, sample_weight)[1]
+    return *weighted_rows(X, y, sample_weight), ranks

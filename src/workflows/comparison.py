@@ -1,6 +1,6 @@
 """`qevo compare`: the outburst paper's experiment, on any table."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -8,48 +8,20 @@ import numpy as np
 import pandas as pd
 
 from ..files import PathLike
-from ..models.svr import MAX_ROWS
-from ..optim import IRQGA, QPSO, RQGA
-from ..optim.checks import check_count, check_name
+from ..optim.checks import check_count
 from ..reporting.report import Block, Plot, Report
 from ..reporting.spreadsheets import check_row_count
 from ..reporting.table import Table
+from .contenders import new_contenders
 from .dataset import Dataset
 from .evaluation import Evaluation, baseline, evaluate
-from .kinds import new_estimator
-from .model import TableModel
 from .scoreboard import class_table, glossary, metrics_table, relative_error_tables, verdict
-from .splits import Split, against, hold_out
+from .splits import Split, against, cross_validation, hold_out
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-_POPULATION = 20  # the paper's
-
-
-def _anfis(**fixed: Any) -> Callable[[str, Mapping[str, Any]], Any]:
-    return lambda task, settings: new_estimator("anfis", task, {**settings, **fixed})
-
-
-def _kind(name: str, **fixed: Any) -> Callable[[str, Mapping[str, Any]], Any]:
-    return lambda task, _: new_estimator(name, task, fixed)
-
-
-# Each builds an estimator from the task and the user's settings for the paper's models.
-CONTENDERS: dict[str, Callable[[str, Mapping[str, Any]], Any]] = {
-    "untuned-anfis": _anfis(training="paper", optimizer=None),
-    "plain-anfis": _anfis(training="hybrid"),
-    "rqga-anfis": _anfis(training="paper", optimizer=RQGA(pop_size=_POPULATION)),
-    "qpso-anfis": _anfis(training="paper", optimizer=QPSO(pop_size=_POPULATION)),
-    "irqga-paper-anfis": _anfis(training="paper", optimizer="irqga-paper"),
-    "irqga-anfis": _anfis(training="paper", optimizer=IRQGA(pop_size=_POPULATION)),
-    "anfis": _kind("anfis"),
-    "svr": _kind("svr"),
-    "bp": _kind("bp"),
-    "mars": _kind("mars"),
-    "forest": _kind("forest"),
-    "tree": _kind("forest", n_estimators=1, bootstrap=False, max_features=1.0),
-}
+_BLOCKS = 5  # of rows that have an order
 
 
 @dataclass(frozen=True, eq=False)
@@ -173,59 +145,60 @@ def compare(
     progress: bool = False,
     bound_for: PathLike | None = None,
 ) -> Comparison:
-    """Fit each of `models` once a run, and score it on held-out rows.
+    """Score each of `models` on held-out rows, in several runs.
 
-    Each run holds out a fresh, stratified fifth of the rows. With a `test` table or a `test_size`,
-    the held-out rows are fixed, as in the paper, and only the seeds differ. `settings` go to every
-    ANFIS but the default one. If the `predictions` are `bound_for` a workbook that cannot hold
-    them, that is refused at once.
+    Each run holds out a fresh, stratified fifth of the rows; or, if they have an order, the blocks
+    that `fit_table` does. With a `test` table or a `test_size`, the held-out rows are fixed, as in
+    the paper, and only the seeds differ.
+
+    A setting such as "forest.n_estimators" goes to the model that it names. A bare name goes to
+    the paper's ANFIS models or, if none of them takes it, to every model that does. If the
+    `predictions` are `bound_for` a workbook that cannot hold them, that is refused at once.
     """
-    for name in (models := list(models or _suited(data))):
-        check_name("model", name, CONTENDERS)
-    estimators = {name: CONTENDERS[name](data.task, settings or {}) for name in models}
-    contenders = {
-        name: TableModel(e, data.classes, miss_cost, data.missing, data.steps)
-        for name, e in estimators.items()
-    }
+    contenders = new_contenders(data, models, settings or {}, miss_cost)
     if runs is None:  # a large table's scores vary little, and its fits take long
         runs = min(max(30_000 // len(data), 3), 30)
+        if data.order is not None and test is None and test_size is None:
+            runs = max(runs // _BLOCKS, 1)  # since each run fits once a block
     splits, method = _splits(data, check_count("runs", runs, 1), test, test_size, seed)
     contenders |= baseline(data)
     check_row_count(len(contenders) * sum(len(split.test) for split in splits), bound_for)
     found = evaluate(contenders, data, splits, seed, workers, progress)
 
-    papers = [name for name in models if getattr(estimators[name], "training", "") == "paper"]
+    papers = [n for n, m in contenders.items() if getattr(m.estimator, "training", "") == "paper"]
     curves = {name: _mean_curve(found[name]) for name in papers if found[name].fits[0].search}
     trials = [trial for name in papers[:1] for fit in found[name].fits for trial in fit.trials]
     coverage = pd.DataFrame(
         [(t.n_rules, t.coverage, t.error) for t in trials], columns=["rules", "threshold", "error"]
     )
     coverage = coverage.dropna().groupby("rules").median()
-    method, notes = method + data.grouping * (test is None), [data.describe(), *data.notes]
+    notes = [data.describe(), *data.notes]
     return Comparison(method, found, pd.DataFrame(curves), coverage, notes, seed)
-
-
-def _suited(data: Dataset) -> list[str]:
-    one_number = data.task == "regress" and data.targets.shape[1] == 1
-    suits = {"svr": one_number and len(data) <= MAX_ROWS, "mars": data.task == "regress"}
-    return [name for name in CONTENDERS if suits.get(name, True)]
 
 
 def _splits(
     data: Dataset, runs: int, test: pd.DataFrame | None, test_size: float | None, seed: int
 ) -> tuple[Sequence[Split], str]:
-    if test is None and test_size is None:
-        return hold_out(data, 0.2, runs, seed), f"a fresh fifth of the {len(data)} rows in each run"
     if test is not None and test_size is not None:
         raise ValueError("give a test table or a test size, not both")
     if test is not None:
         fixed = against(data, data.like(test))
-    else:
-        fixed = hold_out(data, test_size or 0, 1, seed)[0]
+        method = f"the same {len(fixed.test)} held-out rows in each run"
+        if repeated := len(data) - len(fixed.train):
+            method += f", without training on the {repeated} row(s) that they repeat"
+        return [fixed._replace(run=run) for run in range(runs)], method
+    if data.order is not None:
+        if test_size is None:
+            splits = cross_validation(data, _BLOCKS, runs, seed)
+        else:
+            splits = hold_out(data, test_size, runs, seed)
+        return splits, splits.method
+    if test_size is None:
+        method = f"a fresh fifth of the {len(data)} rows in each run"
+        return hold_out(data, 0.2, runs, seed), method + data.grouping
+    fixed = hold_out(data, test_size, 1, seed)[0]
     method = f"the same {len(fixed.test)} held-out rows in each run"
-    if test is not None and (twins := len(data) - len(fixed.train)):
-        method += f", without training on the {twins} row(s) that they repeat"
-    return [fixed._replace(run=run) for run in range(runs)], method
+    return [fixed._replace(run=run) for run in range(runs)], method + data.grouping
 
 
 def _mean_curve(found: Evaluation) -> pd.Series:

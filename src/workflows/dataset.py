@@ -13,11 +13,13 @@ from ..optim.checks import check_name, check_number
 from . import repeats, screening
 from .columns import Names, as_name, find_column, find_columns, match_columns
 from .inputs import as_numbers
+from .ordering import Order, inferred_order, stated_order, time_columns
 from .screening import choose_inputs
 from .steps import NO_STEPS, Steps
 from .targets import as_classes, class_order, guess_task, read_targets
 
 MIN_ROWS = 6
+_OUTLIER_SIGMA = 3.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,6 +39,8 @@ class Dataset:
     steps: Steps = NO_STEPS
     side: pd.DataFrame | None = None
     """The columns that the steps stratify and rank by."""
+    order: Order | None = None
+    """If the rows are in time order, or neighbours are alike. Otherwise splits shuffle them."""
 
     def __len__(self) -> int:
         return len(self.inputs)
@@ -54,6 +58,17 @@ class Dataset:
     @property
     def ordered(self) -> bool:
         return self.classes is not None or is_numeric_dtype(self.y)
+
+    @property
+    def times(self) -> pd.Series | None:
+        return None if self.order is None else self.order.times
+
+    @property
+    def units(self) -> Ints:
+        """A number for each of the user's groups or else each set of replicates, from 0."""
+        if self.groups is None:
+            return repeats.replicates(self.inputs)
+        return pd.factorize(self.groups)[0]
 
     @property
     def grouping(self) -> str:
@@ -76,7 +91,8 @@ class Dataset:
         inputs, targets = self.inputs.iloc[rows], self.targets.iloc[rows]
         groups = None if self.groups is None else self.groups.iloc[rows]
         side = None if self.side is None else self.side.iloc[rows]
-        return replace(self, inputs=inputs, targets=targets, groups=groups, side=side)
+        order = None if self.order is None else self.order.take(rows)
+        return replace(self, inputs=inputs, targets=targets, groups=groups, side=side, order=order)
 
     def averaged(self) -> Self:
         """The first of each set of rows with identical inputs, with their mean targets."""
@@ -97,7 +113,7 @@ class Dataset:
         labels = (self.classes or self.labels) if self.task == "classify" else None
         targets = read_targets(table, list(self.targets), labels)
         rows = pd.DataFrame(inputs).loc[targets.index]
-        return replace(self, inputs=rows, targets=targets, groups=None, side=None)
+        return replace(self, inputs=rows, targets=targets, groups=None, side=None, order=None)
 
 
 def prepare(
@@ -109,14 +125,19 @@ def prepare(
     task: str | None = None,
     classes: str | Sequence[Any] | None = None,
     group: str | None = None,
+    time: Names | None = None,
     average_repeats: bool = False,
-    outlier_sigma: float = 3.0,
+    outlier_sigma: float | None = None,
     steps: Steps = NO_STEPS,
 ) -> Dataset:
-    """Choose the inputs and the task. Nothing is learned from the values until a fit.
+    """Choose the inputs and the task. Nothing that a model uses is learned until a fit.
 
-    Rows with identical inputs are repeats. A reading over `outlier_sigma` deviations from their
-    mean is dropped, unless that is 0; with `average_repeats` the rest then become one row.
+    `time` is the column that orders the rows, "rows" if they run from oldest to newest, or "none"
+    if their order means nothing. By default it is found out.
+
+    Either of the next two says that rows with identical inputs are repeated readings. A reading
+    over `outlier_sigma` deviations from their mean is dropped. With `average_repeats` the rest
+    become one row, and `outlier_sigma` is 3 unless given; 0 keeps all.
     """
     table = _with_plain_labels(table)
     names, notes = find_columns(table, target), list(table.attrs.get("notes", []))
@@ -128,6 +149,10 @@ def prepare(
     groups = None if group is None else _groups(table[find_column(table, group)])
     if groups is not None and not features:
         drop = [*find_columns(table, drop), str(groups.name)]
+    if not features:
+        drop = [*find_columns(table, drop), *time_columns(table, time)]
+    if timed := set(time_columns(table, time)) & set(targets):
+        raise ValueError(f"{timed.pop()!r} is the target, so it cannot be the time too")
     if steps.reduce is not None and task == "classify":
         raise ValueError("classes cannot be averaged; drop --reduce, or pass --task regress")
     features, drop = steps.amend(find_columns(table, features), find_columns(table, drop))
@@ -141,7 +166,15 @@ def prepare(
     data = Dataset(
         inputs, targets, task, order, notes, missing, groups, steps, steps.side_columns(table)
     )
-    return _treat_repeats(data, check_number("outlier_sigma", outlier_sigma, 0), average_repeats)
+    data = replace(data, order=stated_order(table.drop(columns=names), time, notes))
+    data = _treat_repeats(data, outlier_sigma, average_repeats)
+    notes += repeats.split_notes(data.inputs)
+    return data if time or data.order else _with_inferred_order(data)
+
+
+def _with_inferred_order(data: Dataset) -> Dataset:
+    targets = data.targets.astype(str) if data.task == "classify" else data.targets
+    return replace(data, order=inferred_order(data.inputs, targets, data.units, data.notes))
 
 
 def _with_plain_labels(table: pd.DataFrame) -> pd.DataFrame:
@@ -199,11 +232,14 @@ def _groups(column: pd.Series) -> pd.Series:
     return pd.Series(pd.factorize(column)[0], column.index, name=column.name)
 
 
-def _treat_repeats(data: Dataset, sigma: float, average: bool) -> Dataset:
+def _treat_repeats(data: Dataset, sigma: float | None, average: bool) -> Dataset:
+    if sigma is None:
+        sigma = _OUTLIER_SIGMA if average else 0.0
+    check_number("outlier_sigma", sigma, 0)
     if 0 < sigma < 1:
         raise ValueError(f"an outlier limit of {sigma:g}σ could drop every reading; the least is 1")
     if sigma and data.task == "regress":
-        codes = (repeats.recipes if average else repeats.repeats)(data.inputs)
+        codes = repeats.recipes(data.inputs)
         if (wild := repeats.outliers(data.targets, codes, sigma)).any():
             rows = ", ".join(map(str, data.inputs.index[wild][:8])) + ", …" * int(wild.sum() > 8)
             data.notes.append(

@@ -80,10 +80,10 @@ def _fit_and_test(model: TableModel, split: Split, seed: int) -> Fitted:
     started = time.perf_counter()
     train = split.train
     with warnings.catch_warnings(record=True) as caught:
-        estimator = model.fit(train.inputs, train.y, train.groups, train.side).estimator_
+        model.fit(train.inputs, train.y, train.groups, train.side, train.times)
     seconds = time.perf_counter() - started
     rows = pd.concat([split.test.targets, model.assess(split.test.inputs)], axis=1)
-    search, trials = (getattr(estimator, name, None) for name in ("search_", "trials_"))
+    search, trials = (getattr(model.estimator_, name, None) for name in ("search_", "trials_"))
     return Fitted(split.run, rows, seconds, search, trials, [one.message for one in caught])
 
 

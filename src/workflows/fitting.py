@@ -1,6 +1,7 @@
 """`qevo fit`."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 from .dataset import Dataset
@@ -8,7 +9,8 @@ from .evaluation import baseline, evaluate
 from .kinds import new_estimator
 from .model import TableModel
 from .scoreboard import baseline_warnings
-from .splits import cross_validation
+from .scores import Scores
+from .splits import cross_validation, hold_out
 from .tolerances import beside_tolerances, check_tolerances
 
 
@@ -41,23 +43,32 @@ def fit_table(
     """Cross-validate a model beside the baseline, then fit it to every row.
 
     The scores are in `held_out_`, and the first run's predictions in `held_out_rows_`, which is
-    not saved. A small table is by default split several times over.
+    not saved. A small table is by default split several times over, unless its rows have an order.
     """
     model = new_model(data, kind, settings or {}, miss_cost)
     tolerances = check_tolerances(data, tolerances or {})
-    repeats = min(max(600 // len(data), 1), 10) if repeats is None else repeats
+    if repeats is None:
+        repeats = 1 if data.order else min(max(600 // len(data), 1), 10)
     splits = cross_validation(data, folds, repeats, seed)
     found = evaluate({kind: model} | baseline(data), data, splits, seed, workers, progress)
-    model.reseeded(seed).fit(data.inputs, data.y, data.groups, data.side)
-    method = f"{len(splits) // repeats}-fold cross-validation of {len(data)} rows"
+    model.reseeded(seed).fit(data.inputs, data.y, data.groups, data.side, data.times)
     model.held_out_ = {
-        "method": method + data.grouping,
+        "method": splits.method,
         "models": {name: evaluation.scores for name, evaluation in found.items()},
     }
     if tolerances:
         model.held_out_["tolerances"] = beside_tolerances(found[kind].runs, tolerances)
+    if data.order and not data.order.forward:
+        model.held_out_["shuffled"] = _on_shuffled_rows({kind: model}, data, seed)
     # Kept with the scores, so that a warning about them reaches whoever is sent the model.
     notes = [data.describe(), *data.notes, *baseline_warnings(model.held_out_)]
     model.held_out_ |= {"notes": notes, "seed": seed}
     model.held_out_rows_ = found[kind].runs[0]
     return model
+
+
+def _on_shuffled_rows(models: Mapping[str, TableModel], data: Dataset, seed: int) -> Scores:
+    """The scores that hold if the order, which was only inferred, means nothing after all."""
+    data = replace(data, order=None)
+    found = evaluate({**models, **baseline(data)}, data, hold_out(data, 0.2, 1, seed), seed)
+    return {name: evaluation.scores for name, evaluation in found.items()}

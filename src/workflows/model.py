@@ -62,8 +62,12 @@ class TableModel(BaseEstimator):
         y: pd.Series | pd.DataFrame,
         groups: Any = None,
         side: pd.DataFrame | None = None,
+        times: Any = None,
     ) -> Self:
-        """`side` holds the columns that the steps stratify and rank by."""
+        """`side` holds the columns that the steps stratify and rank by.
+
+        `groups` and `times` go to an estimator that takes them, for its own validation.
+        """
         self.targets_ = [str(name) for name in pd.DataFrame(y)]
         self.held_out_: dict[str, Any] = {}
         self.estimator_ = clone(self.estimator)
@@ -80,9 +84,11 @@ class TableModel(BaseEstimator):
         if self.steps.reduce is not None:
             strata = None if side is None else side.get(self.steps.stratify)
             found = clusters(every[self._cluster_columns(X)], strata, self.steps.reduce)
-            encoded, y, groups = encoded.groupby(found).mean(), y.groupby(found).mean(), None
-        grouped = has_fit_parameter(self.estimator_, "groups")
-        self.estimator_.fit(encoded, y, **({"groups": groups} if grouped else {}))
+            encoded, y = encoded.groupby(found).mean(), y.groupby(found).mean()
+            groups = times = None
+        known = {"groups": groups, "times": times}
+        taken = {name: known[name] for name in known if has_fit_parameter(self.estimator_, name)}
+        self.estimator_.fit(encoded, y, **taken)
         self.region_ = None if is_classifier(self.estimator) else Region.of(encoded.to_numpy())
         return self
 

@@ -177,6 +177,7 @@ class _Tolerance(Struct, rename={"high": "95th percentile"}, forbid_unknown_fiel
 class _HeldOut(Struct):
     method: str
     models: Annotated[dict[str, _ModelScores], Meta(min_length=2)]
+    shuffled: Annotated[dict[str, _ModelScores], Meta(min_length=2)] | UnsetType = UNSET
     notes: list[str] = []
     seed: int = 0
     tolerances: dict[str, _Tolerance] = {}

@@ -32,8 +32,13 @@ def score_tables(found: Scores) -> list[Table]:
     if "tolerances" in found:
         tables.append(tolerance_table(found["tolerances"]))
     if "labels" in scores:
-        return [*tables, class_table(name, scores)]
-    return tables + relative_error_tables(found["models"])
+        tables.append(class_table(name, scores))
+    else:
+        tables += relative_error_tables(found["models"])
+    if "shuffled" in found:
+        title = "Scores on a shuffled fifth, which hold only for rows in among these"
+        tables.append(metrics_table(title, found["shuffled"]))
+    return tables
 
 
 def main_metric(scores: Scores) -> str:

@@ -1,20 +1,24 @@
 """Splitting rows into those that train and those that test.
 
-Splits are stratified by class, or by the size of a numeric target, within each of the user's
-strata. Rows with identical inputs stay on one side, since a model that has seen a row's twin has
-not predicted it. So do the rows of each of the user's groups.
+Rows in time order are tested on later rows, and other serially dependent rows in contiguous
+blocks. The rest are shuffled, and stratified by class, or by the size of a numeric target, within
+each of the user's strata. Replicates stay on one side, since a model that has seen a row's
+replicate has not predicted it. So do the rows of each of the user's groups.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from ..numerics.arrays import Flags, Ints
+from ..models.folds import forward_folds
+from ..numerics.arrays import Flags, Floats, Ints
 from ..optim.checks import check_count
 from .dataset import Dataset
-from .repeats import repeats as twins_of
+from .repeats import replicates
+
+_PARTS = 4  # of a block that repeats most of the other rows
 
 
 class Split(NamedTuple):
@@ -24,72 +28,141 @@ class Split(NamedTuple):
     """The splits of one run test each row at most once."""
 
 
+class _Fold(NamedTuple):
+    trained: Flags
+    tested: Flags
+
+
 class Splits(Sequence[Split]):
     """A split's rows are copied only when it is read, or thirty runs would hold thirty tables."""
 
-    def __init__(self, data: Dataset, tests: list[tuple[Flags, int]]) -> None:
-        """`tests` holds each split's tested rows and its run."""
-        self._data, self._tests = data, tests
-        self._barred = [tested for tested, _ in tests]
-        if data.groups is not None:  # a tested row can have twins in other groups
-            twins = twins_of(data.inputs)
-            self._barred = [np.isin(twins, twins[tested]) for tested, _ in tests]
-        if any(barred.all() for barred in self._barred):
-            raise ValueError("the groups repeat each other's inputs, so none is left to train on")
+    def __init__(self, data: Dataset, runs: list[list[_Fold]], method: str) -> None:
+        """`method` says how the rows were split, to follow "scores on"."""
+        self._data, self.method = data, method + data.grouping
+        self._folds = [(fold, run) for run, folds in enumerate(runs) for fold in folds]
 
     def __len__(self) -> int:
-        return len(self._tests)
+        return len(self._folds)
 
     def __getitem__(self, index: Any) -> Any:
-        (tested, run), trained = self._tests[index], ~self._barred[index]
-        train, test = (self._data.take(np.flatnonzero(rows)) for rows in (trained, tested))
+        fold, run = self._folds[index]
+        train, test = (self._data.take(np.flatnonzero(rows)) for rows in fold)
         return Split(train, test, run)
 
 
 def cross_validation(data: Dataset, folds: int, repeats: int, seed: int) -> Splits:
+    """Where the rows have an order, every run has the same folds."""
+    check_count("folds", folds, 2)
     check_count("repeats", repeats, 1)
-    rng, groups, tests = np.random.default_rng(seed), _groups(data), []
-    folds = min(check_count("folds", folds, 2), groups.max() + 1)
-    for run in range(repeats):
-        places = _places(data, groups, rng)
-        tests += [(places % folds == fold, run) for fold in range(folds)]
-    return Splits(data, tests)
+    if data.order is None:
+        rng, units = np.random.default_rng(seed), data.units
+        folds = min(folds, units.max() + 1)
+        draws = (_places(data, units, rng) % folds for _ in range(repeats))
+        runs = _shuffled(data, ([draw == fold for fold in range(folds)] for draw in draws))
+        return Splits(data, runs, f"{folds}-fold cross-validation of {len(data)} rows")
+    if data.order.forward:
+        blocks = _in_order(data, forward_folds(data.order.times.to_numpy(), folds))
+        tested = sum(block.tested.sum() for block in blocks)
+        method = (
+            f"forward validation of the latest {tested} of {len(data)} rows by {data.order.name}"
+        )
+    else:
+        places = (_positions(data) * folds).astype(int)
+        blocks = _in_order(data, [(places != k, places == k) for k in np.unique(places)])
+        method = f"cross-validation of {len(data)} rows in {len(set(places))} contiguous blocks"
+    return Splits(data, [blocks] * repeats, method)
 
 
 def hold_out(data: Dataset, test_size: float, runs: int, seed: int) -> Splits:
-    """A fresh draw for each run, of this many rows or, below 1, this share of them."""
+    """This many rows or, below 1, this share: a fresh draw for each run, or the last in order."""
     count = (
         round(test_size * len(data)) if test_size < 1 else check_count("test size", test_size, 1)
     )
     if not 1 <= count <= len(data) - 4:
         raise ValueError(f"a test size of {test_size:g} does not suit a table of {len(data)} rows")
-    rng, groups, tests = np.random.default_rng(seed), _groups(data), []
-    n_groups = groups.max() + 1
-    count = min(max(round(count * n_groups / len(data)), 1), n_groups - 1)
-    for run in range(runs):
-        chosen = ((np.arange(count) + rng.random()) * n_groups / count).astype(int)
-        tests.append((np.isin(_places(data, groups, rng), chosen), run))
-    return Splits(data, tests)
+    if data.order is not None:
+        positions = _positions(data)
+        last = positions >= np.sort(positions)[-count]
+        method = f"the last {last.sum()} of {len(data)} rows by {data.order.name}"
+        return Splits(data, [_in_order(data, [(~last, last)])] * runs, method)
+    rng, units, tests = np.random.default_rng(seed), data.units, []
+    n_units = units.max() + 1
+    count = min(max(round(count * n_units / len(data)), 1), n_units - 1)
+    for _ in range(runs):
+        chosen = ((np.arange(count) + rng.random()) * n_units / count).astype(int)
+        tests.append([np.isin(_places(data, units, rng), chosen)])
+    return Splits(data, _shuffled(data, tests), f"{tests[0][0].sum()} held-out rows")
 
 
 def against(data: Dataset, test: Dataset) -> Split:
     """For a test table of the user's, which may well repeat rows of the other."""
     if not len(test):
         raise ValueError("the test table has no row with a target")
-    twins = twins_of(pd.concat([data.inputs, test.inputs]))
-    unseen = np.flatnonzero(~np.isin(twins[: len(data)], twins[len(data) :]))
+    codes = replicates(pd.concat([data.inputs, test.inputs]))
+    unseen = np.flatnonzero(~np.isin(codes[: len(data)], codes[len(data) :]))
     if len(unseen) < 4:
         raise ValueError("the test table repeats the other's rows, so too few are left to train on")
     return Split(data.take(unseen), test, 0)
 
 
-def _groups(data: Dataset) -> Ints:
-    return twins_of(data.inputs) if data.groups is None else pd.factorize(data.groups)[0]
+def _shuffled(data: Dataset, runs: Iterable[list[Flags]]) -> list[list[_Fold]]:
+    """Each run's folds, from their tested rows, which can have replicates in other groups."""
+    links = [] if data.groups is None else [replicates(data.inputs)]
+    folds = [[_apart(~tested, tested, links) for tested in run] for run in runs]
+    if not all(fold.trained.any() for run in folds for fold in run):
+        raise ValueError("the groups repeat each other's inputs, so none is left to train on")
+    return folds
 
 
-def _places(data: Dataset, groups: Ints, rng: np.random.Generator) -> Ints:
-    """Each row's group's place in a line that is sorted by stratum and shuffled within each."""
-    firsts = np.unique(groups, return_index=True)[1]
+def _in_order(data: Dataset, blocks: list[tuple[Flags, Flags]]) -> list[_Fold]:
+    """Folds from each block's allowed and tested rows, less any with too little to learn from."""
+    links = [data.units] if data.groups is None else [data.units, replicates(data.inputs)]
+    folds = [
+        fold
+        for allowed, tested in blocks
+        for fold in _parts(allowed, tested, links)
+        if len(data.targets[fold.trained].drop_duplicates()) > 1
+    ]
+    if not folds:
+        raise ValueError(
+            "too few different rows come before the tested ones to train on; "
+            "pass --time none if their order means nothing"
+        )
+    return folds
+
+
+def _parts(allowed: Flags, tested: Flags, links: list[Ints]) -> Iterator[_Fold]:
+    """The block as one fold; or, if that would bar most rows from training, a few units a fold."""
+    whole = _apart(allowed, tested, links)
+    if whole.trained.sum() >= allowed.sum() / 2:
+        yield whole
+        return
+    parts = np.full(len(tested), -1)
+    parts[tested] = pd.factorize(links[0][tested])[0] % _PARTS
+    for part in range(parts.max() + 1):
+        yield _apart(allowed, parts == part, links)
+
+
+def _apart(allowed: Flags, tested: Flags, links: list[Ints]) -> _Fold:
+    """No row is trained on that shares a number with a tested one, in any of `links`."""
+    for codes in links:
+        allowed = allowed & ~np.isin(codes, codes[tested])
+    return _Fold(allowed, tested)
+
+
+def _positions(data: Dataset) -> Floats:
+    """From 0 to below 1, along the rows' order. Blocks are cut within each of the user's strata."""
+    assert data.order is not None
+    strata = np.zeros(len(data))
+    if data.side is not None and data.steps.stratify and not data.order.forward:
+        strata = pd.factorize(data.side[data.steps.stratify])[0]
+    times = data.order.times.groupby(strata)
+    return ((times.rank() - 0.5) / times.transform("size")).to_numpy()
+
+
+def _places(data: Dataset, units: Ints, rng: np.random.Generator) -> Ints:
+    """Each row's unit's place in a line that is sorted by stratum and shuffled within each."""
+    firsts = np.unique(units, return_index=True)[1]
     target = data.targets.iloc[firsts, 0]
     if data.task == "classify":
         strata = pd.factorize(target)[0]
@@ -98,4 +171,4 @@ def _places(data: Dataset, groups: Ints, rng: np.random.Generator) -> Ints:
     keys = [rng.random(len(target)), strata]
     if data.side is not None and data.steps.stratify:
         keys.append(pd.factorize(data.side[data.steps.stratify].iloc[firsts])[0])
-    return np.lexsort(keys).argsort()[groups]
+    return np.lexsort(keys).argsort()[units]

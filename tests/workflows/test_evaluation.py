@@ -13,6 +13,7 @@ from qevo.workflows import (
     prepare,
     simulated_outbursts,
 )
+from qevo.workflows.contenders import new_contenders
 from qevo.workflows.scores import score
 
 CLASSES = ["none", "ordinary", "severe"]
@@ -101,3 +102,35 @@ def test_a_large_table_is_compared_in_fewer_runs():
     for n_rows, runs in [(100, 30), (6000, 5)]:
         found = compare(prepare(simulated_outbursts(n_rows), "outburst"), ["tree"])
         assert len(found.evaluations["tree"].runs) == runs
+
+
+@pytest.mark.parametrize(
+    ("names", "settings", "expected"),
+    [
+        ("forest tree", {"forest.max_depth": 2}, [2, None]),
+        ("forest tree", {"tree.max_depth": 2, "max_depth": 3}, [3, 2]),
+        ("forest tree", {"n_estimators": 7}, [7, 1]),
+        ("irqga-anfis anfis", {"n_rules": 3}, [3, None]),
+        ("anfis plain-anfis", {"anfis.n_rules": 2, "plain_anfis.n_rules": 4}, [2, 4]),
+        ("anfis bp", {"max_evals": 9}, [9, 9]),
+    ],
+)
+def test_a_setting_reaches_the_models_that_it_names(names, settings, expected):
+    models = new_contenders(prepare(TABLE, "outburst"), names.split(), settings, 1.0)
+    name = next(iter(settings)).split(".")[-1]
+    assert [getattr(model.estimator, name) for model in models.values()] == expected
+
+
+@pytest.mark.parametrize(
+    ("setting", "message"),
+    [
+        ("forest.n_estimator", "did you mean 'n_estimators'"),
+        ("n_rules", "unknown setting of forest, tree"),
+        ("svr.C", "among those compared"),
+        ("tree.n_estimators", "fixed for tree"),
+        ("forest.random_state", "--seed"),
+    ],
+)
+def test_a_setting_that_reaches_no_model_is_refused(setting, message):
+    with pytest.raises(ValueError, match=message):
+        compare(prepare(TABLE, "outburst"), ["forest", "tree"], {setting: 5})

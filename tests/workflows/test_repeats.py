@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -26,10 +28,59 @@ def test_outliers_and_means_match_a_plain_loop(sigma):
     np.testing.assert_allclose(means.y, [y.mean() for y in kept.values()])
 
 
-def test_rows_of_a_few_codes_are_not_repeats():
+def test_no_row_is_dropped_by_its_target_unless_rows_are_said_to_be_repeats():
+    assert len(prepare(PULP, "brightness")) == len(PULP)
+    by_default, at_three = (
+        prepare(PULP, "brightness", average_repeats=True, **given)
+        for given in ({}, {"outlier_sigma": 3})
+    )
+    assert by_default.y.equals(at_three.y)
+    assert "--outlier-sigma 0" in "".join(by_default.notes)
+
+
+def test_common_categories_are_split_by_row_and_the_run_says_so():
     rng = np.random.default_rng(0)
-    table = pd.DataFrame({"shift": rng.choice(list("abc"), 900), "y": rng.lognormal(size=900)})
-    assert len(prepare(table, "y")) == 900
+    table = pd.DataFrame({"shift": rng.choice(list("abc"), 300), "wet": rng.random(300) < 0.5})
+    table.loc[:2, ["shift", "wet"]] = "rare", True
+    data = prepare(table.assign(y=(table["shift"] == "a") + rng.normal(0, 0.1, 300)), "y")
+    assert "split by row" in "".join(data.notes)
+    for train, test, _ in cross_validation(data, 5, 1, 0):
+        assert {shift for shift, _ in recipes_of(train) & recipes_of(test)} == set("abc")
+
+
+def noise_experiment(seed):
+    """A replicated design of some shape, whose target owes nothing to its settings."""
+    rng = np.random.default_rng(seed)
+    n_recipes, readings = rng.choice([6, 9, 16, 20, 21, 40]), rng.choice([2, 3, 12])
+    levels = rng.integers(rng.choice([3, 4, 100]), size=(n_recipes, rng.integers(4, 7)))
+    design = pd.DataFrame(levels).add_prefix("x")
+    if seed % 3 == 0 and n_recipes > 9 and levels.max() < 4:
+        design = design.map("abcd".__getitem__)
+    table = design.assign(y=rng.normal(50, 5, n_recipes)).loc[design.index.repeat(readings)]
+    table["y"] += rng.normal(0, 0.3, len(table))
+    if seed % 5 == 0:
+        table["Rep"] = np.arange(len(table)) % readings + 1
+    if seed % 2:
+        table = table.sample(frac=1, random_state=seed)
+    if seed % 4 > 1:
+        table["date"] = pd.date_range("2024-01-01", periods=len(table))
+    return table.reset_index(drop=True)
+
+
+def test_a_replicated_noise_target_scores_no_better_than_the_baseline():
+    ratios = []
+    for seed in range(40):
+        data = prepare(noise_experiment(seed), "y")
+        settings = replace(data, inputs=data.inputs.filter(like="x"))
+        for train, test, _ in [*cross_validation(data, 5, 1, 0), *hold_out(data, 0.25, 1, 0)]:
+            trained, tested = (settings.take(part.y.index) for part in (train, test))
+            assert not recipes_of(trained) & recipes_of(tested)
+        scores = fit_table(data, "forest", {"n_estimators": 3}, repeats=1).held_out_["models"]
+        own, trivial = (one["metrics"]["y"]["MSE"]["mean"] for one in scores.values())
+        ratios.append(own / trivial)
+    # A handful of recipes can be lucky, but a replicate that was seen would give about 0.1.
+    assert min(ratios) > 0.4
+    assert np.median(ratios) > 1
 
 
 @pytest.mark.parametrize("group", [None, "batch"])

@@ -30,7 +30,7 @@ def test_the_octane_paper(data):
     groups = {"property": ["feed_*", "spent_*", "regen_*"]}
     selector = GreyMICSelector(groups=groups, quota={"property": 6}, max_features=30)
     steps = Steps(selector=selector, rank_by="product_sulfur")
-    rows = prepare(table, "product_ron", drop="ron_loss", steps=steps)
+    rows = prepare(table, "product_ron", drop="ron_loss", time="none", steps=steps)
     model = fit_table(rows, "forest", {"n_estimators": 50}, folds=3)
     assert len(model.inputs_) <= 30
     assert model.held_out_["models"]["forest"]["metrics"]["product_ron"]["R²"]["mean"] > 0.925

@@ -13,14 +13,17 @@ from ...numerics.jit import Flags, Floats
 from ...optim.checks import check_count, check_number
 from ..base import MultiRegressor
 from ..coverage import covered_range
+from ..folds import forward_folds
 from ..names import input_names
-from ..weights import weighted_rows
+from ..weights import timed_rows
 from .formula import write_formula
 from .forward import Settings, build
 from .pruning import Pruning
 from .terms import Term, as_tables, evaluate, from_tables
+from .validation import best_size
 
 MAX_TERMS = 500
+_FOLDS = 3
 _MAX_CELLS = 2**29  # rows × terms, which is 4 GB
 _MAX_CANDIDATES = 2**28  # knots × the terms that they may multiply, which is 7 GB
 
@@ -41,6 +44,7 @@ class MARSRegressor(MultiRegressor):
         one, up to 201.
     penalty
         What GCV charges for a knot, in parameters. By default 2 for degree 1, and otherwise 3.
+        If it is given, GCV alone chooses the size, even for rows with `times`.
     min_gain
         The forward pass ends when no pair of hinges adds this much to R².
     min_span, end_span
@@ -74,8 +78,11 @@ class MARSRegressor(MultiRegressor):
     passes: int = 3
     saturate: bool = True
 
-    def fit(self, X: Any, y: Any, sample_weight: ArrayLike | None = None) -> Self:
-        X, Y, weights = weighted_rows(*self._examples(X, y), sample_weight)
+    def fit(
+        self, X: Any, y: Any, sample_weight: ArrayLike | None = None, times: Any = None
+    ) -> Self:
+        """With `times`, a date or number for each row, later rows limit how many terms are kept."""
+        X, Y, weights, times = timed_rows(*self._examples(X, y), sample_weight, times)
         if (weights % 1).any():
             weights = weights / weights.mean()
         settings = self._settings(len(X))
@@ -87,6 +94,9 @@ class MARSRegressor(MultiRegressor):
         spreads = np.sqrt(np.average((shifted - np.average(shifted, 0, weights)) ** 2, 0, weights))
         spreads[spreads == 0] = 1.0
         scales = spreads / spreads[0]
+        if self.penalty is None and (folds := forward_folds(times, _FOLDS)):
+            size = best_size(X, shifted / scales, weights, settings, folds)
+            settings = settings._replace(max_kept=size)
         terms, self.pruning_, coefficients = build(X, shifted / scales, weights, settings)
         self.forward_shapes_, self.forward_knots_ = as_tables(terms, X.shape[1])
         self.coef_ = coefficients * scales[:, None]

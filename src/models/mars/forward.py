@@ -23,6 +23,8 @@ class Settings(NamedTuple):
     end_span: int | None
     max_knots: int
     passes: int
+    max_kept: int | None = None
+    """The most terms that pruning may keep."""
 
 
 class Fit(NamedTuple):
@@ -74,6 +76,8 @@ def build(X: Floats, Y: Floats, weights: Floats, settings: Settings) -> Fit:
         basis = Basis(X, Y, weights, settings.max_terms)
         _grow(basis, start, grid, weights, settings)
         pruning = prune(basis, weights.sum(), settings.penalty)
+        if settings.max_kept is not None:
+            pruning.gcv[settings.max_kept :] = np.inf
         return Fit(basis.terms, pruning, coefficients(basis, pruning.kept))
 
     fit = grow_and_prune([])

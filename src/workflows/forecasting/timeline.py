@@ -59,7 +59,7 @@ class Clock:
 
     @classmethod
     def of(cls, table: pd.DataFrame, time: Names | None) -> Self:
-        if time in ("none", ["none"]):
+        if time in ("rows", "none", ["rows"], ["none"]):
             return cls([])
         return cls(find_columns(table, time) if time else find_time_columns(table))
 
