@@ -32,6 +32,7 @@ def columns(
     drop: flags.Drop = None,
     task: flags.Task = None,
     classes: flags.Classes = None,
+    real: flags.Real = None,
     limits: step_options.Limits = None,
     derive: step_options.Derive = None,
 ) -> None:

@@ -40,6 +40,7 @@ def forecast(
     device: Annotated[str, Option(help="Where to train, such as cuda.")] = "cpu",
     features: flags.Features = None,
     drop: flags.Drop = None,
+    real: flags.Real = None,
     settings: flags.Settings = None,
     seed: options.Seed = 0,
 ) -> None:
@@ -60,6 +61,7 @@ def forecast(
         time=time,
         features=features or (),
         drop=drop or (),
+        real=real or (),
         level=level,
         widths=compare_widths,
         seed=seed,

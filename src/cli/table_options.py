@@ -23,6 +23,10 @@ Task = Annotated[
     str | None, Option(help="By default, from the target.", metavar="classify|regress")
 ]
 Classes = Annotated[str | None, Option(help="The classes, safest first.", metavar="A,B,C")]
+Real = Annotated[
+    list[float] | None,
+    Option(help="A value, such as -999, that is no gap marker and no mistake.", metavar="VALUE"),
+]
 Group = Annotated[
     str | None,
     Option(help="Rows with one value here stay on one side of a split.", metavar="COLUMN"),
@@ -78,7 +82,8 @@ def dataset_from(context: Context, path: Path) -> "Dataset":
     """Read a table, choose its columns as the command's flags say, and tell what was chosen."""
     from ..workflows.dataset import prepare
 
-    flags = {k: v for k in ("features", "drop", "task", "classes") if (v := context.params[k])}
+    names = ("features", "drop", "task", "classes", "real")
+    flags = {k: v for k in names if (v := context.params[k])}
     flags |= {
         k: context.params[k]
         for k in ("group", "time", "average_repeats", "outlier_sigma")

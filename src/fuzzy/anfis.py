@@ -30,7 +30,7 @@ class ANFISRegressor(MultiRegressor, ANFIS):
         scaler = Scaler.standard(np.unique(Y, axis=0) if Y.shape[1] > 1 else np.unique(Y)[:, None])
         self._train(X, scaler.transform(Y), weights, times)
         self.system_ = self.system_.for_outputs(np.diag(scaler.scale), scaler.offset)
-        self._survey(X)
+        self._survey(X, weights)
         return self
 
     def _assess(self, rows: Floats) -> tuple[Floats, Flags]:
@@ -84,7 +84,7 @@ class ANFISClassifier(Classifier, ANFIS):
             self.levels_, self.sharpness_ = np.empty(0), 1.0
             rows, outputs = self._train(X, np.eye(len(self.classes_))[codes], weights, times)
             self.system_ = self.system_.for_outputs(*fit_logit_map(outputs, rows.Y, rows.weights))
-        self._survey(X)
+        self._survey(X, weights)
         return self
 
     def probabilities_from(self, outputs: Floats) -> Floats:

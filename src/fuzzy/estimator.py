@@ -13,6 +13,7 @@ from ..models.base import Estimator
 from ..models.names import input_names
 from ..models.scaling import Scaler
 from ..models.seeding import one_thread, seed_of
+from ..models.strays import are_usual
 from ..numerics.jit import Floats, Ints
 from ..optim.checks import check_count, check_name, check_number
 from ..optim.optimizer import Optimizer
@@ -112,12 +113,18 @@ class ANFIS(Estimator):
         kind = "bell" if self.system_.premises.bell else "Gaussian"
         return f"ANFIS with {self.n_rules_} {kind} rule(s) on {self.n_features_in_} input(s)"
 
+    def training_rows_kept(self) -> str:
+        by_coverage = self.training != "regularized" or self.coverage is not None
+        if self.rules == "coverage" or (self.rules == "auto" and by_coverage):
+            return "the centres of rules that are placed by coverage start at training rows"
+        return ""
+
     def system_in_units(self) -> SugenoSystem:
         """The rules over the user's named inputs, each raw unless `scaler_` bends it."""
         check_is_fitted(self)
         system = self.system_.for_inputs(self.scaler_.offset, self.scaler_.scale)
-        covered = self.scaler_.bend(self.covered_)
-        ranges = np.vstack([covered.T, self.output_range_.T])
+        limits = self.scaler_.bend(self.input_limits_)
+        ranges = np.vstack([limits.T, self.output_range_.T])
         names = tuple(self.input_names_)
         return replace(system, inputs=names, outputs=self._output_names(), ranges=ranges)
 
@@ -148,13 +155,13 @@ class ANFIS(Estimator):
         self.scaler_, self.system_, self.trials_, self.search_, self.refine_steps_, unseen = trained
         return unseen
 
-    def _survey(self, X: Floats) -> None:
+    def _survey(self, X: Floats, weights: Floats) -> None:
         """Note how the finished system lies over the training rows."""
-        self._cover(X)
+        self._cover(X, weights)
         Z, premises = self.scaler_.transform(X), self.system_.premises
         outputs, distances = self.system_.outputs_and_distances(Z)
         self.output_range_ = np.array([outputs.min(axis=0), outputs.max(axis=0)])
-        self.radius_ = distances.max() * (1 + 1e-9) + 1e-9
+        self.radius_ = distances[are_usual(X, self.usual_range_)].max() * (1 + 1e-9) + 1e-9
         self.rule_shares_ = premises.strengths(Z[:: 1 + len(Z) // 10_000]).mean(axis=1)
 
     def _settings(self) -> Settings:

@@ -10,6 +10,7 @@ from .inference import GAUSSIAN
 from .system import Premises
 
 MAX_RULES = 512
+_FEWEST_ROWS = 3
 HALF_HEIGHT = math.sqrt(2 * math.log(2))  # a Gaussian is ½ this many widths from its centre
 
 
@@ -54,13 +55,21 @@ def _uncovered_rows(Z: Floats, log_threshold: float, most: int) -> Ints:
 
 
 def by_clustering(Z: Floats, n_rules: int, seed: int) -> Premises:
-    """A rule at each k-means centre, wide enough to overlap its neighbours."""
+    """A rule at each k-means centre, wide enough to overlap its neighbours.
+
+    The centre of a tiny cluster is drawn toward the rows nearby, or it would give its rows away.
+    """
     from sklearn.cluster import KMeans
 
-    n_rules = min(n_rules, len(np.unique(Z, axis=0)))
+    distinct, firsts = np.unique(Z, axis=0, return_index=True)
+    n_rules = min(n_rules, len(distinct))
     clusters = KMeans(n_rules, n_init=1, max_iter=30, random_state=seed).fit(Z)
     spread = math.sqrt(clusters.inertia_ / Z.size) * Z.shape[1] ** 0.25
-    return _gaussians(clusters.cluster_centers_, max(spread, 0.5 / n_rules ** (1 / Z.shape[1])))
+    centres, sizes = clusters.cluster_centers_, np.bincount(clusters.labels_[firsts])
+    for rule in np.flatnonzero(sizes < _FEWEST_ROWS):
+        nearest = np.argsort(np.linalg.norm(distinct - centres[rule], axis=1))[:_FEWEST_ROWS]
+        centres[rule] = (centres[rule] + distinct[nearest].mean(axis=0)) / 2
+    return _gaussians(centres, max(spread, 0.5 / n_rules ** (1 / Z.shape[1])))
 
 
 def on_grid(Z: Floats, size: int) -> Premises:

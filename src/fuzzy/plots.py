@@ -23,7 +23,7 @@ _POINTS = 200
 def plot_memberships(model: Any) -> Figure:
     """A panel for each input, up to 24. The most used rules are in colour, and the rest grey."""
     anfis = as_anfis(model)
-    low, _, high = anfis.input_spread_
+    low, high = anfis.usual_range_
     shown = np.sort(np.argsort(-_effects(anfis), kind="stable")[:_MOST_PANELS])
     values = np.linspace(low, high, _POINTS)
     heights = anfis.system_.premises.memberships(anfis.scaler_.transform(values))
@@ -49,7 +49,7 @@ def plot_surface(model: Any, x: str | None = None, y: str | None = None) -> Figu
     By default they are the two that move it most. Rows outside the rules' cover are hatched.
     """
     anfis = as_anfis(model)
-    names, (low, medians, high) = anfis.input_names_, anfis.input_spread_
+    names, (low, high), medians = anfis.input_names_, anfis.usual_range_, anfis.input_spread_[1]
     for name in filter(None, (x, y)):
         check_name("input", name, names)
     if len(names) < 2 or (x and x == y):
@@ -104,7 +104,7 @@ def _paint_classes(axes: Any, mesh: Any, anfis: Any, X: Any, outside: Any) -> li
 
 def _effects(anfis: Any) -> Floats:
     """How much the outputs vary as each input alone crosses its range."""
-    low, medians, high = anfis.input_spread_
+    (low, high), medians = anfis.usual_range_, anfis.input_spread_[1]
     sweep, effects = np.linspace(low, high, 20), []
     for j in range(len(medians)):
         rows = np.where(np.arange(len(medians)) == j, sweep, medians)

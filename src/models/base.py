@@ -14,6 +14,7 @@ from ..numerics.jit import Flags, Floats
 from .coverage import covered_range, rows_remoteness, warn_of
 from .decisions import decide
 from .names import target_names
+from .strays import usual_ranges
 
 MAX_CLASSES = 100
 
@@ -37,15 +38,22 @@ class Estimator(BaseEstimator):
     def _assess(self, rows: Floats) -> tuple[Floats, Flags]:
         return self._outputs(rows), self._remoteness(rows) > 1
 
-    def _cover(self, X: Floats) -> None:
-        self._set_spread(np.array([X.min(axis=0), np.median(X, axis=0), X.max(axis=0)]))
+    def _cover(self, X: Floats, weights: Floats | None = None) -> None:
+        spread = np.array([X.min(axis=0), np.median(X, axis=0), X.max(axis=0)])
+        self._set_ranges(spread, usual_ranges(X, weights))
 
-    def _set_spread(self, spread: Floats) -> None:
-        self.input_spread_, self.covered_ = spread, covered_range(spread[0], spread[2])
+    def _set_ranges(self, spread: Floats, usual: Floats) -> None:
+        """Stray values widen no range that is covered. But they may be real, so none is clipped."""
+        self.input_spread_, self.input_limits_ = spread, covered_range(spread[0], spread[2])
+        self.usual_range_, self.covered_ = usual, covered_range(*usual)
+
+    def training_rows_kept(self) -> str:
+        """What in the fitted state gives training rows away, or ""."""
+        return ""
 
     def saturate_inputs(self, rows: Floats) -> Floats:
-        """Hold each input within the covered range, past which a model may run wild."""
-        return np.minimum(np.maximum(rows, self.covered_[0]), self.covered_[1])
+        """Hold each input near its training range, past which a model may run wild."""
+        return np.minimum(np.maximum(rows, self.input_limits_[0]), self.input_limits_[1])
 
     def _by_blocks(self, function: Callable[[Floats], Sequence[Any]], X: ArrayLike) -> Any:
         """The function's arrays for every row, in little more memory than they take."""
@@ -78,10 +86,10 @@ class Estimator(BaseEstimator):
 
     def to_arrays(self) -> dict[str, np.ndarray]:
         """What a model file keeps of the fitted state, as docs/model-files.md lists it."""
-        return {"input_spread": self.input_spread_}
+        return {"input_spread": self.input_spread_, "usual_range": self.usual_range_}
 
     def from_arrays(self, arrays: Mapping[str, np.ndarray]) -> None:
-        self._set_spread(arrays["input_spread"])
+        self._set_ranges(arrays["input_spread"], arrays["usual_range"])
 
 
 class Regressor(RegressorMixin, Estimator):

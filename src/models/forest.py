@@ -33,6 +33,9 @@ class _Forest(Estimator):
     def summary(self) -> str:
         return f"a forest of {len(self.trees_.roots)} tree(s) on {self.n_features_in_} input(s)"
 
+    def training_rows_kept(self) -> str:
+        return "a forest's splits and leaves enclose single training rows, which can be rebuilt"
+
     def _grow(self, X: Floats, y: np.ndarray, width: int, sample_weight: ArrayLike | None) -> None:
         """`width` is the number of values in a node."""
         forest = self._grower(**self.get_params())

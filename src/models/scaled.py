@@ -13,6 +13,7 @@ from .base import Estimator
 from .folds import forward_folds
 from .region import Region
 from .scaling import Scaler
+from .strays import are_usual
 from .weights import timed_rows
 
 _CELLS = 2**16  # intermediate values that a prediction holds at once, so they stay in cache
@@ -105,15 +106,16 @@ def choose_scaler(rows: Examples, scaling: str) -> Scaler:
 
 
 class ScaledModel(Estimator):
-    """Works in the user's units, and holds each input within the range that it covers."""
+    """Works in the user's units, and holds each input near its training range."""
 
     scaling: str
     random_state: int | np.random.RandomState | None
 
     def _survey(self, rows: Examples) -> None:
         self.scaler_ = choose_scaler(rows, self.scaling)
-        self.region_ = None if is_classifier(self) else Region.of(rows.X)
-        self._cover(rows.X)
+        self._cover(rows.X, rows.weights)
+        usual = are_usual(rows.X, self.usual_range_)
+        self.region_ = None if is_classifier(self) else Region.of(rows.X[usual])
 
     def _apply(self, function: Callable[[Floats], Floats], rows: Floats, width: int) -> Floats:
         """Scale the rows and pass them on in chunks, given how many values each row spawns."""

@@ -98,6 +98,9 @@ class MixedKernelSVR(Regressor, ScaledModel):
         chosen = ", ".join(f"{name} {value:.3g}" for name, value in self.params_.items())
         return f"SVR with {len(self.dual_coef_)} support vector(s), {chosen}"
 
+    def training_rows_kept(self) -> str:
+        return f"an SVR's {len(self.dual_coef_):,} support vectors are training rows"
+
     def _outputs(self, rows: Floats) -> Floats:
         at, support = Hyperparameters(**self.params_), self.support_vectors_
 

@@ -3,7 +3,7 @@
 from ..fuzzy import paper_problem
 from ..optim.functions import Function
 from .dataset import Dataset
-from .inputs import Input, encode
+from .inputs import encode, learn_inputs
 
 
 def anfis_function(data: Dataset, n_rules: int = 7) -> Function:
@@ -20,7 +20,7 @@ def anfis_function(data: Dataset, n_rules: int = 7) -> Function:
     else:
         listed = ",".join(data.labels)
         raise ValueError(f"this ANFIS fits class numbers, so put {listed} in order with --classes")
-    inputs = [Input.learn(column) for _, column in data.inputs.items()]
+    inputs = learn_inputs(data.inputs)
     kernel, args, bounds, x0 = paper_problem(
         encode(inputs, data.inputs, data.missing)[0], y, n_rules
     )

@@ -13,6 +13,7 @@ from ..reporting.report import Block, Plot, Report
 from ..reporting.spreadsheets import check_row_count
 from ..reporting.table import Table
 from .contenders import new_contenders
+from .data_check import DataCheck
 from .dataset import Dataset
 from .evaluation import Evaluation, baseline, evaluate
 from .scoreboard import class_table, glossary, metrics_table, relative_error_tables, verdict
@@ -35,6 +36,7 @@ class Comparison:
     """The rule counts that the paper's models considered, with their thresholds and errors."""
     notes: list[str]
     seed: int
+    check: DataCheck | None = None
 
     @property
     def scores(self) -> dict[str, Any]:
@@ -57,7 +59,7 @@ class Comparison:
         return Report(
             f"Models of {', '.join(next(iter(scores.values()))['metrics'])}, compared",
             verdict(found) + " The best of several tends to have been lucky." * (len(scores) > 2),
-            [headline, lambda: [glossary(found)], self._plots, *tables],
+            [self._data_check, headline, lambda: [glossary(found)], self._plots, *tables],
             found | {key: trace.reset_index().to_dict("list") for key, trace in traces.items()},
             self.notes,
             self.seed,
@@ -101,6 +103,9 @@ class Comparison:
         key = "   ".join(f"{mark} {name}" for name, mark in marks.items())
         axis = f"{'0':>9}{f'{curves.index[-1]} evaluations':>69}"
         return "\n".join([f"Mean best training MSE:   {key}", "", *rows, axis])
+
+    def _data_check(self) -> list[Block]:
+        return [self.check.table()] if self.check else []
 
     def _plots(self) -> Iterator[Block]:
         from .plots import plot_scores
@@ -173,7 +178,7 @@ def compare(
     )
     coverage = coverage.dropna().groupby("rules").median()
     notes = [data.describe(), *data.notes]
-    return Comparison(method, found, pd.DataFrame(curves), coverage, notes, seed)
+    return Comparison(method, found, pd.DataFrame(curves), coverage, notes, seed, data.check)
 
 
 def _splits(

@@ -12,6 +12,7 @@ from ..numerics.arrays import Ints
 from ..optim.checks import check_name, check_number
 from . import repeats, screening
 from .columns import Names, as_name, find_column, find_columns, match_columns
+from .data_check import DataCheck
 from .inputs import as_numbers
 from .ordering import Order, inferred_order, stated_order, time_columns
 from .screening import choose_inputs
@@ -41,6 +42,7 @@ class Dataset:
     """The columns that the steps stratify and rank by."""
     order: Order | None = None
     """If the rows are in time order, or neighbours are alike. Otherwise splits shuffle them."""
+    check: DataCheck | None = None
 
     def __len__(self) -> int:
         return len(self.inputs)
@@ -129,6 +131,7 @@ def prepare(
     average_repeats: bool = False,
     outlier_sigma: float | None = None,
     steps: Steps = NO_STEPS,
+    real: float | Sequence[float] = (),
 ) -> Dataset:
     """Choose the inputs and the task. Nothing that a model uses is learned until a fit.
 
@@ -138,6 +141,8 @@ def prepare(
     Either of the next two says that rows with identical inputs are repeated readings. A reading
     over `outlier_sigma` deviations from their mean is dropped. With `average_repeats` the rest
     become one row, and `outlier_sigma` is 3 unless given; 0 keeps all.
+
+    `real` lists values, such as -999, that are neither gap markers nor mistakes.
     """
     table = _with_plain_labels(table)
     names, notes = find_columns(table, target), list(table.attrs.get("notes", []))
@@ -162,11 +167,12 @@ def prepare(
     if gaps := [f"{name} ({count})" for name, count in inputs.isna().sum().items() if count]:
         notes.append(f"gaps get the training median, and their rows are flagged: {', '.join(gaps)}")
     steps, inputs = steps.with_sources(inputs, table)
-    screening.check_for_gap_markers(missing, inputs, targets)
+    check = DataCheck.of(inputs, targets, real=real)
+    notes += check.notes()
     data = Dataset(
         inputs, targets, task, order, notes, missing, groups, steps, steps.side_columns(table)
     )
-    data = replace(data, order=stated_order(table.drop(columns=names), time, notes))
+    data = replace(data, check=check, order=stated_order(table.drop(columns=names), time, notes))
     data = _treat_repeats(data, outlier_sigma, average_repeats)
     notes += repeats.split_notes(data.inputs)
     return data if time or data.order else _with_inferred_order(data)

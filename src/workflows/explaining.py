@@ -23,7 +23,8 @@ def model_report(model: Any, *, brief: bool = False) -> Report:
     """Of a model or its file. If `brief`, the JSON is `held_out_` and the text has no rules."""
     model = load_for_tables(model)
     held_out, summary = model.held_out_, model.estimator_.summary()
-    parts: list[Part] = [*score_tables(held_out), lambda: _evidence(model)]
+    parts: list[Part] = [lambda: _data_check(model), *score_tables(held_out)]
+    parts.append(lambda: _evidence(model))
     parts.append(Listing("The model", summary + ", fitted to every row." * bool(held_out)))
     parts += [*findings(model), lambda: _pictures(model)]
     parts += [lambda: rules(model)] if brief else rules(model)
@@ -94,6 +95,11 @@ def _facts(model: TableModel) -> dict[str, Any]:
     }
 
 
+def _data_check(model: TableModel) -> Iterator[Block]:
+    if check := getattr(model, "data_check_", None):
+        yield check.table()
+
+
 def _evidence(model: TableModel) -> Iterator[Block]:
     from .plots import score_plots
 
@@ -128,5 +134,5 @@ def _input_table(model: TableModel) -> Table:
         for one in (*model.inputs_, *model.derived_)
     ]
     header = ["input", "values" * any(row[1] for row in rows), "least", "median", "greatest"]
-    note = "In the training rows. A prediction far outside these is flagged."
+    note = "In the training rows, less any suspect cells. A row far outside these is flagged."
     return Table("Inputs", header, rows, note, labels=2)

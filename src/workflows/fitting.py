@@ -63,7 +63,7 @@ def fit_table(
     # Kept with the scores, so that a warning about them reaches whoever is sent the model.
     notes = [data.describe(), *data.notes, *baseline_warnings(model.held_out_)]
     model.held_out_ |= {"notes": notes, "seed": seed}
-    model.held_out_rows_ = found[kind].runs[0]
+    model.held_out_rows_, model.data_check_ = found[kind].runs[0], data.check
     return model
 
 

@@ -9,6 +9,7 @@ import pandas as pd
 from pandas.api.types import is_numeric_dtype
 
 from ..models.coverage import covered_range
+from ..models.strays import usual_range
 from ..numerics.arrays import Flags, Floats, Ints
 from .cells import NO_NUMBER, as_number, as_seen, is_number, label_text
 from .columns import find_column, folded, match_columns
@@ -26,6 +27,7 @@ class Input:
     median: float = 0.0
     """It fills gaps."""
     high: float = 0.0
+    """`low` and `high` leave out stray values."""
     categories: list[str] = field(default_factory=list)
     formula: str = ""
     """If given, the column is not read but computed, from the inputs before it."""
@@ -36,8 +38,10 @@ class Input:
             return cls(str(column.name), categories=sorted(set(distinct_labels(column)[1]) - {""}))
         values = column.to_numpy(np.float64, na_value=np.nan)
         known = values[~np.isnan(values)]
-        spread = (known.min(), np.median(known), known.max()) if len(known) else ()
-        return cls(str(column.name), *map(float, spread))  # type: ignore[arg-type]
+        if not len(known):
+            return cls(str(column.name))
+        low, high = usual_range(known)
+        return cls(str(column.name), low, float(np.median(known)), high)
 
     @property
     def features(self) -> list[str]:
@@ -79,6 +83,18 @@ class Input:
                 )
 
 
+def learn_inputs(table: pd.DataFrame) -> list[Input]:
+    inputs, owners = [Input.learn(column) for _, column in table.items()], dict[str, str]()
+    for one in inputs:
+        for feature in one.features:
+            if (other := owners.setdefault(feature, one.name)) != one.name:
+                raise ValueError(
+                    f"the columns {other!r} and {one.name!r} would both give an input named "
+                    f"{feature!r}, since a category's is COLUMN=CATEGORY; rename or --drop one"
+                )
+    return inputs
+
+
 def encode(
     inputs: list[Input], table: pd.DataFrame, missing: Sequence[str]
 ) -> tuple[pd.DataFrame, np.ndarray]:
@@ -94,7 +110,7 @@ def encode(
             column = _masked(table[next(read)], missing)
         one.encode_into(encoded[start : (start := start + len(one.features))], doubts, column)
     features = pd.DataFrame(encoded.T, table.index, names, copy=False)
-    if len(set(names)) < len(names):  # a column "t=p", beside a category p of column "t"
+    if len(set(names)) < len(names):  # in an old model file: see `learn_inputs`
         features = features.loc[:, ~features.columns.duplicated(keep="last")]
     return features, doubts
 

@@ -12,7 +12,8 @@ class Kind(NamedTuple):
 
     Each is a scikit-learn estimator with `to_arrays()` and `from_arrays(arrays)` for its fitted
     state, a one-line `summary()`, and after fitting `target_names_` and `input_spread_` (each
-    input's minimum, median and maximum). It may have `outside(X)`, for rows that it does not cover.
+    input's minimum, median and maximum) and `usual_range_`. It may have `outside(X)`, for rows that
+    it does not cover, and `training_rows_kept()`, if its state gives rows away.
     """
 
     classify: Callable[[], type] | None

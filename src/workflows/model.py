@@ -14,9 +14,10 @@ from sklearn.utils.validation import check_is_fitted, has_fit_parameter
 from ..models.coverage import OutsideCoverageWarning, warn_of
 from ..models.decisions import decide
 from ..models.region import Region
+from ..models.strays import are_usual
 from .cells import label_text
 from .expressions import Expression
-from .inputs import Input, encode
+from .inputs import Input, encode, learn_inputs
 from .reduction import clusters
 from .selecting import class_numbers, fit_selector
 from .steps import NO_STEPS, Steps, needed_for
@@ -36,7 +37,7 @@ class TableModel(BaseEstimator):
     estimator_
         The fitted estimator, which takes the columns that `encode` gives.
     inputs_ : list of Input
-        Each input's training range and median, or its categories.
+        Each input's training range, less any strays, and median; or its categories.
     derived_ : list of Input
         The inputs that are computed from those.
     columns_ : list of str
@@ -89,12 +90,17 @@ class TableModel(BaseEstimator):
         known = {"groups": groups, "times": times}
         taken = {name: known[name] for name in known if has_fit_parameter(self.estimator_, name)}
         self.estimator_.fit(encoded, y, **taken)
-        self.region_ = None if is_classifier(self.estimator) else Region.of(encoded.to_numpy())
+        self.region_ = None if is_classifier(self.estimator) else self._region(encoded)
         return self
+
+    def _region(self, encoded: pd.DataFrame) -> Region | None:
+        X = encoded.to_numpy()
+        ends = getattr(self.estimator_, "usual_range_", None)
+        return Region.of(X if ends is None else X[are_usual(X, ends)])
 
     def learn_columns(self, X: pd.DataFrame, y: Any, side: pd.DataFrame | None) -> pd.DataFrame:
         """Learn how to encode, derive and select. Returns every column, selected or not."""
-        steps, raw = self.steps, [Input.learn(column) for _, column in X.items()]
+        steps, raw = self.steps, learn_inputs(X)
         (every, _), derived = encode(raw, X, self.missing), []
         for name, text in steps.derive.items():
             values = pd.Series(Expression(text)(lambda n: every[n].to_numpy()), name=name)
@@ -127,7 +133,8 @@ class TableModel(BaseEstimator):
             raise ValueError("this model was fitted to an array, so its inputs have no names")
         settings = estimator.get_params()
         model = cls(unordered(estimator), settings.get("classes"), settings.get("miss_cost", 1.0))
-        spreads = estimator.input_spread_.T.tolist()
+        low, high = estimator.usual_range_
+        spreads = np.column_stack([low, estimator.input_spread_[1], high]).tolist()
         model.inputs_ = [
             Input(n, *s) for n, s in zip(estimator.feature_names_in_, spreads, strict=True)
         ]

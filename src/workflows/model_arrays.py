@@ -62,7 +62,7 @@ def checked_arrays(
     """The arrays in the types that kernels take. A classifier has an output for each label."""
     stored = _Stored(arrays)
     if task != "forecast":
-        stored.rising("input_spread", 3, n_inputs)
+        _ranges(stored, n_inputs)
     if task == "regress" and kind != "svr":
         sizes = range(n_outputs > 1, 2)
         stored.whole("output_shape", sizes, low=n_outputs, high=n_outputs)
@@ -74,6 +74,11 @@ def checked_arrays(
     for name in arrays.keys() - stored.checked.keys():
         raise ValueError(f"it has an array {name!r:.40} that does not belong")
     return stored.checked
+
+
+def _ranges(stored: _Stored, d: int, prefix: str = "") -> None:
+    stored.rising(f"{prefix}input_spread", 3, d)
+    stored.rising(f"{prefix}usual_range", 2, d)
 
 
 def _scaling(stored: _Stored, d: int) -> None:
@@ -158,7 +163,7 @@ def _lstm(stored: _Stored, task: str, d: int, k: int) -> None:
     levels, moves = _ridge(stored, task, d, k, guided)
     if guided:
         _forest(stored, task, levels - 1, 1, "forest.")
-        stored.rising("forest.input_spread", 3, levels - 1)
+        _ranges(stored, levels - 1, "forest.")
         stored.whole("forest.output_shape", 0, high=0)
         stored("importances", d)
     stored("move_scale", moves, low=_TINY)

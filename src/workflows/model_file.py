@@ -1,6 +1,7 @@
 """`save` and `load`. docs/model-files.md specifies the format."""
 
 import os
+import warnings
 from collections.abc import Collection, Mapping
 from dataclasses import asdict
 from importlib.metadata import version
@@ -22,11 +23,18 @@ from .model_arrays import checked_arrays
 from .model_header import Header, Series, Table, check_order
 from .steps import Steps
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+
+
+class TrainingRowsWarning(UserWarning):
+    """A model's method needs training rows, so they can be read back from its file."""
 
 
 def save(model: Any, path: PathLike) -> None:
-    """Write a fitted qevo model, or a search's best one. The file holds only JSON and numbers."""
+    """Write a fitted qevo model, or a search's best one. The file holds only JSON and numbers.
+
+    It holds no training row, unless the method needs them. A `TrainingRowsWarning` then says so.
+    """
     estimator = model = _best_of(model)
     header: dict[str, Any] = {}
     if isinstance(model, TableModel):
@@ -56,6 +64,9 @@ def save(model: Any, path: PathLike) -> None:
     except (ValueError, TypeError) as error:
         raise ValueError(f"this model cannot be saved, as it would not load: {error}") from error
     write_archive(path, "model", FORMAT_VERSION, header, arrays)
+    if reason := getattr(estimator, "training_rows_kept", str)():
+        text = f"{path} gives training rows away, so share it only as you would the table: {reason}"
+        warnings.warn(text, TrainingRowsWarning, stacklevel=2)
 
 
 def load(path: PathLike) -> Any:
@@ -64,9 +75,18 @@ def load(path: PathLike) -> Any:
     if isinstance(kind := header.get("kind"), str) and kind not in KINDS:
         raise ValueError(f"{path} holds a {kind!r:.40} model; upgrade qevo to read it")
     try:
-        return _restore(header, arrays)
+        return _restore(header, _from_format_1(arrays) if header["version"] == 1 else arrays)
     except (ValueError, TypeError, OverflowError, RecursionError) as error:
         raise ValueError(f"{path} is a damaged qevo model ({error!s:.200})") from error
+
+
+def _from_format_1(arrays: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
+    """It knew of no strays, so an input's usual range is its whole range."""
+    return arrays | {
+        name.replace("input_spread", "usual_range"): np.atleast_1d(spread)[::2]
+        for name, spread in arrays.items()
+        if name.endswith("input_spread")
+    }
 
 
 def is_forecaster(model: Any) -> bool:
@@ -130,7 +150,7 @@ def _restore(plain: dict[str, Any], arrays: Mapping[str, np.ndarray]) -> Any:
     if header.series:
         return _series_model(header.series, estimator)
     model = _table_model(header.table, estimator) if header.table else estimator
-    model.region_ = Region.from_arrays(arrays)
+    model.region_ = Region.from_arrays(arrays, holds_rows=plain.get("version") == 1)
     return model
 
 

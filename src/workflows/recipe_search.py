@@ -14,6 +14,7 @@ from ..optim.optimizer import Optimizer
 from .model import TableModel
 from .recipe_space import RecipeSpace
 
+_STARTS = 300  # in each model's region
 _SURVEY_STEPS, _STEPS_A_ROUND = 240, 40
 _TOLERANCE = 1e-4  # of an output's spread: how far it may miss a target that is one exact value
 
@@ -107,15 +108,15 @@ class RecipeSearch:
         return points[now.argmin(), None]
 
     def _starts(self, rng: np.random.Generator) -> Floats:
-        """Training rows and random points, each moved to the nearest allowed recipe."""
+        """Points in the training region and anywhere, each moved to the nearest allowed recipe."""
         space = self.space
         recipes = [rng.uniform(space.low, space.high, (100, len(space.names)))]
         for model in self.models:
             if model.region_ is not None:
                 middle = space.table((space.low + space.high)[None] / 2)
-                anchors = pd.DataFrame(model.region_.anchors, columns=model.encode(middle).columns)
+                points = pd.DataFrame(model.region_.sample(_STARTS, rng), columns=model.columns_)
                 recipes.append(
-                    anchors.reindex(columns=space.names).fillna(middle.iloc[0]).to_numpy(float)
+                    points.reindex(columns=space.names).fillna(middle.iloc[0]).to_numpy(float)
                 )
         return np.unique([space.nearest(recipe) for recipe in np.vstack(recipes)], axis=0)
 

@@ -1,7 +1,6 @@
 """Which columns are fit to be inputs."""
 
 import re
-from collections.abc import Sequence
 from contextlib import suppress
 
 import numpy as np
@@ -29,7 +28,6 @@ _IDENTIFIER = re.compile(r"(?i:(^|[\W_])id)$|[a-z]I[Dd]$|编号|序号|样[本�
 _NAMELESS = re.compile(r"(column|Unnamed:) \d+$")
 _SERIAL = re.compile(rf"(^|[\W_])(no\.?|row)$|^(index|#)$|^{_NAMELESS.pattern}", re.IGNORECASE)
 _DATE_NAME = re.compile(r"(^|[\W_])date($|[\W_]|time)|timestamp|日期|时间戳", re.IGNORECASE)
-_GAP_MARKERS = (-99, -99.9, -200, -999, -999.9, -9999, -99999, 9999, 99999, 9.9e37, 9.91e37)
 
 
 def choose_inputs(
@@ -110,27 +108,6 @@ def check_for_strays(column: pd.Series) -> None:
             f"{error}; {fix}, or pass --missing, --text-as-gap or --drop (in Python: missing=, "
             "text_as_gap= or drop=)"
         ) from None
-
-
-def check_for_gap_markers(missing: Sequence[str], *tables: pd.DataFrame) -> None:
-    """Refuse a value such as −999 that stands far from the rest, until the user says what it is."""
-    if "NA" in missing:  # which is how the user says that such values are real
-        return
-    for table in tables:
-        for _, column in table.items():
-            if is_numeric_dtype(column):
-                _check_for_gap_marker(column)
-
-
-def _check_for_gap_marker(column: pd.Series) -> None:
-    values = as_numbers(column)
-    for marker in set(_GAP_MARKERS) & {np.fmin.reduce(values), np.fmax.reduce(values)}:
-        if not ((values / marker > 0.25) & (values != marker)).any():
-            raise ValueError(
-                f"column {column.name!r} holds {marker:g} in {(values == marker).sum()} row(s), "
-                f"far from its other values. If that marks a gap, pass --missing={marker:g}; "
-                "if it is a real value, --missing=NA"
-            )
 
 
 def _unusable(column: pd.Series, named: bool) -> str:

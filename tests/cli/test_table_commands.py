@@ -145,3 +145,4 @@ def test_naming_one_gap_marker_does_not_excuse_another(qevo):
     TABLE.assign(firmness_f=TABLE.firmness_f.mask(TABLE.index == 3, -999)).to_csv("gaps.csv")
     with pytest.raises(ValueError, match="--missing=-999"):
         qevo("fit gaps.csv --target outburst --missing 未测")
+    qevo("fit gaps.csv --target outburst --model forest --repeats 1 --real=-999")

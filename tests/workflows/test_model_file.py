@@ -25,8 +25,9 @@ from qevo.workflows import (
     predict_table,
     prepare,
 )
+from qevo.workflows.model_file import FORMAT_VERSION
 
-pytestmark = pytest.mark.filterwarnings("ignore:some rows lie outside")
+pytestmark = pytest.mark.filterwarnings("ignore:some rows lie outside", "ignore:.*training rows")
 
 RNG = np.random.default_rng(0)
 X = pd.DataFrame({"a": RNG.normal(size=120), "压力": RNG.lognormal(0, 1.5, 120), "still": 1.0})
@@ -141,7 +142,7 @@ def test_a_loaded_model_gives_identical_answers_and_saves_again(name, tmp_path):
     qevo.save(loaded := qevo.load(first), second)
     assert type(loaded) is type(getattr(model, "best_estimator_", model))
     assert_equal(answers(loaded, rows), answers(model, rows))
-    assert_equal(read_archive(second, "model", 1), read_archive(first, "model", 1))
+    assert_equal(*(read_archive(path, "model", FORMAT_VERSION) for path in (second, first)))
 
 
 def test_what_could_not_be_loaded_is_not_saved(tmp_path):

@@ -16,9 +16,9 @@ import qevo
 from qevo.files import read_archive, write_archive
 from qevo.workflows import TableModel, model_report, predict_table, score_tables
 from qevo.workflows.kinds import KINDS
-from qevo.workflows.model_file import is_forecaster, load_for_tables
+from qevo.workflows.model_file import FORMAT_VERSION, is_forecaster, load_for_tables
 
-pytestmark = pytest.mark.filterwarnings("ignore:some rows lie outside")
+pytestmark = pytest.mark.filterwarnings("ignore:some rows lie outside", "ignore:.*training rows")
 
 FOLDER = Path(__file__).with_name("model_files")
 NAMES = sorted(path.stem for path in FOLDER.glob("*.qevo"))
@@ -28,7 +28,7 @@ TRIALS = int(os.environ.get("QEVO_FUZZ_TRIALS", 25))
 
 
 def stored(name):
-    return read_archive(FOLDER / f"{name}.qevo", "model", 1)
+    return read_archive(FOLDER / f"{name}.qevo", "model", FORMAT_VERSION)
 
 
 def answers(model):
@@ -49,12 +49,19 @@ def test_it_still_gives_its_answers(name, tmp_path):
 
     (header, arrays), (again, kept) = (
         stored(name),
-        read_archive(tmp_path / "again.qevo", "model", 1),
+        read_archive(tmp_path / "again.qevo", "model", FORMAT_VERSION),
     )
-    np.testing.assert_equal(kept, arrays)
+    for key, array in arrays.items():
+        if header["version"] > 1 or not key.startswith("region_"):
+            np.testing.assert_equal(kept[key], array)
     for part in {"table", "series"} & header.keys():
         for key in header[part].keys() - {"inputs", "derived", "target", "clock"}:
             assert again[part][key] == header[part][key]
+
+
+def test_format_1_flags_by_the_whole_range():
+    estimator = qevo.load(FOLDER / "1_svr_regress.qevo")
+    np.testing.assert_equal(estimator.usual_range_, stored("1_svr_regress")[1]["input_spread"][::2])
 
 
 def test_there_is_one_for_each_kind_and_task():
@@ -64,7 +71,7 @@ def test_there_is_one_for_each_kind_and_task():
 
 
 def rewritten(path, header, arrays):
-    write_archive(path, "model", 1, header, arrays)
+    write_archive(path, "model", header.get("version"), header, arrays)
     return path
 
 

@@ -238,6 +238,9 @@ class LSTMForecaster(RidgeForecaster):
         learned = {name: part for name, part in vars(plain).items() if name.endswith("_")}
         self.__dict__.update(learned, target_names_=self.target_names_)
 
+    def training_rows_kept(self) -> str:
+        return self.forest_.training_rows_kept() if self.forest_ else ""
+
     def to_arrays(self) -> dict[str, np.ndarray]:
         names = "move_scale", "residual_scale", "n_epochs"
         arrays = super().to_arrays() | {n: np.asarray(getattr(self, f"{n}_")) for n in names}

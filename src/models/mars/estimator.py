@@ -86,7 +86,7 @@ class MARSRegressor(MultiRegressor):
         if (weights % 1).any():
             weights = weights / weights.mean()
         settings = self._settings(len(X))
-        self._cover(X)
+        self._cover(X, weights)
         self.output_range_ = np.array([Y.min(axis=0), Y.max(axis=0)])
         _check_spans(np.ptp(self.input_spread_, axis=0), np.ptp(self.output_range_, axis=0))
 

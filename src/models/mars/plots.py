@@ -37,7 +37,7 @@ def plot_effects(model: MARSRegressor) -> Figure:
     Where an input multiplies another, dashed lines put that other at its least and its greatest.
     """
     check_is_fitted(model)
-    names, (low, medians, high) = input_names(model), model.input_spread_
+    names, (low, high), medians = input_names(model), model.usual_range_, model.input_spread_[1]
     ranked = [names.index(name) for name in model.importances_.query("used").index]
     if not ranked:
         raise ValueError("this model is a constant, so no input has an effect")

@@ -18,7 +18,8 @@ from ...reporting.report import WARNING, Block, Plot, Report
 from ...reporting.table import Table
 from .. import screening
 from ..columns import Names, find_column, find_columns
-from ..inputs import Input
+from ..data_check import DataCheck
+from ..inputs import Input, learn_inputs
 from ..kinds import new_estimator
 from ..scoreboard import glossary, score_tables, verdict
 from ..targets import read_targets
@@ -94,6 +95,7 @@ def forecast_table(
     time: Names | None = None,
     features: Names = (),
     drop: Names = (),
+    real: float | Sequence[float] = (),
     level: float = 0.9,
     widths: bool = False,
     seed: int = 0,
@@ -103,6 +105,7 @@ def forecast_table(
 
     `settings` are `LSTMForecaster`'s. `time` names the timestamp's column or columns, or is "none".
     `level` is the intervals' coverage. `widths` also compares the five widths of gap filling.
+    `real` is as in `prepare`.
     """
     check_number("level", level, 0.5, 0.999)
     shared = {"random_state": seed, "progress": progress, **(settings or {})}
@@ -123,7 +126,7 @@ def forecast_table(
     timeline, clock = clock.lay_out(table)
     notes += timeline.notes
     *inputs, goal = _columns(
-        table, target, features, [*find_columns(table, drop), *clock.columns], notes
+        table, target, features, [*find_columns(table, drop), *clock.columns], real, notes
     )
     X, y, *_ = Series.of(table, timeline, inputs, goal, missing)
 
@@ -178,7 +181,12 @@ def _variant_names(variants: str | Sequence[str]) -> Sequence[str]:
 
 
 def _columns(
-    table: pd.DataFrame, target: str, features: Names, drop: Names, notes: list[str]
+    table: pd.DataFrame,
+    target: str,
+    features: Names,
+    drop: Names,
+    real: float | Sequence[float],
+    notes: list[str],
 ) -> list[Input]:
     """The inputs, then the target."""
     targets = read_targets(table, [find_column(table, target)], None)
@@ -187,8 +195,8 @@ def _columns(
     inputs = screening.choose_inputs(
         table.loc[targets.index], targets, features, drop, False, notes
     )
-    screening.check_for_gap_markers(table.attrs.get("missing", []), inputs, targets)
-    return [Input.learn(column) for _, column in (*inputs.items(), *targets.items())]
+    notes += DataCheck.of(inputs, targets, real=real).notes()
+    return [*learn_inputs(inputs), *learn_inputs(targets)]
 
 
 def _margins(errors: Floats, level: float) -> list[float]:
