@@ -79,7 +79,7 @@ def later(kinds):
     """RMSE, or the recall of the rare class with a miss cost of 10. Means over three cuts."""
     print("table, model: reported if shuffled; reported by default; on the next rows")
     for name, table, target in histories():
-        for kind in kinds:
+        for kind in ["anfis", "forest"] if name == "seismic_bumps" else kinds:
             found = []
             for share in (0.7, 0.8, 0.9):
                 known, new = split(table, share)

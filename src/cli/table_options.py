@@ -89,6 +89,8 @@ def dataset_from(context: Context, path: Path) -> "Dataset":
         for k in ("group", "time", "average_repeats", "outlier_sigma")
         if k in context.params
     }
+    if "time" not in context.params:  # a command that holds out no rows has no use for their order
+        flags["time"] = "none"
     data = prepare(
         table_from(context, path), context.params["target"], steps=steps_from(context), **flags
     )

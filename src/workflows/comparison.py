@@ -119,7 +119,7 @@ class Comparison:
     def _coverage_table(self) -> Table:
         rows = [[str(n), f"{t:.3g}", f"{e:.4g}"] for n, t, e in self.coverage.itertuples()]
         note = "Medians over the runs. Each run chooses by this error, inside its training rows."
-        header = ["rules", "coverage threshold", "leave-one-out MSE"]
+        header = ["rules", "coverage threshold", "validation MSE"]
         return Table("Rules by coverage", header, rows, note, labels=0)
 
     def _training_table(self) -> Table:

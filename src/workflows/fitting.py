@@ -58,7 +58,7 @@ def fit_table(
     }
     if tolerances:
         model.held_out_["tolerances"] = beside_tolerances(found[kind].runs, tolerances)
-    if data.order and not data.order.forward:
+    if data.order and data.order.inferred:
         model.held_out_["shuffled"] = _on_shuffled_rows({kind: model}, data, seed)
     # Kept with the scores, so that a warning about them reaches whoever is sent the model.
     notes = [data.describe(), *data.notes, *baseline_warnings(model.held_out_)]

@@ -22,8 +22,8 @@ class Order:
     """A rank for each row, from the earliest."""
     name: str
     """What the rows are ordered by."""
-    forward: bool = True
-    """False if only neighbours are known to be alike, and not which way time runs."""
+    inferred: bool = False
+    """Whether all that is known is that neighbouring rows are alike."""
 
     def take(self, rows: Ints) -> Self:
         return replace(self, times=self.times.iloc[rows])
@@ -75,10 +75,10 @@ def inferred_order(
         return None
     notes.append(
         f"neighbouring rows are alike beyond what their inputs explain (correlation "
-        f"{correlation:.2f}), so they are held out in contiguous blocks; pass --time rows if they "
-        "run from oldest to newest, or --time none to shuffle them"
+        f"{correlation:.2f}), so models are tuned and scored on contiguous blocks, each from the "
+        "rows above it; see --time"
     )
-    return Order(pd.Series(np.arange(len(inputs)), inputs.index), "row", forward=False)
+    return Order(pd.Series(np.arange(len(inputs)), inputs.index), "row", inferred=True)
 
 
 def _read_order(columns: pd.DataFrame, notes: list[str]) -> Order:

@@ -1,9 +1,9 @@
 """Splitting rows into those that train and those that test.
 
-Rows in time order are tested on later rows, and other serially dependent rows in contiguous
-blocks. The rest are shuffled, and stratified by class, or by the size of a numeric target, within
-each of the user's strata. Replicates stay on one side, since a model that has seen a row's
-replicate has not predicted it. So do the rows of each of the user's groups.
+Rows that have an order are tested in contiguous blocks, each after training on the rows before it.
+Others are shuffled, and stratified by class, or by the size of a numeric target, within each of
+the user's strata. Replicates stay on one side, since a model that has seen a row's replicate has
+not predicted it. So do the rows of each of the user's groups.
 """
 
 from collections.abc import Iterable, Iterator, Sequence
@@ -13,9 +13,10 @@ import numpy as np
 import pandas as pd
 
 from ..models.folds import forward_folds
-from ..numerics.arrays import Flags, Floats, Ints
+from ..numerics.arrays import Flags, Ints
 from ..optim.checks import check_count
 from .dataset import Dataset
+from .ordering import Order
 from .repeats import replicates
 
 _PARTS = 4  # of a block that repeats most of the other rows
@@ -60,16 +61,10 @@ def cross_validation(data: Dataset, folds: int, repeats: int, seed: int) -> Spli
         draws = (_places(data, units, rng) % folds for _ in range(repeats))
         runs = _shuffled(data, ([draw == fold for fold in range(folds)] for draw in draws))
         return Splits(data, runs, f"{folds}-fold cross-validation of {len(data)} rows")
-    if data.order.forward:
-        blocks = _in_order(data, forward_folds(data.order.times.to_numpy(), folds))
-        tested = sum(block.tested.sum() for block in blocks)
-        method = (
-            f"forward validation of the latest {tested} of {len(data)} rows by {data.order.name}"
-        )
-    else:
-        places = (_positions(data) * folds).astype(int)
-        blocks = _in_order(data, [(places != k, places == k) for k in np.unique(places)])
-        method = f"cross-validation of {len(data)} rows in {len(set(places))} contiguous blocks"
+    blocks = _in_order(data, forward_folds(_times(data, data.order), folds))
+    tested = sum(block.tested.sum() for block in blocks)
+    how = "in contiguous blocks" if data.order.inferred else f"by {data.order.name}"
+    method = f"forward validation of the last {tested} of {len(data)} rows {how}"
     return Splits(data, [blocks] * repeats, method)
 
 
@@ -81,8 +76,8 @@ def hold_out(data: Dataset, test_size: float, runs: int, seed: int) -> Splits:
     if not 1 <= count <= len(data) - 4:
         raise ValueError(f"a test size of {test_size:g} does not suit a table of {len(data)} rows")
     if data.order is not None:
-        positions = _positions(data)
-        last = positions >= np.sort(positions)[-count]
+        times = _times(data, data.order)
+        last = times >= np.sort(times)[-count]
         method = f"the last {last.sum()} of {len(data)} rows by {data.order.name}"
         return Splits(data, [_in_order(data, [(~last, last)])] * runs, method)
     rng, units, tests = np.random.default_rng(seed), data.units, []
@@ -150,14 +145,12 @@ def _apart(allowed: Flags, tested: Flags, links: list[Ints]) -> _Fold:
     return _Fold(allowed, tested)
 
 
-def _positions(data: Dataset) -> Floats:
-    """From 0 to below 1, along the rows' order. Blocks are cut within each of the user's strata."""
-    assert data.order is not None
-    strata = np.zeros(len(data))
-    if data.side is not None and data.steps.stratify and not data.order.forward:
-        strata = pd.factorize(data.side[data.steps.stratify])[0]
-    times = data.order.times.groupby(strata)
-    return ((times.rank() - 0.5) / times.transform("size")).to_numpy()
+def _times(data: Dataset, order: Order) -> Ints:
+    """With no clock to relate them, each of the user's strata is a history of its own."""
+    if not (order.inferred and data.side is not None and data.steps.stratify):
+        return order.times.to_numpy()
+    shares = order.times.groupby(pd.factorize(data.side[data.steps.stratify])[0]).rank(pct=True)
+    return pd.factorize(shares, sort=True)[0]
 
 
 def _places(data: Dataset, units: Ints, rng: np.random.Generator) -> Ints:

@@ -50,7 +50,7 @@ def test_tested_rows_are_later_than_trained_ones_however_the_table_is_saved(writ
         assert table.when[train.y.index].max() < table.when[test.y.index].min()
 
 
-@pytest.mark.parametrize(("with_dates", "method"), [(True, "forward"), (False, "contiguous")])
+@pytest.mark.parametrize(("with_dates", "method"), [(True, "by when"), (False, "contiguous")])
 def test_drift_is_not_taken_for_skill(with_dates, method):
     table = dated(history()) if with_dates else history()
     found = fit_table(prepare(table, "y"), *FOREST).held_out_
@@ -63,6 +63,12 @@ def test_drift_is_not_taken_for_skill(with_dates, method):
     assert r_squared(compared.scores) == r_squared(found["models"])
 
 
+def test_an_inferred_order_trains_only_on_the_rows_above():
+    for train, test, _ in cross_validation(prepare(history(), "y"), 5, 1, 0):
+        assert [*train.y.index, *test.y.index] == list(range(len(train) + 30))
+
+
+@pytest.mark.filterwarnings("ignore:.*gives training rows away")
 def test_an_inferred_order_leaves_the_shuffled_score_second(tmp_path):
     qevo.save(fit_table(prepare(history(), "y"), *FOREST), tmp_path / "m.qevo")
     model = qevo.load(tmp_path / "m.qevo")
@@ -103,7 +109,7 @@ def test_other_orders_that_are_no_history():
     ],
 )
 def test_a_calendar_or_a_meter_among_the_inputs_hides_no_history(more):
-    assert not prepare(history().assign(**more), "y").order.forward
+    assert prepare(history().assign(**more), "y").order.inferred
 
 
 def test_a_rare_class_that_comes_in_spells_is_found():
@@ -149,7 +155,7 @@ def test_groups_that_span_the_history_are_held_out_in_time_too():
 def test_blocks_are_cut_within_strata():
     table = history().assign(line=np.repeat(["A", "B"], 150))
     for _, test, _ in cross_validation(prepare(table, "y", steps=Steps(stratify="line")), 5, 1, 0):
-        assert test.inputs.line.value_counts().tolist() == [30, 30]
+        assert test.inputs.line.value_counts().tolist() == [15, 15]
 
 
 def test_a_class_that_first_appears_late_is_scored_as_missed():

@@ -100,7 +100,8 @@ def test_relative_error_and_its_range():
         np.mean(abs(run["predicted brightness"] / run["brightness"] - 1))
         for run in found.evaluations["bp"].runs
     ]
-    name, mean, spread, seconds = found.report().parts[3].rows[0]
+    tables = {getattr(part, "title", ""): part for part in found.report().parts}
+    name, mean, spread, seconds = tables["Relative error"].rows[0]
     assert (name, mean, spread) == ("bp", f"{np.mean(each):.2%}", f"{np.ptp(each):.2%}")
     assert float(seconds) > 0
 
