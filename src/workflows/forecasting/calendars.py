@@ -41,16 +41,21 @@ def find_calendar(times: pd.Series, step: float) -> tuple[float, str]:
     intervals = np.diff((days - days[0]).days)
     months = max(round(step / _MONTH), 1)
     if abs(step / (months * _MONTH) - 1) < 0.06 and (intervals % intervals.min()).any():
-        return months * _MONTH, MONTHS
+        ticks, index, *_ = on_calendar(pd.Series(days), months * _MONTH, MONTHS)
+        if np.mean(abs((days - index[ticks]).days) <= 6 * months**0.5) >= 0.8:
+            return months * _MONTH, MONTHS
     if step < 7 * DAY and intervals.sum() >= 21 and np.ptp(intervals):
         counts = np.bincount(days.day_of_week, minlength=7)
         worked = counts > counts.max() / 3  # an odd Saturday does not make a working day
-        if 1 < worked.sum() < 7 and (step == DAY or counts[~worked].sum() < len(days) / 10):
+        # Rows that are merely sparse may miss a day of the week by chance.
+        weeks = len(np.unique(days.to_period("W")))
+        is_regular = counts[worked].mean() > 0.75 * weeks and counts[~worked].sum() < len(days) / 8
+        if 1 < worked.sum() < 7 and is_regular:
             return step, " ".join(np.array(_WEEK)[worked])
     whole = round(step / DAY) * DAY
     step = whole if step > 7 * DAY or abs(step / whole - 1) < 0.01 else step
-    ticks = (days - days[0]).days.to_numpy() * DAY / step
-    if step > 7 * DAY and np.abs(ticks - np.rint(ticks)).max() > 0.3:
+    steps = (days - days[0]).days.to_numpy() * DAY / step
+    if step > 7 * DAY and np.abs(steps - np.rint(steps)).max() > 0.3:
         raise ValueError(
             f"the rows are about {step / DAY:g} days apart, in neither even steps nor whole "
             f"months; {NO_CLOCK}"

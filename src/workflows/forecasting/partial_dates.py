@@ -12,7 +12,7 @@ MONTH_NAME = (
     "|sep(?:t|tember)?|oct(?:ober)?|nov(?:ember)?|dec(?:ember)?)"
 )
 _YEAR, _MONTH, _DAY = r"((?:19|20)\d\d)", "(0?[1-9]|1[0-2])", r"(0?[1-9]|[12]\d|3[01])"
-_REST = r"((?: .*)?)"
+_REST = r"((?: [\d上下].*)?)"
 _NAME_AND_NUMBER = rf"({MONTH_NAME})[- ](\d\d)"
 
 

@@ -25,6 +25,7 @@ _CLOCK = re.compile(
 )
 _DAY_AND_MONTH = r"^(\d\d?)[-/.](\d\d?)[-/.]"
 _TIME_NAMES = re.compile(r"(date_?)?time(_?stamp)?(\(\w+\))?|date|时间|时间戳|日期")
+_DATE_NAMES = re.compile("^date|日期")
 _PERIOD_NAMES = re.compile(r"year|month|week|day|年份?|年?月|月份")
 _HOUR_NAMES = re.compile(r"time|hour|hr|时间|时刻|小时")
 _FEWEST_PARTIAL = 8  # different values: a few such as 3/4 or 08:00 are sizes or shifts
@@ -35,16 +36,19 @@ NO_CLOCK = 'pass --time none (time="none" in Python) if the rows are even steps,
 def find_time_columns(table: pd.DataFrame) -> list[str]:
     """A column of dates, with one of clock times if they hold none; or the columns of a date's
     parts; or a count named "time". Last comes any text named so, which `read_times` will refuse."""
-    samples = {name: _labels(column.dropna().iloc[:200]) for name, column in table.items()}
+    texts = {name for name, column in table.items() if not is_numeric_dtype(column)}
+    named = {name for name in table if _TIME_NAMES.fullmatch(folded(name))}
+    trusted = texts | named | {name for name in table if _PERIOD_NAMES.fullmatch(folded(name))}
+    samples = {
+        name: _labels(column.dropna().iloc[:200])
+        for name, column in table.items()
+        if name in trusted or _HOUR_NAMES.fullmatch(folded(name))
+    }
+    varied = cache(lambda name: table[name].nunique() >= _FEWEST_PARTIAL)
 
     def first(test: Callable[[str, str], object], skip: str = "") -> list[str]:
         shares = {n: [bool(test(n, c)) for c in cells] for n, cells in samples.items() if n != skip}
         return [name for name, hits in shares.items() if sum(hits) > len(hits) / 2][:1]
-
-    texts = {name for name, column in table.items() if not is_numeric_dtype(column)}
-    named = {name for name in table if _TIME_NAMES.fullmatch(folded(name))}
-    trusted = texts | named | {name for name in table if _PERIOD_NAMES.fullmatch(folded(name))}
-    varied = cache(lambda name: table[name].nunique() >= _FEWEST_PARTIAL)
 
     def stamp(name: str, cell: str) -> re.Match[str] | None:
         return _STAMP.fullmatch(cell) if name in trusted else None
@@ -59,15 +63,18 @@ def find_time_columns(table: pd.DataFrame) -> list[str]:
     def with_clock(dates: list[str]) -> list[str]:
         if not dates or any(":" in cell for cell in samples[dates[0]] if not stamp(dates[0], cell)):
             return dates
-        fractions = [name for name in named if name != dates[0] and _is_day_fraction(table[name])]
+        fractions = [name for name in samples if name in named and _is_day_fraction(table[name])]
         return dates + (fractions[:1] or first(is_clock, skip=dates[0]))
 
     def partly(kind: Partial) -> list[str]:
         return first(lambda name, cell: name in trusted and kind.complete(cell) and varied(name))
 
+    numbered = [name for name in samples if _are_day_numbers(table[name])][:1]
+    if numbered and (table[numbered[0]] % 1 > 0).any():
+        return numbered
     return (
         first(has_clock)
-        or with_clock(first(stamp))
+        or with_clock(first(stamp) or numbered)
         or find_parts(table)
         or with_clock(partly(NO_YEAR))
         or partly(NO_DAY)
@@ -89,6 +96,13 @@ def _counts_time(column: pd.Series) -> bool:
     return bool(abs(moves.sum()) > 0.9 * moves.abs().sum())
 
 
+def _are_day_numbers(column: pd.Series) -> bool:
+    """As a spreadsheet holds the dates from 1954 to 2119."""
+    if not (is_numeric_dtype(column) and _DATE_NAMES.search(folded(column.name))):
+        return False
+    return bool(column.notna().any() and column.dropna().between(20_000, 80_000).all())
+
+
 def _is_day_fraction(column: pd.Series) -> bool:
     """As a spreadsheet holds a time of day."""
     known = column.dropna()
@@ -104,14 +118,17 @@ def _labels(column: pd.Series) -> np.ndarray:
 
 
 def read_times(
-    columns: pd.DataFrame, day_first: bool | None, local: bool = False
+    columns: pd.DataFrame, day_first: bool | None, local: bool = False, dated: bool = True
 ) -> tuple[pd.Series, bool | None]:
     """Each row's time, or its plain number; and whether the dates put the day first.
 
     Times with an offset come back in UTC or, if `local`, as the clocks there showed them. Those
     with no year come back as a count, which is named by its unit. `day_first` settles dates that
-    could be read either way.
+    could be read either way. Unless `dated`, a spreadsheet's day numbers stay plain numbers.
     """
+    if dated and _are_day_numbers(days := columns.iloc[:, 0]):
+        dates = pd.to_datetime(days.astype(float), unit="D", origin="1899-12-30").dt.round("s")
+        columns = pd.concat([dates, columns.iloc[:, 1:]], axis=1)
     lead, name = columns.iloc[:, 0].rename("time"), columns.columns[0]
     if columns.shape[1] == 1 and is_datetime64_any_dtype(lead):
         zoned = lead.dt.tz is not None and not local
@@ -143,7 +160,7 @@ def read_times(
     if len(set(jumps.values())) < len(jumps):  # one day's rows must not settle later tables' order
         best = None
     _check_read(times, written, name)
-    times = _midnights_last(times)
+    times = _past_midnight(times)
     if kind and kind.count:
         times = kind.count(times)
         if not (times.is_monotonic_increasing or times.is_monotonic_decreasing):
@@ -173,15 +190,17 @@ def _as_text(columns: pd.DataFrame) -> pd.Series:
     return text.str.removesuffix(" 00:00:00") + " " + _labels(clocks)  # as a workbook gives a date
 
 
-def _midnights_last(times: pd.Series) -> pd.Series:
-    """Excel shows 24:00 as 00:00, on the day that it ends. The rows' order tells which is meant."""
-    moved = times.mask(times == times.dt.normalize(), times + pd.Timedelta(days=1))
-
-    def reversals(times: pd.Series) -> int:
-        moves = times.diff()
-        return min((moves > pd.Timedelta(0)).sum(), (moves < pd.Timedelta(0)).sum())
-
-    return moved if reversals(moved) < reversals(times) / 2 else times
+def _past_midnight(times: pd.Series) -> pd.Series:
+    """A day's last rows may keep its date past midnight, as a night shift's do, or as Excel shows
+    24:00 as 00:00. They move to the next date if that puts the rows in order."""
+    rows = times if times.iloc[0] <= times.iloc[-1] else times[::-1]
+    dates = rows.dt.normalize()
+    starts = (rows - dates)[dates.diff() > pd.Timedelta(0)]
+    if not len(starts):
+        return times
+    moved = rows.mask(rows - dates < starts.mode().iloc[0], rows + pd.Timedelta(days=1))
+    before, after = ((one.diff() < pd.Timedelta(0)).sum() for one in (rows, moved))
+    return moved[:: 1 if rows is times else -1] if after < before / 2 else times
 
 
 def _check_read(found: pd.Series, text: pd.Series, name: object) -> None:

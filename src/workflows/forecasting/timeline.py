@@ -53,6 +53,8 @@ class Clock:
     calendar: str | None = None
     """For steps of a day or more, which go by local dates: "days", "months", or the days of the
     week that have rows, such as "Mon Tue Wed Thu Fri"."""
+    dated: bool = False
+    """Whether the step was measured between dates, and not between plain numbers."""
 
     def __post_init__(self) -> None:
         check_calendar(self.calendar, self.step)
@@ -72,11 +74,13 @@ class Clock:
         columns = table[match_columns(table, self.columns)]
         if not columns.notna().all(axis=1).any():
             raise ValueError(f"no row has a time in {self._name}")
-        times, day_first = read_times(columns, self.day_first, local=self.calendar is not None)
-        clock = replace(self, step=self._step(times.dropna()), day_first=day_first)
-        if self.step is None and not is_numeric_dtype(times) and clock._length >= DAY:
+        is_new, local = self.step is None, self.calendar is not None
+        times, day_first = read_times(columns, self.day_first, local, dated=is_new or self.dated)
+        step, dated = self._step(times.dropna()), not is_numeric_dtype(times)
+        clock = replace(self, step=step, day_first=day_first, dated=dated)
+        if is_new and dated and step >= DAY:
             times = read_times(columns, day_first, local=True)[0]
-            step, calendar = find_calendar(times.dropna(), clock._length)
+            step, calendar = find_calendar(times.dropna(), step)
             clock = replace(clock, step=step, calendar=calendar)
         return clock._timeline(times, table), clock
 

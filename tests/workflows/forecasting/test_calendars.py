@@ -5,6 +5,7 @@ from numpy.testing import assert_array_equal
 
 import qevo
 from qevo.workflows import forecast_table, predict_table
+from qevo.workflows.forecasting.calendars import DAY, find_calendar
 from qevo.workflows.forecasting.model import with_time_as_column
 from qevo.workflows.forecasting.timeline import Clock
 
@@ -64,6 +65,15 @@ def test_a_saturday_that_was_worked_is_a_step_but_is_not_forecast():
     assert timeline.after(40, np.array([1]))[0] == pd.Timestamp("2024-02-26 08:00")
 
 
+def test_sparse_or_irregular_dates_follow_no_calendar():
+    rng = np.random.default_rng(0)
+    for _ in range(20):
+        sparse = pd.Series(DAYS[rng.random(len(DAYS)) < 0.4])
+        assert find_calendar(sparse, 2 * DAY) == (2 * DAY, "days")
+    with pytest.raises(ValueError, match="neither even steps nor whole months"):
+        lay_out({"t": DAYS[0] + pd.to_timedelta(rng.integers(20, 42, 40).cumsum(), "D")})
+
+
 def test_readings_near_the_first_of_the_month_fall_on_it():
     late = np.random.default_rng(0).choice([-2, -1, 0, 0, 0, 1, 3], len(MONTHS))
     assert lay_out({"t": MONTHS + pd.to_timedelta(late, "D")}).index.tolist() == MONTHS.tolist()
@@ -84,6 +94,9 @@ def test_months_without_a_day(spelling):
         ({"年": DAYS.year, "月": DAYS.month, "日": DAYS.day}, DAYS),
         ({part: getattr(HOURS, part) for part in ("hour", "day", "month", "year")}, HOURS),
         ({"t": DAYS.strftime("%A, %B %d, %Y")}, DAYS),
+        ({"date": 44885 + np.arange(130)}, DAYS),
+        ({"date": 45352 + np.arange(1, 97) / 24}, HOURS),
+        ({"date": 45352 + np.arange(1, 97) // 24, "time": np.arange(1, 97) % 24 / 24}, HOURS),
         ({"year": range(1990, 2020)}, pd.RangeIndex(1990, 2020)),
     ],
 )
@@ -132,6 +145,16 @@ def test_a_day_that_ends_at_24_or_at_0(order):
     for clock in HOURS - days, (HOURS - days) / pd.Timedelta(days=1), HOURS.strftime("%H:%M"):
         timeline = lay_out(pd.DataFrame({"date": days, "time": clock})[::order])
         assert timeline.index[timeline.slots].tolist() == HOURS[::order].tolist()
+
+
+def test_a_night_shift_keeps_the_date_that_it_began_on():
+    began = (HOURS - pd.Timedelta(hours=8)).normalize()
+    assert lay_out({"date": began, "time": HOURS.strftime("%H:%M")}).index.equals(HOURS)
+
+
+def test_a_clock_that_was_saved_with_plain_day_numbers_still_counts_them():
+    table = pd.DataFrame({"date": [45352, 45353, 45354, 45355]})
+    assert Clock(["date"], 1.0).lay_out(table)[0].index.tolist() == table["date"].tolist()
 
 
 @pytest.mark.parametrize(("alias", "other"), [("B", "D"), ("ME", "QE")])
