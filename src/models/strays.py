@@ -7,12 +7,13 @@ from ..numerics.arrays import Flags, Floats
 _FEWEST_VALUES = 8  # fewer show no tail to judge by
 _TAIL = 30  # values, from which a tail's weight is estimated
 _LIGHTEST_TAIL = 0.05  # or beside a tail of equal values, any step would be a leap
+_PRIOR_SIZE, _PRIOR_TAIL = 3, 0.15  # so that a short column's few values do not decide alone
 _CHANCE = 0.02
 _MOST_REPEATED = 100_000  # rows that weights may stand for
 _GAP, _GAP_TOWARD_ZERO = 1.0, 0.25  # of the other values' range; the way to 0 is short
 
 
-def most_strays(n_values: int) -> int:
+def _most_strays(n_values: int) -> int:
     """At one end of a column. More are a second population, and no accident."""
     return min(max(n_values // 10, 1), 3 + n_values // 50)
 
@@ -49,7 +50,9 @@ def _count_strays(x: Floats) -> int:
     it. That tail is taken as Pareto's, with its index from Hill's estimator, so the more skewed a
     column is, the wider the gaps that it is allowed.
     """
-    most = most_strays(len(x))
+    most = _most_strays(len(x))
+    if x[-1] - x[-1 - most] <= _GAP_TOWARD_ZERO * (x[-1 - most] - x[most]):
+        return 0  # as most columns do, quickly
     top = x[: -most - 2 : -1]
     gaps, ranges = top[:-1] - top[1:], top[1:] - x[most]
     shrunk = abs(top[:-1]) < abs(top[1:]) / 4
@@ -62,11 +65,12 @@ def _count_strays(x: Floats) -> int:
 
 def _chance_of_gap(x: Floats, count: int) -> float:
     """That the tail of the rest leaves such a gap below the top `count` values."""
-    rest, low = x[:-count], x[most_strays(len(x))]
+    rest, low = x[:-count], x[_most_strays(len(x))]
     tail = rest[rest > low][::-1][: min(max(len(rest) // 4, 4), _TAIL) + 1]
     if (size := len(tail) - 1) < 2:
         return 1.0
     # Rényi: under a Pareto tail, these are independent exponentials with one mean.
     spacings = -np.diff(np.log(tail - low)) * np.arange(1, size + 1)
     gap = np.log(x[-count] - low) - np.log(tail[0] - low)
-    return (1 + gap / max(spacings.mean(), _LIGHTEST_TAIL) / size) ** -size
+    total = max(spacings.sum(), size * _LIGHTEST_TAIL) + _PRIOR_SIZE * _PRIOR_TAIL
+    return (1 + gap / total) ** -(size + _PRIOR_SIZE)

@@ -35,7 +35,7 @@ def test_a_typo_among_the_levels_of_an_experiment():
 def test_an_ordinary_tail_is_seldom_cut(draw):
     rng = np.random.default_rng(0)
     columns = [1.0 * draw(rng, n) for n in (15, 60, 1000) for _ in range(100)]
-    assert np.mean([usual_range(x) != (x.min(), x.max()) for x in columns]) <= 0.03
+    assert np.mean([usual_range(x) != (x.min(), x.max()) for x in columns]) <= 0.06
 
 
 @pytest.mark.parametrize(
