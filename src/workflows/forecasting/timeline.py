@@ -109,7 +109,7 @@ class Clock:
         if repeats > len(ticks) / 3 and repeats - table.duplicated().sum() > len(ticks) / 3:
             raise ValueError(
                 f"{repeats} of {len(ticks)} rows repeat a time in {self._name}. Keep one series in "
-                f"the table, name a finer clock with --time, or {NO_CLOCK}"
+                f"the table, name a finer clock as the time, or {NO_CLOCK}"
             )
         notes = [f"took the time from {self._name}: {start} to {times.max()}, every {spacing}"]
         counts = {

@@ -7,7 +7,7 @@ import numpy as np
 from ...numerics.arrays import Flags, Ints
 from .column import Column
 from .grid import Row
-from .layout import column_numbers, section_titles
+from .layout import breaks, column_numbers, section_titles
 from .totals import find_totals
 
 _REMARK = re.compile(
@@ -33,10 +33,12 @@ def other_rows(
     totals, like_totals = find_totals(columns, numeric, filled & ~skipped)
     skipped[totals] = True
     rest = np.setdiff1d(np.flatnonzero(skipped), [*numbering, *titles]).tolist()
+    empty = breaks(filled, filled & ~skipped) if len(columns) > 1 else []
     found = {
         "skipped row(s) {}: totals, notes or repeats of the header": rest,
         "skipped row(s) {}: the columns' numbers": numbering,
         "skipped row(s) {}: section titles. If the section matters, give it a column": titles,
+        "read on past the empty row(s) {}; if a second table starts there, move it": empty,
         "WARNING: kept row(s) {} as data: named like a total, but the rows above do not "
         "confirm it": like_totals,
         "WARNING: kept row(s) {} as data; delete any that only numbers the columns": like_numbering,

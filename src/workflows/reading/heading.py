@@ -13,7 +13,7 @@ from .grid import Row
 
 _READING = re.compile(r"(?!1$)[<>≤≥~]?\s*[+-]?\d+([.,]\d+)?\s*[^\d/⁰¹²³⁴-⁹]*")  # no unit: 1/s, 10³
 _SIGNATURE = re.compile(r"(填表|填报|制表|审核)人?[:：]?|(prepared|checked) by:?", re.IGNORECASE)
-_RULE = re.compile(r"[-–—=:/]*")
+_RULE = re.compile(r"[-–—=:/]*|[(（]\d+[)）]|[①-⑳]")  # a line under the names, or their numbers
 
 
 def first_rows(rows: Iterable[Row], header: int | None) -> list[Row]:

@@ -10,7 +10,8 @@ from ..columns import TRANSPOSE
 from .column import Column
 from .grid import Row
 
-_LIKE_A_READING = re.compile(r"\W*\d")  # <0.01, 1.3 L or a date, and so no name or title
+# Such as <0.01, 1.3 L or a date, and so no name or title; but not "2. North".
+_LIKE_A_READING = re.compile(r"\W*\d++(?![.)、）] ?[^\W\d])")
 _UNIT = re.compile(r"[(\[（]")
 _FEWEST_TO_COMPARE = 5  # rows
 
@@ -59,7 +60,9 @@ def check_one_table(columns: list[Column], data: Flags, first: int) -> None:
     if not numeric:
         return
     words = np.sum([column.is_word for column in numeric], axis=0)
-    set_apart = np.append(False, ~data[:-1])
+    widths = np.sum([column.is_filled for column in columns], axis=0)
+    new_width = (widths != np.roll(widths, 1)) & (widths == np.roll(widths, -1)) & (widths > 1)
+    set_apart = np.append(False, ~data[:-1]) | new_width
     candidates = data & (words >= np.where(set_apart, 1, 2)) & ~_has_a_number(columns)
     for row in np.flatnonzero(candidates[: rows[-1]])[:1000]:
         names = [column.cell(row) for column in numeric if column.is_word[row]]
@@ -74,6 +77,14 @@ def check_one_table(columns: list[Column], data: Flags, first: int) -> None:
 
 def _has_a_number(columns: list[Column]) -> Flags:
     return np.logical_or.reduce([~np.isnan(column.values) for column in columns])
+
+
+def breaks(filled: Flags, data: Flags) -> list[int]:
+    """The empty rows between rows of data, unless every other row is empty. A second table with
+    no names, or with years for names, shows in no other way."""
+    first, last = data.argmax(), len(data) - data[::-1].argmax()
+    starts = first + 1 + np.flatnonzero(filled[first : last - 1] & ~filled[first + 1 : last])
+    return starts.tolist() if len(starts) < data.sum() / 2 else []
 
 
 def section_titles(columns: list[Column], data: Flags) -> tuple[list[int], list[int]]:

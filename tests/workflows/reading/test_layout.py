@@ -28,12 +28,22 @@ def with_rows(table, **rows):
 @pytest.mark.parametrize("options", [{}, {"text_as_gap": True}])
 @pytest.mark.parametrize(
     "second",
-    ["\nsite,kind,ash,heat\n", "site,kind,ash,heat\n", "\nLab results\nash,heat\n"],
+    ["\nsite,kind,ash,heat\n", "site,kind,ash,heat\n", "ash,heat\n", "\nLab results\nash,heat\n"],
 )
 def test_a_second_table_is_refused(read, second, options):
     body = ",".join(["1.5", "7", "2", "9"][: second.count(",") + 1]) + "\n"
     with pytest.raises(ValueError, match=r"row 1[012] holds words .* second table"):
         read(CLEAN + second + body * 12, **options)
+
+
+def test_an_empty_row_within_the_data_is_named_unless_the_rows_are_double_spaced(read):
+    (note,) = read(CLEAN + "\n\n2021,year,2022,2023\n1,sand,2,3\n").attrs["notes"]
+    assert "empty row(s) 10; if a second table" in note
+    assert not read(CLEAN.replace("\n", "\n\n")).attrs["notes"]
+
+
+def test_column_numbers_in_brackets_stay_out_of_the_names(read):
+    assert_frame_equal(read(with_rows(TABLE, at1="(1),(2),(3),(4)")), TABLE)
 
 
 @pytest.mark.parametrize("numbers", ["1,2,3,4", "0,1,2,3", "栏次,1,2,3", "-1,-2,-3,-4"])
@@ -53,7 +63,7 @@ def test_a_first_row_that_counts_like_the_others_is_kept(read):
 @pytest.mark.parametrize("first", ["depth", "rock"])
 def test_section_titles_are_skipped_and_named(read, first):
     clean = TABLE[[first, *TABLE.columns.drop(first)]]
-    table = read(with_rows(clean, at1="North shaft", at5="South shaft,,,"))
+    table = read(with_rows(clean, at1="North shaft", at5="2. South,,,"))
     assert_frame_equal(table, clean)
     assert table.attrs["notes"][0].startswith("skipped row(s) 2, 7: section titles")
 
