@@ -54,6 +54,7 @@ def training(
 
 
 def selection(
+    selector: step_options.Selector = None,
     column_group: step_options.ColumnGroup = None,
     quota: step_options.Quota = None,
     keep: step_options.Keep = None,

@@ -21,7 +21,7 @@ def select(
     plot: options.Plot = None,
     ranges: step_options.Ranges = None,
 ) -> None:
-    """Rank a table's inputs by grey relational grade, and prune them by MIC."""
+    """Find the inputs that help to predict a target, and drop noise and near-duplicates."""
     from ..reporting.outputs import PLOT_SUFFIXES, TABLE_SUFFIXES, write_plot
 
     terminal.check_files(context, [table, ranges], (out, TABLE_SUFFIXES), (plot, PLOT_SUFFIXES))

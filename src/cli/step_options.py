@@ -24,16 +24,19 @@ ClusterOn = Annotated[list[str] | None, Option(help="The inputs for k-means.", m
 Tolerance = Annotated[list[str] | None, _repeated("A target's allowed error.", "NAME=VALUE")]
 
 Select = Annotated[bool, Option("--select", help="Choose inputs as `qevo select` does.")]
+Selector = Annotated[
+    str | None, Option(help="Test against shuffling, or follow the paper.", metavar="qevo|paper")
+]
 RankBy = Annotated[list[str] | None, Option(help="Select for these outputs too.", metavar="A,B")]
 ColumnGroup = Annotated[list[str] | None, _repeated("Inputs that share a quota.", "NAME=A,B*")]
 Quota = Annotated[
-    list[str] | None, _repeated("Inputs from a group for each target; 20 by default.", "[GROUP=]N")
+    list[str] | None, _repeated("The most inputs from a group for each target.", "[GROUP=]N")
 ]
 Keep = Annotated[list[str] | None, Option(help="Inputs to select regardless.", metavar="A,B")]
 Ranges = Annotated[
     Path | None, Option(help="Inputs' allowed ranges, under column, lower, upper.", metavar="TABLE")
 ]
-MaxMic = Annotated[float | None, Option(help="Between two selected inputs; 0.5 by default.")]
+MaxMic = Annotated[float | None, Option(help="Where near-duplicates begin; 0.9 by default.")]
 MaxFeatures = Annotated[int | None, Option(help="The most inputs to select.")]
 
 
@@ -52,12 +55,13 @@ def steps_from(context: Context) -> "Steps":
 
 
 def _selector(given: dict[str, Any], wanted: bool) -> Any:
-    flags = ("column_group", "quota", "keep", "ranges", "max_mic", "max_features")
+    flags = ("selector", "column_group", "quota", "keep", "ranges", "max_mic", "max_features")
     if not wanted:
         for name in given.keys() & flags:
             raise ValueError(f"--{name.replace('_', '-')} needs --select")
         return None
     from ..models import GreyMICSelector
+    from ..optim.checks import check_name
     from ..workflows.reading.table import read_table
     from ..workflows.selecting import read_ranges
 
@@ -65,7 +69,9 @@ def _selector(given: dict[str, Any], wanted: bool) -> Any:
     quotas = [text if {"=", "＝"} & set(text) else f"*={text}" for text in given.get("quota", ())]
     quota = read_pairs("--quota", quotas, counts, commas=True)
     common = dict.fromkeys([*groups, "other"], quota.pop("*")) if "*" in quota else {}
-    return GreyMICSelector(
+    variants: dict[str, Any] = {"qevo": GreyMICSelector, "paper": GreyMICSelector.paper}
+    check_name("--selector", variant := given.get("selector", "qevo"), variants)
+    return variants[variant](
         groups=groups,
         quota=common | quota,
         keep=[name for text in given.get("keep", ()) for name in items(text)],

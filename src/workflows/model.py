@@ -19,7 +19,7 @@ from .cells import label_text
 from .expressions import Expression
 from .inputs import Input, encode, learn_inputs
 from .reduction import clusters
-from .selecting import class_numbers, fit_selector
+from .selecting import class_target, fit_selector
 from .steps import NO_STEPS, Steps, needed_for
 
 
@@ -80,7 +80,7 @@ class TableModel(BaseEstimator):
             raise ValueError("give classes and miss_cost to the TableModel, which overrides them")
         self.estimator_.set_params(**{name: own[name] for name in own.keys() & settings})
         y = y if self.steps.sum_as is None else y.drop(columns=self.steps.sum_as)
-        every = self.learn_columns(X, y, side)
+        every = self.learn_columns(X, y, side, groups)
         encoded = every[self.columns_]
         if self.steps.reduce is not None:
             strata = None if side is None else side.get(self.steps.stratify)
@@ -98,7 +98,9 @@ class TableModel(BaseEstimator):
         ends = getattr(self.estimator_, "usual_range_", None)
         return Region.of(X if ends is None else X[are_usual(X, ends)])
 
-    def learn_columns(self, X: pd.DataFrame, y: Any, side: pd.DataFrame | None) -> pd.DataFrame:
+    def learn_columns(
+        self, X: pd.DataFrame, y: Any, side: pd.DataFrame | None, groups: Any = None
+    ) -> pd.DataFrame:
         """Learn how to encode, derive and select. Returns every column, selected or not."""
         steps, raw = self.steps, learn_inputs(X)
         (every, _), derived = encode(raw, X, self.missing), []
@@ -108,10 +110,11 @@ class TableModel(BaseEstimator):
             every[name] = derived[-1].encode(values)[0][name]
         self.columns_ = [name for name in every if name not in steps.withheld]
         if steps.selector is not None:
-            Y = class_numbers(y, self.classes) if is_classifier(self.estimator) else pd.DataFrame(y)
+            classify = is_classifier(self.estimator)
+            Y = class_target(steps.selector, y, self.classes) if classify else pd.DataFrame(y)
             Y = Y if side is None else Y.join(side[list(steps.rank_by)])
-            self.selector_ = fit_selector(steps.selector, every[self.columns_], Y)
-            self.columns_ = list(self.selector_.get_feature_names_out())
+            offered = every[self.columns_]
+            self.selector_, self.columns_ = fit_selector(steps.selector, offered, X, Y, groups)
         needed = set(needed_for(self.columns_, steps.derive))
         self.inputs_ = [one for one in raw if needed.intersection(one.features)]
         self.derived_ = [one for one in derived if one.name in needed]

@@ -11,7 +11,7 @@ from ..reporting.report import Plot, Report
 from ..reporting.table import Table
 from .dataset import Dataset
 from .fitting import new_model
-from .selecting import clipped
+from .selecting import selector_inputs
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -21,9 +21,14 @@ _CAUTION = (
     "each split"
 )
 _PLOT_NOTE = (
-    "A higher grade means that a column follows the target more closely. A darker square means "
-    "that two columns repeat each other more."
+    "A column further right matters more. A darker square means that two columns repeat each "
+    "other more."
 )
+_SCORE_NOTES = {
+    "importance": "Importance is the rise in held-out squared error when the column is shuffled, "
+    "as a share of the target's variance.",
+    "grade": "A higher grade means that a column follows the target more closely.",
+}
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,8 +54,8 @@ class Selection:
             f"Kept {len(kept)} of {len(verdicts)} columns: {', '.join(kept)}.",
             [
                 self._funnel(),
-                _verdict_table("Ranking", self.selector.candidates_),
-                lambda: [Plot("Grades and redundancy", self.plot(), _PLOT_NOTE)],
+                self._verdict_table("Ranking", self.selector.candidates_),
+                lambda: [Plot("Ranking and redundancy", self.plot(), _PLOT_NOTE)],
                 self._dropped_early,
             ],
             {"kept": kept, "columns": verdicts.to_dict("index")},
@@ -69,24 +74,25 @@ class Selection:
 
     def _dropped_early(self) -> list[Table]:
         rest = self.selector.report_.drop(self.selector.candidates_.index)
-        return [_verdict_table("The other columns", rest)] if len(rest) else []
+        return [self._verdict_table("The other columns", rest)] if len(rest) else []
+
+    def _verdict_table(self, title: str, verdicts: pd.DataFrame) -> Table:
+        scores = verdicts.filter(regex=f"^{self.selector.ranked_by} for ")
+        cells = scores.map(lambda score: "" if pd.isna(score) else f"{score:z.3f}").to_numpy()
+        words = verdicts[["group", "kept", "why"]].itertuples()
+        rows = [
+            [name, group, "kept" if kept else "dropped", why, *own]
+            for (name, group, kept, why), own in zip(words, cells, strict=True)
+        ]
+        header = ["column", "group", "verdict", "as it", *scores]
+        return Table(title, header, rows, _SCORE_NOTES[self.selector.ranked_by], labels=4)
 
 
 def select_inputs(data: Dataset) -> Selection:
     """Fit the steps' selector, or a default one, to every row."""
     steps = replace(data.steps, selector=data.steps.selector or GreyMICSelector())
     model = new_model(replace(data, steps=steps), "forest", {})
-    every = model.learn_columns(data.inputs, data.y, data.side)
-    inputs = clipped(every[model.selector_.feature_names_in_])
+    every = model.learn_columns(data.inputs, data.y, data.side, data.groups)
+    inputs = selector_inputs(model.selector_, every.drop(columns=list(steps.withheld)), data.inputs)
     notes = [data.describe(), *data.notes, _CAUTION]
     return Selection(model.selector_, inputs, list(data.targets), notes)
-
-
-def _verdict_table(title: str, verdicts: pd.DataFrame) -> Table:
-    grades = verdicts.filter(like="grade for ")
-    words = verdicts[["group", "kept", "why"]].itertuples()
-    rows = [
-        [name, group, "kept" if kept else "dropped", why, *(f"{g:.3f}" * (g == g) for g in own)]
-        for (name, group, kept, why), own in zip(words, grades.to_numpy().tolist(), strict=True)
-    ]
-    return Table(title, ["column", "group", "verdict", "as it", *grades], rows, labels=4)

@@ -63,6 +63,7 @@ def test_the_cigarette_workflow(qevo, tmp_path):
 def test_select_ranks_and_gives_every_verdict(qevo, tmp_path):
     (tmp_path / "r.csv").write_text("column,lower,upper\nnoise_b,,1.2\nunknown,0,1\n")
     line = "select c.csv --target paper,filter --drop total,brand --ranges r.csv --quota 1"
+    line += " --selector paper"
     found = json.loads(qevo(f"{line} --column-group size=mass,len* --keep noise_a --json").stdout)
     assert {"noise_a", "holes"} < set(found["kept"])
     assert found["columns"]["noise_b"]["step"] == "range"
@@ -86,6 +87,7 @@ def test_selection_never_sees_the_test_rows(qevo):
     noise = pd.DataFrame(np.random.default_rng(0).normal(size=(40, 401))).add_prefix("x")
     noise.to_csv("noise.csv", index=False)
     line = "compare noise.csv --target x0 --models mars,tree --select --quota 5 --runs 6 --json"
+    line += " --selector paper"
     for scores in json.loads(qevo(line).stdout)["models"].values():
         assert scores["metrics"]["x0"]["R²"]["mean"] < 0
 
@@ -109,6 +111,7 @@ def test_a_forest_classifies_with_selected_inputs(qevo):
         ("--sum-as total", "two or more targets"),
         ("--cluster-on mass", "needs --reduce"),
         ("--reduce 9 --cluster-on mass --drop mass", "unknown input to cluster on"),
+        ("--select --selector papr", "did you mean 'paper'"),
         ("--quota 3", "--quota needs --select"),
         ("--select --rank-by total --features total,mass", "cannot be an input"),
         ("--tolerance filter=1", "no column 'filter'"),

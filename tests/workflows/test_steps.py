@@ -28,7 +28,7 @@ def test_clusters_stay_within_strata_and_follow_the_chosen_columns():
 def test_the_octane_paper(data):
     table = pd.read_csv(data / "clean" / "octane_325.csv")
     groups = {"property": ["feed_*", "spent_*", "regen_*"]}
-    selector = GreyMICSelector(groups=groups, quota={"property": 6}, max_features=30)
+    selector = GreyMICSelector.paper(groups=groups, quota={"property": 6}, max_features=30)
     steps = Steps(selector=selector, rank_by="product_sulfur")
     rows = prepare(table, "product_ron", drop="ron_loss", time="none", steps=steps)
     model = fit_table(rows, "forest", {"n_estimators": 50}, folds=3)

@@ -1,1 +1,1 @@
-"""Choosing inputs by grey relational grade and the maximal information coefficient."""
+"""Choosing inputs: by a test against shuffling, or by the octane paper's grades and MIC."""

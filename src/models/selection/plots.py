@@ -15,18 +15,20 @@ from ...reporting.figures import COLOURS, add_legend, drawing
 from ...reporting.text import shortened
 from ..names import input_names
 from .information import mic_matrix
-from .selector import GreyMICSelector, mic_sample
+from .labels import coded
+from .selector import GreyMICSelector
+from .sieve import mic_sample
 
 _MOST_SHOWN = 80
 
 
 def plot_selection(selector: GreyMICSelector, X: ArrayLike) -> Figure:
-    """The columns that made their quota, up to 80: their grades, and MIC before and after pruning.
+    """The `candidates_`, up to 80: their importances or grades, and MIC before and after pruning.
 
     X is what the selector was fitted to.
     """
     check_is_fitted(selector)
-    values = validate_data(selector, X, dtype=np.float64, reset=False)
+    values = validate_data(selector, coded(X), dtype=np.float64, reset=False)
     shown = selector.candidates_.head(_MOST_SHOWN)
     names, kept = input_names(selector), shown["kept"].to_numpy()
     matrix = mic_matrix(mic_sample(values[:, [names.index(name) for name in shown.index]]))
@@ -37,7 +39,12 @@ def plot_selection(selector: GreyMICSelector, X: ArrayLike) -> Figure:
         heights = [margin + side, margin + kept_side]
         upper, lower = figure.subfigures(2, squeeze=False, height_ratios=heights)[:, 0]
         ranking, before = upper.subplots(1, 2, sharey=True, width_ratios=[2.6, side])
-        add_legend(figure, _draw_grades(ranking, shown), loc="outside upper left", ncols=2)
+        add_legend(
+            figure,
+            _draw_scores(ranking, shown, selector.ranked_by),
+            loc="outside upper left",
+            ncols=2,
+        )
         after = lower.add_subplot(box_aspect=1)
         for axes, rows, when in ((before, np.ones_like(kept), "before"), (after, kept, "after")):
             image = axes.imshow(
@@ -57,9 +64,9 @@ def plot_selection(selector: GreyMICSelector, X: ArrayLike) -> Figure:
     return figure
 
 
-def _draw_grades(axes: Axes, shown: pd.DataFrame) -> list[Line2D]:
+def _draw_scores(axes: Axes, shown: pd.DataFrame, score: str) -> list[Line2D]:
     kept, places, keys = shown["kept"].to_numpy(), np.arange(len(shown)), []
-    for k, (label, own) in enumerate(shown.filter(like="grade for ").items()):
+    for k, (label, own) in enumerate(shown.filter(regex=f"^{score} for ").items()):
         style: dict[str, Any] = {
             "color": COLOURS[k % len(COLOURS)],
             "marker": "o",
@@ -68,7 +75,7 @@ def _draw_grades(axes: Axes, shown: pd.DataFrame) -> list[Line2D]:
         }
         keys += axes.plot(own[kept], places[kept], label=label, **style)
         axes.plot(own[~kept], places[~kept], mfc="none", **style)
-    axes.set_title("Grey grade (hollow: pruned)")
+    axes.set_title(f"{score.capitalize()} (hollow: pruned)")
     axes.locator_params("x", nbins=4)
     axes.tick_params("y", labelsize=7)
     return keys

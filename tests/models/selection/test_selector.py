@@ -28,13 +28,14 @@ def plant():
 SETTINGS = {"groups": {"feed": ["feed_*"]}, "quota": {"feed": [1, 0]}, "ranges": {"broken": (0, 9)}}
 
 
-@parametrize_with_checks([GreyMICSelector(), SigmaClipper()])
+@pytest.mark.filterwarnings("ignore:on these")
+@parametrize_with_checks([GreyMICSelector(), GreyMICSelector.paper(), SigmaClipper()])
 def test_scikit_learn_conventions(estimator, check):
     check(estimator)
 
 
 def test_each_step_drops_its_column_and_says_why(plant):
-    selector = GreyMICSelector(**SETTINGS).fit(*plant)
+    selector = GreyMICSelector.paper(**SETTINGS).fit(*plant)
     assert list(selector.get_feature_names_out()) == ["feed_a", "flow"]
     report = selector.report_
     assert {name: (step, why) for name, step, why in report[["step", "why"]].itertuples()} == {
@@ -50,14 +51,16 @@ def test_each_step_drops_its_column_and_says_why(plant):
 
 
 def test_columns_that_are_asked_for_come_first(plant):
-    selector = GreyMICSelector(**SETTINGS, keep=["feed_copy", "stuck"], max_features=3).fit(*plant)
+    selector = GreyMICSelector.paper(**SETTINGS, keep=["feed_copy", "stuck"], max_features=3).fit(
+        *plant
+    )
     assert list(selector.get_feature_names_out()) == ["feed_copy", "flow", "stuck"]
 
 
 def test_no_kept_pair_is_over_the_limit():
     rng = np.random.default_rng(0)
     X = np.sin(rng.normal(size=(200, 3)) @ rng.normal(size=(3, 40)) / 2)
-    kept = GreyMICSelector(quota=40, max_correlation=1).fit_transform(X, X[:, 0])
+    kept = GreyMICSelector.paper(quota=40, max_correlation=1).fit_transform(X, X[:, 0])
     assert 2 < kept.shape[1] < 30
     assert np.triu(mic_matrix(kept), 1).max() <= 0.5
 
@@ -65,13 +68,13 @@ def test_no_kept_pair_is_over_the_limit():
 def test_chance_does_not_prune_a_tiny_table():
     tables = np.random.default_rng(0).random((30, 20, 4))
     unlucky = sum(np.triu(mic_matrix(X, workers=1), 1).max() > 0.5 for X in tables)
-    pruned = sum(not GreyMICSelector().fit(X, X[:, 0]).support_.all() for X in tables)
+    pruned = sum(not GreyMICSelector.paper().fit(X, X[:, 0]).support_.all() for X in tables)
     assert pruned <= 4 < 8 <= unlucky
 
 
 def test_a_rare_flags_copy_is_pruned_though_their_mic_is_low():
     flag = 1.0 * (np.arange(300) % 15 == 0)
-    selector = GreyMICSelector(groups={"first": [0]}).fit(np.column_stack([flag, flag]), flag)
+    selector = GreyMICSelector.paper(groups={"first": [0]}).fit(np.column_stack([flag, flag]), flag)
     assert list(selector.report_["why"])[1] == "has MIC 0.35 with x0"
 
 
@@ -79,7 +82,7 @@ def test_clipping_learns_from_the_training_rows(plant):
     assert SigmaClipper().fit([[-1.0], [1.0]]).transform([[9], [2], [-9]]).T.tolist() == [
         [3, 2, -3]
     ]
-    steps = make_pipeline(SigmaClipper(), GreyMICSelector(**SETTINGS)).set_output(
+    steps = make_pipeline(SigmaClipper(), GreyMICSelector.paper(**SETTINGS)).set_output(
         transform="pandas"
     )
     assert list(steps.fit_transform(*plant)) == ["feed_a", "flow"]
@@ -95,13 +98,14 @@ def test_clipping_learns_from_the_training_rows(plant):
         ({"quota": 0}, "no column is left"),
     ],
 )
-def test_bad_settings_are_named(plant, settings, message):
+@pytest.mark.parametrize("selector", [GreyMICSelector, GreyMICSelector.paper])
+def test_bad_settings_are_named(plant, selector, settings, message):
     with pytest.raises(ValueError, match=message):
-        GreyMICSelector(**settings).fit(*plant)
+        selector(**settings).fit(*plant)
 
 
 def test_the_plot_shows_mic_before_and_after(plant):
-    _, before, after = plot_selection(GreyMICSelector(**SETTINGS).fit(*plant), plant[0]).axes
+    _, before, after = plot_selection(GreyMICSelector.paper(**SETTINGS).fit(*plant), plant[0]).axes
     names = [label.get_text() for label in before.get_xticklabels()]
     assert np.asarray(before.images[0].get_array()) == pytest.approx(mic_matrix(plant[0][names]))
     assert (len(names), after.images[0].get_array().shape) == (3, (2, 2))

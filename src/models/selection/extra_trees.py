@@ -1,0 +1,119 @@
+"""Extremely randomised trees that measure Breiman's out-of-bag permutation importance.
+
+Each tree is tested as soon as it is grown, and none is kept. A node tries every feature in one
+pass along the rows, which vectorises, so that selection can afford dozens of forests.
+"""
+
+import numpy as np
+
+from ...numerics.jit import Flags, Floats, Ints, allocating_kernel, fitness_kernel
+
+_LEAST_SPLIT = 4  # rows
+_TRIES = 3  # to find a cut that parts a node's rows
+
+
+@allocating_kernel
+def out_of_bag(
+    Z: np.ndarray, Y: Floats, columns: Ints, bags: Flags, rng: np.random.Generator
+) -> tuple[Floats, np.ndarray]:
+    """Each row's prediction, and the rise in its squared error when each column is shuffled.
+
+    Z is [row, feature], as single-precision ranks centred on 0. `columns` gives each feature's
+    column, in rising order. `bags` is [tree, row], and leaves each row out of some tree.
+    """
+    predictions, rises = np.zeros(Y.shape), np.zeros((len(Z), columns[-1] + 1), np.float32)
+    for bag in bags:
+        features, cuts, children, means = _grow(Z, Y, np.flatnonzero(bag), rng)
+        last_row = np.full(rises.shape[1], -1)
+        path = np.empty(len(cuts), np.int64)
+        for i in np.flatnonzero(~bag):
+            leaf = depth = 0
+            while children[leaf]:
+                path[depth], depth = leaf, depth + 1
+                leaf = children[leaf] + (Z[i, features[leaf]] > cuts[leaf])
+            for k in range(Y.shape[1]):
+                predictions[i, k] += means[leaf, k]
+            for node in path[:depth]:  # only the columns on its path can move a row
+                column = columns[features[node]]
+                if last_row[column] == i:
+                    continue
+                last_row[column], donor = i, int(rng.random() * len(Z))
+                while children[node]:
+                    source = donor if columns[features[node]] == column else i
+                    node = children[node] + (Z[source, features[node]] > cuts[node])
+                for k in range(Y.shape[1]):
+                    shuffled, real = Y[i, k] - means[node, k], Y[i, k] - means[leaf, k]
+                    rises[i, column] += shuffled**2 - real**2
+    for row, n_trees in enumerate((~bags).sum(axis=0)):
+        predictions[row] /= n_trees
+        rises[row] /= n_trees
+    return predictions, rises
+
+
+@allocating_kernel
+def _grow(
+    Z: np.ndarray, Y: Floats, rows: Ints, rng: np.random.Generator
+) -> tuple[Ints, np.ndarray, Ints, Floats]:
+    """Each node's feature, cut, first child (0 for a leaf) and mean target."""
+    most = 2 * len(rows)
+    features, children = np.zeros(most, np.int64), np.zeros(most, np.int64)
+    cuts, means = np.zeros(most, np.float32), np.zeros((most, Y.shape[1]))
+    starts, ends = np.zeros(most, np.int64), np.full(most, len(rows))
+    scratch = np.empty((4, Z.shape[1]), np.float32)
+    node, n_nodes = 0, 1
+    while node < n_nodes:
+        own = rows[starts[node] : ends[node]]
+        for i in own:
+            for k in range(Y.shape[1]):
+                means[node, k] += Y[i, k] / len(own)
+        for _ in range(_TRIES if len(own) >= _LEAST_SPLIT else 0):
+            a, b = own[int(rng.random() * len(own))], own[int(rng.random() * len(own))]
+            feature, cut = _best_cut(Z, Y, own, means[node], a, b, scratch)
+            if feature >= 0:
+                middle = starts[node]
+                for place, i in enumerate(own):
+                    if Z[i, feature] <= cut:
+                        own[place], rows[middle] = rows[middle], i
+                        middle += 1
+                features[node], cuts[node], children[node] = feature, cut, n_nodes
+                starts[n_nodes], ends[n_nodes] = starts[node], middle
+                starts[n_nodes + 1], ends[n_nodes + 1] = middle, ends[node]
+                n_nodes += 2
+                break
+        node += 1
+    return features, cuts, children, means
+
+
+@fitness_kernel
+def _best_cut(
+    Z: np.ndarray, Y: Floats, rows: Ints, mean: Floats, a: int, b: int, scratch: np.ndarray
+) -> tuple[int, float]:
+    """Of the cuts midway between rows a and b, the best. The feature is −1 if none gains.
+
+    The targets are projected on row a's, so that many classes cost no more than one number.
+    """
+    cuts, counts, sums, gains = scratch[0], scratch[1], scratch[2], scratch[3]
+    zero, one, n = np.float32(0), np.float32(1), np.float32(len(rows))
+    for f in range(len(cuts)):
+        # Moved towards the median, so that a cut on a common value parts it from the others.
+        cuts[f] = (Z[a, f] + Z[b, f]) * np.float32(0.499999)
+        counts[f] = sums[f] = zero
+    for i in rows:
+        projected = 0.0
+        for k in range(len(mean)):
+            projected += (Y[i, k] - mean[k]) * (Y[a, k] - mean[k])
+        target, row = np.float32(projected), Z[i]
+        for f in range(len(cuts)):
+            below = one if row[f] <= cuts[f] else zero
+            counts[f] += below
+            sums[f] += below * target
+    for f in range(len(cuts)):
+        pairs = counts[f] * (n - counts[f])
+        gains[f] = sums[f] * sums[f] / pairs if pairs > zero else zero
+    best, most = -1, np.float32(1e-30)
+    first = (a + b * len(Z)) % len(cuts)  # so that ties favour no feature
+    for step in range(first, first + len(cuts)):
+        f = step - len(cuts) if step >= len(cuts) else step
+        if gains[f] > most:
+            best, most = f, gains[f]
+    return best, cuts[best]

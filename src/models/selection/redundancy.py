@@ -1,0 +1,52 @@
+"""Dropping the columns that others can replace."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from ...numerics.jit import Floats, Ints
+from .relevance import Predictors
+from .sieve import Sieve
+
+_TOLERANCE = 0.003  # of the target's variance
+_RELATIVE_TOLERANCE = 0.05  # of the squared error, for a target that is predicted very closely
+_MOST_BATCHES = 16
+
+
+class Pruner:
+    """Refits without the suspected columns, and compares with the least error so far."""
+
+    def __init__(self, sieve: Sieve, models: Sequence[Predictors]) -> None:
+        self._sieve, self._models, self._least = sieve, models, list[Floats]()
+
+    def prune(self, proposal: Sieve, order: Ints, standard_errors: float) -> None:
+        """Drop what `proposal` drops, from the end of `order`, while no target's error rises.
+
+        The rise counts as its estimate plus this many standard errors.
+        """
+        sieve = self._sieve
+        suspects = [j for j in order[::-1].tolist() if sieve.kept[j] and not proposal.kept[j]]
+        batches = [suspects] if suspects else []
+        while batches:
+            batch = batches.pop()
+            if self._can_spare(batch, standard_errors):
+                for j in batch:
+                    sieve.drop(j, proposal.steps[j], proposal.reasons[j])
+            elif len(batch) > max(len(suspects) / _MOST_BATCHES, 1):
+                batches += [batch[len(batch) // 2 :], batch[: len(batch) // 2]]
+
+    def _can_spare(self, batch: list[int], standard_errors: float) -> bool:
+        kept = np.flatnonzero(self._sieve.kept)
+        if not len(rest := np.setdiff1d(kept, batch)):
+            return False
+        self._least = self._least or [model.losses(kept) for model in self._models]
+        found = []
+        for model, least in zip(self._models, self._least, strict=True):
+            losses = model.losses(rest)
+            rises = losses - least
+            rise = rises.mean() + standard_errors * rises.std() / np.sqrt(len(rises))
+            if rise > min(_TOLERANCE, _RELATIVE_TOLERANCE * least.mean() + 1e-5):
+                return False
+            found.append(min(losses, least, key=np.mean))
+        self._least = found
+        return True

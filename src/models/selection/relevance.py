@@ -1,0 +1,132 @@
+"""Which columns beat their shuffled selves."""
+
+import warnings
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import stdtr
+from scipy.stats import false_discovery_control, rankdata
+
+from ...numerics.jit import Flags, Floats, Ints
+from .extra_trees import out_of_bag
+from .linear import correlated, group_sums, leave_one_out, stepwise, unit_length
+from .sieve import Sieve
+
+_MOST_ROWS = 10_000
+_LEAST_GROUPS = 8  # with fewer, no test across groups could pass
+_TREES, _FEWEST_TREES, _TREE_ROWS = 192, 24, 100_000
+_FOLDS = 3  # each tree leaves out one
+_TARGET_SIGMAS = 4  # so that one wild value cannot drown the other rows
+_NULL_SPREAD = 1.2  # of t for noise columns: over 1, as the rows predict each other
+_LINEAR_SHARE = 0.3
+
+
+class Relevance(NamedTuple):
+    """For each column."""
+
+    passed: Flags
+    """It beats its shuffled self in a model with the other columns."""
+    related: Flags
+    """It does so on its own."""
+    importances: Floats
+    """How much shuffling it raises the squared error, as a share of the target's variance."""
+
+
+class Predictors:
+    """Extra trees and least squares for one target, on any choice of the columns.
+
+    X holds the features, of which `columns` names each one's column in rising order: a column of
+    classes has a 0/1 feature for each. So has Y. The rows of a group are held out together.
+    """
+
+    def __init__(self, X: Floats, columns: Ints, Y: Floats, groups: Ints, seed: int) -> None:
+        rng = np.random.default_rng(seed)
+        rows = rng.permutation(len(X))[:_MOST_ROWS]
+        groups = np.unique(groups[rows], return_inverse=True)[1]
+        if groups.max() + 1 < _LEAST_GROUPS:
+            groups = np.arange(len(rows))
+        rows, self._groups = rows[np.argsort(groups, kind="stable")], np.sort(groups)
+        self._columns, self._seed = columns, seed
+        X, self._Y = X[rows], Y[rows]
+        self._ranks = (rankdata(X, axis=0) - (len(rows) + 1) / 2).astype(np.float32, "C")
+        self._X = unit_length(X - X.mean(axis=0))
+        reach = _TARGET_SIGMAS * self._Y.std(axis=0)
+        self._Y = np.clip(self._Y - self._Y.mean(axis=0), -reach, reach)
+        self._Y -= self._Y.mean(axis=0)
+        self._Y /= np.sqrt(self._Y.var(axis=0).sum()) + 1e-300
+        n_trees = np.clip(_TREE_ROWS // len(rows), _FEWEST_TREES, _TREES)
+        folds = [rng.permutation(groups.max() + 1) % _FOLDS for _ in range(n_trees // _FOLDS)]
+        self._bags = np.array([f[self._groups] != k for f in folds for k in range(_FOLDS)])
+
+    def relevance(self, candidates: Ints, alpha: float) -> Relevance:
+        """`alpha` is the trees' false discovery rate. Each linear test has a share of it."""
+        passed, importances = self._by_trees(candidates, alpha)
+        related = np.zeros_like(passed)
+        features = np.flatnonzero(np.isin(self._columns, candidates))
+        X, columns = self._X[:, features], self._columns[features]
+        ranks = self._ranks[:, features].astype(np.float64)
+        shapes = np.hstack([ranks, ranks**2 - (ranks**2).mean(axis=0)])  # a slope, and a bowl
+        outputs = self._Y.T[:1] if self._Y.shape[1] == 2 else self._Y.T  # two classes mirror
+        rate = _LINEAR_SHARE * alpha / len(outputs)
+        for y in unit_length(outputs.T).T:
+            for f, rise in stepwise(X, y, self._groups, rate).items():
+                # Shuffling a term costs twice what leaving it out does.
+                j, importance = columns[f], 2 * rise / len(outputs)
+                passed[j], importances[j] = True, max(importances[j], importance)
+            related[np.tile(columns, 2)[correlated(shapes, y, self._groups, rate)]] = True
+        return Relevance(passed, related, importances)
+
+    def losses(self, chosen: Ints) -> Floats:
+        """Each group's held-out squared error by the better model, over the target's variance."""
+        residuals = [self._Y - self._forest(chosen)[0]]
+        if (X := self._X[:, np.isin(self._columns, chosen)]).shape[1] < len(X) / 2:
+            residuals.append(leave_one_out(X, self._Y))
+        totals = group_sums(min(((r**2).sum(axis=1) for r in residuals), key=np.sum), self._groups)
+        return totals * len(totals) / len(X)
+
+    def _by_trees(self, candidates: Ints, alpha: float) -> tuple[Flags, Floats]:
+        """Drops the worst in rounds: interactions show once there is less noise to split on."""
+        left, importances = candidates, np.zeros(self._columns[-1] + 1)
+        while len(left):
+            rises = self._forest(left)[1]
+            importances[left], p_values = rises.mean(axis=0), self._p_values(rises)
+            # The columns that have gone still count as tests.
+            every = np.pad(p_values, (0, len(candidates) - len(left)), constant_values=1)
+            failing = np.flatnonzero(false_discovery_control(every)[: len(left)] > alpha)
+            if not len(failing):
+                break
+            worst = failing[np.argsort(-p_values[failing], kind="stable")]
+            left = np.delete(left, worst[: (len(worst) + 1) // 2])
+        return np.isin(np.arange(len(importances)), left), importances
+
+    def _forest(self, chosen: Ints) -> tuple[Floats, np.ndarray]:
+        used = np.isin(self._columns, chosen)
+        columns = np.searchsorted(chosen, self._columns[used])
+        rng = np.random.default_rng(self._seed)
+        return out_of_bag(self._ranks.compress(used, axis=1), self._Y, columns, self._bags, rng)
+
+    def _p_values(self, rises: np.ndarray) -> Floats:
+        """By a one-sided t-test that the groups' mean rise is over 0."""
+        totals = group_sums(rises, self._groups)
+        errors = totals.std(axis=0, ddof=1, dtype=np.float64) / np.sqrt(len(totals))
+        return stdtr(len(totals) - 1, -totals.mean(axis=0) / (_NULL_SPREAD * errors + 1e-300))
+
+
+def drop_noise(
+    sieve: Sieve, models: list[Predictors], alpha: float, n_rows: int
+) -> tuple[Flags, Floats]:
+    """Returns which columns helped a model, and the importances as [column, target]."""
+    candidates = np.flatnonzero(sieve.kept)
+    found = [model.relevance(candidates, alpha) for model in models]
+    passed, related, importances = (np.column_stack(each) for each in zip(*found, strict=True))
+    relevant = (passed | related).any(axis=1) | sieve.protected
+    for j in np.flatnonzero(relevant & ~sieve.protected):
+        sieve.reasons[j] = "beats its shuffled self"
+    if not relevant.any():
+        best = candidates[importances[candidates].max(axis=1).argmax()]
+        relevant[best], sieve.reasons[best] = True, "is the best, but may well be noise"
+        message = f"on these {n_rows} rows no column beats its shuffled self; only the best is kept"
+        warnings.warn(message, stacklevel=4)
+    for j in np.flatnonzero(~relevant).tolist():
+        sieve.drop(j, "shuffling", "does not beat its shuffled self")
+    return np.asarray(passed.any(axis=1)), importances
