@@ -14,18 +14,26 @@ _MOST_BATCHES = 16
 
 
 class Pruner:
-    """Refits without the suspected columns, and compares with the least error so far."""
+    """Tries dropping what a proposal drops, the worst in `order` first.
 
-    def __init__(self, sieve: Sieve, models: Sequence[Predictors]) -> None:
-        self._sieve, self._models, self._least = sieve, models, list[Floats]()
+    It refits without them, and compares each target's held-out error with the least so far.
+    """
 
-    def prune(self, proposal: Sieve, order: Ints, standard_errors: float) -> None:
-        """Drop what `proposal` drops, from the end of `order`, while no target's error rises.
+    def __init__(self, sieve: Sieve, models: Sequence[Predictors], order: Ints) -> None:
+        self._sieve, self._models, self._worst_first = sieve, models, order[::-1].tolist()
+        self._least: list[Floats] = []
 
-        The rise counts as its estimate plus this many standard errors.
-        """
+    def drop_unless_needed(self, proposal: Sieve) -> None:
+        """A column goes unless the error clearly rises."""
+        self._prune(proposal, standard_errors=-2)
+
+    def drop_if_harmless(self, proposal: Sieve) -> None:
+        """A column stays if the error might rise, as it often might on few rows."""
+        self._prune(proposal, standard_errors=1)
+
+    def _prune(self, proposal: Sieve, standard_errors: float) -> None:
         sieve = self._sieve
-        suspects = [j for j in order[::-1].tolist() if sieve.kept[j] and not proposal.kept[j]]
+        suspects = [j for j in self._worst_first if sieve.kept[j] and not proposal.kept[j]]
         batches = [suspects] if suspects else []
         while batches:
             batch = batches.pop()

@@ -16,7 +16,6 @@ _MOST_ROWS = 10_000
 _LEAST_GROUPS = 8  # with fewer, no test across groups could pass
 _TREES, _FEWEST_TREES, _TREE_ROWS = 192, 24, 100_000
 _FOLDS = 3  # each tree leaves out one
-_TARGET_SIGMAS = 4  # so that one wild value cannot drown the other rows
 _NULL_SPREAD = 1.2  # of t for noise columns: over 1, as the rows predict each other
 _LINEAR_SHARE = 0.3
 
@@ -47,11 +46,9 @@ class Predictors:
             groups = np.arange(len(rows))
         rows, self._groups = rows[np.argsort(groups, kind="stable")], np.sort(groups)
         self._columns, self._seed = columns, seed
-        X, self._Y = X[rows], Y[rows]
+        X, self._Y = X[rows], _winsorised(Y[rows])
         self._ranks = (rankdata(X, axis=0) - (len(rows) + 1) / 2).astype(np.float32, "C")
         self._X = unit_length(X - X.mean(axis=0))
-        reach = _TARGET_SIGMAS * self._Y.std(axis=0)
-        self._Y = np.clip(self._Y - self._Y.mean(axis=0), -reach, reach)
         self._Y -= self._Y.mean(axis=0)
         self._Y /= np.sqrt(self._Y.var(axis=0).sum()) + 1e-300
         n_trees = np.clip(_TREE_ROWS // len(rows), _FEWEST_TREES, _TREES)
@@ -110,6 +107,13 @@ class Predictors:
         totals = group_sums(rises, self._groups)
         errors = totals.std(axis=0, ddof=1, dtype=np.float64) / np.sqrt(len(totals))
         return stdtr(len(totals) - 1, -totals.mean(axis=0) / (_NULL_SPREAD * errors + 1e-300))
+
+
+def _winsorised(Y: Floats) -> Floats:
+    """So that one wild value cannot drown the other rows. A rare class or event is left alone."""
+    low, high = np.quantile(Y, 0.01, 0, method="higher"), np.quantile(Y, 0.99, 0, method="lower")
+    reach = np.where(high > low, (high - low) / 2, np.inf)
+    return Y.clip(low - reach, high + reach)
 
 
 def drop_noise(

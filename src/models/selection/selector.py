@@ -26,6 +26,7 @@ STEPS = ("range", "variance", "shuffling", "redundancy", "collinearity", "quota"
 OTHERS = "other"
 _PAPERS_QUOTA = 20
 _NEAR_COPY = 0.98  # a correlation
+_MOST_IN_DOUBT = 10  # columns that follow a target, yet help no model
 _MOST_COMPARED = 40  # by MIC, whose time grows as their square
 
 
@@ -166,26 +167,23 @@ class GreyMICSelector(SelectorMixin, BaseEstimator):
     ) -> Floats:
         """Drop noise, then what others can replace. Returns importances, as [column, target]."""
         passed, importances = drop_noise(sieve, models, self.alpha, len(X))
-        order, pruner, unit = _best_first(importances), Pruner(sieve, models), unit_range(X)
+        n_relevant, order = sieve.kept.sum(), _best_first(importances)
+        unit = unit_range(X)
         unit[:, text] = 0  # classes have no correlation
-        n_relevant = sieve.kept.sum()
+        pruner = Pruner(sieve, models, order)
+        unneeded = order[(sieve.kept & ~passed)[order]]
+        pruner.drop_unless_needed(_without(sieve, unneeded[_MOST_IN_DOUBT:]))
 
-        # A near copy goes unless it is shown to help. Any other must be shown not to.
         proposal = deepcopy(sieve)
         drop_collinear(proposal, unit, order, max(self.max_correlation, _NEAR_COPY))
-        pruner.prune(proposal, order, standard_errors=-2)
-
-        proposal = deepcopy(sieve)
-        for j in np.flatnonzero(~passed).tolist():
-            proposal.drop(j, "redundancy", "follows the target, but adds nothing to the others")
-        pruner.prune(proposal, order, standard_errors=1)
+        pruner.drop_unless_needed(proposal)
+        pruner.drop_if_harmless(_without(sieve, unneeded))
 
         proposal = deepcopy(sieve)
         drop_collinear(proposal, unit, order, self.max_correlation)
-        self.n_pairs_ = drop_dependent(
-            proposal, X, order[proposal.kept[order]][:_MOST_COMPARED], self.max_mic, len(order)
-        )
-        pruner.prune(proposal, order, standard_errors=1)
+        compared = order[proposal.kept[order]][:_MOST_COMPARED]
+        self.n_pairs_ = drop_dependent(proposal, X, compared, self.max_mic, len(compared))
+        pruner.drop_if_harmless(proposal)
         for j in np.flatnonzero(sieve.kept & ~proposal.kept):
             sieve.reasons[j] = f"{proposal.reasons[j]}, but may add to it"
 
@@ -277,6 +275,13 @@ class GreyMICSelector(SelectorMixin, BaseEstimator):
 def _best_first(importances: Floats) -> Ints:
     """By each column's best rank for any target, so that every target has its turn."""
     return np.lexsort([-importances.max(axis=1), ranks_of(importances).min(axis=1)])
+
+
+def _without(sieve: Sieve, unneeded: Ints) -> Sieve:
+    proposal = deepcopy(sieve)
+    for j in unneeded.tolist():
+        proposal.drop(j, "redundancy", "follows the target, but adds nothing to the others")
+    return proposal
 
 
 def _require_some(sieve: Sieve) -> None:
