@@ -30,7 +30,9 @@ def model_report(model: Any, *, brief: bool = False) -> Report:
     parts += [lambda: rules(model)] if brief else rules(model)
     return Report(
         f"A model of {', '.join(model.targets_)}",
-        verdict(held_out) if held_out else "It has no held-out scores, which `qevo fit` makes.",
+        verdict(held_out, next(iter(held_out["models"])))
+        if held_out
+        else "It has no held-out scores, which `qevo fit` makes.",
         [*parts, lambda: [_input_table(model)]],
         held_out if brief else _facts(model),
         held_out.get("notes", []),

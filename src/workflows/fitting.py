@@ -4,11 +4,13 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
+from sklearn.base import clone
+
 from .dataset import Dataset
 from .evaluation import baseline, evaluate
 from .kinds import new_estimator
 from .model import TableModel
-from .scoreboard import baseline_warnings
+from .scoreboard import UNSELECTED, baseline_warnings, selection_warnings
 from .scores import Scores
 from .splits import cross_validation, hold_out
 from .tolerances import beside_tolerances, check_tolerances
@@ -51,6 +53,14 @@ def fit_table(
         repeats = 1 if data.order else min(max(600 // len(data), 1), 10)
     splits = cross_validation(data, folds, repeats, seed)
     found = evaluate({kind: model} | baseline(data), data, splits, seed, workers, progress)
+    remarks = list[str]()
+    if data.steps.selector is not None:
+        rival = clone(model).set_params(steps=replace(data.steps, selector=None))
+        try:
+            beside = evaluate({kind + UNSELECTED: rival}, data, splits, seed, workers, progress)
+            found = {kind: found.pop(kind), **beside, **found}
+        except ValueError as refusal:  # as of more inputs than this model can take
+            remarks.append(f"there is no score without selection: {refusal}")
     model.reseeded(seed).fit(data.inputs, data.y, data.groups, data.side, data.times)
     model.held_out_ = {
         "method": splits.method,
@@ -61,7 +71,8 @@ def fit_table(
     if data.order and data.order.inferred:
         model.held_out_["shuffled"] = _on_shuffled_rows({kind: model}, data, seed)
     # Kept with the scores, so that a warning about them reaches whoever is sent the model.
-    notes = [data.describe(), *data.notes, *baseline_warnings(model.held_out_)]
+    notes = [data.describe(), *data.notes, *remarks]
+    notes += baseline_warnings(model.held_out_) + selection_warnings(model.held_out_)
     model.held_out_ |= {"notes": notes, "seed": seed}
     model.held_out_rows_, model.data_check_ = found[kind].runs[0], data.check
     return model

@@ -19,7 +19,7 @@ from .cells import label_text
 from .expressions import Expression
 from .inputs import Input, encode, learn_inputs
 from .reduction import clusters
-from .selecting import class_target, fit_selector
+from .selecting import class_target, fit_selector, time_blocks
 from .steps import NO_STEPS, Steps, needed_for
 
 
@@ -80,7 +80,7 @@ class TableModel(BaseEstimator):
             raise ValueError("give classes and miss_cost to the TableModel, which overrides them")
         self.estimator_.set_params(**{name: own[name] for name in own.keys() & settings})
         y = y if self.steps.sum_as is None else y.drop(columns=self.steps.sum_as)
-        every = self.learn_columns(X, y, side, groups)
+        every = self.learn_columns(X, y, side, groups, times)
         encoded = every[self.columns_]
         if self.steps.reduce is not None:
             strata = None if side is None else side.get(self.steps.stratify)
@@ -99,7 +99,12 @@ class TableModel(BaseEstimator):
         return Region.of(X if ends is None else X[are_usual(X, ends)])
 
     def learn_columns(
-        self, X: pd.DataFrame, y: Any, side: pd.DataFrame | None, groups: Any = None
+        self,
+        X: pd.DataFrame,
+        y: Any,
+        side: pd.DataFrame | None,
+        groups: Any = None,
+        times: Any = None,
     ) -> pd.DataFrame:
         """Learn how to encode, derive and select. Returns every column, selected or not."""
         steps, raw = self.steps, learn_inputs(X)
@@ -114,6 +119,7 @@ class TableModel(BaseEstimator):
             Y = class_target(steps.selector, y, self.classes) if classify else pd.DataFrame(y)
             Y = Y if side is None else Y.join(side[list(steps.rank_by)])
             offered = every[self.columns_]
+            groups = time_blocks(times) if groups is None and times is not None else groups
             self.selector_, self.columns_ = fit_selector(steps.selector, offered, X, Y, groups)
         needed = set(needed_for(self.columns_, steps.derive))
         self.inputs_ = [one for one in raw if needed.intersection(one.features)]

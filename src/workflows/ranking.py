@@ -92,7 +92,7 @@ def select_inputs(data: Dataset) -> Selection:
     """Fit the steps' selector, or a default one, to every row."""
     steps = replace(data.steps, selector=data.steps.selector or GreyMICSelector())
     model = new_model(replace(data, steps=steps), "forest", {})
-    every = model.learn_columns(data.inputs, data.y, data.side, data.groups)
+    every = model.learn_columns(data.inputs, data.y, data.side, data.groups, data.times)
     inputs = selector_inputs(model.selector_, every.drop(columns=list(steps.withheld)), data.inputs)
     notes = [data.describe(), *data.notes, _CAUTION]
     return Selection(model.selector_, inputs, list(data.targets), notes)

@@ -11,6 +11,8 @@ from ..reporting.text import number_text
 from .scores import RELATIVE, Scores
 from .tolerances import tolerance_table
 
+UNSELECTED = " without selection"
+_NOTABLE_LOSS = 0.01  # of R² or accuracy
 _STEPS_SHOWN = 8
 _MEANINGS = {
     "accuracy": "Accuracy is the share of rows given the right class.",
@@ -78,6 +80,20 @@ def baseline_warnings(found: Scores) -> list[str]:
         for target in models[name]["metrics"]
         if (loss := losses(models, target))[name] >= loss[baseline]
     ]
+
+
+def selection_warnings(found: Scores) -> list[str]:
+    name, *_ = models = found["models"]
+    metric, warnings = "accuracy" if "labels" in models[name] else "R²", []
+    for target, unselected in models.get(name + UNSELECTED, {}).get("metrics", {}).items():
+        if metric in unselected:
+            own, other = models[name]["metrics"][target][metric]["mean"], unselected[metric]["mean"]
+            if own < other - _NOTABLE_LOSS:
+                warnings.append(
+                    f"{WARNING}selection lowered the {metric} for {target!r} "
+                    f"from {other:.3f} to {own:.3f}"
+                )
+    return warnings
 
 
 def glossary(found: Scores) -> str:

@@ -5,16 +5,20 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
+from scipy.stats import rankdata
 from sklearn.base import clone
 
 from .. import models
 from ..models.decisions import class_ranks
+from ..models.folds import time_ranks
 from ..models.selection.labels import text_columns
 from .columns import find_column
 from .inputs import Input, as_labels, as_numbers
 
 if TYPE_CHECKING:
     from ..models import GreyMICSelector
+
+_TIME_BLOCKS = 20
 
 
 def read_ranges(table: pd.DataFrame) -> dict[str, tuple[float, float]]:
@@ -47,6 +51,11 @@ def selector_inputs(
     names = dict.fromkeys(sources.get(name, name) for name in X)
     labels = {name: pd.Categorical(as_labels(raw[name])) for name in names if name not in X}
     return pd.concat([X, pd.DataFrame(labels, X.index)], axis=1)[list(names)]
+
+
+def time_blocks(times: Any) -> np.ndarray:
+    """Groups of neighbouring rows, so that a column which merely drifts cannot pass as useful."""
+    return (rankdata(time_ranks(times, len(times)), "min") - 1) * _TIME_BLOCKS // len(times)
 
 
 def fit_selector(

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from sklearn.utils.validation import check_array
 
-from ...numerics.jit import Floats
+from ...numerics.jit import Floats, Ints
 
 
 def finite_columns(values: Any, name: str) -> Floats:
@@ -26,3 +26,9 @@ def unit_range(X: Floats) -> Floats:
     span = shifted.max(axis=0)
     shifted /= np.where(span > 0, span, 1.0)
     return shifted
+
+
+def replicates(X: Floats) -> Ints:
+    """A number for each row, which equal rows share."""
+    rows = np.ascontiguousarray(X).view(f"V{X.itemsize * X.shape[1]}")
+    return np.unique(rows.ravel(), return_inverse=True)[1]

@@ -15,7 +15,7 @@ from sklearn.utils.validation import check_consistent_length, check_is_fitted, v
 from ...numerics.jit import Flags, Floats, Ints
 from ...optim.checks import check_count, check_name, check_number, suggestion
 from ..names import input_names
-from .columns import unit_range
+from .columns import replicates, unit_range
 from .grey import grey_relational_grades
 from .labels import coded, features_of, targets_of, text_columns
 from .redundancy import Pruner
@@ -97,7 +97,7 @@ class GreyMICSelector(SelectorMixin, BaseEstimator):
         return cls(**{"min_variance": 1e-4, "max_mic": 0.5, "variant": "paper", **settings})
 
     def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
-        """Rows with the same value in `groups`, such as replicates, are held out together."""
+        """Rows with the same value in `groups` are held out together; by default, equal rows."""
         self._check_settings()
         text = text_columns(X)
         X = validate_data(self, coded(X), dtype=np.float64, ensure_min_samples=2)
@@ -116,7 +116,7 @@ class GreyMICSelector(SelectorMixin, BaseEstimator):
         if self.variant == "paper":
             order = self._select_by_grade(sieve, X, grades, column_groups)
         else:
-            rows = np.arange(len(X)) if groups is None else pd.factorize(np.asarray(groups))[0]
+            rows = replicates(X) if groups is None else pd.factorize(np.asarray(groups))[0]
             features, seed = features_of(X, text), self.random_state
             models = [Predictors(*features, Y.to_numpy(), rows, seed) for Y in targets.values()]
             importances = self._select_by_test(sieve, X, text, models)

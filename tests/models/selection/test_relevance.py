@@ -107,8 +107,8 @@ def test_replicates_do_not_make_noise_look_useful():
     runs = with_noise(rng.normal(size=(40, 1)), rng, times=2)
     y, groups = 2 * runs["0"] + rng.normal(size=40), np.arange(40).repeat(8)
     X, y = runs.iloc[groups], y.iloc[groups]
-    assert chosen(X, y, groups) == ["0"]
-    assert len(chosen(X, y)) > 3
+    assert chosen(X, y) == chosen(X.assign(jitter=rng.random(320)), y, groups) == ["0"]
+    assert len(chosen(X, y, groups=np.arange(320))) > 3
 
 
 def test_text_is_classes_whatever_its_spelling():

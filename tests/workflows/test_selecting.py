@@ -1,0 +1,59 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+from qevo import load, save
+from qevo.models import GreyMICSelector
+from qevo.workflows import Steps, explain, fit_table, prepare, select_inputs
+
+TREES = {"n_estimators": 20}
+
+
+@pytest.fixture(scope="module")
+def table():
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame(rng.normal(size=(200, 4)), columns=["a", "b", "noise", "y"])
+    table["seam"], table["shift"] = rng.choice(list("pqr"), 200), rng.choice(["day", "night"], 200)
+    return table.assign(y=0.1 * table.y + table.a + table.b + 2 * (table.seam == "q"))
+
+
+def fitted(table, **settings):
+    steps = Steps(selector=GreyMICSelector(**settings))
+    return fit_table(prepare(table, "y", steps=steps), "forest", TREES, repeats=1)
+
+
+def test_a_text_input_is_kept_or_dropped_whole(table, tmp_path):
+    save(model := fitted(table), tmp_path / "m.qevo")
+    assert model.columns_ == ["a", "b", "seam=p", "seam=q", "seam=r"]
+    rows = table[["a", "b", "seam"]]
+    assert load(tmp_path / "m.qevo").predict(rows) == pytest.approx(model.predict(rows))
+
+
+def test_fit_scores_the_same_splits_without_selection(table):
+    plain = fit_table(prepare(table, "y"), "forest", TREES, repeats=1).held_out_["models"]
+    model = fitted(table, max_features=1)
+    scores = model.held_out_["models"]
+    assert list(scores) == ["forest", "forest without selection", "training mean"]
+    assert scores["forest without selection"]["metrics"] == plain["forest"]["metrics"]
+    assert "selection lowered the R² for 'y'" in model.held_out_["notes"][-1]
+    assert " with forest, against" in explain(model).summary
+
+
+def test_columns_that_only_drift_are_dropped_from_a_history():
+    rng = np.random.default_rng(0)
+    walks = rng.normal(size=(600, 11)).cumsum(axis=0) / 10
+    table = pd.DataFrame(walks[:, 1:]).add_prefix("drift").assign(fuel=rng.normal(size=600))
+    table = table.assign(y=table.fuel + walks[:, 0], time=pd.date_range("2024", periods=600))
+    kept = select_inputs(prepare(table, "y")).selector.get_feature_names_out()
+    assert "fuel" in kept
+    assert len(kept) <= 4
+
+
+@pytest.mark.parametrize(("name", "target"), [("auto_mpg", "mpg"), ("concrete", "strength_mpa")])
+def test_real_inputs_rank_above_noise(data, name, target):
+    table = pd.read_csv(data / "clean" / f"{name}.csv").drop(columns="recipe_id", errors="ignore")
+    noise = pd.DataFrame(np.random.default_rng(0).random((len(table), 5))).add_prefix("noise")
+    report = select_inputs(prepare(table.join(noise), target)).selector.report_
+    assert report["kept"][list(noise)].sum() == 0
+    assert report["kept"].sum() >= 6
+    assert report.index[0] in ("weight", "age_days", "cement")
