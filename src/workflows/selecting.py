@@ -54,7 +54,7 @@ def selector_inputs(
 
 
 def time_blocks(times: Any) -> np.ndarray:
-    """Groups of neighbouring rows, so that a column which merely drifts cannot pass as useful."""
+    """Groups of neighbouring rows, which are too alike to count as separate evidence."""
     return (rankdata(time_ranks(times, len(times)), "min") - 1) * _TIME_BLOCKS // len(times)
 
 

@@ -1,10 +1,12 @@
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.signal import lfilter
 
 from qevo import load, save
 from qevo.models import GreyMICSelector
-from qevo.workflows import Steps, explain, fit_table, prepare, select_inputs
+from qevo.workflows import Steps, fit_table, prepare, select_inputs
+from qevo.workflows.explaining import model_report
 
 TREES = {"n_estimators": 20}
 
@@ -22,6 +24,7 @@ def fitted(table, **settings):
     return fit_table(prepare(table, "y", steps=steps), "forest", TREES, repeats=1)
 
 
+@pytest.mark.filterwarnings("ignore:.*gives training rows away")
 def test_a_text_input_is_kept_or_dropped_whole(table, tmp_path):
     save(model := fitted(table), tmp_path / "m.qevo")
     assert model.columns_ == ["a", "b", "seam=p", "seam=q", "seam=r"]
@@ -36,17 +39,19 @@ def test_fit_scores_the_same_splits_without_selection(table):
     assert list(scores) == ["forest", "forest without selection", "training mean"]
     assert scores["forest without selection"]["metrics"] == plain["forest"]["metrics"]
     assert "selection lowered the R² for 'y'" in model.held_out_["notes"][-1]
-    assert " with forest, against" in explain(model).summary
+    assert " with forest, against" in model_report(model).summary
 
 
-def test_columns_that_only_drift_are_dropped_from_a_history():
+def test_slowly_wandering_noise_is_dropped_from_a_history():
     rng = np.random.default_rng(0)
-    walks = rng.normal(size=(600, 11)).cumsum(axis=0) / 10
-    table = pd.DataFrame(walks[:, 1:]).add_prefix("drift").assign(fuel=rng.normal(size=600))
-    table = table.assign(y=table.fuel + walks[:, 0], time=pd.date_range("2024", periods=600))
-    kept = select_inputs(prepare(table, "y")).selector.get_feature_names_out()
+    slow = lfilter([0.5], [1, -0.9], rng.normal(size=(600, 11)), axis=0)
+    table = pd.DataFrame(slow[:, 1:]).add_prefix("noise").assign(fuel=rng.normal(size=600))
+    table["y"] = table.fuel + slow[:, 0]
+    assert GreyMICSelector().fit(table.drop(columns="y"), table.y).support_.sum() > 6
+    history = table.assign(time=pd.date_range("2024", periods=600))
+    kept = select_inputs(prepare(history, "y")).selector.get_feature_names_out()
     assert "fuel" in kept
-    assert len(kept) <= 4
+    assert len(kept) <= 3
 
 
 @pytest.mark.parametrize(("name", "target"), [("auto_mpg", "mpg"), ("concrete", "strength_mpa")])
