@@ -124,7 +124,7 @@ def drop_noise(
     found = [model.relevance(candidates, alpha) for model in models]
     passed, related, importances = (np.column_stack(each) for each in zip(*found, strict=True))
     relevant = (passed | related).any(axis=1) | sieve.protected
-    for j in np.flatnonzero(relevant & ~sieve.protected):
+    for j in np.flatnonzero(relevant & ~sieve.protected).tolist():
         sieve.reasons[j] = "beats its shuffled self"
     if not relevant.any():
         best = candidates[importances[candidates].max(axis=1).argmax()]
