@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from pandas.api.types import is_numeric_dtype
 
-from ..models.folds import forward_folds
+from ..models.folds import forward_folds, time_ranks
 from ..numerics.arrays import Ints
 from .columns import Names, find_columns
 from .forecasting.stamps import find_time_columns, read_times
@@ -25,16 +25,17 @@ class Order:
     inferred: bool = False
     """Whether all that is known is that neighbouring rows are alike."""
 
+    @classmethod
+    def of(cls, times: pd.Series) -> Self:
+        return cls(pd.Series(time_ranks(times, len(times)), times.index), str(times.name))
+
     def take(self, rows: Ints) -> Self:
         return replace(self, times=self.times.iloc[rows])
 
 
 def time_columns(table: pd.DataFrame, time: Names | None) -> list[str]:
     """Those that the user has named."""
-    columns = [] if time in (None, "rows", "none") else find_columns(table, time or ())
-    if len(columns) > 2:
-        raise ValueError("--time takes one column, or a date column and then a time column")
-    return columns
+    return [] if time in (None, "rows", "none") else find_columns(table, time or ())
 
 
 def stated_order(table: pd.DataFrame, time: Names | None, notes: list[str]) -> Order | None:
@@ -44,21 +45,22 @@ def stated_order(table: pd.DataFrame, time: Names | None, notes: list[str]) -> O
     if time == "rows":
         return Order(pd.Series(np.arange(len(table)), table.index), "row")
     if columns := time_columns(table, time):
-        order = _read_order(table[columns], notes)
+        order = Order.of(_read_times(table[columns], notes))
         if not forward_folds(order.times.to_numpy(), 1):
             raise ValueError(f"{order.name!r} has too few different times to test on later rows")
         return order
     if not (columns := find_time_columns(table)):
         return None
     try:
-        order = _read_order(table[columns], remarks := list[str]())
+        times = _read_times(table[columns], remarks := list[str]())
     except ValueError as error:
         notes.append(f"could not order the rows by {', '.join(columns)}: {error}")
         return None
-    # Numbers that often recur are a setting that the table was sorted by, such as a curing time.
-    is_setting = is_numeric_dtype(table[columns[0]]) and table[columns[0]].max() < 1e6
-    if order.times.nunique() < max(_FEWEST_TIMES, len(table) / 2 if is_setting else 0):
+    # Small numbers that often recur are a setting that the table was sorted by: a curing time, say.
+    is_setting = is_numeric_dtype(times) and times.max() < 1e6 and times.nunique() < len(times) / 2
+    if is_setting or times.nunique() < _FEWEST_TIMES:
         return None
+    order = Order.of(times)
     notes += remarks
     notes.append(
         f"took the time from {order.name}, so models are tuned and scored on later rows than "
@@ -81,11 +83,10 @@ def inferred_order(
     return Order(pd.Series(np.arange(len(inputs)), inputs.index), "row", inferred=True)
 
 
-def _read_order(columns: pd.DataFrame, notes: list[str]) -> Order:
+def _read_times(columns: pd.DataFrame, notes: list[str]) -> pd.Series:
     name = ", ".join(columns)
     if columns.isna().all().any():
         raise ValueError(f"no row has a time in {name}")
     if gaps := columns.isna().any(axis=1).sum():  # as where a date is written once a day
         notes.append(f"gave {gaps} row(s) with no {name} that of the row above")
-    times = read_times(columns.ffill().bfill(), None)[0]
-    return Order(pd.Series(pd.factorize(times, sort=True)[0], columns.index), name)
+    return read_times(columns.ffill().bfill(), None)[0].rename(name)

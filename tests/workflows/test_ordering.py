@@ -128,6 +128,16 @@ def test_the_user_can_say_what_the_order_is():
     assert prepare(dated(history()), "y", time="none").order is None
 
 
+@pytest.mark.parametrize("columns", ["date", "year,month,day"])
+def test_day_numbers_and_dates_in_parts_order_the_rows(columns):
+    days = np.arange(300) // 3
+    dates = pd.Timestamp("2024-01-01") + pd.to_timedelta(days, "D")
+    written = {"date": 45292 + days, "year": dates.year, "month": dates.month, "day": dates.day}
+    table = independent().assign(**{name: written[name] for name in columns.split(",")})
+    for time in (None, columns):
+        assert prepare(table[::-1], "y", time=time).times.tolist() == days[::-1].tolist()
+
+
 def test_a_date_that_is_written_once_holds_for_the_rows_below():
     table = dated(independent(60))
     data = prepare(table.assign(when=table.when.where(table.index % 4 == 0)), "y")
