@@ -5,29 +5,27 @@ seed gives one result. It cannot allocate: in exchange numba counts no reference
 otherwise cost more than a cheap objective does.
 """
 
-import hashlib
-import os
-import re
-import tempfile
 from collections.abc import Callable
 from functools import cache
-from pathlib import Path
 from typing import Any, TypeVar
 
 import numba
 import numpy as np
-import platformdirs
 
 from .arrays import Flags as Flags
 from .arrays import Floats as Floats
 from .arrays import Ints as Ints
 from .arrays import Scalars as Scalars
+from .cache import KernelCache, is_cacheable
 from .parts import register_part
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 _EXACT = {"fastmath": False, "error_model": "numpy", "_nrt": False}
-_REORDERED = {"reassoc", "contract", "arcp", "nsz"}  # fastmath, less "no NaN" and "no inf"
-_DECORATED = re.compile(r"^@(\w*kernel|part|inline)$", re.MULTILINE)
+# fastmath, less "no NaN" and "no inf"
+_REORDERED = dict.fromkeys(["reassoc", "contract", "arcp", "nsz"], True)
+
+if numba.config.DISABLE_JIT:
+    raise ImportError("qevo's kernels run only as compiled code: unset NUMBA_DISABLE_JIT")
 
 
 def kernel(function: _Function) -> _Function:
@@ -69,34 +67,7 @@ def _record_type(names: tuple[str, ...], kinds: tuple[type, ...]) -> np.dtype:
 
 
 def _cached(function: _Function, options: dict[str, Any]) -> _Function:
-    folder = _cache_folder()
-    # numba reads this setting as it decorates, so users' own functions are unaffected.
-    users_folder, numba.config.CACHE_DIR = numba.config.CACHE_DIR, folder
-    try:
-        options = options | {"cache": bool(folder), "nogil": True, "no_cfunc_wrapper": True}
-        return numba.njit(**options)(function)
-    finally:
-        numba.config.CACHE_DIR = users_folder
-
-
-@cache
-def _cache_folder() -> str:
-    """A writable folder for this version of the kernels, or "" if there is none."""
-    root = os.environ.get("NUMBA_CACHE_DIR") or platformdirs.user_cache_dir()
-    folder = Path(root, "qevo", _kernel_digest())
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-        tempfile.TemporaryFile(dir=folder).close()
-    except OSError:
-        return ""
-    return str(folder)
-
-
-def _kernel_digest() -> str:
-    """numba watches only a kernel's own file, and would miss a change to a helper elsewhere."""
-    digest = hashlib.sha256(__name__.encode())
-    for path in sorted(Path(__file__).parents[1].rglob("*.py")):
-        source = path.read_text(encoding="utf-8")
-        if path.parent.name == "numerics" or _DECORATED.search(source):
-            digest.update(source.encode())
-    return digest.hexdigest()[:16]
+    dispatcher = numba.njit(**options, nogil=True, no_cfunc_wrapper=True)(function)
+    if is_cacheable(function):
+        dispatcher._cache = KernelCache(function, repr(options))
+    return dispatcher

@@ -1,6 +1,9 @@
 import shutil
 from pathlib import Path
 
+import numpy as np
+import pytest
+
 import qevo
 
 SCRIPT = """
@@ -25,5 +28,50 @@ def test_editing_a_helper_in_another_file_recompiles(python, tmp_path):
 
 def test_kernels_run_where_nothing_can_be_cached(python, tmp_path):
     (tmp_path / "file").touch()
-    printed = python("-c", SCRIPT, env={"NUMBA_CACHE_DIR": str(tmp_path / "file" / "cache")}).stdout
-    assert printed.split()[:2] == python("-c", SCRIPT).stdout.split()[:2]
+    process = python("-c", SCRIPT, env={"NUMBA_CACHE_DIR": str(tmp_path / "file" / "cache")})
+    assert process.stdout.split()[:2] == python("-c", SCRIPT).stdout.split()[:2]
+    assert process.stderr.count("must compile again") == 1
+
+
+def test_a_constant_in_a_file_with_no_kernels_counts_and_an_unrelated_file_does_not(
+    python, tmp_path
+):
+    copy = shutil.copytree(Path(qevo.__file__).parent, tmp_path / "qevo")
+    (copy / "limits.py").write_text("LIMIT = 1")
+    (copy / "relay.py").write_text("from .limits import (\n    LIMIT,\n)")
+    source = "from . import relay\nfrom .numerics.jit import kernel\n"
+    (copy / "toy.py").write_text(source + "@kernel\ndef limit():\n    return relay.LIMIT")
+    script = "from qevo.toy import limit; print(limit(), len(limit.stats.cache_hits))"
+    env = {"NUMBA_CACHE_DIR": str(tmp_path / "cache"), "PYTHONPATH": str(tmp_path)}
+    assert python("-c", script, env=env).stdout.split() == ["1", "0"]
+    (copy / "unrelated.py").write_text("LIMIT = 5")
+    assert python("-c", script, env=env).stdout.split() == ["1", "1"]
+    (copy / "limits.py").write_text("LIMIT = 22")
+    assert python("-c", script, env=env).stdout.split() == ["22", "0"]
+
+
+@pytest.mark.parametrize("damage", ["empty", "truncated", "flipped", "swapped"])
+def test_a_damaged_cache_heals_itself(damage, python, tmp_path):
+    env = {"NUMBA_CACHE_DIR": str(tmp_path / "cache")}
+    script = (
+        SCRIPT + "from qevo.numerics.rng import fill_uniforms as f; f(np.ones(1, 'u8'), table, 1)"
+    )
+    numbers = python("-c", script, env=env).stdout.rsplit(maxsplit=1)[0]
+    contents = {path: path.read_bytes() for path in (tmp_path / "cache/qevo/kernels").iterdir()}
+    for (path, content), other in zip(contents.items(), np.roll(list(contents), 1), strict=True):
+        half = len(content) // 2
+        damaged = {
+            "empty": b"",
+            "truncated": content[:half],
+            "flipped": content[:half] + bytes([content[half] ^ 1]) + content[half + 1 :],
+            "swapped": contents[other],
+        }
+        path.write_bytes(damaged[damage])
+    assert [python("-c", SCRIPT, env=env).stdout for _ in range(2)] == [
+        f"{numbers} {hits}\n" for hits in (0, 1)
+    ]
+
+
+def test_running_without_the_compiler_is_refused_by_name(python):
+    process = python("-c", SCRIPT, env={"NUMBA_DISABLE_JIT": "1"}, check=False)
+    assert "unset NUMBA_DISABLE_JIT" in process.stderr
