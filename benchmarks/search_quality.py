@@ -1,6 +1,6 @@
 """How good are the answers? qevo's optimisers beside their peers, on BBOB and CEC2022.
 
-    python benchmarks/search_quality.py [main] [tiny] [unseen] [--solvers auto cmaes]
+    python benchmarks/search_quality.py [main] [tiny] [unseen] [--solvers auto cmaes] [--suite BBOB]
 
 A run's score is the share of the 51 errors from 1e2 to 1e-8 that it reaches within its budget.
 The peers take over an hour in all, so their scores are kept in .benchmarks/; qevo's never are.
@@ -11,9 +11,11 @@ import json
 from dataclasses import dataclass
 from pathlib import Path
 
-import ioh
 import numpy as np
 from peer_solvers import ANYTIME, PEERS
+
+import qevo
+from qevo.optim import functions
 
 TARGETS = np.logspace(2, -8, 51)
 SEEDS = range(5)
@@ -30,7 +32,7 @@ class Setting:
 
     def runs(self):
         if self.suite == "CEC2022":
-            return [(function, 1, seed) for function in range(1001, 1013) for seed in SEEDS]
+            return [(function, 1, seed) for function in range(1, 13) for seed in SEEDS]
         return [
             (function, instance, seed)
             for function in range(1, 25)
@@ -77,13 +79,11 @@ class Finished(Exception):  # noqa: N818
 
 def errors_of_run(solver, setting, budget, function, instance, seed):
     """The true error of each evaluation, in order."""
-    problem = ioh.get_problem(
-        function, instance, setting.dim, getattr(ioh.ProblemClass, setting.suite)
-    )
-    optimum, errors, noise = problem.optimum.y, [], np.random.default_rng([seed, function])
+    problem = functions.get(f"{setting.suite.lower()}-{function}", setting.dim, instance - 1)
+    optimum, errors, noise = problem.optimum, [], np.random.default_rng([seed, function])
 
     def f(x):
-        value = problem(x.tolist() if isinstance(x, np.ndarray) else x)
+        value = problem(x)
         errors.append(value - optimum)
         if len(errors) >= budget or errors[-1] <= TARGETS[-1]:
             raise Finished
@@ -91,13 +91,11 @@ def errors_of_run(solver, setting, budget, function, instance, seed):
             return value * (1 + 0.01 * noise.standard_normal())
         return float(f"{value:.4g}") if setting.values == "rounded" else value
 
-    lower, upper = problem.bounds.lb, problem.bounds.ub
+    lower, upper = np.transpose(problem.bounds)
     try:
         if solver in PEERS:
             PEERS[solver](f, lower, upper, budget, seed)
         else:
-            import qevo
-
             bounds = np.column_stack([lower, upper])
             qevo.minimize(f, bounds, optimizer=solver, max_evals=budget, seed=seed, progress=False)
     except (Finished, RuntimeError) as stop:  # minionpy's C++ turns Finished into a RuntimeError
@@ -133,10 +131,13 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("tables", nargs="*", default=list(TABLES))
     parser.add_argument("--solvers", nargs="+")
+    parser.add_argument("--suite", choices=["BBOB", "CEC2022"])
     options = parser.parse_args()
     for table in options.tables:
         settings, solvers = TABLES[table]
         for setting in settings:
+            if options.suite not in (None, setting.suite):
+                continue
             print(f"\n{setting.suite} {setting.dim}-D, {setting.values}, at {setting.budgets}")
             for solver in options.solvers or solvers:
                 means = scores_of(solver, setting).mean(axis=0)

@@ -1,16 +1,18 @@
 """Writing and reading qevo's own files without losing anything or running anything."""
 
 import json
+import logging
 import math
 import os
 import secrets
 import shutil
 import time
 import zipfile
+import zlib
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import IO, Any, BinaryIO
+from typing import IO, Any, BinaryIO, Self
 
 import numpy as np
 
@@ -19,6 +21,9 @@ PathLike = str | os.PathLike[str]
 MAX_ARCHIVE_BYTES, MAX_HEADER_BYTES = 8 * 2**30, 64 * 2**20
 _HEADER = "header.json"
 _PATIENCE = (0.01, 0.03, 0.1, 0.3, 0.6)  # seconds: a virus scanner soon lets go of a file
+_MOST_UNWRITTEN_BYTES = 256 * 2**20
+
+_log = logging.getLogger("qevo")
 
 
 class NotReplacedError(PermissionError):
@@ -37,7 +42,7 @@ def replacing(path: PathLike) -> Iterator[BinaryIO]:
     """Open a file that takes the place of `path` only once it is whole and on the disk."""
     check_ordinary(path)
     final, mark = Path(os.path.realpath(path)), secrets.token_hex(4)
-    draft = final.with_name(f".qevo-{mark}.tmp")
+    draft = final.with_name(_draft_name(final, mark))
     try:
         with draft.open("xb") as file:
             if os.access(final, os.W_OK):
@@ -62,6 +67,70 @@ def replacing(path: PathLike) -> Iterator[BinaryIO]:
     )
     refusal.spare = draft
     raise refusal
+
+
+def _draft_name(final: Path, mark: str) -> str:
+    """It tells whose draft it is, and is short however long that name is."""
+    return f".qevo-{zlib.crc32(os.fsencode(final.name)):08x}-{mark}.tmp"
+
+
+@contextmanager
+def owning(path: PathLike) -> Iterator[None]:
+    """Keep other processes off this file, and clear away what a killed one left half written."""
+    from filelock import FileLock, Timeout
+
+    check_ordinary(path)
+    final = Path(os.path.realpath(path))
+    if not final.parent.is_dir():
+        raise FileNotFoundError(f"cannot write {path}: there is no such folder")
+    # One lock serves this whole process, so a notebook can start again beside its old search.
+    lock = FileLock(final.with_name(f".{final.name}.lock"), thread_local=False, is_singleton=True)
+    try:
+        lock.acquire(blocking=False)
+    except Timeout:
+        raise BlockingIOError(
+            f"{path} is in use by another qevo run: wait for it to end, or name another file"
+        ) from None
+    try:
+        if lock.lock_counter == 1:
+            for draft in final.parent.glob(_draft_name(final, "*")):
+                draft.unlink(missing_ok=True)
+        yield
+    finally:
+        lock.release()
+
+
+class Appender:
+    """Adds to a file at once. What a full disk refuses waits in memory, and is tried again."""
+
+    def __init__(self, path: PathLike) -> None:
+        self._path, self._file = path, Path(path).open("ab", buffering=0)  # noqa: SIM115
+        self._unwritten, self._dropped_bytes = bytearray(), 0
+        self._warned = False
+
+    def append(self, content: bytes) -> None:
+        if len(self._unwritten) < _MOST_UNWRITTEN_BYTES:
+            self._unwritten += content
+        else:
+            self._dropped_bytes += len(content)
+        try:
+            while self._unwritten:
+                del self._unwritten[: self._file.write(self._unwritten)]
+        except OSError as error:
+            if not self._warned:
+                message = "qevo: the run goes on, and will try again, but cannot write %s: %s"
+                _log.warning(message, self._path, error.strerror)
+            self._warned = True
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.append(b"")
+        with suppress(OSError):
+            self._file.close()
+        if missing := len(self._unwritten) + self._dropped_bytes:
+            _log.warning("qevo: %s lacks %d bytes that could not be written", self._path, missing)
 
 
 def write_whole(content: bytes, path: PathLike) -> None:

@@ -69,8 +69,9 @@ def bench(
     seed: options.Seed = 0,
     workers: options.Workers = 1,
     out: Annotated[
-        Path, Option(help="The folder for the report, the tables and the finished runs.")
-    ] = Path("qevo-bench"),
+        Path | None,
+        Option(help="The study's folder. By default a new one: qevo-bench, qevo-bench-2, ..."),
+    ] = None,
     table: Annotated[
         Path | None, Option(help="Make training ANFIS on this table a function.", metavar="TABLE")
     ] = None,
@@ -86,16 +87,19 @@ def bench(
 ) -> None:
     """Compare optimisers on test functions, with statistics and a report.
 
-    If it is interrupted, the same command goes on from the runs that had finished.
+    Given the folder of an earlier study as --out, it goes on from the runs that had finished.
     """
-    from ..workflows.benchmarking import check_folder, run_study, studies_report, with_bounds
+    from ..workflows.benchmarking import run_study, studies_report, study_folder, with_bounds
     from ..workflows.minimizing import blaming
 
     if (table is None) != (target is None):
         raise ValueError("--table and --target go together")
-    check_folder(out, table)
     try:
-        with terminal.users_code(context), blaming([*(optimizers or ()), *(functions or ())]):
+        with (
+            study_folder(out, table) as out,
+            terminal.users_code(context),
+            blaming([*(optimizers or ()), *(functions or ())]),
+        ):
             problems = with_bounds(functions or [], bounds, dim)
             if table is not None:
                 from ..workflows.anfis_problem import anfis_function
@@ -118,7 +122,7 @@ def bench(
                 workers=workers,
             )
     except OSError as error:
-        if (found := getattr(error, "qevo_result", None)) is not None:
+        if out is not None and (found := getattr(error, "qevo_result", None)) is not None:
             terminal.show_result(context, studies_report({out: found}))
         raise
     terminal.deliver(context, studies_report(studies))

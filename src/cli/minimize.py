@@ -46,11 +46,12 @@ def minimize(
     plot: options.Plot = None,
 ) -> None:
     """Minimise a function in a Python file. The exit status is 1 if nothing feasible is found."""
+    from ..optim.loading import file_of
     from ..reporting.outputs import PLOT_SUFFIXES, write_plot
     from ..workflows import minimizing
 
     outputs = (log, ()), (checkpoint, ()), (plot, PLOT_SUFFIXES)
-    terminal.check_files(context, [minimizing.file_of(function)], *outputs)
+    terminal.check_files(context, [file_of(function)], *outputs)
     try:
         with terminal.users_code(context):
             result = minimizing.minimize_file(

@@ -14,11 +14,12 @@ from ..numerics.jit import Ints
 
 
 class Outcome(NamedTuple):
-    scores: dict[str, float]
-    """By names such as "test_score". Empty after an error."""
+    scores: dict[str, float | None]
+    """By names such as "test_score". None for a metric that failed, and empty after an error."""
     fit_time: float
     score_time: float
     error: Exception | None = None
+    scoring_failures: Sequence[str] = ()
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,7 +36,8 @@ class Trial:
     raises: bool
 
     def run(self, candidate: dict[str, Any], train: Ints, test: Ints) -> Outcome:
-        started, scores = time.perf_counter(), dict[str, float]()
+        started, scores = time.perf_counter(), dict[str, Any]()
+        failures: list[str] = []
         try:
             model = configured(self.estimator, candidate)
             model.fit(*self._rows(train, train), **self._params(self.fit_params, train))
@@ -44,12 +46,15 @@ class Trial:
                 params = self._params(self.score_params, rows)
                 found = self.scorer(model, *self._rows(rows, train), **params)
                 found = found if isinstance(found, Mapping) else {"score": found}
-                scores |= {f"{side}_{name}": float(score) for name, score in found.items()}
+                # One of several metrics that fails gives its traceback, as text.
+                failures += [score for score in found.values() if isinstance(score, str)]
+                for name, score in found.items():
+                    scores[f"{side}_{name}"] = None if isinstance(score, str) else float(score)
         except Exception as error:
             if self.raises:
                 raise
             return Outcome({}, time.perf_counter() - started, 0.0, error.with_traceback(None))
-        return Outcome(scores, fitted - started, time.perf_counter() - fitted)
+        return Outcome(scores, fitted - started, time.perf_counter() - fitted, None, failures)
 
     @cached_property
     def _pairwise(self) -> bool:
@@ -95,7 +100,8 @@ def gather(
         results[f"param_{name}"] = _column(candidates, name)
     results["params"] = candidates
     for name in dict.fromkeys(name for row in outcomes for one in row for name in one.scores):
-        scores = np.array([[one.scores.get(name, error_score) for one in row] for row in outcomes])
+        found = np.array([[one.scores.get(name) for one in row] for row in outcomes])
+        scores = np.where(found == None, error_score, found).astype(float)  # noqa: E711
         results |= {f"split{fold}_{name}": column for fold, column in enumerate(scores.T)}
         summarise(name, scores)
         if name.startswith("test_"):

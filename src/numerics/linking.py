@@ -5,6 +5,7 @@ later calls. numba's `FunctionType` does the same, but runs Python code to look 
 every call: that is slow, and a Ctrl-C that lands there is lost.
 """
 
+import ctypes
 from collections.abc import Callable
 from copy import deepcopy
 from functools import partial, wraps
@@ -18,6 +19,9 @@ from numba.extending import intrinsic
 from .jit import Ints, kernel
 
 _Found = TypeVar("_Found")
+_machine_code_of = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object)(
+    ("PyCFunction_GetFunction", ctypes.pythonapi)
+)
 
 
 class Linked(NamedTuple):
@@ -53,6 +57,19 @@ def _compile(function: Any, types: tuple) -> Linked:
     compiled = function.overloads[types]
     address = compiled.library.get_pointer_to_function(compiled.fndesc.llvm_func_name)
     return Linked(compiled.entry_point, address)
+
+
+def owns_its_symbols(function: Any) -> bool:
+    """Whether looking this jitted function up by name finds it, and not another.
+
+    numba numbers symbols by the order of compiling. So functions that were cached by different
+    processes, such as two closures from one factory, can share a name, which then means the later.
+    """
+    return all(
+        compiled.library.get_pointer_to_function(compiled.fndesc.llvm_cpython_wrapper_name)
+        == _machine_code_of(compiled.entry_point)
+        for compiled in function.overloads.values()
+    )
 
 
 class Bound:

@@ -12,15 +12,16 @@ import numpy as np
 from ..files import PathLike
 from .checkpoint import Checkpoint
 from .checks import check_count, check_name, check_number
-from .compiled import CompiledObjective, is_compiled
+from .compiled import CompiledObjective, is_compiled, threads_are_safe
 from .constraints import parse_constraints
 from .evaluation import SLICE_SECONDS, Evaluation, SerialEvaluation, SupervisedEvaluation
 from .fingerprint import fingerprint
-from .interop import is_pymoo_problem, unpack_pymoo_problem
-from .log import EvaluationLog
+from .interrupts import InterruptGuard
+from .log import open_log
 from .objective import Objective, PythonObjective
 from .optimizer import Optimizer
 from .progress import ProgressBar, compilation_notice
+from .pymoo_problems import is_pymoo_problem, unpack_pymoo_problem
 from .registry import get_optimizer
 from .result import Interrupted, Result
 from .search import Search
@@ -80,7 +81,7 @@ def minimize(
     target
         Stop after the batch in which a feasible point reaches this value.
     max_time
-        Stop after about this many seconds. It cuts the run short and changes no schedule.
+        Begin no evaluation after this many seconds. It cuts the run short and changes no schedule.
     callback
         Called with the `Result` so far after each batch. Return True to stop.
     progress
@@ -88,7 +89,7 @@ def minimize(
     workers
         Evaluate in parallel: a count (-1 for every core), or a `concurrent.futures` executor.
     on_error
-        "worst" ranks a point whose evaluation raises last, and goes on.
+        "worst" ranks last a point that raises an exception or kills its worker, and goes on.
     log
         A CSV file to which each evaluation is appended as it finishes.
     checkpoint
@@ -99,7 +100,7 @@ def minimize(
     Raises
     ------
     Interrupted
-        On Ctrl-C, with the best so far as `.result`. An exception from the objective reaches the
+        On Ctrl-C, with the best so far as `.result`. Any other error that ends a run reaches the
         caller as it is, with the best so far as `.qevo_result`.
     """
     vectorized_constraints = vectorized
@@ -135,31 +136,32 @@ def minimize(
             n_constraints=n_constraints + sum(constraint.n_residuals for constraint in parsed),
             maximize=maximize,
         )
-        evaluated: Objective
+        evaluated: Objective | None = None
         if is_compiled(objective) and not parsed and not isinstance(workers, Executor):
-            evaluated = CompiledObjective(objective, args, vectorized, n_constraints)
-        else:
+            evaluated = CompiledObjective.of(objective, args, vectorized, n_constraints)
+        if evaluated is None or (workers != 1 and not threads_are_safe()):
             evaluated = PythonObjective(objective, args, space, vectorized, n_constraints, parsed)
 
         evaluation: Evaluation
         if (workers, on_error, log, checkpoint) == (1, "raise", None, None):
             evaluation = SerialEvaluation(search, evaluated, by_batch=callback is not None)
         else:
-            saver = None if checkpoint is None else Checkpoint(checkpoint, search, identify)
             recorded = log is not None or checkpoint is not None
             policy = Policy(on_error == "worst", 0.005 if recorded else SLICE_SECONDS)
-            evaluation = SupervisedEvaluation(
-                search,
-                cleanup.enter_context(open_pool(workers, evaluated, policy)),
-                None if log is None else cleanup.enter_context(EvaluationLog(log, search)),
-                None if saver is None else cleanup.enter_context(saver),
-            )
+            saver = lines = None
+            if checkpoint is not None:
+                saver = cleanup.enter_context(Checkpoint(checkpoint, search, identify))
+            if log is not None:
+                lines = cleanup.enter_context(open_log(log, space, search.n_constraints))
+            pool = cleanup.enter_context(open_pool(workers, evaluated, policy))
+            evaluation = SupervisedEvaluation(search, pool, lines, saver)
         bar = cleanup.enter_context(ProgressBar(search, progress))
         try:
-            return search.result(_run(search, evaluation, seconds, callback, bar))
+            with cleanup.pop_all():
+                return search.result(_run(search, evaluation, seconds, callback, bar))
         except KeyboardInterrupt:
             raise Interrupted(search.result("interrupted")) from None
-        except Exception as error:
+        except BaseException as error:
             vars(error)["qevo_result"] = result = search.result(f"stopped by {error!r}")
             if result.nfev:
                 error.add_note(
@@ -183,15 +185,19 @@ def _run(
     """Advance in slices short enough to heed the clock and Ctrl-C. Returns why it cut the run."""
     started = now = time.perf_counter()
     quota = 1
-    while not search.done:
-        batches = search.nit
-        done = evaluation.advance(quota)
-        before, now = now, time.perf_counter()
-        affordable = done * SLICE_SECONDS / max(now - before, 1e-6)
-        quota = 1 + int(min(16 * done, affordable))
-        bar.update(now - started)
-        if callback is not None and search.nit > batches and callback(search.result()):
-            return "stopped by the callback"
-        if now - started >= max_time:
-            break
+    with InterruptGuard() as interrupts:
+        while not search.done:
+            batches = search.nit
+            done = evaluation.advance(quota, max_time - (now - started))
+            interrupts.check()
+            before, now = now, time.perf_counter()
+            affordable = done * SLICE_SECONDS / max(now - before, 1e-6)
+            quota = 1 + int(min(16 * done, affordable))
+            bar.update(now - started)
+            if callback is not None and search.nit > batches:
+                if callback(search.result()):
+                    return "stopped by the callback"
+                now = time.perf_counter()
+            if now - started >= max_time:
+                break
     return f"ran out of time (max_time={max_time:g})"

@@ -13,6 +13,7 @@ import numpy as np
 
 from ..numerics.jit import Floats
 from .checks import check_name
+from .interrupts import InterruptGuard
 from .optimizer import Optimizer, Problem, Told
 
 
@@ -86,7 +87,7 @@ class Pymoo(Optimizer):
         seed = int(problem.rng.integers(1, 2**31))  # to pycma, 0 means the clock
         algorithm.setup(box, termination=("n_eval", problem.max_evals), seed=seed)
         isolated = _OwnGlobalGenerator(seed) if hasattr(self.algorithm, "es") else nullcontext()
-        with isolated:
+        with InterruptGuard(), isolated:
             offspring = algorithm.ask()
         while offspring is not None:
             told = yield np.atleast_2d(offspring.get("X"))
@@ -96,7 +97,7 @@ class Pymoo(Optimizer):
             outputs = {"F": told.values[:, None]}
             if problem.n_constraints:
                 outputs["G"] = told.violations[:, None]
-            with isolated:
+            with InterruptGuard(), isolated:  # pymoo's CMA-ES takes Ctrl-C for convergence
                 algorithm.evaluator.eval(StaticProblem(box, **outputs), offspring, False)
                 algorithm.tell(infills=offspring)
                 offspring = algorithm.ask() if algorithm.has_next() else None

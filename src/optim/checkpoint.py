@@ -4,21 +4,20 @@ import logging
 import math
 import time
 from collections.abc import Callable, Iterator
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
-from ..files import PathLike, check_ordinary, read_archive, write_archive
+from ..files import PathLike, owning, read_archive, write_archive
 from .fingerprint import fingerprint
+from .invariants import is_constant
 
 if TYPE_CHECKING:
     from .search import Search
 
 VERSION = 1
-# These arrays follow from the settings and never change, so they are not taken from the file.
-_FIXED = {"settings", "plan", "levels", "free", "particles", "box", "x0_rows", "x0_units"}
 _FAILED_SAVE_SECONDS = 1.0  # it waits for a locked file
 
 _log = logging.getLogger("qevo")
@@ -35,20 +34,29 @@ class Checkpoint:
         if search.state is None:
             name = type(search.optimizer).__name__
             raise ValueError(f"checkpoint needs one of qevo's compiled optimisers, not {name}")
-        check_ordinary(path)
         self._path, self._identify = Path(path).resolve(), identify
         self._search = search
         parts = {"state": search.state, "run": search.run, "rescue": search.rescue}
-        self._arrays = dict(item for name in parts for item in _arrays_in(parts[name], name))
+        found = [item for name, part in parts.items() for item in _arrays_in(part, name, False)]
+        self._arrays = {name: array for name, array, _ in found}
+        self._constants = {name for name, _, fixed in found if fixed}
         self._settings, self._objectives = _settings_of(search), [identify()]
         # One record holds every array: that is far quicker to write than a file each.
         layout = [(name, array.dtype, array.shape) for name, array in self._arrays.items()]
         self._record = np.zeros((), layout)
         self._saved_at, self._quickest_save = time.perf_counter(), math.inf
         self._failure: OSError | None = None
-        if self._path.exists() and self._restore():
-            _log.warning("qevo: resuming from %s after %d evaluations", path, search.result().nfev)
-        self._write()
+        with ExitStack() as lock:
+            lock.enter_context(owning(path))
+            if self._path.exists() and self._restore():
+                nfev = search.result().nfev
+                _log.warning("qevo: resuming from %s after %d evaluations", path, nfev)
+            self._write()
+            self._lock = lock.pop_all()
+
+    def release(self) -> None:
+        """Let other processes have the file. That also happens when this object is dropped."""
+        self._lock.close()
 
     def save(self) -> None:
         """Once a run has begun, a full disk or a locked file is no reason to lose it."""
@@ -81,8 +89,6 @@ class Checkpoint:
 
     def _restore(self) -> bool:
         """False if no evaluation in the file has worked, so that there is nothing to lose."""
-        from .soundness import is_sound  # it imports every algorithm
-
         header, arrays = read_archive(self._path, "checkpoint", VERSION)
         advice = "It is left as it is; to start afresh, delete it or name another file"
         damaged = ValueError(f"{self._path} is a damaged qevo checkpoint. {advice}")
@@ -107,9 +113,9 @@ class Checkpoint:
             raise ValueError(f"{self._path} does not hold this optimiser's arrays. {advice}")
         self._objectives = list(dict.fromkeys([first, *self._objectives]))
         for name, array in self._arrays.items():
-            if _FIXED.isdisjoint(name.split(".")):
+            if name not in self._constants:
                 array[...] = saved[name]
-        if not is_sound(self._search):
+        if not self._search.is_sound():
             raise damaged
         return True
 
@@ -117,8 +123,11 @@ class Checkpoint:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._objectives = list(dict.fromkeys([*self._objectives, self._identify()]))
-        self.save()
+        with self._lock:
+            try:
+                self._objectives = list(dict.fromkeys([*self._objectives, self._identify()]))
+            finally:
+                self.save()
         if self._failure:
             _log.warning("qevo: the checkpoint is out of date: %s", self._failure)
 
@@ -137,9 +146,10 @@ def _settings_of(search: "Search") -> dict[str, Any]:
     }
 
 
-def _arrays_in(value: Any, name: str) -> Iterator[tuple[str, np.ndarray]]:
+def _arrays_in(value: Any, name: str, fixed: bool) -> Iterator[tuple[str, np.ndarray, bool]]:
+    """Each array, with its path and whether it lies in a `Constant` field."""
     if isinstance(value, np.ndarray):
-        yield name, value
+        yield name, value, fixed
     elif value is not None:
         for field, item in value._asdict().items():
-            yield from _arrays_in(item, f"{name}.{field}")
+            yield from _arrays_in(item, f"{name}.{field}", fixed or is_constant(value, field))

@@ -1,8 +1,10 @@
 """Running a numba objective, and with it the whole search, in compiled code."""
 
+import math
+import threading
 from collections.abc import Callable
-from functools import cache, cached_property, partial
-from typing import Any, NamedTuple
+from functools import cache, partial
+from typing import Any, NamedTuple, Self
 
 import numba
 import numpy as np
@@ -13,7 +15,15 @@ from ..numerics import clock
 from ..numerics.jit import Flags, Floats, Scalars, allocating_kernel, inline
 from ..numerics.lanes import flat
 from ..numerics.linalg import copy
-from ..numerics.linking import Bound, Linked, call_at, call_bound, link, result_type
+from ..numerics.linking import (
+    Bound,
+    Linked,
+    call_at,
+    call_bound,
+    link,
+    owns_its_symbols,
+    result_type,
+)
 from .driver import Run
 
 _VALUES = float64[::1]
@@ -27,6 +37,7 @@ _WRONG_COUNT = (
 class Callee(NamedTuple):
     address: int
     by_row: bool  # it maps (row, *args) to a value; otherwise (rows, *args) to outputs, end to end
+    vectorized: bool  # the user's function, which must then be given its rows together
     args: tuple
 
 
@@ -34,25 +45,52 @@ def is_compiled(function: Any) -> bool:
     return is_jitted(function) and not function.targetoptions.get("forceobj")
 
 
+def threads_are_safe() -> bool:
+    """Once `parallel=True` code has chosen numba's fallback layer, two threads in it abort."""
+    try:
+        return numba.threading_layer() != "workqueue"
+    except ValueError:  # no such code has been compiled
+        return True
+
+
 class CompiledObjective:
     """A jitted function, as cached loops call it."""
 
     compiled, vectorized = True, False
 
-    def __init__(self, function: Any, args: tuple, vectorized: bool, n_constraints: int) -> None:
-        self._callee = _as_callee(function, args, vectorized, n_constraints)
+    def __init__(self, callee: Callee) -> None:
+        self._callee, self._home = callee, threading.get_ident()
+        self._local = threading.local()
 
-    def fill(self, rows: Floats, outputs: Floats, finished: Flags) -> None:
-        self._fill(rows, outputs, finished)
+    @classmethod
+    def of(cls, function: Any, args: tuple, vectorized: bool, n_constraints: int) -> Self | None:
+        """None if only Python can be sure of calling this very function."""
+        rows = np.empty((2, 2))
+        given = rows if vectorized else rows[0]
+        returned, exact = result_type(function, given, *args)
+        _check_result_type(returned, vectorized, n_constraints)
+        if not owns_its_symbols(function):
+            return None
+        if exact and returned == (_VALUES if vectorized else float64):  # so nothing more compiles
+            address = link(function, given, *args).address
+            return cls(Callee(address, not vectorized, vectorized, args))
+        # Machine code takes a tuple as its items, so (rows, args) is called as (rows, *args) is.
+        address = link(_adapter(function, vectorized, n_constraints), rows, args).address
+        return cls(Callee(address, False, vectorized, args))
 
-    @cached_property
-    def _fill(self) -> Callable[[Floats, Floats, Flags], None]:
-        table = np.zeros((2, 2))
-        linked = self._link(_fill_kernel, self._callee, table, table, table[0] > 0)
-        return partial(linked.call, self._callee)
+    def fill(
+        self, rows: Floats, outputs: Floats, finished: Flags, seconds: float = math.inf
+    ) -> int:
+        if not hasattr(self._local, "fill"):
+            callee, table = self._callee, np.zeros((2, 2))
+            if threading.get_ident() != self._home:  # an array in args may be scratch space
+                callee = callee._replace(args=_with_own_arrays(callee.args))
+            linked = self._link(_fill_kernel, callee, table, table, table[0] > 0, 0.0)
+            self._local.fill = partial(linked.call, callee)
+        return self._local.fill(rows, outputs, finished, seconds)
 
-    def runner(self, step: Bound, run: Run) -> Callable[[int, float], int]:
-        """`_advance` for one search, as a function of the quota and the seconds."""
+    def runner(self, step: Bound, run: Run) -> Callable[[int, float, float], int]:
+        """`_advance` for one search, as a function of its last three arguments."""
         arguments = (
             self._callee,
             step.handle,
@@ -61,7 +99,7 @@ class CompiledObjective:
             run.finished,
             run.batch.now,
         )
-        return partial(self._link(_advance, *arguments, 0, 0.0).call, *arguments)
+        return partial(self._link(_advance, *arguments, 0, 0.0, 0.0).call, *arguments)
 
     def _link(self, kernel: Any, *arguments: Any) -> Linked:
         # Loading a cache imports each type named in it, so users' own types must stay out of it.
@@ -69,8 +107,28 @@ class CompiledObjective:
         return link(kernel if plain else _uncached(kernel), *arguments)
 
 
+def _with_own_arrays(value: Any) -> Any:
+    if isinstance(value, tuple):
+        return getattr(value, "_make", tuple)(map(_with_own_arrays, value))
+    is_writable = isinstance(value, np.ndarray) and value.flags.writeable
+    return value.copy("K") if is_writable else value
+
+
 @register_jitable
-def _fill(callee: Callee, rows: Floats, outputs: Floats, finished: Flags) -> None:
+def _fill(callee: Callee, rows: Floats, outputs: Floats, finished: Flags, seconds: float) -> int:
+    """`Objective.fill`. The clock costs as much as a cheap row, so it is read only if it counts."""
+    timed = seconds < math.inf and not callee.vectorized
+    deadline = clock.seconds() + seconds if timed else math.inf
+    done, stride = 0, 1 if timed else len(rows)
+    while done < len(rows) and (done == 0 or clock.seconds() < deadline):
+        part = slice(done, done + stride)
+        _fill_all(callee, rows[part], outputs[part], finished[part])
+        done += stride
+    return done
+
+
+@register_jitable
+def _fill_all(callee: Callee, rows: Floats, outputs: Floats, finished: Flags) -> None:
     # The objective gets a copy, which it may overwrite or keep.
     own = np.empty(rows.shape)
     _copy_cells(own, rows)
@@ -110,36 +168,26 @@ def _advance(
     finished: Flags,
     now: Scalars,
     quota: int,
-    seconds: float,
+    slice_seconds: float,
+    seconds_left: float,
 ) -> int:
     """`SerialEvaluation.advance`, compiled. It cannot see Ctrl-C, which is why it must return."""
-    size, start, done, deadline = now[0].size, 0, 0, clock.seconds() + seconds
+    size, start, done, began, elapsed = now[0].size, 0, 0, clock.seconds(), 0.0
     while finished[start]:
         start += 1
-    while size > 0 and done < quota and (done == 0 or clock.seconds() < deadline):
-        stop = min(size, start + quota - done)
-        _fill(callee, rows[start:stop], outputs[start:stop], finished[start:stop])
-        done += stop - start
-        if stop == size:
+    while size > 0 and done < quota and (done == 0 or elapsed < min(slice_seconds, seconds_left)):
+        part = slice(start, min(size, start + quota - done))
+        count = _fill(callee, rows[part], outputs[part], finished[part], seconds_left - elapsed)
+        done, start = done + count, start + count
+        if start == size:
             size, start = call_bound(step), 0
+        elapsed = clock.seconds() - began
     return done
 
 
 @cache
 def _uncached(kernel: Any) -> Any:
     return numba.njit(nogil=True)(kernel.py_func)
-
-
-def _as_callee(function: Any, args: tuple, vectorized: bool, n_constraints: int) -> Callee:
-    rows = np.empty((2, 2))
-    given = rows if vectorized else rows[0]
-    returned, exact = result_type(function, given, *args)
-    _check_result_type(returned, vectorized, n_constraints)
-    if exact and returned == (_VALUES if vectorized else float64):  # so nothing more compiles
-        return Callee(link(function, given, *args).address, not vectorized, args)
-    # Machine code takes a tuple as its items, so (rows, args) is called just as (rows, *args) is.
-    adapter = _adapter(function, vectorized, n_constraints)
-    return Callee(link(adapter, rows, args).address, False, args)
 
 
 def _check_result_type(returned: Any, vectorized: bool, n_constraints: int) -> None:

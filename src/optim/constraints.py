@@ -8,7 +8,7 @@ import numpy as np
 
 from ..numerics.arrays import Floats
 from .checks import check_name
-from .objective import as_residuals, checked
+from .objective import as_array, as_residuals, checked
 from .space import Space
 
 _PROBES = 20
@@ -65,6 +65,11 @@ def _function_and_limits(entry: Any) -> tuple[Callable[[Any], Any], Any, Any]:
         check_name("constraint type", entry.get("type"), ["eq", "ineq"])
         function = partial(_with_args, entry["fun"], tuple(entry.get("args", ())))
         return function, 0.0, (0.0 if entry["type"] == "eq" else np.inf)
+    if np.any(getattr(entry, "keep_feasible", False)):
+        raise ValueError(
+            "qevo evaluates infeasible points too, so it cannot honour keep_feasible=True on a "
+            "constraint: leave it out, and return NaN where the objective is undefined"
+        )
     if hasattr(entry, "A"):
         return entry.A.dot, entry.lb, entry.ub
     if hasattr(entry, "fun"):
@@ -89,7 +94,7 @@ def _width(function: Callable[[Any], Any], space: Space, x0: Any, in_bulk: bool)
     for row in np.vstack([space.rows_of(x0), space.random_rows(_PROBES)])[:_PROBES]:
         points = space.present(row[None])
         try:
-            return int(np.size(function(points if in_bulk else points[0])))
+            return as_array(function(points if in_bulk else points[0])).size
         except Exception as error:
             errors.append(error)
     raise errors[0]

@@ -16,6 +16,7 @@ from ..numerics.jit import Flags, Floats, Ints, Scalars, inline, kernel, scalars
 from ..numerics.lanes import load, steps, store
 from ..numerics.linalg import copy
 from ..numerics.linking import call_at
+from .invariants import Constant, Invariants, within
 from .population import Batch, Population, precedes, progress, standing
 from .space import Box
 from .visited import Visited, answer_repeats, replace_repeats
@@ -55,9 +56,21 @@ class Run(NamedTuple):
     finished: Flags  # the rows whose outputs are in
     ledger: Ledger
     visited: Visited
-    box: Box
-    x0_rows: Floats
-    x0_units: Floats
+    box: Constant[Box]
+    x0_rows: Constant[Floats]
+    x0_units: Constant[Floats]
+
+    def invariants(self, budget: int) -> Invariants:
+        now, ledger, visited = self.batch.now[0], self.ledger.now[0], self.visited
+        spent, size, entries = int(now["spent"]), int(now["size"]), int(ledger["entries"])
+        yield now["budget"] == budget and 0 <= spent <= budget and ledger["nfev"] == spent
+        yield 0 <= size <= min(len(self.rows), budget - spent)
+        yield ~self.finished[size:]
+        yield abs(ledger["sign"]) == 1 and 0 <= entries <= len(self.ledger.history_nfev)
+        yield not entries or ledger["next_entry_at"] >= HISTORY_SPACING ** (entries - 1)
+        if len(visited.keys):
+            yield np.count_nonzero(visited.used) <= spent + size  # so a free slot and point remain
+            yield within(np.append(visited.asked, visited.evaluated), 0, len(visited.keys) - 1)
 
 
 @kernel

@@ -11,18 +11,18 @@ from .compiled import CompiledObjective
 from .log import EvaluationLog
 from .objective import Objective
 from .search import Search
-from .workers import Arrivals, Pool
+from .workers import Pool
 
 SLICE_SECONDS = 0.05
 _FAILURES_TO_GIVE_UP = 20  # a smaller first batch may all fail by chance
 
 
 class Evaluation(Protocol):
-    def advance(self, quota: int) -> int:
+    def advance(self, quota: int, seconds_left: float) -> int:
         """Evaluate, stepping the search as batches fill. Returns the number of evaluations.
 
-        It stops after `quota` of them, even mid-batch, or at the first batch end after
-        `SLICE_SECONDS`, in case the objective has turned slow.
+        It stops after `quota` of them or `seconds_left`, even mid-batch; or at the first batch end
+        after `SLICE_SECONDS`, in case the objective has turned slow.
         """
 
 
@@ -35,21 +35,23 @@ class SerialEvaluation:
         if isinstance(objective, CompiledObjective) and isinstance(search.step, Bound):
             self._run_compiled = objective.runner(search.step, search.run)
 
-    def advance(self, quota: int) -> int:
+    def advance(self, quota: int, seconds_left: float) -> int:
         search, fill, done = self._search, self._objective.fill, 0
         size, start = search.size, int(np.count_nonzero(search.run.finished))
         if self._by_batch:
             quota = min(quota, size - start)
         if self._run_compiled is not None:
-            return self._run_compiled(quota, SLICE_SECONDS)
-        deadline = time.perf_counter() + SLICE_SECONDS
-        while size and done < quota and time.perf_counter() < deadline:
+            return self._run_compiled(quota, SLICE_SECONDS, seconds_left)
+        began, elapsed, limit = time.perf_counter(), 0.0, min(SLICE_SECONDS, seconds_left)
+        while size and done < quota and (not done or elapsed < limit):
             run = search.run
             stop = size if self._objective.vectorized else min(size, start + quota - done)
-            fill(run.rows[start:stop], run.batch.outputs[start:stop], run.finished[start:stop])
-            done += stop - start
-            if stop == size:
+            outputs, finished = run.batch.outputs[start:stop], run.finished[start:stop]
+            count = fill(run.rows[start:stop], outputs, finished, seconds_left - elapsed)
+            done, start = done + count, start + count
+            if start == size:
                 size, start = search.step(), 0
+            elapsed = time.perf_counter() - began
         return done
 
 
@@ -60,21 +62,22 @@ class SupervisedEvaluation:
         self, search: Search, pool: Pool, log: EvaluationLog | None, checkpoint: Checkpoint | None
     ) -> None:
         self._search, self._pool, self._log, self._checkpoint = search, pool, log, checkpoint
-        self._arrivals: Arrivals | None = None
+        self._sent = False  # whether the pool has the open batch
         self._any_worked, self._errors = search.result().nfev > 0, list[str]()
 
-    def advance(self, quota: int) -> int:
+    def advance(self, quota: int, seconds_left: float) -> int:
         """One arrival at a time, whatever the quota: the pool keeps those short."""
         search, run = self._search, self._search.run
         waiting = np.flatnonzero(~run.finished[: search.size])
         if not len(waiting):
-            self._arrivals = None
+            self._sent = False
             search.step()
             self._give_up_if_nothing_works()
             return 0
-        if self._arrivals is None:
-            self._arrivals = self._pool.evaluate(run.rows, waiting, run.batch.outputs.shape[1])
-        if (arrival := next(self._arrivals)) is None:
+        if not self._sent:
+            self._pool.begin(run.rows, waiting, run.batch.outputs.shape[1])
+            self._sent = True
+        if (arrival := self._pool.next_arrival(seconds_left)) is None:
             return 0
         indices, outcome = arrival
         run.batch.outputs[indices], run.finished[indices] = outcome.outputs, True

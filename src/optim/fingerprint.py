@@ -54,7 +54,7 @@ class _Digester:
     def _parts(self, value: Any) -> list[Any]:
         kind = type(value)
         if isinstance(value, np.ndarray):
-            content = value.tolist() if value.dtype.hasobject else value.tobytes()
+            content = value.tolist() if value.dtype.hasobject else _bytes_of(value)
             return [str(value.dtype), value.shape, content]
         if kind in (list, tuple):
             return list(value)
@@ -71,13 +71,22 @@ class _Digester:
         if isinstance(value, BuiltinFunctionType):
             return [value.__name__, value.__self__]
         if isinstance(value, type):
-            installed = _is_installed(value.__module__)
+            installed = is_installed(value.__module__)
             return [value.__qualname__] if installed else [value.__bases__, _own_names(value)]
         if isinstance(value, ModuleType):
-            return [value.__name__] if _is_installed(value.__name__) else [_own_names(value)]
+            return [value.__name__] if is_installed(value.__name__) else [_own_names(value)]
         if isinstance(value, np.random.Generator | np.random.RandomState | random.Random):
             return [kind]  # noise differs from run to run, and is no edit
         return _parts_of_object(value)
+
+
+def _bytes_of(array: np.ndarray) -> bytes:
+    if array.dtype.names is None:
+        return array.tobytes()
+    padded = np.zeros(array.shape, array.dtype)  # the gaps between fields may hold anything
+    for name in array.dtype.names:
+        padded[name] = array[name]
+    return padded.data.cast("B").tobytes() if padded.size else b""
 
 
 def _own_names(owner: Any) -> dict[str, Any]:
@@ -89,9 +98,11 @@ def _parts_of_object(value: Any) -> list[Any]:
     kind = type(value)
     if hasattr(kind, "_numba_type_") and hasattr(layout := kind._numba_type_, "jit_methods"):
         return [layout.jit_methods, [getattr(value, name) for name in layout.struct]]  # a jitclass
-    if _is_installed(kind.__module__):
+    if is_installed(kind.__module__):
         if hasattr(kind, "to_arrays") and hasattr(value, "n_features_in_"):
             return [kind, value.get_params(), value.to_arrays()]  # a model, as its file has it
+        if (content := _content_without_addresses(value)) is not None:
+            return [kind, content]
         for wrapped in ("py_func", "__wrapped__", "fget"):  # jitted, decorated, a property
             with suppress(Exception):
                 if isinstance(inner := getattr(value, wrapped), FunctionType):
@@ -102,7 +113,7 @@ def _parts_of_object(value: Any) -> list[Any]:
             return [list(part) if isinstance(part, Iterator) else part for part in recipe]
     if isinstance(value, Collection):
         return [kind, list(value.items() if isinstance(value, Mapping) else value)]
-    if not _is_installed(kind.__module__):
+    if not is_installed(kind.__module__):
         return [kind, vars(value) if kind.__dictoffset__ else None]
     arrays = []  # a factored matrix has some; a lock or an open file has none
     for name in dir(value):
@@ -112,9 +123,27 @@ def _parts_of_object(value: Any) -> list[Any]:
     return [kind, arrays]
 
 
+def _content_without_addresses(value: Any) -> list[Any] | None:
+    """For the common types whose pickles hold addresses in memory, which differ in each run."""
+    if _is_instance(value, "torch", "Tensor"):
+        dense = value.detach().cpu().to_dense().resolve_conj().contiguous()
+        content = dense.reshape(-1).view(sys.modules["torch"].uint8).numpy()
+        return [str(value.dtype), tuple(value.shape), content]
+    if _is_instance(value, "scipy.spatial", "cKDTree"):
+        return [value.data, value.leafsize, value.boxsize]
+    if any(_is_instance(value, "sklearn.neighbors", name) for name in ("KDTree", "BallTree")):
+        data, *others = value.__getstate__()
+        return [data, others[-2:]]  # its metric and weights; the rest counts its queries
+    return None
+
+
+def _is_instance(value: Any, module: str, name: str) -> bool:
+    return isinstance(value, getattr(sys.modules.get(module), name, ()))
+
+
 def _parts_of_function(function: FunctionType) -> list[Any]:
     reached = [cell.cell_contents for cell in function.__closure__ or () if _is_filled(cell)]
-    if _is_installed(function.__module__):
+    if is_installed(function.__module__):
         return [function.__qualname__, reached]
     uses = sorted(set(_names_in(function.__code__)))
     reached += [function.__globals__.get(name) for name, use in uses if use in _GLOBAL_LOADS]
@@ -123,7 +152,7 @@ def _parts_of_function(function: FunctionType) -> list[Any]:
         reached += _users_modules(name, sibling)
     # Of the user's modules, only what the code names counts. The list grows as the loop goes.
     for module in reached:
-        if isinstance(module, ModuleType) and not _is_installed(module.__name__):
+        if isinstance(module, ModuleType) and not is_installed(module.__name__):
             found = (vars(module)[name] for name, _ in uses if name in vars(module))
             reached += [item for item in found if not any(item is other for other in reached)]
     reached = [item.__name__ if isinstance(item, ModuleType) else item for item in reached]
@@ -146,7 +175,7 @@ def _names_in(code: CodeType) -> Iterator[tuple[str, str]]:
 def _users_modules(*names: str) -> Iterator[ModuleType]:
     """What an `import` inside a function may mean, imported now as calling it would."""
     for name in names:
-        if name and not _is_installed(name):
+        if name and not is_installed(name):
             with suppress(ImportError):
                 yield import_module(name)
 
@@ -156,7 +185,7 @@ def _is_filled(cell: Any) -> bool:
 
 
 @cache
-def _is_installed(module_name: str | None) -> bool:
+def is_installed(module_name: str | None) -> bool:
     package = (module_name or "").partition(".")[0]
     if package in sys.stdlib_module_names or package == __name__.partition(".")[0]:
         return True

@@ -1,9 +1,13 @@
 """Calling the user's Python objective and constraints, and checking what they return."""
 
+import math
 import reprlib
 import struct
-from collections.abc import Callable, Sequence
+import sys
+import time
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from itertools import chain, takewhile
 from typing import TYPE_CHECKING, Any, Protocol
 
 import numpy as np
@@ -26,8 +30,13 @@ class Objective(Protocol):
     def vectorized(self) -> bool:
         """Whether it is Python code that must be given whole batches to be quick."""
 
-    def fill(self, rows: NDArray, outputs: NDArray, finished: NDArray) -> None:
-        """Evaluate `rows` into `outputs`, flagging those that finished even if one raises."""
+    def fill(
+        self, rows: NDArray, outputs: NDArray, finished: NDArray, seconds: float = math.inf
+    ) -> int:
+        """Evaluate `rows` into `outputs`, flagging those that finished even if one raises.
+
+        After the first row, none is begun once `seconds` have passed. Returns how many were.
+        """
 
 
 @dataclass(frozen=True)
@@ -40,59 +49,63 @@ class PythonObjective:
     constraints: Sequence["Constraint"]
     compiled = False
 
-    def fill(self, rows: NDArray, outputs: NDArray, finished: NDArray) -> None:
+    def fill(
+        self, rows: NDArray, outputs: NDArray, finished: NDArray, seconds: float = math.inf
+    ) -> int:
         if self.vectorized:
-            self._fill_in_bulk(rows, outputs, finished)
-        elif outputs.shape[1] == 1:
-            self._fill_values(rows, outputs, finished)
-        else:
-            self._fill_constrained(rows, outputs, finished)
+            return self._fill_in_bulk(rows, outputs, finished)
+        points = self.space.present(rows)
+        if seconds < math.inf:
+            points = _for_seconds(points, seconds)
+        if outputs.shape[1] == 1:
+            return self._fill_values(points, outputs, finished)
+        return self._fill_constrained(points, rows, outputs, finished)
 
-    def _fill_values(self, rows: NDArray, outputs: NDArray, finished: NDArray) -> None:
+    def _fill_values(self, points: Iterable[Any], outputs: NDArray, finished: NDArray) -> int:
         """The common case, with as little as possible between one call and the next."""
         function, args, values = self.function, self.args, []
         try:
-            if args:
-                for point in self.space.present(rows):
-                    values.append(function(point, *args))
-            else:
-                for point in self.space.present(rows):
-                    values.append(function(point))
+            for point in points:
+                value = function(point, *args) if args else function(point)
+                if type(value) not in _PLAIN:  # such as an array that the next call overwrites
+                    value = as_table(value, 1, 1, _RETURNED).item()
+                values.append(value)
         finally:
-            if _PLAIN.issuperset(map(type, values)):
-                struct.pack_into(f"{len(values)}d", outputs.data, 0, *values)
-            else:
-                for i, value in enumerate(values):
-                    store_batch(outputs[i : i + 1], value, None, _RETURNED)
-                    finished[i] = True
+            struct.pack_into(f"{len(values)}d", outputs.data, 0, *values)
             finished[: len(values)] = True
+        return len(values)
 
-    def _fill_constrained(self, rows: NDArray, outputs: NDArray, finished: NDArray) -> None:
+    def _fill_constrained(
+        self, points: Iterable[Any], rows: NDArray, outputs: NDArray, finished: NDArray
+    ) -> int:
         """A point's constraints follow its objective at once, as they may share its work."""
         present, count, done = self.space.present, self.n_returned, 0
         calls = [(one, present(rows), np.empty((len(rows), one.width))) for one in self.constraints]
         try:
-            for i, point in enumerate(present(rows)):
+            for i, point in enumerate(points):
                 value, residuals = self._split(self.function(point, *self.args))
                 outputs[i, :1] = checked(value, 1, _RETURNED)
                 if count:
                     outputs[i, 1 : 1 + count] = checked(
                         residuals, count, _AS_CONSTRAINTS, as_residuals
                     )
-                for constraint, points, table in calls:
-                    table[i] = constraint.at(points[i])
+                for constraint, own_points, table in calls:
+                    table[i] = constraint.at(own_points[i])
                 done += 1
         finally:
             self._store_residuals([table[:done] for _, _, table in calls], outputs[:done])
             finished[:done] = True
+        return done
 
-    def _fill_in_bulk(self, rows: NDArray, outputs: NDArray, finished: NDArray) -> None:
+    def _fill_in_bulk(self, rows: NDArray, outputs: NDArray, finished: NDArray) -> int:
         returned = self.function(self.space.present(rows), *self.args)
         values, residuals = self._split(returned)
         store_batch(outputs[:, : 1 + self.n_returned], values, residuals, _RETURNED)
-        tables = [constraint.table(self.space.present(rows)) for constraint in self.constraints]
+        # Each table is stored before the next is made, as two may share their memory.
+        tables = (constraint.table(self.space.present(rows)) for constraint in self.constraints)
         self._store_residuals(tables, outputs)
         finished[:] = True
+        return len(rows)
 
     def _split(self, returned: Any) -> Sequence[Any]:
         if self.n_returned and not (isinstance(returned, tuple | list) and len(returned) == 2):
@@ -102,11 +115,17 @@ class PythonObjective:
             )
         return returned if self.n_returned else (returned, None)
 
-    def _store_residuals(self, tables: list[NDArray], outputs: NDArray) -> None:
+    def _store_residuals(self, tables: Iterable[NDArray], outputs: NDArray) -> None:
         column = 1 + self.n_returned
         for constraint, table in zip(self.constraints, tables, strict=True):
             outputs[:, column : column + constraint.n_residuals] = constraint.residuals(table)
             column += constraint.n_residuals
+
+
+def _for_seconds(points: Iterable[Any], seconds: float) -> Iterable[Any]:
+    """The first point, and then the others for as long as there is time."""
+    rest, deadline = iter(points), time.perf_counter() + seconds
+    return chain([next(rest)], takewhile(lambda _: time.perf_counter() < deadline, rest))
 
 
 def store_batch(outputs: NDArray, values: Any, constraints: Any, source: str) -> None:
@@ -128,13 +147,7 @@ def as_residuals(given: Any, count: int, width: int, source: str) -> NDArray:
 
 def as_table(given: Any, count: int, width: int, source: str) -> NDArray:
     """`given` as (count, width) real numbers. An axis of length 1 may be left out."""
-    try:
-        masked = isinstance(given, np.ma.MaskedArray)
-        table = given.astype(float).filled(np.nan) if masked else np.asarray(given)
-        if table.dtype == object:  # Decimal, Fraction, a huge int; or None, which raises
-            table = np.vectorize(float, otypes=[float])(table)
-    except (TypeError, ValueError):
-        table = np.array("")
+    table = as_array(given)
     if table.dtype.kind not in "fiub":
         raise TypeError(f"{source} {reprlib.repr(given)}, but real numbers are needed")
     if table.size != count * width or (min(count, width) > 1 and table.shape != (count, width)):
@@ -142,6 +155,26 @@ def as_table(given: Any, count: int, width: int, source: str) -> NDArray:
         each = f" for each of {count} points" if count > 1 else ""
         raise ValueError(f"{source} shape {table.shape}, but must give {needed}{each}")
     return table.reshape(count, width)
+
+
+def as_array(given: Any) -> NDArray:
+    """Numbers in any usual container. Anything else gives an array of text."""
+    try:
+        if isinstance(given, np.ma.MaskedArray):
+            return np.ma.filled(given.astype(float), np.nan)
+        array = np.asarray(_without_tensors(given) if "torch" in sys.modules else given)
+        if array.dtype == object:  # Decimal, Fraction, a huge int; or None, which raises
+            return np.vectorize(float, otypes=[float])(array)
+        return array
+    except (TypeError, ValueError):
+        return np.array("")
+
+
+def _without_tensors(given: Any) -> Any:
+    """NumPy refuses a tensor that tracks its gradient, or that is on a GPU."""
+    if isinstance(given, list | tuple):
+        return [item if type(item) in _PLAIN else _without_tensors(item) for item in given]
+    return given.tolist() if hasattr(given, "requires_grad") else given
 
 
 def checked(given: Any, width: int, source: str, convert: Callable[..., NDArray] = as_table) -> Any:

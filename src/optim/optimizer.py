@@ -75,7 +75,7 @@ class Optimizer:
 
     def __call__(self, fun: Any, x0: Any, **options: Any) -> Any:
         """Serve as the `method` of `scipy.optimize.minimize`."""
-        from .interop import minimize_for_scipy
+        from .scipy_method import minimize_for_scipy
 
         return minimize_for_scipy(self, fun, x0, **options)
 
@@ -89,6 +89,9 @@ class CompiledOptimizer(Optimizer):
 
     `ask(state, batch)` writes points and returns how many; `tell(state, batch)` learns from them,
     and is never given a batch that the budget cut short. The first batch must have room for `x0`.
+
+    For checkpoints, the state marks as `Constant` the fields that `prepare` always rebuilds. Its
+    `invariants(batch, waiting)` yields what must be true of each count and index in the others.
     """
 
     kernels: ClassVar[tuple[Any, Any]]

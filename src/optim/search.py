@@ -16,6 +16,7 @@ from . import driver, rescue
 from .checkpoint import Checkpoint
 from .checks import check_count, check_number
 from .driver import Ledger, Run
+from .invariants import Invariants, all_hold
 from .objective import store_batch
 from .optimizer import CompiledOptimizer, Optimizer, Problem, Told, check_room
 from .population import Batch, Population, rank
@@ -93,6 +94,7 @@ class Search:
         self._checkpoint = None
         if checkpoint is not None:
             self._checkpoint = Checkpoint(checkpoint, self, identify=lambda: "ask/tell")
+            self._release_if_done()
 
     @property
     def size(self) -> int:
@@ -131,6 +133,15 @@ class Search:
         self.step()
         if self._checkpoint is not None:
             self._checkpoint.save()
+            self._release_if_done()
+
+    def note(self, row: int, value: float) -> None:
+        """Let `result` count one point of the batch that is waiting, ahead of its `tell`."""
+        self.run.batch.outputs[row, 0], self.run.finished[row] = value, True
+
+    def _release_if_done(self) -> None:
+        if self._checkpoint is not None and self.done:
+            self._checkpoint.release()
 
     def result(self, reason: str = "still running") -> Result:
         """The best so far. `reason` is the message if the search has not ended by itself."""
@@ -149,6 +160,23 @@ class Search:
         violation = violation if self.n_constraints else 0.0
         success = bool(now["any_finite"])
         return Result(x, fun, nfev, self.nit, success, message, violation, History(counts, bests))
+
+    def is_sound(self) -> bool:
+        """Whether kernels can run on these arrays, which a damaged checkpoint may have filled."""
+        return all_hold(self._invariants())
+
+    def _invariants(self) -> Invariants:
+        run, space, waiting = self.run, self.space, self.size
+        yield from run.invariants(self.max_evals)
+        for rows in (run.rows[:waiting], run.ledger.best.points):
+            yield ~((rows < space.low) | (rows > space.high))
+            yield np.isfinite(rows[:, run.box.column[run.box.whole]])
+        if self.done:
+            return
+        if self.rescue is not None:
+            yield from self.rescue.descent.invariants()
+            waiting = 0 if self.rescue.now[0]["running"] else waiting
+        yield from self.state.invariants(run.batch, waiting)
 
     def _ledger_with_open_batch(self) -> Ledger:
         """Count the finished rows of a batch that was cut short, leaving the search as it is."""

@@ -6,7 +6,8 @@ The user gets the row, or for a named space a dict.
 """
 
 import math
-from collections.abc import Iterable, Mapping, Sequence
+import reprlib
+from collections.abc import Iterable, Mapping, Sequence, Set
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, NamedTuple
@@ -15,6 +16,8 @@ import numpy as np
 
 from ..numerics.arrays import Flags, Floats, Ints
 from .fingerprint import fingerprint
+
+_NARROWEST_LOG_RANGE = 1e-9
 
 
 @dataclass(frozen=True)
@@ -95,10 +98,10 @@ class Space:
         self.names = list(bounds) if isinstance(bounds, Mapping) else None
         entries = bounds.items() if isinstance(bounds, Mapping) else enumerate(bounds)
         self.variables: list[Real | Choice] = []
-        previous = object()
+        previous, is_named = object(), self.names is not None
         for key, entry in entries:  # [pair] * 1000 is checked once
             self.variables.append(
-                self.variables[-1] if entry is previous else _variable(key, entry)
+                self.variables[-1] if entry is previous else _variable(key, entry, is_named)
             )
             previous = entry
         if not self.variables:
@@ -122,6 +125,8 @@ class Space:
         (free,) = (self.low < self.high).nonzero()
         free = free if len(free) else np.array([0])
         low, high, log, whole = self.low[free], self.high[free], log[free], self._whole[free]
+        # Ends whose logarithms barely differ would leave few points, or none, between them.
+        log[log] = high[log] + whole[log] > low[log] * (1 + _NARROWEST_LOG_RANGE)
         origin = np.log(low, out=low.copy(), where=log)
         end = np.log(high + whole, out=high + whole, where=log)
         return Box(free.astype(np.int64), low, high, origin, end - origin, log, whole)
@@ -145,13 +150,23 @@ class Space:
         steps = np.random.default_rng(0).random((count, len(self.low))) * (self.high - self.low)
         return np.minimum(self.low + np.where(self._whole, steps.round(), steps), self.high)
 
+    def nearest_rows(self, rows: Floats) -> Floats:
+        """Move each row, in place, to the nearest point of the space."""
+        np.minimum(np.maximum(rows, self.low, out=rows), self.high, out=rows)
+        if self.box.whole.any():
+            whole = self.box.column[self.box.whole & (self.box.low < self.box.high)]
+            rows[:, whole] = rows[:, whole].round()
+        return rows
+
     def units_of(self, rows: Floats) -> Floats:
         box = self.box
         if not len(rows):
             return np.empty((0, len(box.column)))
         x = rows[:, box.column] + 0.5 * box.whole
         np.log(x, out=x, where=box.log)
-        return np.ascontiguousarray(((x - box.origin) / box.span).clip(0.0, 1.0))
+        # A fixed variable that is too large to add 1 to has no span.
+        units = np.divide(x - box.origin, box.span, out=np.zeros(x.shape), where=box.span > 0)
+        return units.clip(0.0, 1.0)
 
     def present(self, rows: Floats) -> Any:
         """Points in the user's form, sharing no memory with `rows`."""
@@ -189,11 +204,17 @@ class Space:
         ]
 
 
-def _variable(key: Any, entry: Any) -> Real | Choice:
+def _variable(key: Any, entry: Any, is_named: bool) -> Real | Choice:
     if isinstance(entry, Real | Choice):
         return entry
+    if isinstance(entry, range | Set) or (is_named and isinstance(entry, list)):
+        advice = f"for options write Choice({reprlib.repr(list(entry))})"
+        raise TypeError(
+            f"bounds[{key!r}] is {reprlib.repr(entry)}, which could be options or a range: "
+            f"{advice}, and for a range (low, high) or Integer(low, high)"
+        )
     try:
-        low, high = (math.inf if bound is None else float(bound) for bound in entry)
+        low, high = map(_bound, entry)
     except (TypeError, ValueError):
         raise TypeError(
             f"bounds[{key!r}] must be a (low, high) pair, a Real, an Integer or a Choice, "
@@ -203,6 +224,12 @@ def _variable(key: Any, entry: Any) -> Real | Choice:
         return Real(low, high)
     except ValueError as error:
         raise ValueError(f"variable {key!r}: {error}") from None
+
+
+def _bound(given: Any) -> float:
+    if isinstance(given, bool | np.bool_):  # (False, True) is a switch, not all from 0 to 1
+        raise TypeError
+    return math.inf if given is None else float(given)
 
 
 def _value(variable: Real | Choice, x: float) -> Any:

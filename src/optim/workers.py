@@ -1,11 +1,9 @@
 """Pools that evaluate a batch in chunks: here, on threads, on processes or on any executor."""
 
 import math
-import multiprocessing
 import os
 import pickle
 import queue
-import signal
 import socket
 import threading
 import time
@@ -21,12 +19,14 @@ import cloudpickle
 import numpy as np
 
 from ..numerics.arrays import Floats, Ints
-from .checks import check_count
+from .dask_executor import DaskExecutor, is_dask
 from .objective import Objective
+from .processes import Processes, WorkerDiedError, count_workers, sendable
 
 _POLL_SECONDS = 0.1
 _KEPT_ON_A_WORKER = 16
 _MOST_REFUSALS = 3  # of one chunk; then the objective travels with it
+_BATCHES_BETWEEN_PROBES = 10
 
 _own: dict[str, Objective] = {}  # of the searches running in this process
 _received: dict[str, Objective] = {}
@@ -43,10 +43,11 @@ class Outcome(NamedTuple):
     outputs: Floats
     seconds: Floats
     errors: dict[int, str]  # for each row that failed, and so is NaN: a line, then the traceback
-    raised: Exception | None
+    raised: BaseException | None
 
 
-Arrivals = Iterator[tuple[Ints, Outcome] | None]
+Arrival = tuple[Ints, Outcome]
+"""Rows of the batch, by number, and their outcome."""
 
 
 def attempt(objective: Objective, rows: Floats, width: int, policy: Policy) -> Outcome:
@@ -57,38 +58,48 @@ def attempt(objective: Objective, rows: Floats, width: int, policy: Policy) -> O
     # A bulk call that raises does not say which row was at fault, so tolerance goes row by row.
     stride = len(rows) if (objective.vectorized or objective.compiled) and not tolerant else 1
     now = started = time.perf_counter()
-    while done < len(rows) and now - started < chunk_seconds:
+    while done < len(rows) and (not done or now - started < chunk_seconds):
         part = slice(done, done + stride)
+        limit = chunk_seconds if stride > 1 else math.inf
         try:
-            objective.fill(rows[part], outputs[part], finished[part])
-        except Exception as error:
-            if not tolerant:
+            count = objective.fill(rows[part], outputs[part], finished[part], limit)
+        except (Exception, SystemExit) as error:
+            if not tolerant or isinstance(error, SystemExit):
+                done = int(finished.sum()) if stride > 1 else done
+                seconds[part] = (time.perf_counter() - now) / max(done, 1)
                 return Outcome(outputs[:done], seconds[:done], errors, error)
-            summary = " ".join(f"{type(error).__name__}: {error}".split())
-            outputs[done], errors[done] = np.nan, f"{summary}\n{traceback.format_exc()}"
+            outputs[done], errors[done], count = np.nan, _describe(error), 1
         before, now = now, time.perf_counter()
-        seconds[part] = (now - before) / stride
-        done += stride
+        seconds[part] = (now - before) / count
+        done += count
     return Outcome(outputs[:done], seconds[:done], errors, None)
+
+
+def _describe(error: BaseException) -> str:
+    summary = " ".join(f"{type(error).__name__}: {error}".split())
+    return f"{summary}\n{''.join(traceback.format_exception(error))}"
 
 
 class Pool:
     """Evaluates in this thread."""
 
-    def __init__(self, objective: Objective, policy: Policy, size: int = 1) -> None:
-        self._objective, self._policy, self._size = objective, policy, size
+    def __init__(self, objective: Objective, policy: Policy) -> None:
+        self._objective, self._policy = objective, policy
         self._seconds_a_row = math.inf
 
-    def evaluate(self, rows: Floats, indices: Ints, width: int) -> Arrivals:
-        """Yield the indices and outcome of rows as they finish, and None while none does."""
-        while len(indices):
-            chunk = indices[: self._chunk_size(len(indices))]
-            outcome = self._timed(attempt(self._objective, rows[chunk], width, self._policy))
-            done, indices = np.split(indices, [len(outcome.outputs)])
-            yield done, outcome
+    def begin(self, rows: Floats, indices: Ints, width: int) -> None:
+        """Take on these rows of a batch, each of which has `width` outputs."""
+        self._rows, self._waiting, self._width = rows, indices, width
 
-    def _chunk_size(self, count: int) -> int:
-        share = math.ceil(count / self._size)
+    def next_arrival(self, seconds_left: float) -> Arrival | None:
+        """The next rows to finish, or None if none does for a while."""
+        chunk = self._waiting[: self._chunk_size(len(self._waiting))]
+        policy = Policy(self._policy.tolerant, min(self._policy.chunk_seconds, seconds_left))
+        outcome = self._timed(attempt(self._objective, self._rows[chunk], self._width, policy))
+        done, self._waiting = np.split(self._waiting, [len(outcome.outputs)])
+        return done, outcome
+
+    def _chunk_size(self, share: int) -> int:
         if self._objective.vectorized and not self._policy.tolerant:
             return share
         return max(1, min(share, int(self._policy.chunk_seconds / self._seconds_a_row)))
@@ -100,50 +111,100 @@ class Pool:
         return outcome
 
 
+class _Headcount:
+    """How many workers an executor has, which its interface does not say.
+
+    Replies name their workers. Now and then a batch is cut for twice as many, to find any more.
+    """
+
+    def __init__(self) -> None:
+        self.seen: set[tuple[str, int]] = set()
+        self._tasks = self._batches_to_probe = 0
+
+    def estimate(self, rows: int) -> int:
+        """For a batch of so many rows."""
+        if self._batches_to_probe < 0 and self._tasks > len(self.seen):  # all have been found
+            self._batches_to_probe = _BATCHES_BETWEEN_PROBES
+        self._batches_to_probe -= 1
+        size = len(self.seen) if self._batches_to_probe >= 0 else 2 * len(self.seen)
+        self._tasks = min(size, rows) if size else rows
+        return self._tasks
+
+
 class ExecutorPool(Pool):
     """Tasks name the objective by a key, and it is sent only when a worker says that it lacks it.
 
     So it crosses once to each worker, and reaches workers that join or restart mid-run too.
+    `size` is the number of workers, if that is known.
     """
 
     def __init__(
-        self, objective: Objective, policy: Policy, size: int, executor: Executor, backlog: float
+        self, objective: Objective, policy: Policy, executor: Executor, size: int | None
     ) -> None:
-        super().__init__(objective, policy, size)
-        self.key, self._executor, self._backlog = uuid.uuid4().hex, executor, backlog
+        super().__init__(objective, policy)
+        self.key, self._executor = uuid.uuid4().hex, executor
+        self._size, self._headcount = size, _Headcount()
         self._chunks: dict[Future, tuple[Ints, int]] = {}  # with how often each was refused
-        self._parcels: dict[Future, str] = {}  # with the worker that each is meant for
+        self._refused: list[tuple[Ints, int]] = []
+        self._suspects: list[Ints] = []  # rows that were running when a worker died
+        self._alone = False  # whether the one chunk now running is a suspect
+        self._parcels: dict[Future, str] = {}  # with the process that each is meant for
         self._finished: queue.SimpleQueue[Future] = queue.SimpleQueue()
 
-    def evaluate(self, rows: Floats, indices: Ints, width: int) -> Arrivals:
-        rounds = math.ceil(len(indices) / self._chunk_size(len(indices)) / self._size)
-        pieces = min(len(indices), rounds * self._size)
-        unsent = [(chunk, 0) for chunk in np.array_split(indices, pieces)[::-1]]
-        refused: list[tuple[Ints, int]] = []
-        while True:
-            while unsent and len(self._chunks) + len(refused) < self._backlog:
-                chunk, refusals = unsent.pop()
-                parcel = self._parcel if refusals >= _MOST_REFUSALS else None
-                future = self._submit(_attempt_by_key, parcel, rows[chunk], width, self._policy)
-                self._chunks[future] = chunk, refusals
-            try:
-                future = self._finished.get(timeout=_POLL_SECONDS)
-            except queue.Empty:
-                yield None
-                continue
-            reply = future.result()
-            if self._parcels.pop(future, None):
-                unsent, refused = unsent + refused, []
-                continue
-            chunk, refusals = self._chunks.pop(future)
-            if isinstance(reply, Outcome):
-                done, left = np.split(chunk, [len(reply.outputs)])
-                unsent += [(row, 0) for row in left[:, None]]
-                yield done, self._timed(reply)
-            else:
-                refused.append((chunk, refusals + 1))
-                if reply not in self._parcels.values():
-                    self._parcels[self._submit(_receive, self._parcel)] = reply
+    def begin(self, rows: Floats, indices: Ints, width: int) -> None:
+        super().begin(rows, indices, width)
+        count, self._alone = len(indices), False
+        size = self._size or self._headcount.estimate(count)
+        rounds = math.ceil(count / self._chunk_size(math.ceil(count / size)) / size)
+        for chunk in np.array_split(indices, min(count, rounds * size)):
+            self._send(chunk)
+
+    def next_arrival(self, seconds_left: float) -> Arrival | None:
+        if self._suspects and not (self._chunks or self._refused):
+            self._alone = True
+            self._send(self._suspects.pop())
+        try:
+            future = self._finished.get(timeout=max(0.0, min(_POLL_SECONDS, seconds_left)))
+        except queue.Empty:
+            return None
+        error = future.exception()
+        death = error if isinstance(error, WorkerDiedError) else None
+        if self._parcels.pop(future, None):
+            if death is None:
+                future.result()  # raises if the objective could not be loaded
+            while self._refused:
+                self._send(*self._refused.pop())
+            return None
+        chunk, refusals = self._chunks.pop(future)
+        if death is not None:
+            return self._blame(chunk, death)
+        process, thread, outcome = future.result()
+        self._headcount.seen.add((process, thread))
+        if outcome is None:
+            self._refused.append((chunk, refusals + 1))
+            if process not in self._parcels.values():
+                self._parcels[self._submit(_receive, self._parcel)] = process
+            return None
+        done, left = np.split(chunk, [len(outcome.outputs)])
+        if outcome.raised is None:
+            for row in left[:, None]:
+                self._send(row)
+        return done, self._timed(outcome)
+
+    def _blame(self, chunk: Ints, death: BaseException) -> Arrival | None:
+        """A row is at fault only if it had the worker to itself. Others are tried again, alone."""
+        if len(chunk) > 1 or not (self._alone or isinstance(self._executor, Processes)):
+            self._suspects += list(chunk[:, None])
+            return None
+        if not self._policy.tolerant:
+            raise death
+        outputs = np.full((1, self._width), np.nan)
+        return chunk, Outcome(outputs, np.zeros(1), {0: _describe(death)}, None)
+
+    def _send(self, chunk: Ints, refusals: int = 0) -> None:
+        parcel = self._parcel if refusals >= _MOST_REFUSALS else None
+        future = self._submit(_attempt_by_key, parcel, self._rows[chunk], self._width, self._policy)
+        self._chunks[future] = chunk, refusals
 
     def cancel(self) -> None:
         for future in [*self._chunks, *self._parcels]:
@@ -173,82 +234,37 @@ def _receive(_: bytes, key: str, parcel: bytes) -> None:
         _received.pop(oldest, None)
 
 
-def _attempt_by_key(nonce: bytes, key: str, parcel: bytes | None, *task: Any) -> Outcome | str:
-    """The outcome, or this worker's name if it does not have the objective."""
+def _attempt_by_key(
+    nonce: bytes, key: str, parcel: bytes | None, *task: Any
+) -> tuple[str, int, Outcome | None]:
+    """This process, this thread, and the outcome: None if the process lacks the objective."""
+    worker = f"{socket.gethostname()}:{os.getpid()}", threading.get_ident()
     if key in _own:
-        return attempt(_own[key], *task)
+        return *worker, attempt(_own[key], *task)
     if parcel is not None:
         _receive(nonce, key, parcel)
     if key not in _received:
-        return f"{socket.gethostname()}:{os.getpid()}"
+        return *worker, None
     outcome = attempt(_received[key], *task)
-    return outcome._replace(raised=outcome.raised and _sendable(outcome.raised))
-
-
-def _sendable(error: Exception) -> Exception:
-    """Pickling drops a traceback, and cannot rebuild every exception."""
-    story = "".join(traceback.format_exception(error))
-    try:
-        pickle.loads(pickle.dumps(error))
-    except Exception:
-        error = RuntimeError(f"{type(error).__name__}: {error}")
-    error.add_note(f"On the worker:\n{story}")
-    return error
-
-
-def count_workers(workers: int) -> int:
-    if workers == -1:
-        from joblib import cpu_count
-
-        return cpu_count()
-    return check_count("workers", workers, 1)
-
-
-@contextmanager
-def processes(size: int, env: dict[str, str] | None = None) -> Iterator[Executor]:
-    """joblib's processes, ended on leaving. Keep at most 2·size tasks submitted, and cancel none:
-    otherwise they cannot be ended cleanly."""
-    from joblib.externals.loky import ProcessPoolExecutor
-
-    executor = ProcessPoolExecutor(size, env=env, initializer=serve_parent)
-    try:
-        yield executor
-    finally:
-        executor.shutdown(kill_workers=True)
-
-
-def serve_parent() -> None:
-    """Ctrl-C is for the parent, which then ends its workers. If it is killed, they end too."""
-    parent: Any = multiprocessing.parent_process()
-
-    def watch() -> None:
-        if parent.sentinel is not None:  # as on Windows, where an orphan keeps its parent's id
-            parent.join()
-        else:
-            while os.getppid() == parent.pid:
-                time.sleep(0.5)
-        os._exit(1)
-
-    signal.signal(signal.SIGINT, lambda *_: None)  # unlike SIG_IGN, programs do not inherit it
-    threading.Thread(target=watch, daemon=True).start()
+    return *worker, outcome._replace(raised=outcome.raised and sendable(outcome.raised))
 
 
 @contextmanager
 def open_pool(workers: int | Executor, objective: Objective, policy: Policy) -> Iterator[Pool]:
+    size = None if isinstance(workers, Executor) else count_workers(workers)
+    if size == 1:
+        yield Pool(objective, policy)
+        return
     with ExitStack() as cleanup:
         if isinstance(workers, Executor):
-            pool = ExecutorPool(objective, policy, os.cpu_count() or 1, workers, math.inf)
-            cleanup.callback(pool.cancel)
-        elif (size := count_workers(workers)) == 1:
-            yield Pool(objective, policy)
-            return
+            executor = DaskExecutor(workers) if is_dask(workers) else workers
         elif objective.compiled:
-            threads = ThreadPoolExecutor(size)
-            cleanup.callback(threads.shutdown, wait=False, cancel_futures=True)
-            pool = ExecutorPool(objective, policy, size, threads, math.inf)
+            executor = ThreadPoolExecutor(size)
+            cleanup.callback(executor.shutdown, wait=False)
         else:
-            executor = cleanup.enter_context(processes(size))
-            pool = ExecutorPool(objective, policy, size, executor, 2 * size)
+            executor = cleanup.enter_context(Processes(size or 1))
+        pool = ExecutorPool(objective, policy, executor, size)
         _own[pool.key] = objective
         cleanup.callback(_own.pop, pool.key)
+        cleanup.callback(pool.cancel)
         yield pool

@@ -1,15 +1,16 @@
 """Running a study that is described in text."""
 
-from collections.abc import Mapping, Sequence
+import logging
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 from ..optim.checks import check_name
 from ..optim.functions import Function
-from ..optim.loading import load_object
+from ..optim.loading import load_object, names_a_file
 from ..optim.study.api import benchmark
-from ..optim.study.cases import names_a_file
-from ..optim.study.journal import OUTPUTS
+from ..optim.study.journal import OUTPUTS, fresh_folder
 from ..optim.study.ready import ablation, centre_bias
 from ..optim.study.results import Study
 from ..optim.study.tables import summary_rows
@@ -17,6 +18,7 @@ from ..reporting.outputs import same_file
 from ..reporting.report import Report
 from .minimizing import parse_bounds
 
+DEFAULT_FOLDER = "qevo-bench"
 _SET_BY_THE_STUDY = {
     "comparison": [],
     "ablation": ["optimizers", "reference"],
@@ -36,7 +38,24 @@ def run_study(name: str, out: Path, **given: Any) -> dict[Path, Study]:
     return {out: (benchmark if name == "comparison" else centre_bias)(out=out, **options)}
 
 
-def check_folder(out: Path, table: Path | None) -> None:
+@contextmanager
+def study_folder(out: Path | None, table: Path | None) -> Iterator[Path]:
+    """`out`, or else a new folder, which is removed again if the study never began."""
+    folder = fresh_folder(DEFAULT_FOLDER) if out is None else out
+    _check_folder(folder, table)
+    try:
+        yield folder
+    except BaseException:
+        if out is None:
+            with suppress(OSError):
+                folder.rmdir()
+            if folder.exists():
+                advice = "qevo: finished runs are kept; to go on from them, add --out %s"
+                logging.getLogger("qevo").warning(advice, folder)
+        raise
+
+
+def _check_folder(out: Path, table: Path | None) -> None:
     """An earlier study's own CSV files could be given as the table, and would be replaced."""
     written = (folder / name for folder in (out, *out.glob("*/")) for name in OUTPUTS)
     if table is not None and any(same_file(path, table) for path in written):

@@ -14,8 +14,8 @@ from joblib import Parallel, delayed
 from sklearn.base import clone
 from sklearn.dummy import DummyClassifier, DummyRegressor
 
+from ..optim.processes import serve_parent
 from ..optim.progress import new_progress_bar
-from ..optim.workers import serve_parent
 from .dataset import Dataset
 from .model import TableModel
 from .scores import Scores, score

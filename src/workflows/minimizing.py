@@ -12,7 +12,7 @@ from numba.core.errors import NumbaError
 
 from ..optim.api import minimize
 from ..optim.checks import check_count
-from ..optim.loading import load_object
+from ..optim.loading import file_of, load_object
 from ..optim.result import Interrupted, Result
 from ..optim.space import Choice, Integer, Real
 from ..reporting.report import Listing, Plot, Report
@@ -35,11 +35,6 @@ def best_so_far(error: BaseException) -> Result | None:
         return error.result
     found = getattr(error.__cause__, "qevo_result", getattr(error, "qevo_result", None))
     return found if found and not math.isnan(found.fun) else None
-
-
-def file_of(reference: str) -> Path:
-    """The FILE.py of FILE.py:NAME."""
-    return Path(reference.rpartition(".py:")[0] + ".py")
 
 
 @contextmanager

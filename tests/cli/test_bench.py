@@ -29,7 +29,22 @@ def test_a_comparison_of_names_settings_and_files_resumes_in_a_new_process(cli, 
     assert (runs["evaluations"] == 200).all()
     assert "against pymoo:de" in first.stdout
     assert first.stderr == ""
-    assert cli(*command).stdout == first.stdout  # the timings too, so nothing was run again
+    again = cli(*command, "--out", "qevo-bench")
+    assert "reusing 24 of 24 runs" in again.stderr
+    assert "24 of the runs are reused" in again.stdout
+    # The timings are the same too, so nothing was run again.
+    assert again.stdout.splitlines()[1:] == first.stdout.splitlines()[1:]
+
+
+def test_each_study_gets_a_new_folder_unless_it_never_began(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    small = ["bench", "--functions", "sphere", "--runs", "1", "--max-evals", "50", "--optimizers"]
+    CliRunner().invoke(app, [*small, "qpso"])
+    first = (tmp_path / "qevo-bench" / "report.html").read_bytes()
+    assert CliRunner().invoke(app, [*small, "misspelt"]).exit_code
+    assert "reused" not in CliRunner().invoke(app, [*small, "qpso", "random"]).stdout
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["qevo-bench", "qevo-bench-2"]
+    assert (tmp_path / "qevo-bench" / "report.html").read_bytes() == first
 
 
 def test_the_ready_studies_write_their_reports(tmp_path):

@@ -8,7 +8,7 @@ from sklearn.cluster import KMeans
 from sklearn.datasets import load_diabetes, load_iris
 from sklearn.exceptions import FitFailedWarning
 from sklearn.linear_model import Ridge
-from sklearn.model_selection import GridSearchCV, GroupKFold, KFold
+from sklearn.model_selection import GridSearchCV, GroupKFold, KFold, ParameterGrid
 from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import MinMaxScaler, StandardScaler
 from sklearn.svm import SVC
@@ -157,3 +157,63 @@ def test_workers_change_nothing():
 def test_mistakes_are_named(space, options, message):
     with pytest.raises((TypeError, ValueError), match=message):
         EvolutionSearchCV(Ridge(), space, **options).fit(X, Y)
+
+
+def test_a_list_of_grids_that_fits_the_budget_is_finished():
+    grids = [
+        {"max_depth": [1, 2, 3, 4, 5], "min_samples_leaf": Integer(1, 5)},
+        {"max_leaf_nodes": [2, 3, 4, 6, 8], "min_samples_split": [2, 4, 8, 16, 32]},
+        {},
+    ]
+    search = EvolutionSearchCV(DecisionTreeClassifier(), grids, cv=2, max_evals=51)
+    tried = search.fit(*load_iris(return_X_y=True)).cv_results_["params"]
+    grids[0]["min_samples_leaf"] = range(1, 6)
+    assert len(tried) == 51
+    assert all(candidate in tried for candidate in ParameterGrid(grids))
+
+
+def broken_for_small_alpha(model, X, y):
+    return 1 / (model.alpha > 1)
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+@pytest.mark.parametrize("error_score", [np.nan, -7])
+@pytest.mark.parametrize(
+    ("scoring", "metrics"),
+    [
+        ("neg_max_error", ["score"]),
+        ({"r2": "r2", "worst": "neg_max_error"}, ["r2", "worst"]),
+        ({"r2": "r2", "odd": broken_for_small_alpha}, ["r2", "odd"]),
+    ],
+)
+def test_awkward_scorers_fare_as_in_grid_search(scoring, metrics, error_score):
+    X, y = load_diabetes(return_X_y=True)
+    options = {"scoring": scoring, "refit": metrics[0], "error_score": error_score}
+    weights = {} if "odd" in metrics else {"sample_weight": 1 + X[:, 0] * 9}
+    ours, theirs = (
+        kind(Ridge(), {"alpha": [0.1, 10]}, **options).fit(X, y, **weights)
+        for kind in (EvolutionSearchCV, GridSearchCV)
+    )
+    assert ours.best_params_ == theirs.best_params_
+    order = np.argsort(ours.cv_results_["param_alpha"])
+    for name in (f"mean_test_{metric}" for metric in metrics):
+        np.testing.assert_allclose(ours.cv_results_[name][order], theirs.cv_results_[name])
+
+
+@pytest.mark.parametrize("error", [KeyboardInterrupt, KeyError])
+def test_a_search_that_is_cut_short_keeps_its_candidates_and_no_older_model(error):
+    X, y, scores = *load_diabetes(return_X_y=True), []
+
+    def scoring(model, X, y):
+        if len(scores) == 2 * 13 + 1:
+            raise error
+        scores.append(model.score(X, y))
+        return scores[-1]
+
+    search = EvolutionSearchCV(Ridge(), {"alpha": Real(0, 1)}, cv=2, max_evals=3).fit(X, y)
+    with pytest.raises(error):
+        search.set_params(scoring=scoring, max_evals=50, error_score="raise").fit(X, y)
+    means = np.reshape(scores[:-1], (13, 2)).mean(axis=1)
+    assert search.cv_results_["mean_test_score"] == pytest.approx(means)
+    assert search.best_score_ == -search.search_.fun == pytest.approx(means.max())
+    assert not hasattr(search, "best_estimator_")

@@ -1,3 +1,6 @@
+import signal
+
+import cma
 import numpy as np
 import pymoo.optimize
 import pytest
@@ -95,3 +98,17 @@ def test_random_search_is_uniform():
     seen = []
     qevo.minimize(recording(seen), [(2, 6)], optimizer="random", max_evals=2_000, seed=0)
     assert stats.kstest(np.ravel(seen), stats.uniform(2, 4).cdf).pvalue > 0.01
+
+
+def test_ctrl_c_inside_pycma_interrupts_though_pymoo_swallows_it(monkeypatch):
+    search = Pymoo(CMAES()).start([(0, 1)] * 2, seed=0)
+    monkeypatch.setattr(
+        cma.CMAEvolutionStrategy, "tell", lambda *_, **__: signal.raise_signal(signal.SIGINT)
+    )
+    handler = signal.signal(signal.SIGINT, signal.default_int_handler)
+    try:
+        with pytest.raises(KeyboardInterrupt):  # noqa: PT012
+            while not search.done:
+                search.tell([bowl(x) for x in search.ask()])
+    finally:
+        signal.signal(signal.SIGINT, handler)

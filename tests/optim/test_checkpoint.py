@@ -12,7 +12,6 @@ from qevo import files
 from qevo.files import read_archive, write_archive
 from qevo.optim import Integer
 from qevo.optim.registry import get_optimizer
-from qevo.optim.soundness import is_sound
 
 STORED = Path(__file__).with_name("checkpoints")
 OPTIMIZERS = ["auto", "cmaes", "irqga", "lshade", "qpso", "rqga"]
@@ -104,11 +103,11 @@ def test_a_wild_count_or_index_is_refused_or_harmless(name, tmp_path):
 def test_no_state_of_a_real_search_is_refused(name, bounds, n_constraints):
     search = get_optimizer(name).start(bounds, max_evals=700, seed=0, n_constraints=n_constraints)
     while not search.done:
-        assert is_sound(search)
+        assert search.is_sound()
         X = search.ask()
         values = np.where(X[:, 0] > 4.5, np.nan, (X**2 - np.cos(9 * X)).sum(axis=1))
         search.tell(values, 1 + X[:, :1] ** 2 if n_constraints else None)  # never feasible
-    assert is_sound(search)
+    assert search.is_sound()
 
 
 @pytest.mark.parametrize("released_at", [100, None])
@@ -127,7 +126,7 @@ def test_a_run_outlives_a_locked_checkpoint(released_at, tmp_path, monkeypatch, 
         calls.extend(X := search.ask())
         search.tell(X[:, 0] ** 2)
     assert caplog.text.count("the run goes on") == 1
-    newest, *older = sorted(tmp_path.iterdir(), key=lambda file: file == path)
+    newest, *older = sorted(tmp_path.glob("run*"), key=lambda file: file == path)
     assert len(older) == (released_at is None)
     monkeypatch.undo()
     assert get_optimizer("qpso").start([(-5, 5)], max_evals=200, seed=0, checkpoint=newest).done

@@ -104,7 +104,7 @@ def test_scipys_callback_can_stop_the_run_and_bounds_are_required():
             raise StopIteration
 
     result = scipy.optimize.minimize(norm, [2, 2], method=CMAES(), bounds=BOX, callback=stop)
-    assert (result.fun < 0.1, result.message) == (True, "stopped by the callback")
+    assert (result.fun < 0.1, result.success, result.status) == (True, False, 99)
     with pytest.raises(ValueError, match="pass bounds="):
         scipy.optimize.minimize(norm, [2, 2], method=CMAES())
 

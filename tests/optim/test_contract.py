@@ -14,12 +14,33 @@ from hypothesis import strategies as st
 
 import qevo
 from qevo.optim import Choice, Integer, Real
-from qevo.optim.registry import get_optimizer
+from qevo.optim.optimizer import CompiledOptimizer
+from qevo.optim.registry import OPTIMIZERS, get_optimizer
 
-NAMES = ["auto", "cmaes", "lshade", "irqga", "irqga-paper", "rqga", "qpso"]
 BOX = [(-5.0, 5.0), (0.1, 0.7), (-300.0, 2.0), (1.0, 9.0)]
 
-pytestmark = pytest.mark.parametrize("name", NAMES)
+pytestmark = pytest.mark.parametrize("name", OPTIMIZERS)
+
+
+def is_compiled(name):
+    return isinstance(get_optimizer(name), CompiledOptimizer)
+
+
+def is_baseline(name):
+    """Those keep qevo's promises, but how well they search is their own affair."""
+    return name == "random" or name.startswith("pymoo:")
+
+
+def only_if(promised):
+    if not promised:
+        pytest.skip("this optimiser does not promise that")
+
+
+def spent(result, name, budget):
+    """pycma ends a run when it has converged."""
+    return result.nfev == budget or (
+        name == "pymoo:cmaes" and "stopped proposing" in result.message
+    )
 
 
 @numba.njit
@@ -78,13 +99,14 @@ def test_budget_bounds_and_best(name, max_evals):
     spy = Spy()
     result = qevo.minimize(spy, BOX, optimizer=name, max_evals=max_evals, seed=1)
     low, high = np.transpose(BOX)
-    assert len(spy.values) == result.nfev == max_evals
+    assert len(spy.values) == result.nfev
+    assert spent(result, name, max_evals)
     assert np.all((low <= spy.points) & (spy.points <= high))
     assert result.fun == min(spy.values) == bumpy(result.x)
     assert result.success
     best_so_far = np.minimum.accumulate(spy.values)
     assert result.history.best.tolist() == best_so_far[result.history.nfev - 1].tolist()
-    assert result.history.nfev[-1] == max_evals
+    assert result.history.nfev[-1] == result.nfev
 
 
 @given(st.lists(st.tuples(*[st.floats(-1e150, 1e150)] * 2), min_size=1, max_size=11), st.booleans())
@@ -97,7 +119,8 @@ def test_any_finite_box_is_respected_up_to_its_walls(name, pairs, upward):
 
 @pytest.mark.parametrize("seed", [0, 7])
 def test_every_path_gives_one_result(name, seed, tmp_path):
-    options = {"max_evals": 1500, "seed": seed}
+    options = {"max_evals": 1500 if is_compiled(name) else 250, "seed": seed}
+    saved = {"checkpoint": tmp_path / "run.ckpt"} if is_compiled(name) else {}
     search = get_optimizer(name).start(BOX, **options)
     while not search.done:
         search.tell([bumpy(x) for x in search.ask()])
@@ -113,8 +136,10 @@ def test_every_path_gives_one_result(name, seed, tmp_path):
             (bumpy_rows, {"vectorized": True}),
             (bumpy, {"callback": lambda _: False}),
             (bumpy, {"workers": 2}),
+            (bumpy, {"max_time": 600}),
+            (plain, {"max_time": 600}),
             (plain, {"workers": threads}),
-            (plain, {"on_error": "worst", "checkpoint": tmp_path / "run.ckpt"}),
+            (plain, {"on_error": "worst", **saved}),
         ]:
             result = qevo.minimize(objective, BOX, optimizer=name, **options, **extra)
             assert outcome(result) == outcome(search.result()), extra
@@ -150,7 +175,8 @@ print(sorted(f.__name__ for f in functions if not f.__module__.startswith("numba
 print([m for m in ("sklearn", "pandas", "matplotlib", "pymoo", "torch") if m in sys.modules])
 """
     printed = python("-c", script).stdout.splitlines()
-    assert printed == [str(here.x.tolist()), "['bumpy']", "[]"]
+    assert printed[:2] == [str(here.x.tolist()), "['bumpy']"]
+    assert printed[2] == "[]" or name.startswith("pymoo:")
 
 
 def test_nan_ranks_last_and_inf_is_legal(name):
@@ -176,7 +202,8 @@ def test_nothing_finite_is_a_failure_with_a_reason(name, values):
 @pytest.mark.parametrize("scale", [0.0, 1e-300, 1e300])
 def test_flat_tiny_and_huge_values_spend_the_budget(name, scale):
     result = qevo.minimize(lambda x: scale * bumpy(x), BOX, optimizer=name, max_evals=3000, seed=0)
-    assert (result.nfev, result.success) == (3000, True)
+    assert result.success
+    assert spent(result, name, 3000)
 
 
 @pytest.mark.parametrize("objective", [fails_after, fails_after.py_func], ids=["njit", "plain"])
@@ -213,6 +240,8 @@ def test_equal_bounds_fix_a_variable(name):
 
 @pytest.mark.parametrize("dim", [1, 1000])
 def test_few_and_many_dimensions(name, dim):
+    only_if(dim == 1 or is_compiled(name))
+
     def sphere(X):
         return ((X - 1) ** 2).mean(axis=1)
 
@@ -263,6 +292,8 @@ def test_target_callback_and_max_time_stop_the_run(name):
 
 
 def test_no_pull_to_the_centre_or_a_corner(name):
+    only_if(not is_baseline(name))
+
     def digits(optimum):
         errors = [
             qevo.minimize(
@@ -287,7 +318,8 @@ def test_constraints_come_before_values(name):
 
     result = qevo.minimize(ring, [(-2, 2)] * 2, optimizer=name, n_constraints=2, seed=0)
     assert max(ring(result.x)[1]) <= 0 == result.violation
-    assert result.fun == pytest.approx(-0.5 - math.sqrt(0.75), abs=0.03)
+    tolerance = 0.2 if name == "random" else 0.03
+    assert result.fun == pytest.approx(-0.5 - math.sqrt(0.75), abs=tolerance)
 
 
 def test_with_nothing_feasible_the_least_violating_point_is_returned(name):
@@ -304,7 +336,8 @@ def test_a_named_space_of_mixed_variables(name):
     space = {"c": Real(1e-3, 1e3, log=True), "q": Integer(1, 3), "kind": Choice(list(kinds))}
     spy = Spy(lambda p: (math.log10(p["c"]) + 1) ** 2 + (3 - p["q"]) + kinds[p["kind"]])
     result = qevo.minimize(spy, space, optimizer=name, max_evals=1500, seed=0)
-    assert result.x == {"c": pytest.approx(0.1, rel=0.1), "q": 3, "kind": None}
+    tolerance = 0.5 if name == "random" else 0.1
+    assert result.x == {"c": pytest.approx(0.1, rel=tolerance), "q": 3, "kind": None}
     assert {type(p["q"]) for p in spy.points} == {int}
 
 
@@ -313,12 +346,14 @@ def test_a_discrete_space_is_never_evaluated_twice(name, max_evals):
     spy = Spy()
     space = [Integer(-2, 2), Integer(0, 7), Integer(1, 3)]
     result = qevo.minimize(spy, space, optimizer=name, max_evals=max_evals, seed=0)
-    assert len({tuple(x) for x in spy.points}) == result.nfev == min(max_evals, 120)
+    assert len({tuple(x) for x in spy.points}) == result.nfev
+    assert spent(result, name, min(max_evals, 120))
     assert result.fun == min(spy.values)
-    assert ("all 120 points" in result.message) == (max_evals > 120)
+    assert ("all 120 points" in result.message) == (result.nfev == 120)
 
 
 def test_a_resumed_search_ends_as_an_unbroken_one_does(name, tmp_path):
+    only_if(is_compiled(name))
     options = {"max_evals": 900, "seed": 0}
     for _ in range(1000):
         search = get_optimizer(name).start(BOX, checkpoint=tmp_path / "search.ckpt", **options)
@@ -328,3 +363,60 @@ def test_a_resumed_search_ends_as_an_unbroken_one_does(name, tmp_path):
         if search.done:
             break
     assert outcome(search.result()) == outcome(qevo.minimize(bumpy, BOX, optimizer=name, **options))
+
+
+@pytest.mark.parametrize("vectorized", [False, True])
+def test_functions_may_reuse_their_output_array(name, vectorized):
+    work = np.zeros(500)
+
+    def into_work(function):
+        def reusing(x):
+            values = [function(row) for row in np.atleast_2d(x)]
+            work[: len(values)] = values
+            return work[: len(values)]
+
+        return reusing
+
+    options = {"optimizer": name, "max_evals": 200, "seed": 0}
+    for limits in ([], [lambda x: x[0] - 1, lambda x: 2 - x[3]]):
+        expected = qevo.minimize(bumpy, BOX, constraints=limits, **options)
+        reusing = {"constraints": list(map(into_work, limits)), "vectorized": vectorized}
+        assert outcome(qevo.minimize(into_work(bumpy), BOX, **reusing, **options)) == outcome(
+            expected
+        )
+
+
+@pytest.mark.parametrize(
+    "variable",
+    [
+        Real(1e9, 1e9 + 1e-6, log=True),
+        Real(1e-300, 1e300, log=True),
+        Real(0, 5e-324),
+        Real(1e20, 1e20),
+        Integer(2**52 - 2, 2**52, log=True),
+    ],
+    ids=repr,
+)
+def test_ranges_at_the_limits_of_floats(name, variable):
+    spy = Spy(lambda x: x[0] - x[1])
+    qevo.minimize(spy, [variable] * 2, optimizer=name, x0=[variable.low] * 2, max_evals=120, seed=0)
+    assert variable.low <= np.min(spy.points) <= np.max(spy.points) <= variable.high
+
+
+@given(
+    st.lists(
+        st.sampled_from([0, 1, -1e308, 1e308, 5e-324, math.inf, -math.inf, math.nan]), min_size=1
+    )
+)
+def test_no_values_can_push_a_point_out_of_the_box(name, values):
+    only_if(not is_baseline(name))
+    space, (low, high) = [(0, 1), Integer(0, 50), (-2, 2)], ([0, 0, -2], [1, 50, 2])
+    for n_constraints in (0, 1):
+        search = get_optimizer(name).start(
+            space, max_evals=150, seed=0, n_constraints=n_constraints
+        )
+        rng = np.random.default_rng(0)
+        while not search.done:
+            X = search.ask()
+            assert np.all((low <= X) & (high >= X))
+            search.tell(*rng.choice(values, (1 + n_constraints, len(X))))

@@ -108,3 +108,39 @@ def test_a_model_counts_by_what_it_learned_and_not_by_its_caches():
     before = fingerprint(model)
     model._cached_by_a_later_release = 1
     assert fingerprint(model) == before != fingerprint(other)
+
+
+DATA_SCRIPT = """
+import sys, numpy as np, pandas as pd, scipy.interpolate, scipy.sparse, scipy.spatial
+from sklearn import ensemble, neighbors, svm
+from qevo.optim.fingerprint import fingerprint
+
+litter = [np.full(n, 7.0) for n in range(int(sys.argv[1]))]  # so that addresses and padding differ
+del litter[::2]
+X = np.random.default_rng(int(sys.argv[2])).random((60, 2))
+y = X[:, 0]
+data = [
+    scipy.spatial.KDTree(X), scipy.spatial.Delaunay(X), scipy.sparse.csr_array(X), pd.DataFrame(X),
+    scipy.interpolate.NearestNDInterpolator(X, y), scipy.interpolate.RBFInterpolator(X, y),
+    neighbors.KNeighborsRegressor().fit(X, y), neighbors.BallTree(X), svm.SVR().fit(X, y),
+    ensemble.RandomForestRegressor(2, random_state=0).fit(X, y),
+]
+if sys.argv[1] != "0":
+    data[6].predict(X)
+try:
+    import torch
+    torch.manual_seed(int(sys.argv[2]))
+    tensor = torch.tensor(X)
+    data += [tensor, tensor[0, 0], tensor.T.bfloat16(), tensor.to_sparse(), torch.nn.LSTM(2, 2)]
+except ImportError:
+    pass
+print(*map(fingerprint, data))
+"""
+
+
+def test_libraries_objects_count_by_their_content_in_every_process(python):
+    first, again, changed = (
+        python("-c", DATA_SCRIPT, *run).stdout.split() for run in [(0, 0), (900, 0), (0, 1)]
+    )
+    assert first == again
+    assert not set(first) & set(changed)

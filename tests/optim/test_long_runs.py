@@ -2,9 +2,10 @@
 
 import csv
 import os
+import sys
 import threading
 import time
-from concurrent.futures import ProcessPoolExecutor
+from concurrent.futures import BrokenExecutor, ProcessPoolExecutor, ThreadPoolExecutor
 from multiprocessing import get_context
 
 import numba
@@ -285,3 +286,94 @@ qevo.minimize(f, [(0, 1)], optimizer="qpso", workers=2)
     process = python("-c", script, check=False)
     assert "KeyError: 'absent'\nOn the worker:" in process.stderr
     assert "Exception in thread" not in process.stderr
+
+
+def deadly_at(limit):
+    return lambda x: os._exit(1) if x[0] > limit else float(((x - 1) ** 2).sum())
+
+
+def test_a_point_that_kills_its_process_ranks_last_or_ends_the_run(tmp_path):
+    options = {"max_evals": 60, "workers": 2}
+    result = minimize(deadly_at(4.3), on_error="worst", log=tmp_path / "log.csv", **options)
+    expected = minimize(lambda x: np.nan if x[0] > 4.3 else sphere(x), max_evals=60)
+    assert result.x.tolist() == expected.x.tolist()
+    rows = rows_of(tmp_path / "log.csv")
+    assert ["crashed" in row["error"] for row in rows] == [float(row["x0"]) > 4.3 for row in rows]
+    with pytest.raises(BrokenExecutor, match="exit code 1") as caught:
+        minimize(deadly_at(4.3), **options)
+    assert caught.value.qevo_result.nfev < 20
+
+
+def test_on_dask_only_the_point_that_kills_its_worker_ranks_last(tmp_path):
+    from distributed import Client, LocalCluster
+
+    settings = {"host": "127.0.0.1", "dashboard_address": None, "silence_logs": 50}
+    options = {"on_error": "worst", "log": tmp_path / "log.csv", "max_evals": 20}
+    with (
+        LocalCluster(n_workers=2, threads_per_worker=2, **settings) as cluster,
+        Client(cluster) as client,
+    ):
+        minimize(deadly_at(4.5), workers=client.get_executor(), **options)
+    rows = rows_of(tmp_path / "log.csv")
+    assert [float(row["x0"]) > 4.5 for row in rows if row["status"] == "failed"] == [True]
+    assert len(rows) == 20
+
+
+def test_every_worker_of_a_wide_executor_gets_work():
+    everyone, sizes = threading.Barrier(32, timeout=60), []
+
+    def f(X):
+        sizes.append(len(X))
+        everyone.wait()
+        return X[:, 0]
+
+    with ThreadPoolExecutor(32) as threads:
+        minimize(f, vectorized=True, workers=threads, optimizer="qpso(pop_size=64)", max_evals=320)
+    assert sizes == [1] * 64 + [2] * 128
+
+
+def test_a_full_disk_delays_the_log_and_loses_none_of_it(python, tmp_path):
+    pytest.importorskip("resource")
+    script = """
+import resource, qevo
+def fill_and_free(result):
+    resource.setrlimit(resource.RLIMIT_FSIZE, (3000 if 20 < result.nfev < 150 else -1, -1))
+qevo.minimize(sum, [(0, 1)], optimizer="qpso", max_evals=200, callback=fill_and_free, log="log.csv")
+"""
+    assert python("-c", script).stderr.count("the run goes on") == 1
+    assert [row["status"] for row in rows_of(tmp_path / "log.csv")] == ["ok"] * 200
+
+
+@pytest.mark.parametrize("options", [{}, {"on_error": "worst"}, {"workers": 2}], ids=str)
+def test_even_an_exit_carries_the_result_so_far(options):
+    with pytest.raises(SystemExit) as caught:
+        minimize(
+            lambda x: sys.exit(3) if x[0] == 4 else 1.0, x0=[[k, 0, 0] for k in range(5)], **options
+        )
+    assert caught.value.qevo_result.fun == 1
+
+
+@pytest.mark.parametrize("kind", ["log", "checkpoint"])
+def test_a_second_process_is_refused_until_the_first_has_ended(kind, python, tmp_path):
+    script = "import qevo; qevo.minimize(sum, [(-5, 5)] * 3, optimizer='qpso', max_evals=200, "
+    script += f"seed=0, checkpoint_key='key', {kind}='file')"
+    errors = []
+
+    def start_another(result):
+        errors.append(python("-c", script, check=False).stderr)
+        return True
+
+    minimize(sum, callback=start_another, checkpoint_key="key", **{kind: tmp_path / "file"})
+    assert "file is in use by another qevo run" in errors[0]
+    python("-c", script)
+
+
+def test_resuming_removes_the_draft_of_a_killed_save_and_no_other(python, tmp_path):
+    script = (
+        "import os, sys; from qevo.files import replacing\nwith replacing(sys.argv[1]): os._exit(0)"
+    )
+    python("-c", script, "other.ckpt")
+    others = list(tmp_path.glob("*.tmp"))
+    python("-c", script, "run.ckpt")
+    minimize(sphere, checkpoint=tmp_path / "run.ckpt")
+    assert list(tmp_path.glob("*.tmp")) == others != []

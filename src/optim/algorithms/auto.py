@@ -9,6 +9,7 @@ import numpy as np
 from ...numerics.jit import Floats, Scalars, inline, kernel, part, scalars
 from ...numerics.linalg import copy
 from ...numerics.rng import Rng, below, uniform
+from ..invariants import Constant, Invariants, within
 from ..optimizer import CompiledOptimizer, Problem
 from ..population import Batch, Population, Standing, keep_best, precedes, propose, standing
 from . import axes, descent, lshade, strategy, surrogate
@@ -18,17 +19,32 @@ _LAST_GENERATIONS = 40  # a strategy near its deadline shrinks, to keep this man
 
 
 class State(NamedTuple):
-    plan: Scalars
+    plan: Constant[Scalars]
     opening: Floats
     best: Population
     start: Floats
-    levels: Floats
+    levels: Constant[Floats]
     axes: axes.Axes
     descent: descent.Descent
     strategy: strategy.Strategy
     surrogate: surrogate.Surrogate
     evolution: lshade.State
     now: Scalars
+
+    def invariants(self, batch: Batch, waiting: int) -> Invariants:
+        now = self.now[0]
+        yield 0 <= now["stage"] < len(self.plan) and now["least_size"] >= 4
+        yield from self.descent.invariants()
+        yield from self.evolution.invariants(batch, waiting)
+        yield 0 <= self.surrogate.now[0]["stored"] <= batch.now[0]["spent"]
+        yield within(self.surrogate.queue, 0, len(self.surrogate.queue) - 1)
+        method = self.plan[now["stage"]]["method"]
+        if method == OPENING:  # the axes will start from one of these
+            yield np.isfinite(np.vstack([self.best.points, batch.points[:waiting]]))
+        elif method == AXES:
+            yield from self.axes.invariants(batch, waiting)
+        elif method == STRATEGY:
+            yield from self.surrogate.invariants(self.strategy, waiting)
 
 
 @kernel

@@ -9,6 +9,7 @@ from ...numerics.jit import Floats, Scalars, kernel, part, scalars
 from ...numerics.linalg import copy
 from ...numerics.rng import uniform
 from ..checks import check_number
+from ..invariants import Constant, Invariants
 from ..optimizer import CompiledOptimizer, Problem, check_room
 from ..population import Batch, Population, best_of, keep_best, propose, standing
 from .strategy import (
@@ -31,8 +32,13 @@ class State(NamedTuple):
     opening: Floats  # the first batch
     best: Population
     start: Floats
-    settings: Scalars
+    settings: Constant[Scalars]
     now: Scalars
+
+    def invariants(self, batch: Batch, waiting: int) -> Invariants:
+        yield self.settings[0]["size"] <= self.now[0]["large"] <= len(self.strategy.order)
+        if batch.now[0]["spent"]:
+            yield from self.strategy.invariants(waiting)
 
 
 @kernel

@@ -12,6 +12,7 @@ import numpy as np
 from ...numerics.elementary import clip
 from ...numerics.jit import Floats, Ints, Scalars, inline, kernel, part, scalars
 from ...numerics.linalg import add_product, add_scaled, copy, dot, fill, largest, multiply
+from ..invariants import Constant, Invariants, within
 from ..optimizer import Problem
 from ..population import Batch
 from .subproblem import Subproblem, new_subproblem, solve_step, tighten
@@ -26,13 +27,19 @@ _MOST_PAIRS = 6  # in one line search
 
 class Descent(NamedTuple):
     qp: Subproblem
-    free: Ints  # the continuous variables; every vector below has just those
+    free: Constant[Ints]  # the continuous variables; every vector below has just those
     point: Floats  # every variable
     outputs: Floats  # at the point, and at the best trial on the line: the value, then constraints
     penalties: Floats  # 1, then each constraint's weight in the merit
     vectors: Floats  # s, y, H·y and H⁻¹·s of the BFGS update
     curve: Floats  # the line bends, as x + t·step + t²·curve, to follow the constraints
     now: Scalars
+
+    def invariants(self) -> Invariants:
+        qp = self.qp
+        yield 0 <= qp.now[0]["factored"] <= min(len(qp.rows), len(qp.active))
+        yield within(qp.rows, 0, max(len(qp.active) - 1, 0))
+        yield len(self.penalties) == 1 or not self.now[0]["central"]  # its batch has no room
 
 
 def new_descent(problem: Problem, free: Ints) -> Descent:

@@ -29,6 +29,7 @@ from ...numerics.rng import (
     uniform,
 )
 from ..checks import check_count, check_name
+from ..invariants import Constant, Invariants, is_permutation
 from ..optimizer import CompiledOptimizer, Problem
 from ..population import (
     Batch,
@@ -68,8 +69,14 @@ class State(NamedTuple):
     spiral: Floats  # x and y for each member
     masked: Flags  # whether each trial moved only the genes whose bits differed
     gaps: Floats  # scratch for a median
-    settings: Scalars
+    settings: Constant[Scalars]
     now: Scalars
+
+    def invariants(self, batch: Batch, waiting: int) -> Invariants:
+        now = self.now[0]
+        yield is_permutation(self.members)
+        yield self.settings[0]["last_size"] <= now["size"] <= len(self.members)
+        yield 1 <= now["elite"] < now["size"]
 
 
 @kernel

@@ -34,7 +34,7 @@ class Kriging(Optimizer):
     def propose(self, problem: Problem) -> Generator[Floats, Told, None]:
         rng, process = problem.rng, _Process(problem.dim)
         opening = min(max(2 * problem.dim, problem.max_evals // 6, 10), problem.max_evals // 2 + 1)
-        told = yield _snapped(problem.sample(opening), problem)
+        told = yield _snapped(problem.sample(problem.population_near(opening, 1)), problem)
         points, standings = _snapped(told.points, problem), _standings(told)
         tried = set(_keys(points))
         while True:

@@ -21,6 +21,7 @@ from ...numerics.rng import (
     reserve,
 )
 from ..checks import check_count, check_number
+from ..invariants import Constant, Invariants, is_permutation
 from ..optimizer import CompiledOptimizer, Problem
 from ..population import Batch, Population, beats, move_worst_last, propose, rank, take
 
@@ -32,8 +33,16 @@ class State(NamedTuple):
     members: Ints  # the rows of the living, the elite first
     memory: Floats  # means of F and of CR that have succeeded
     controls: Floats  # each trial's F and CR
-    settings: Scalars
+    settings: Constant[Scalars]
     now: Scalars
+
+    def invariants(self, batch: Batch, waiting: int) -> Invariants:
+        now, count = self.now[0], len(self.members)
+        yield is_permutation(self.members)
+        yield FINAL_SIZE <= now["size"] <= count and 1 <= now["elite"] <= now["size"]
+        yield 0 <= now["archived"] <= len(self.parents.points) - count
+        yield 0 <= now["slot"] < self.memory.shape[1]
+        yield ~(self.memory < 0)  # or drawing a positive F could take for ever
 
 
 @kernel

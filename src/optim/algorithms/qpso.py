@@ -11,17 +11,21 @@ from ...numerics.jit import Floats, Ints, Scalars, kernel, scalars
 from ...numerics.lanes import flat, load, steps, store
 from ...numerics.rng import fill_uniforms
 from ..checks import check_number
+from ..invariants import Constant, Invariants
 from ..optimizer import CompiledOptimizer, Problem
 from ..population import Batch, Population, beats, best_of, centroid, progress, propose, take
 
 
 class State(NamedTuple):
     personal_best: Population
-    particles: Ints
+    particles: Constant[Ints]
     mean_best: Floats
     phi: Floats
     jumps: Floats
-    settings: Scalars
+    settings: Constant[Scalars]
+
+    def invariants(self, batch: Batch, waiting: int) -> Invariants:
+        yield waiting <= len(self.particles)
 
 
 @kernel

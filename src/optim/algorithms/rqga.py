@@ -11,6 +11,7 @@ from ...numerics.lanes import load, steps, store, where
 from ...numerics.linalg import copy
 from ...numerics.rng import fill_uniforms
 from ..checks import check_number
+from ..invariants import Constant, Invariants
 from ..optimizer import CompiledOptimizer, Problem
 from ..population import Batch, Population, beats, best_of, take
 from .qubits import FIXED_ROTATION, QUARTER_TURN, angles_of, bits_differ, place
@@ -22,7 +23,10 @@ class State(NamedTuple):
     best_angles: Floats
     chances: Floats
     coins: Floats
-    settings: Scalars
+    settings: Constant[Scalars]
+
+    def invariants(self, batch: Batch, waiting: int) -> Invariants:
+        yield waiting <= len(self.angles)
 
 
 @kernel

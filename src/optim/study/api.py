@@ -1,6 +1,6 @@
 """`benchmark`."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from concurrent.futures import Executor
 from contextlib import ExitStack, closing
 from typing import Any
@@ -8,11 +8,13 @@ from typing import Any
 from ...files import PathLike
 from ..checks import check_count, check_name
 from ..functions import SUITES
+from ..loading import check_imports_apart
 from ..progress import is_wanted, new_progress_bar
 from .cases import Case, list_functions, new_case
-from .entrants import check_distinct, gather_entrants
+from .entrants import check_distinct, name_optimizers, new_entrant
 from .journal import Journal, Record
 from .results import Study
+from .reuse import reusable
 from .runs import Task, perform_all
 
 DEFAULT_OPTIMIZERS = ("irqga", "rqga", "qpso", "pymoo:ga", "pymoo:de", "pymoo:pso")
@@ -64,7 +66,8 @@ def benchmark(
         Make runs in parallel: a count (-1 for every core), or a `concurrent.futures` executor.
     out
         A folder for the report and tables. Runs are kept there as they finish, and are not made
-        again unless their optimiser, function or budget has changed.
+        again unless their optimiser, function or budget has changed. The study says how many it
+        reused.
     progress
         Show a progress bar. By default, on a terminal.
     """
@@ -96,7 +99,9 @@ def conduct(
     progress: bool | None = None,
 ) -> Any:
     """Make the runs, and return them as a `Study` of this kind."""
-    entrants = gather_entrants(optimizers)
+    named = name_optimizers(optimizers)
+    check_imports_apart([*(given for _, given in named), *(case.source for case in cases)])
+    entrants = [new_entrant(name, given) for name, given in named]
     check_distinct("function", [case.name for case in cases])
     reference = entrants[0].name if reference is None else reference
     check_name("reference", reference, [entrant.name for entrant in entrants])
@@ -107,22 +112,30 @@ def conduct(
 
     # With the seeds outermost, slow and quick runs are mixed, so the time left is well estimated.
     tasks = [Task(case, entrant, seed) for seed in seeds for case in cases for entrant in entrants]
-    found = _collect(tasks, workers, None if out is None else Journal(out), progress)
+    journal = None if out is None else Journal(out)
+    reused = {} if journal is None else reusable(tasks, journal.read())
+    found = _collect(tasks, reused, workers, journal, progress)
     records = [[[found[Task(c, e, s).key] for s in seeds] for e in entrants] for c in cases]
     if all(found[task.key].status == "failed" for task in tasks):
         raise ValueError(f"every run failed, the first with {found[tasks[0].key].message}")
-    study = kind(title, cases, entrants, seeds, records, reference, placement)
+    study = kind(title, cases, entrants, seeds, records, reference, placement, len(reused))
     if out is not None:
         study.save(out)
     return study
 
 
 def _collect(
-    tasks: Sequence[Task], workers: int | Executor, journal: Journal | None, progress: bool | None
+    tasks: Sequence[Task],
+    reused: Mapping[str, Record],
+    workers: int | Executor,
+    journal: Journal | None,
+    progress: bool | None,
 ) -> dict[str, Record]:
-    found = {} if journal is None else journal.read()
+    found = dict(reused)
     waiting = [task for task in tasks if task.key not in found]
     with ExitStack() as cleanup:
+        if journal is not None:
+            cleanup.enter_context(journal)
         bar = new_progress_bar()
         line = bar.add_task("runs", total=len(tasks), completed=len(tasks) - len(waiting))
         if is_wanted(progress):

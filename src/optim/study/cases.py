@@ -8,8 +8,8 @@ from .. import functions
 from ..checks import check_count, check_name
 from ..fingerprint import fingerprint
 from ..functions import Function
-from ..interop import is_pymoo_problem, unpack_pymoo_problem
-from ..loading import load_object
+from ..loading import load_object, names_a_file
+from ..pymoo_problems import is_pymoo_problem, unpack_pymoo_problem
 from ..space import Space
 
 EVALS_PER_VARIABLE, LEAST_EVALS = 200, 2_000
@@ -22,7 +22,10 @@ class Case(NamedTuple):
     dim: int
     optimum_known: bool
     max_evals: int
+    points: float  # in its space
     identity: str  # changes with its code, its data and its budget
+    is_users: bool  # so it may depend on what its identity cannot see, such as a file
+    source: str  # as the user named it
 
 
 def list_functions(suite: str | None, given: Any) -> list[Any]:
@@ -35,13 +38,10 @@ def list_functions(suite: str | None, given: Any) -> list[Any]:
     return [*(functions.SUITES[suite] if suite else []), *listed]
 
 
-def names_a_file(name: str) -> bool:
-    return name.endswith(".py") or ".py:" in name
-
-
 def new_case(given: Any, dim: int, max_evals: int | None, shift: bool, rotate: bool) -> Case:
     instance: Callable[[int], Function]
-    if isinstance(given, str) and not names_a_file(given):
+    is_users = not isinstance(given, str) or names_a_file(given)
+    if not is_users:
         instance = partial(functions.get, given, dim, shift=shift, rotate=rotate)
     else:
         instance = partial(_the_same, _as_function(given))
@@ -53,7 +53,8 @@ def new_case(given: Any, dim: int, max_evals: int | None, shift: bool, rotate: b
         max_evals = max(EVALS_PER_VARIABLE * dim, LEAST_EVALS)
     max_evals = check_count("max_evals", max_evals, 1)
     identity = fingerprint((instance, max_evals))
-    return Case(first.name, instance, dim, first.optimum is not None, max_evals, identity)
+    source, known = given if isinstance(given, str) else first.name, first.optimum is not None
+    return Case(first.name, instance, dim, known, max_evals, space.size, identity, is_users, source)
 
 
 def _the_same(function: Function, seed: int) -> Function:

@@ -10,10 +10,9 @@ from typing import Any, NamedTuple
 
 from ..baselines import Pymoo, is_pymoo_algorithm
 from ..fingerprint import fingerprint
-from ..loading import load_object
+from ..loading import load_object, names_a_file
 from ..optimizer import Optimizer
 from ..registry import get_optimizer, parse_spec
-from .cases import names_a_file
 from .journal import library_versions
 from .own_loop import scipy_de
 
@@ -26,7 +25,7 @@ class Entrant(NamedTuple):
     identity: str  # changes with its code and its settings
 
 
-def gather_entrants(optimizers: Any) -> list[Entrant]:
+def name_optimizers(optimizers: Any) -> list[tuple[str, Any]]:
     """From one optimiser, a list, or a dict that gives each its name."""
     if isinstance(optimizers, Mapping):
         named = [(str(name), given) for name, given in optimizers.items()]
@@ -34,7 +33,7 @@ def gather_entrants(optimizers: Any) -> list[Entrant]:
         listed = optimizers if isinstance(optimizers, list | tuple) else [optimizers]
         named = [(_name_of(given), given) for given in listed]
     check_distinct("optimizer", [name for name, _ in named])
-    return [_entrant(name, _method_of(given)) for name, given in named]
+    return named
 
 
 def check_distinct(what: str, names: list[str]) -> None:
@@ -69,7 +68,8 @@ def _method_of(given: Any) -> Optimizer | Callable[..., Any]:
     return given
 
 
-def _entrant(name: str, method: Any) -> Entrant:
+def new_entrant(name: str, given: Any) -> Entrant:
+    method: Any = _method_of(given)
     if isinstance(method, Pymoo):
         origin, settings = method.algorithm, _pymoo_settings(method.algorithm)
     elif isinstance(method, Optimizer):

@@ -3,13 +3,15 @@
 import hashlib
 import json
 import math
+from collections.abc import Sequence
 from contextlib import suppress
 from functools import cache
 from importlib import metadata
+from itertools import count
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
-from ...files import PathLike
+from ...files import Appender, PathLike
 
 _JOURNAL = "journal.jsonl"
 OUTPUTS = (
@@ -21,7 +23,7 @@ OUTPUTS = (
     "tables.md",
     "tables.tex",
 )
-_LIBRARIES = ("qevo", "numpy", "numba", "scipy", "pymoo", "ioh")
+_LIBRARIES = ("qevo", "numpy", "numba", "scipy", "pymoo", "ioh", "minionpy")
 
 
 class Record(NamedTuple):
@@ -35,6 +37,7 @@ class Record(NamedTuple):
     compile_seconds: float = 0.0
     x: str = ""
     message: str = ""
+    row: Sequence[float] = ()  # `x` in numbers
 
 
 class Journal:
@@ -55,8 +58,24 @@ class Journal:
 
     def append(self, key: str, record: Record) -> None:
         line = json.dumps({"software": _software(), "key": key, "run": record._asdict()})
-        with self._path.open("ab", buffering=0) as file:
-            file.write(f"\n{line}".encode())  # the break comes first, to close any torn line
+        self._file.append(f"\n{line}".encode())  # the break comes first, to close any torn line
+
+    def __enter__(self) -> Self:
+        self._file = Appender(self._path)
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._file.__exit__()
+
+
+def fresh_folder(name: str) -> Path:
+    """Make a folder of this name or, if that is taken, of the name with the next free number."""
+    for number in count(1):
+        folder = Path(name if number == 1 else f"{name}-{number}")
+        with suppress(FileExistsError):
+            folder.mkdir()
+            break
+    return folder
 
 
 def claim_folder(folder: PathLike) -> Path:

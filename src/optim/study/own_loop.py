@@ -33,12 +33,12 @@ class CountedObjective:
         self._space = space = Space(function.bounds)
         self.bounds = list(zip(space.low.tolist(), space.high.tolist(), strict=True))
         self.starts = space.rows_of(function.x0)
-        self._whole = space.box.column[space.box.whole]
         call, args, vectorized = function.objective, function.args, function.vectorized
-        self._objective: Objective = (
-            CompiledObjective(call, args, vectorized, self.n_constraints)
-            if is_compiled(call) and space.names is None
-            else PythonObjective(call, args, space, vectorized, self.n_constraints, [])
+        compiled = None
+        if is_compiled(call) and space.names is None:
+            compiled = CompiledObjective.of(call, args, vectorized, self.n_constraints)
+        self._objective: Objective = compiled or PythonObjective(
+            call, args, space, vectorized, self.n_constraints, []
         )
         self._best, self._best_row = (math.inf, math.inf), space.low
         self._improvements: list[tuple[int, float]] = []
@@ -62,10 +62,7 @@ class CountedObjective:
         points = np.array(x, float, ndmin=2, order="C")
         if points.shape[1:] != self._space.low.shape:
             raise ValueError(f"f takes {len(self.bounds)} numbers a point, not shape {np.shape(x)}")
-        rows = points[: self._max_evals - self.nfev]
-        np.minimum(np.maximum(rows, self._space.low, out=rows), self._space.high, out=rows)
-        if len(self._whole):
-            rows[:, self._whole] = rows[:, self._whole].round()
+        rows = self._space.nearest_rows(points[: self._max_evals - self.nfev])
         outputs, violations = np.empty((len(rows), 1 + self.n_constraints)), np.zeros(len(rows))
         if len(rows):
             self._objective.fill(rows, outputs, np.zeros(len(rows), np.bool_))

@@ -70,8 +70,8 @@ class CentreBias(Study):
         table = Table(
             "Centre bias", ["function", *self.optimizers], [*rows, ["biased", *verdicts]], note
         )
-        _, *failures = super().findings()
-        return [table, *failures]
+        _, *caveats = super().findings()
+        return [table, *caveats]
 
 
 def centre_bias(

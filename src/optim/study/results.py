@@ -30,6 +30,8 @@ class Study:
     reference: str
     placement: str
     """How the classic functions were moved, in words; empty if there are none."""
+    reused: int
+    """How many runs were taken from an earlier study in the same folder."""
 
     @property
     def functions(self) -> list[str]:
@@ -109,7 +111,7 @@ class Study:
 
     def findings(self) -> list[Table]:
         """The tables that sum the study up."""
-        return [tables.standing(self), *tables.failures(self)]
+        return [tables.standing(self), *tables.failures(self), *tables.short_runs(self)]
 
     def to_markdown(self) -> str:
         return "\n\n".join(table.to_markdown() for table in self._tables()) + "\n"

@@ -16,9 +16,11 @@ from numba.core import event
 
 from ...numerics.jit import Ints
 from ..functions import Function
+from ..interrupts import InterruptGuard
 from ..optimizer import Optimizer
+from ..processes import Processes, count_workers
 from ..result import Result
-from ..workers import count_workers, processes
+from ..space import Space
 from .cases import Case
 from .entrants import Entrant
 from .journal import Record
@@ -50,7 +52,8 @@ def perform(case: Case, entrant: Entrant, seed: int) -> Record:
     optimum = math.nan if function.optimum is None else float(function.optimum)
     started, compiling = time.perf_counter(), [0.0]
     try:
-        with event.install_timer("numba:compiler_lock", compiling.append):  # cache reads count too
+        # Reading the cache counts as compiling too.
+        with InterruptGuard(), event.install_timer("numba:compiler_lock", compiling.append):
             result = _search(entrant.method, function, case.max_evals, seed)
     except (Exception, SystemExit) as error:
         place = traceback.extract_tb(error.__traceback__)[-1]
@@ -68,7 +71,13 @@ def perform(case: Case, entrant: Entrant, seed: int) -> Record:
         compile_seconds=compiling[-1],
         x=json.dumps(result.x if isinstance(result.x, dict) else result.x.tolist(), default=repr),
         message="" if result.success else "no feasible point with a finite value was found",
+        row=_row_of(result, function),
     )
+
+
+def _row_of(result: Result, function: Function) -> list[float]:
+    is_named = isinstance(result.x, dict)
+    return (Space(function.bounds).rows_of(result.x)[0] if is_named else result.x).tolist()
 
 
 def _search(method: Any, function: Function, max_evals: int, seed: int) -> Result:
@@ -92,7 +101,7 @@ def perform_all(tasks: Sequence[Task], workers: int | Executor) -> Generator[tup
     elif (size := min(count_workers(workers), len(tasks))) <= 1:
         yield from ((task, perform(*task)) for task in tasks)
     else:
-        with processes(size, env=_ONE_THREAD_EACH) as pool:
+        with Processes(size, env=_ONE_THREAD_EACH) as pool:
             yield from _perform_on(pool, tasks, running, most=2 * size)
 
 
@@ -104,7 +113,7 @@ def _perform_on(
     packed = cache(lambda key: _pack(parts[key]))
 
     def submit(task: Task) -> Future:
-        if isinstance(executor, ThreadPoolExecutor):
+        if isinstance(executor, ThreadPoolExecutor) and not isinstance(executor, Processes):
             return executor.submit(perform, *task)
         case, entrant = packed(id(task.case)), packed(id(task.entrant))
         return executor.submit(_perform_packed, case, entrant, task.seed)
@@ -118,7 +127,7 @@ def _perform_on(
                 future.add_done_callback(finished.put)
             yield running.pop(future := finished.get()), future.result()
     except BrokenExecutor as error:
-        raise ChildProcessError(f"a worker crashed or ran out of memory: {error}") from error
+        raise ChildProcessError(f"the study cannot go on: {error}") from error
 
 
 def _pack(part: Any) -> bytes:

@@ -14,17 +14,22 @@ if TYPE_CHECKING:
     from .results import Study
 
 _VERDICTS = {1: "win", 0: "tie", -1: "loss"}
+_UNLISTED = ("curve", "row")
 Rows = Iterator[dict[str, Any]]
 
 
 def description(study: "Study") -> str:
     dims, budgets = [c.dim for c in study.cases], [c.max_evals for c in study.cases]
     seeds = _span([study.seeds[0], study.seeds[-1]])
-    return (
+    reused = (
+        f"{study.reused:,} of the runs are reused from an earlier study." if study.reused else ""
+    )
+    design = (
         f"{_count(len(study.entrants), 'optimiser')} on {_count(len(dims), 'function')} of "
         f"{_span(dims)} variables; {_count(len(study.seeds), 'run')} (seeds {seeds}) of "
-        f"{_span(budgets)} evaluations. {study.placement}"
-    ).strip()
+        f"{_span(budgets)} evaluations."
+    )
+    return " ".join(filter(None, [design, study.placement, reused]))
 
 
 def errors(study: "Study") -> Table:
@@ -99,6 +104,21 @@ def failures(study: "Study") -> list[Table]:
     return [Table("Runs with no result", header, rows, labels=3)] if rows else []
 
 
+def short_runs(study: "Study") -> list[Table]:
+    """One table, or none if every run spent its budget."""
+    budgets = np.array([min(case.max_evals, case.points) for case in study.cases])
+    shares = study.field("evaluations") / budgets[:, None, None]
+    short = (shares < 1) & (study.field("status") != "failed")
+    rows = []
+    for j, name in enumerate(study.optimizers):
+        if short[:, j].any():
+            median = np.median(shares[:, j][short[:, j]])
+            rows.append([name, f"{short[:, j].sum()} of {short[:, j].size}", f"{median:.1%}"])
+    header = ["optimiser", "runs", "median share of the budget that they used"]
+    note = "These stopped by their own rules, so they are compared on fewer evaluations."
+    return [Table("Runs that stopped short of the budget", header, rows, note)] if rows else []
+
+
 def settings(study: "Study") -> Table:
     rows = [[entrant.name, entrant.version, entrant.settings] for entrant in study.entrants]
     note = "A setting of None follows the dimension and the budget."
@@ -108,7 +128,7 @@ def settings(study: "Study") -> Table:
 def run_rows(study: "Study") -> Rows:
     for i, j, pair in _pairs(study):
         for seed, record in zip(study.seeds, study.records[i][j], strict=True):
-            fields = {key: value for key, value in record._asdict().items() if key != "curve"}
+            fields = {key: value for key, value in record._asdict().items() if key not in _UNLISTED}
             error = record.value - record.optimum if record.status == "ok" else math.nan
             yield (
                 pair

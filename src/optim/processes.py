@@ -1,0 +1,137 @@
+"""Worker processes, each of which can die and be replaced without disturbing the others."""
+
+import multiprocessing
+import os
+import pickle
+import signal
+import threading
+import time
+import traceback
+from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures.process import BrokenProcessPool
+from contextlib import suppress
+from multiprocessing.connection import Connection
+from typing import Any
+
+from .checks import check_count
+
+_WATCH_SECONDS = 0.5
+
+
+class WorkerDiedError(BrokenProcessPool):
+    """The process ended in the middle of a task. The pool itself still works."""
+
+
+def count_workers(workers: int) -> int:
+    if workers == -1:
+        from joblib import cpu_count
+
+        return cpu_count()
+    return check_count("workers", workers, 1)
+
+
+class Processes(ThreadPoolExecutor):
+    """Each thread hands its tasks to a process of its own, so a crash names the task at fault.
+
+    The usual pools lose every running task to one crash. These are joblib's processes, which need
+    no `__main__` guard. Leaving the `with` block ends them at once.
+    """
+
+    def __init__(self, size: int, env: dict[str, str] | None = None) -> None:
+        super().__init__(size)
+        self._env = env
+        self._workers: dict[int, _Worker] = {}  # by thread
+        self._starting, self._closed = threading.Lock(), False
+
+    def submit(self, function: Callable[..., Any], /, *arguments: Any) -> Future:  # type: ignore[override]
+        return super().submit(self._call, function, arguments)
+
+    def _call(self, function: Callable[..., Any], arguments: tuple[Any, ...]) -> Any:
+        thread = threading.get_ident()
+        with self._starting:
+            if self._closed:
+                return None
+            if thread not in self._workers or not self._workers[thread].process.is_alive():
+                self._workers[thread] = _Worker(self._env)
+        return self._workers[thread].call(function, arguments)
+
+    def __exit__(self, *_: object) -> None:
+        self.shutdown(wait=False, cancel_futures=True)
+        with self._starting:
+            self._closed = True
+        for worker in self._workers.values():
+            worker.kill()
+        self.shutdown()
+
+
+class _Worker:
+    def __init__(self, env: dict[str, str] | None) -> None:
+        from joblib.externals.loky.backend import get_context
+
+        context = get_context("loky")
+        self._pipe, their_end = context.Pipe()
+        self.process = context.Process(target=_serve, args=(their_end,), env=env)
+        self.process.start()
+        their_end.close()
+
+    def call(self, function: Callable[..., Any], arguments: tuple[Any, ...]) -> Any:
+        try:
+            self._pipe.send((function, arguments))
+            while not self._pipe.poll(_WATCH_SECONDS):
+                if not self.process.is_alive():  # a program that it began keeps the pipe open
+                    raise EOFError
+            returned, raised = self._pipe.recv()
+        except (EOFError, OSError):
+            self.kill()
+            raise WorkerDiedError(
+                f"a worker crashed or ran out of memory (exit code {self.process.exitcode})"
+            ) from None
+        if raised is not None:
+            raise raised
+        return returned
+
+    def kill(self) -> None:
+        from joblib.externals.loky.backend.utils import kill_process_tree
+
+        if self.process.is_alive():
+            kill_process_tree(self.process)
+
+
+def _serve(pipe: Connection) -> None:
+    serve_parent()
+    with suppress(EOFError):
+        while True:
+            task = pipe.recv_bytes()
+            try:
+                function, arguments = pickle.loads(task)
+                pipe.send((function(*arguments), None))
+            except BaseException as error:
+                pipe.send((None, sendable(error)))
+
+
+def serve_parent() -> None:
+    """Ctrl-C is for the parent, which then ends its workers. If it is killed, they end too."""
+    parent: Any = multiprocessing.parent_process()
+
+    def watch() -> None:
+        if parent.sentinel is not None:  # as on Windows, where an orphan keeps its parent's id
+            parent.join()
+        else:
+            while os.getppid() == parent.pid:
+                time.sleep(_WATCH_SECONDS)
+        os._exit(1)
+
+    signal.signal(signal.SIGINT, lambda *_: None)  # unlike SIG_IGN, programs do not inherit it
+    threading.Thread(target=watch, daemon=True).start()
+
+
+def sendable(error: BaseException) -> BaseException:
+    """Pickling drops a traceback, and cannot rebuild every exception."""
+    story = "".join(traceback.format_exception(error))
+    try:
+        pickle.loads(pickle.dumps(error))
+    except Exception:
+        error = RuntimeError(f"{type(error).__name__}: {error}")
+    error.add_note(f"On the worker:\n{story}")
+    return error
