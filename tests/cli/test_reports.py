@@ -107,7 +107,7 @@ def test_compare_and_select(report):
     assert len(qevo.read_table("c.xlsx")) == 3 * 2 * 17
 
     found, page, drawn = report(f"select {REGRESS} --out s.xlsx")
-    assert f"Kept {len(found['kept'])} of 7 columns" in page
+    assert f"Kept {len(found['kept'])} of {len(found['columns'])} columns" in page
     assert set(found["kept"]) <= drawn
     assert list(qevo.read_table("s.xlsx").iloc[:, 0]) == list(found["columns"])
 

@@ -26,7 +26,9 @@ def out_of_bag(
         features, cuts, children, means = _grow(Z, Y, np.flatnonzero(bag), rng)
         last_row = np.full(rises.shape[1], -1)
         path = np.empty(len(cuts), np.int64)
-        for i in np.flatnonzero(~bag):
+        # Shuffled among the tested rows: a training row's rare value would always seem worse.
+        tested = np.flatnonzero(~bag)
+        for i in tested:
             leaf = depth = 0
             while children[leaf]:
                 path[depth], depth = leaf, depth + 1
@@ -37,7 +39,7 @@ def out_of_bag(
                 column = columns[features[node]]
                 if last_row[column] == i:
                     continue
-                last_row[column], donor = i, int(rng.random() * len(Z))
+                last_row[column], donor = i, tested[int(rng.random() * len(tested))]
                 while children[node]:
                     source = donor if columns[features[node]] == column else i
                     node = children[node] + (Z[source, features[node]] > cuts[node])

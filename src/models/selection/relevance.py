@@ -8,6 +8,7 @@ from scipy.special import stdtr
 from scipy.stats import false_discovery_control, rankdata
 
 from ...numerics.jit import Flags, Floats, Ints
+from .columns import unit_range
 from .extra_trees import out_of_bag
 from .linear import correlated, group_sums, leave_one_out, stepwise, unit_length
 from .sieve import Sieve
@@ -46,7 +47,7 @@ class Predictors:
             groups = np.arange(len(rows))
         rows, self._groups = rows[np.argsort(groups, kind="stable")], np.sort(groups)
         self._columns, self._seed = columns, seed
-        X, self._Y = X[rows], _winsorised(Y[rows])
+        X, self._Y = unit_range(X[rows]), unit_range(_winsorised(Y[rows]))
         self._ranks = (rankdata(X, axis=0) - (len(rows) + 1) / 2).astype(np.float32, "C")
         self._X = unit_length(X - X.mean(axis=0))
         self._Y -= self._Y.mean(axis=0)

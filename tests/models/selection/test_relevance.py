@@ -150,3 +150,14 @@ def test_least_squares_agrees_with_its_peers():
         assert bool(stepwise(x, y, rows, level)) == correlated(x, y, rows, level)[0] == passes
     predicted = cross_val_predict(LinearRegression(), X[:, ::2], y, cv=LeaveOneOut())
     assert leave_one_out(X[:, ::2], y[:, None])[:, 0] == pytest.approx(y - predicted, abs=1e-6)
+
+
+def test_a_label_for_each_row_is_noise():
+    X = pd.DataFrame(np.random.default_rng(0).random((200, 2)), columns=["a", "b"])
+    assert chosen(X[["a"]].assign(serial=[f"no. {i}" for i in X.index]), X.a + X.b) == ["a"]
+
+
+@pytest.mark.parametrize("unit", [1e-200, 1e200])
+def test_units_do_not_matter(unit):
+    X = np.random.default_rng(0).random((200, 3))
+    assert chosen(X * unit, X[:, 0] * X[:, 1] * unit) == chosen(X, X[:, 0] * X[:, 1])
