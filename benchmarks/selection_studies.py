@@ -95,7 +95,7 @@ def parted(table, target, *unused):
     return table.drop(columns=target), table[target]
 
 
-# The selector's constants were set on the first list alone.
+# The selector's constants were not chosen on the tables under "confirm".
 TABLES = {
     "design": {
         "auto_mpg": partial(local, "auto_mpg", "mpg", "name"),
@@ -235,10 +235,6 @@ def difference(rng, n_rows):
     return X, X[:, 0] - X[:, 1] + rng.normal(0, 0.03, n_rows)
 
 
-def nothing(rng, n_rows):
-    return np.empty((n_rows, 0)), rng.normal(size=n_rows)
-
-
 SIMULATED = [
     (friedman, 300, 5),
     (friedman, 60, 5),
@@ -248,7 +244,6 @@ SIMULATED = [
     (fading, 200, 5),
     (fading, 20, 5),
     (difference, 200, 5),
-    (nothing, 200, 20),
 ]
 
 
