@@ -27,11 +27,11 @@ from sklearn.utils.validation import has_fit_parameter
 
 import qevo
 from qevo.models import BPRegressor, MixedKernelSVR
+from qevo.models.bp.network import Design, Network
 from qevo.models.coverage import OutsideCoverageWarning
-from qevo.models.network import Design, Network
 from qevo.workflows import fit_table, prepare, simulated_pulp
-from qevo.workflows.pulp import PAPERS, true_properties
-from qevo.workflows.splits import hold_out
+from qevo.workflows.data.splits import hold_out
+from qevo.workflows.simulated import PAPERS, true_properties
 
 POWERS = (2.0 ** np.arange(-10, 11)).tolist()
 GRID = {"mix": [0.5, 0.7, 0.85, 0.95], "degree": [1, 2, 3], "sigma2": POWERS, "C": POWERS}

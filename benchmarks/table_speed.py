@@ -20,8 +20,8 @@ from sklearn.impute import SimpleImputer
 from sklearn.preprocessing import OneHotEncoder
 
 from qevo import read_table
+from qevo.tables.encoding import Input, encode
 from qevo.workflows import prepare
-from qevo.workflows.inputs import Input, encode
 
 MILLION = 1_000_000
 FILES = {  # rows, columns of numbers, whether there are columns of text too, and pandas' options

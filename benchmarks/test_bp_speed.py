@@ -5,7 +5,7 @@ import pytest
 from sklearn.datasets import make_friedman1
 from sklearn.preprocessing import scale
 
-from qevo.models.network import Design, Network
+from qevo.models.bp.network import Design, Network
 
 ROWS, INPUTS, UNITS, POPULATION = 1030, 8, 50, 50
 X, Y = map(scale, make_friedman1(ROWS, INPUTS, noise=1, random_state=0))

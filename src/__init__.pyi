@@ -6,8 +6,11 @@ from .optim.api import maximize as maximize
 from .optim.api import minimize as minimize
 from .optim.result import Interrupted as Interrupted
 from .optim.result import Result as Result
+from .optim.space import Choice as Choice
+from .optim.space import Integer as Integer
+from .optim.space import Real as Real
 from .optim.study.api import benchmark as benchmark
-from .workflows.model_file import load as load
-from .workflows.model_file import save as save
-from .workflows.reading.table import read_table as read_table
-from .workflows.recommending import recommend as recommend
+from .tables.reading.table import read_table as read_table
+from .workflows.recipes.api import recommend as recommend
+from .workflows.storage.file import load as load
+from .workflows.storage.file import save as save

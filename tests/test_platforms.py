@@ -56,7 +56,7 @@ def fit():
 
 if __name__ == "__main__":
     import qevo
-    from qevo.optim.workers import serve_parent
+    from qevo.optim.running.workers import serve_parent
     """
 POOLS = {
     "minimize": "qevo.minimize(wait, [(0, 1)], optimizer='qpso', workers=2)",

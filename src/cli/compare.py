@@ -51,7 +51,7 @@ def compare(
     outputs = (out, TABLE_SUFFIXES), (plot, PLOT_SUFFIXES)
     terminal.check_files(context, [table, test, ranges], *outputs)
     from ..reporting.spreadsheets import write_table
-    from ..workflows import comparison
+    from ..workflows import comparing as comparison
 
     data = flags.dataset_from(context, table)
     measured = [*data.inputs.select_dtypes(["number", "bool"]), *data.targets]

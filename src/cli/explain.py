@@ -35,9 +35,9 @@ def explain(
     import_sklearn_without_stats()
     from .. import fuzzy, models
     from ..workflows import model_report, row_report
-    from ..workflows.describing import as_mars
-    from ..workflows.model_file import load_for_tables
     from ..workflows.predicting import measured_columns
+    from ..workflows.storage.file import load_for_tables
+    from ..workflows.views.text import as_mars
 
     fitted = load_for_tables(model)
     if table is None:

@@ -41,7 +41,7 @@ def fit(
     tolerances = read_pairs("--tolerance", tolerance, number)
     import_sklearn_without_stats()
     from ..workflows import fit_table, model_report
-    from ..workflows.model_file import save
+    from ..workflows.storage.file import save
 
     fitted = fit_table(
         flags.dataset_from(context, table),

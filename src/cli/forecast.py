@@ -49,7 +49,7 @@ def forecast(
 
     terminal.check_files(context, [table], (out, [".qevo"]), (plot, PLOT_SUFFIXES))
     from ..workflows import forecast_table
-    from ..workflows.model_file import save
+    from ..workflows.storage.file import save
 
     own = {"horizon": horizon, "window": window, "soft_sensor": soft_sensor, "device": device}
     own |= {"optimizer": optimizer or ("auto" if max_evals else None), "max_evals": max_evals}

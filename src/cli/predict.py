@@ -29,8 +29,8 @@ def predict(
     terminal.check_files(context, [model, table], (out, TABLE_SUFFIXES))
     import_sklearn_without_stats()
     from ..reporting.spreadsheets import check_fits, write_table
-    from ..workflows.model_file import load
     from ..workflows.predicting import measured_columns, predict_table
+    from ..workflows.storage.file import load
 
     fitted = load(model)
     rows = flags.table_from(context, table, measured_columns(fitted))

@@ -43,7 +43,7 @@ def recommend(
     """Find the cheapest inputs that reach a wanted output. Exits with 3 if none was found."""
     terminal.check_files(context, models)
     import_sklearn_without_stats()
-    from ..workflows import recommending
+    from ..workflows.recipes import api as recommending
 
     found = recommending.recommend(
         models,

@@ -8,7 +8,7 @@ from typer import Context, Option
 from .pairs import counts, items, read_pairs, span
 
 if TYPE_CHECKING:
-    from ..workflows.steps import Steps
+    from ..workflows.data.steps import Steps
 
 
 def _repeated(text: str, metavar: str) -> Any:
@@ -42,7 +42,7 @@ MaxFeatures = Annotated[int | None, Option(help="The most inputs to select.")]
 
 def steps_from(context: Context) -> "Steps":
     """From whichever of these flags the command has."""
-    from ..workflows.steps import Steps
+    from ..workflows.data.steps import Steps
 
     given = {name: value for name, value in context.params.items() if value not in (None, ())}
     plain = ("sum_as", "stratify", "reduce", "cluster_on", "rank_by")
@@ -60,10 +60,10 @@ def _selector(given: dict[str, Any], wanted: bool) -> Any:
         for name in given.keys() & flags:
             raise ValueError(f"--{name.replace('_', '-')} needs --select")
         return None
+    from ..checks import check_name
     from ..models import GreyMICSelector
-    from ..optim.checks import check_name
-    from ..workflows.reading.table import read_table
-    from ..workflows.selecting import read_ranges
+    from ..tables.reading.table import read_table
+    from ..workflows.pipeline.selection import read_ranges
 
     groups = read_pairs("--column-group", given.get("column_group"), items, commas=True)
     quotas = [text if {"=", "＝"} & set(text) else f"*={text}" for text in given.get("quota", ())]

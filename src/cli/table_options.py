@@ -11,7 +11,7 @@ from .terminal import tell
 if TYPE_CHECKING:
     from pandas import DataFrame
 
-    from ..workflows.dataset import Dataset
+    from ..workflows.data.dataset import Dataset
 
 TableFile = Annotated[Path, Argument(metavar="TABLE", help="A CSV, TSV, Excel or ARFF file.")]
 ModelFile = Annotated[Path, Argument(metavar="MODEL", help="A saved model.")]
@@ -68,7 +68,7 @@ Transpose = Annotated[
 
 def table_from(context: Context, path: Path, numbers: list[str] | None = None) -> "DataFrame":
     """Read a table as the command's reading flags say."""
-    from ..workflows.reading.table import read_table
+    from ..tables.reading.table import read_table
 
     names = "sheet", "header", "decimal", "encoding", "text_as_gap", "transpose"
     flags = {name: context.params[name] for name in names}
@@ -80,7 +80,7 @@ def table_from(context: Context, path: Path, numbers: list[str] | None = None) -
 
 def dataset_from(context: Context, path: Path) -> "Dataset":
     """Read a table, choose its columns as the command's flags say, and tell what was chosen."""
-    from ..workflows.dataset import prepare
+    from ..workflows.data.dataset import prepare
 
     names = ("features", "drop", "task", "classes", "real")
     flags = {k: v for k in names if (v := context.params[k])}

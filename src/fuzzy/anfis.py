@@ -9,9 +9,15 @@ from numpy.typing import ArrayLike
 from sklearn.utils.class_weight import compute_class_weight
 
 from ..models.base import Classifier, MultiRegressor, classes_in
-from ..models.decisions import check_decision, fit_logit_map, fit_sharpness, require_order, softmax
-from ..models.scaling import Scaler
-from ..models.weights import timed_rows
+from ..models.shared.decisions import (
+    check_decision,
+    fit_logit_map,
+    fit_sharpness,
+    require_order,
+    softmax,
+)
+from ..models.shared.scaling import Scaler
+from ..models.shared.weights import timed_rows
 from ..numerics.jit import Flags, Floats
 from .estimator import ANFIS
 

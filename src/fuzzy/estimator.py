@@ -9,13 +9,13 @@ from numpy.typing import ArrayLike
 from sklearn.base import is_classifier
 from sklearn.utils.validation import check_is_fitted
 
+from ..checks import check_count, check_name, check_number
 from ..models.base import Estimator
-from ..models.names import input_names
-from ..models.scaling import Scaler
-from ..models.seeding import one_thread, seed_of
-from ..models.strays import are_usual
+from ..models.shared.names import input_names
+from ..models.shared.scaling import Scaler
+from ..models.shared.seeding import one_thread, seed_of
+from ..models.shared.strays import are_usual
 from ..numerics.jit import Floats, Ints
-from ..optim.checks import check_count, check_name, check_number
 from ..optim.optimizer import Optimizer
 from ..optim.registry import get_optimizer
 from .consequents import Rows

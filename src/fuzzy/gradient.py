@@ -9,7 +9,7 @@ import numpy as np
 from scipy.linalg import solve_triangular
 from scipy.special import expit
 
-from ..models.tuning import levenberg_marquardt
+from ..models.shared.training import levenberg_marquardt
 from ..numerics.jit import Floats
 from .consequents import Ridge, Rows, design
 from .system import Premises, SugenoSystem

@@ -9,9 +9,9 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 from sklearn.base import is_classifier
 
-from ..models.decisions import class_ranks, decide
+from ..checks import check_name
+from ..models.shared.decisions import class_ranks, decide
 from ..numerics.jit import Floats
-from ..optim.checks import check_name
 from ..reporting.figures import COLOURS, add_legend, panels
 from ..reporting.text import shortened, wrapped
 from .explanation import as_anfis

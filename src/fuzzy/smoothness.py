@@ -11,8 +11,8 @@ from typing import Any
 
 import numpy as np
 
-from ..models.decisions import best_sharpness, soften
-from ..models.tuning import TrainingProblem
+from ..models.shared.decisions import best_sharpness, soften
+from ..models.shared.training import TrainingProblem
 from ..numerics.blocked import in_blocks
 from ..numerics.jit import Floats, allocating_kernel, fitness_kernel
 from .consequents import Rows, leave_one_out, uniform_penalties

@@ -8,12 +8,12 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..models.decisions import log_losses
-from ..models.scaling import Scaler
-from ..models.tuning import TrainingProblem, stop_early
+from ..checks import check_count
+from ..models.shared.decisions import log_losses
+from ..models.shared.scaling import Scaler
+from ..models.shared.training import TrainingProblem, stop_early
 from ..numerics.blocked import in_blocks
 from ..numerics.jit import Floats
-from ..optim.checks import check_count
 from ..optim.result import Result
 from . import extraction
 from .consequents import Ridge, Rows, uniform_penalties

@@ -5,8 +5,8 @@ from contextlib import suppress
 import numpy as np
 from scipy.linalg import LinAlgError, cho_factor, cho_solve
 
-from ..models.decisions import best_sharpness, soften
-from ..models.folds import forward_folds
+from ..models.shared.decisions import best_sharpness, soften
+from ..models.shared.folds import forward_folds
 from ..numerics.blocked import in_blocks
 from ..numerics.jit import Flags, Floats
 from .consequents import Rows, design, left_out_outputs

@@ -12,9 +12,9 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from ..numerics.jit import Flags, Floats
 from .coverage import covered_range, rows_remoteness, warn_of
-from .decisions import decide
-from .names import target_names
-from .strays import usual_ranges
+from .shared.decisions import decide
+from .shared.names import target_names
+from .shared.strays import usual_ranges
 
 MAX_CLASSES = 100
 

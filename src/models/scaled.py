@@ -7,14 +7,14 @@ import numpy as np
 import pandas as pd
 from sklearn.base import is_classifier
 
+from ..checks import check_name
 from ..numerics.jit import Flags, Floats, Ints
-from ..optim.checks import check_name
 from .base import Estimator
-from .folds import forward_folds
-from .region import Region
-from .scaling import Scaler
-from .strays import are_usual
-from .weights import timed_rows
+from .shared.folds import forward_folds
+from .shared.region import Region
+from .shared.scaling import Scaler
+from .shared.strays import are_usual
+from .shared.weights import timed_rows
 
 _CELLS = 2**16  # intermediate values that a prediction holds at once, so they stay in cache
 _JUDGING_ROWS = 2000  # and the most inputs that a linear fit to them can judge

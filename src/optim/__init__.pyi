@@ -1,12 +1,12 @@
 from . import functions as functions
-from .algorithms.auto import Auto as Auto
+from .algorithms.auto.optimizer import Auto as Auto
+from .algorithms.baselines import RandomSearch as RandomSearch
 from .algorithms.cmaes import CMAES as CMAES
 from .algorithms.irqga import IRQGA as IRQGA
 from .algorithms.kriging import Kriging as Kriging
 from .algorithms.lshade import LSHADE as LSHADE
 from .algorithms.qpso import QPSO as QPSO
 from .algorithms.rqga import RQGA as RQGA
-from .baselines import RandomSearch as RandomSearch
 from .optimizer import Optimizer as Optimizer
 from .optimizer import Problem as Problem
 from .optimizer import Told as Told

@@ -9,24 +9,24 @@ from typing import Any, Literal
 
 import numpy as np
 
+from ..checks import check_count, check_name, check_number
 from ..files import PathLike
-from .checkpoint import Checkpoint
-from .checks import check_count, check_name, check_number
-from .compiled import CompiledObjective, is_compiled, threads_are_safe
-from .constraints import parse_constraints
-from .evaluation import SLICE_SECONDS, Evaluation, SerialEvaluation, SupervisedEvaluation
-from .fingerprint import fingerprint
+from .engine.compiled import CompiledObjective, is_compiled, threads_are_safe
 from .interrupts import InterruptGuard
-from .log import open_log
-from .objective import Objective, PythonObjective
+from .objectives.constraints import parse_constraints
+from .objectives.pymoo import is_pymoo_problem, unpack_pymoo_problem
+from .objectives.python import Objective, PythonObjective
 from .optimizer import Optimizer
-from .progress import ProgressBar, compilation_notice
-from .pymoo_problems import is_pymoo_problem, unpack_pymoo_problem
 from .registry import get_optimizer
 from .result import Interrupted, Result
+from .running.log import open_log
+from .running.progress import ProgressBar, compilation_notice
+from .running.schedules import SLICE_SECONDS, Evaluation, SerialEvaluation, SupervisedEvaluation
+from .running.workers import Policy, open_pool
+from .saving.checkpoint import Checkpoint
+from .saving.fingerprint import fingerprint
 from .search import Search
 from .space import Space
-from .workers import Policy, open_pool
 
 
 def minimize(

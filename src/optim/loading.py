@@ -13,8 +13,8 @@ from typing import Any
 
 import cloudpickle
 
-from .checks import check_name
-from .fingerprint import is_installed
+from ..checks import check_name
+from .saving.fingerprint import is_installed
 
 _loaded: set[str] = set()
 _folders: list[str] = []  # of the files loaded so far, the latest first

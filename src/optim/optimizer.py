@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
+from ..checks import check_count
 from ..numerics.jit import Floats, Ints
-from .checks import check_count
 
 if TYPE_CHECKING:
     from .search import Search

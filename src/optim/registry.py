@@ -6,8 +6,8 @@ from collections.abc import Callable
 from typing import Any
 
 from .. import optim
-from .baselines import Pymoo, RandomSearch, is_pymoo_algorithm
-from .checks import check_name
+from ..checks import check_name
+from .algorithms.baselines import Pymoo, RandomSearch, is_pymoo_algorithm
 from .optimizer import Optimizer
 
 # Each is looked up when it is called for, so that only the chosen algorithm's module is imported.

@@ -8,21 +8,21 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from ..checks import check_count, check_number
 from ..files import PathLike
 from ..numerics.jit import Floats
 from ..numerics.linking import Bound, link
 from ..numerics.rng import new_rng
-from . import driver, rescue
-from .checkpoint import Checkpoint
-from .checks import check_count, check_number
-from .driver import Ledger, Run
+from .engine import driver, rescue
+from .engine.driver import Ledger, Run
+from .engine.visited import Visited
 from .invariants import Invariants, all_hold
-from .objective import store_batch
+from .objectives.python import store_batch
 from .optimizer import CompiledOptimizer, Optimizer, Problem, Told, check_room
 from .population import Batch, Population, rank
 from .result import History, Result
+from .saving.checkpoint import Checkpoint
 from .space import Space
-from .visited import Visited
 
 EVALS_PER_VARIABLE = 2_000
 _USUAL_MEMBERS = 50  # no default population is larger where the limit could matter

@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..numerics.arrays import Flags, Floats, Ints
-from .fingerprint import fingerprint
+from .saving.fingerprint import fingerprint
 
 _NARROWEST_LOG_RANGE = 1e-9
 

@@ -2,8 +2,8 @@
 
 from ..fuzzy import paper_problem
 from ..optim.functions import Function
-from .dataset import Dataset
-from .inputs import encode, learn_inputs
+from ..tables.encoding import encode, learn_inputs
+from .data.dataset import Dataset
 
 
 def anfis_function(data: Dataset, n_rules: int = 7) -> Function:

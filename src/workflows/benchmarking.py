@@ -6,7 +6,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-from ..optim.checks import check_name
+from ..checks import check_name
 from ..optim.functions import Function
 from ..optim.loading import load_object, names_a_file
 from ..optim.study.api import benchmark

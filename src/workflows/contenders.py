@@ -3,13 +3,13 @@
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
-from ..models.svr import MAX_ROWS
+from ..checks import check_name
+from ..models.svr.estimator import MAX_ROWS
 from ..optim import IRQGA, QPSO, RQGA
-from ..optim.checks import check_name
-from .dataset import Dataset
+from .data.dataset import Dataset
 from .fitting import new_model
-from .kinds import new_estimator
-from .model import TableModel
+from .pipeline.kinds import new_estimator
+from .pipeline.table_model import TableModel
 
 _POPULATION = 20  # the paper's
 

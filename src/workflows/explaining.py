@@ -9,12 +9,12 @@ import pandas as pd
 from .. import fuzzy, models
 from ..reporting.report import WARNING, Block, Listing, Part, Plot, Report
 from ..reporting.table import Table
-from .columns import find_column
-from .describing import cell_text, findings, formula, importances, is_a, rules
-from .kinds import kind_of
-from .model import TableModel
-from .model_file import load_for_tables
-from .scoreboard import glossary, score_tables, verdict
+from ..tables.columns import find_column
+from .pipeline.kinds import kind_of
+from .pipeline.table_model import TableModel
+from .scoring.tables import glossary, score_tables, verdict
+from .storage.file import load_for_tables
+from .views.text import cell_text, findings, formula, importances, is_a, rules
 
 _LEAST_SHARE = 0.01
 
@@ -103,7 +103,7 @@ def _data_check(model: TableModel) -> Iterator[Block]:
 
 
 def _evidence(model: TableModel) -> Iterator[Block]:
-    from .plots import score_plots
+    from .views.plots import score_plots
 
     if model.held_out_:
         yield glossary(model.held_out_)
@@ -112,7 +112,7 @@ def _evidence(model: TableModel) -> Iterator[Block]:
 
 def _pictures(model: TableModel) -> Iterator[Block]:
     from ..reporting.figures import plot_history
-    from .effects import effect_plots
+    from .views.effects import effect_plots
 
     yield from effect_plots(model)
     if is_a("anfis", model):

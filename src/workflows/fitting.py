@@ -6,14 +6,14 @@ from typing import Any
 
 from sklearn.base import clone
 
-from .dataset import Dataset
-from .evaluation import baseline, evaluate
-from .kinds import new_estimator
-from .model import TableModel
-from .scoreboard import UNSELECTED, baseline_warnings, selection_warnings
-from .scores import Scores
-from .splits import cross_validation, hold_out
-from .tolerances import beside_tolerances, check_tolerances
+from .data.dataset import Dataset
+from .data.splits import cross_validation, hold_out
+from .pipeline.kinds import new_estimator
+from .pipeline.table_model import TableModel
+from .scoring.cross_validation import baseline, evaluate
+from .scoring.scores import Scores
+from .scoring.tables import UNSELECTED, baseline_warnings, selection_warnings
+from .scoring.tolerances import beside_tolerances, check_tolerances
 
 
 def new_model(

@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING, Any
 
 from numba.core.errors import NumbaError
 
+from ..checks import check_count
 from ..optim.api import minimize
-from ..optim.checks import check_count
 from ..optim.loading import file_of, load_object
 from ..optim.result import Interrupted, Result
 from ..optim.space import Choice, Integer, Real

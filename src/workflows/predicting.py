@@ -9,16 +9,15 @@ import pandas as pd
 
 from ..reporting.report import WARNING, Block, Listing, Plot, Report, warnings_among
 from ..reporting.table import Table
-from .columns import folded
-from .describing import cell_text, workings
-from .forecasting.model import SeriesModel
-from .inputs import column_of
-from .model import TableModel
-from .model_file import is_forecaster, load_for_tables
-from .scoreboard import glossary, score_tables, verdict
-from .scores import Scores, score
-from .targets import read_targets
-from .writing import beside
+from ..tables.columns import beside, folded
+from ..tables.encoding import column_of
+from .data.targets import read_targets
+from .forecasting.series_model import SeriesModel
+from .pipeline.table_model import TableModel
+from .scoring.scores import Scores, score
+from .scoring.tables import glossary, score_tables, verdict
+from .storage.file import is_forecaster, load_for_tables
+from .views.text import cell_text, workings
 
 _ROWS_SHOWN, _OWN_COLUMNS_SHOWN, _RESULTS_SHOWN = 200, 3, 6
 
@@ -61,7 +60,7 @@ class Prediction:
 
     def _details(self) -> Iterator[Block]:
         from .forecasting.plots import plot_predictions
-        from .plots import plot_distributions, score_plots
+        from .views.plots import plot_distributions, score_plots
 
         if self.scores:
             yield glossary(self.scores)

@@ -1,83 +1,98 @@
-"""Giving a selector what it needs from a table."""
+"""`qevo select`."""
 
-from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
 
-import numpy as np
 import pandas as pd
-from scipy.stats import rankdata
-from sklearn.base import clone
 
 from .. import models
-from ..models.decisions import class_ranks
-from ..models.folds import time_ranks
-from ..models.selection.labels import text_columns
-from .columns import find_column
-from .inputs import Input, as_labels, as_numbers
+from ..models.selection.selector import STEPS, GreyMICSelector
+from ..reporting.report import Plot, Report
+from ..reporting.table import Table
+from .data.dataset import Dataset
+from .fitting import new_model
+from .pipeline.selection import selector_inputs
 
 if TYPE_CHECKING:
-    from ..models import GreyMICSelector
+    from matplotlib.figure import Figure
 
-_TIME_BLOCKS = 20
-
-
-def read_ranges(table: pd.DataFrame) -> dict[str, tuple[float, float]]:
-    """From the columns `column`, `lower` and `upper`. An empty end is no limit."""
-    names, lower, upper = (table[find_column(table, n)] for n in ("column", "lower", "upper"))
-    ends = pd.DataFrame({"low": as_numbers(lower), "high": as_numbers(upper)}, as_labels(names))
-    ends = ends.fillna({"low": -float("inf"), "high": float("inf")})
-    return {name: (low, high) for name, low, high in ends.itertuples()}
-
-
-def class_target(
-    selector: "GreyMICSelector", labels: pd.Series, classes: Sequence[Any] | None
-) -> pd.DataFrame:
-    """The classes as such, except that the paper's grade follows their order if they have one."""
-    codes, distinct = pd.factorize(labels, sort=True)
-    ranks = class_ranks(distinct.to_numpy(), classes)
-    if selector.variant == "paper" and ranks is not None:
-        return pd.DataFrame({labels.name: ranks[codes]}, labels.index)
-    return pd.DataFrame({labels.name: pd.Categorical(as_labels(labels))}, labels.index)
+_CAUTION = (
+    "this choice saw every row, so scores on it would flatter; `qevo fit --select` chooses inside "
+    "each split"
+)
+_PLOT_NOTE = (
+    "A column further right matters more. A darker square means that two columns repeat each "
+    "other more."
+)
+_SCORE_NOTES = {
+    "importance": "Importance is the rise in held-out squared error when the column is shuffled, "
+    "as a share of the target's variance.",
+    "grade": "A higher grade means that a column follows the target more closely.",
+}
 
 
-def selector_inputs(
-    selector: "GreyMICSelector", encoded: pd.DataFrame, raw: pd.DataFrame
-) -> pd.DataFrame:
-    """Clipped at 3σ. A text column is one input, but the paper takes a 0/1 column a category."""
-    X = pd.DataFrame(models.SigmaClipper().fit_transform(encoded), encoded.index, encoded.columns)
-    if selector.variant == "paper":
-        return X
-    sources = _text_sources(raw)
-    names = dict.fromkeys(sources.get(name, name) for name in X)
-    labels = {name: pd.Categorical(as_labels(raw[name])) for name in names if name not in X}
-    return pd.concat([X, pd.DataFrame(labels, X.index)], axis=1)[list(names)]
+@dataclass(frozen=True, eq=False)
+class Selection:
+    selector: GreyMICSelector
+    inputs: pd.DataFrame
+    """As the selector saw them."""
+    targets: list[str]
+    notes: list[str]
+
+    def verdicts(self) -> pd.DataFrame:
+        """A line for each column."""
+        return self.selector.report_.reset_index()
+
+    def plot(self) -> "Figure":
+        return models.plot_selection(self.selector, self.inputs)
+
+    def report(self) -> Report:
+        verdicts = self.selector.report_
+        kept = list(verdicts.index[verdicts["kept"]])
+        return Report(
+            f"Inputs for {', '.join(self.targets)}",
+            f"Kept {len(kept)} of {len(verdicts)} columns: {', '.join(kept)}.",
+            [
+                self._funnel(),
+                self._verdict_table("Ranking", self.selector.candidates_),
+                lambda: [Plot("Ranking and redundancy", self.plot(), _PLOT_NOTE)],
+                self._dropped_early,
+            ],
+            {"kept": kept, "columns": verdicts.to_dict("index")},
+            self.notes,
+        )
+
+    def _funnel(self) -> Table:
+        """How many columns each step dropped."""
+        counts = pd.crosstab(self.selector.report_["step"], self.selector.report_["group"])
+        labels = {step: f"dropped for {step}" for step in STEPS} | {"": "kept"}
+        rows = [["all", *map(str, counts.sum())]]
+        rows += [
+            [text, *map(str, counts.loc[s])] for s, text in labels.items() if s in counts.index
+        ]
+        return Table("Columns by group", ["", *counts], rows)
+
+    def _dropped_early(self) -> list[Table]:
+        rest = self.selector.report_.drop(self.selector.candidates_.index)
+        return [self._verdict_table("The other columns", rest)] if len(rest) else []
+
+    def _verdict_table(self, title: str, verdicts: pd.DataFrame) -> Table:
+        scores = verdicts.filter(regex=f"^{self.selector.ranked_by} for ")
+        cells = scores.map(lambda score: "" if pd.isna(score) else f"{score:z.3f}").to_numpy()
+        words = verdicts[["group", "kept", "why"]].itertuples()
+        rows = [
+            [name, group, "kept" if kept else "dropped", why, *own]
+            for (name, group, kept, why), own in zip(words, cells, strict=True)
+        ]
+        header = ["column", "group", "verdict", "as it", *scores]
+        return Table(title, header, rows, _SCORE_NOTES[self.selector.ranked_by], labels=4)
 
 
-def time_blocks(times: Any) -> np.ndarray:
-    """Groups of neighbouring rows, which are too alike to count as separate evidence."""
-    return (rankdata(time_ranks(times, len(times)), "min") - 1) * _TIME_BLOCKS // len(times)
-
-
-def fit_selector(
-    selector: "GreyMICSelector",
-    encoded: pd.DataFrame,
-    raw: pd.DataFrame,
-    Y: pd.DataFrame,
-    groups: Any = None,
-) -> tuple["GreyMICSelector", list[str]]:
-    """A fitted copy, and which of the `encoded` columns it chose."""
-    selector, known = clone(selector), Y.notna().all(axis=1).to_numpy()
-    X = selector_inputs(selector, encoded[known], raw[known])
-    if selector.ranges:  # a table of ranges may cover more columns than this run takes in
-        selector.ranges = {name: ends for name, ends in selector.ranges.items() if name in X}
-        if not selector.ranges:
-            raise ValueError("none of the columns that have a range is an input")
-    selector.fit(X, Y[known], None if groups is None else np.asarray(groups)[known])
-    kept, sources = set(selector.get_feature_names_out()), _text_sources(raw)
-    return selector, [name for name in encoded if name in kept or sources.get(name) in kept]
-
-
-def _text_sources(raw: pd.DataFrame) -> dict[str, str]:
-    """The text column that each 0/1 column comes from."""
-    inputs = [Input.learn(raw.iloc[:, j]) for j in text_columns(raw)]
-    return {name: one.name for one in inputs if one.categories for name in one.features}
+def select_inputs(data: Dataset) -> Selection:
+    """Fit the steps' selector, or a default one, to every row."""
+    steps = replace(data.steps, selector=data.steps.selector or GreyMICSelector())
+    model = new_model(replace(data, steps=steps), "forest", {})
+    every = model.learn_columns(data.inputs, data.y, data.side, data.groups, data.times)
+    inputs = selector_inputs(model.selector_, every.drop(columns=list(steps.withheld)), data.inputs)
+    notes = [data.describe(), *data.notes, _CAUTION]
+    return Selection(model.selector_, inputs, list(data.targets), notes)

@@ -8,7 +8,7 @@ from typer.testing import CliRunner
 
 from qevo import load
 from qevo.cli import app
-from qevo.workflows.describing import formula
+from qevo.workflows.views.text import formula
 
 
 def cigarettes(n=600):

@@ -5,7 +5,7 @@ from typer.testing import CliRunner
 
 from qevo.cli import app
 from qevo.workflows import simulated_pulp
-from qevo.workflows.pulp import PAPERS
+from qevo.workflows.simulated import PAPERS
 
 PRICES = ",".join(f"{name}={20 - 2 * place}" for place, name in enumerate(PAPERS))
 ASK = f"recommend white.qevo ash.qevo --price {PRICES} --total 100 --max-evals 400"

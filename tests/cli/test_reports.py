@@ -14,7 +14,7 @@ from sklearn.metrics import root_mean_squared_error
 import qevo
 from qevo.reporting import spreadsheets
 from qevo.workflows import fit_table, model_report, predict_table, prepare, simulated_outbursts
-from qevo.workflows.effects import sweeps, typical_row
+from qevo.workflows.views.effects import sweeps, typical_row
 
 NAMES = ["<script>x</script>", r"$\oops$", "_孔隙率", "=坚固性", "放散初速度", "等级"]
 TABLE = simulated_outbursts().set_axis(NAMES, axis=1)
@@ -114,7 +114,7 @@ def test_compare_and_select(report):
 
 def test_too_many_rows_for_excel_are_refused_before_any_fit(command, report, monkeypatch):
     monkeypatch.setattr(spreadsheets, "_EXCEL_ROWS", 60)
-    monkeypatch.setattr("qevo.workflows.comparison.evaluate", pytest.fail)
+    monkeypatch.setattr("qevo.workflows.comparing.evaluate", pytest.fail)
     assert (
         "60 rows of data, not 68"
         in command(f"compare {CLASSIFY} --runs 2 --models tree --out c.xlsx").err

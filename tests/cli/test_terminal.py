@@ -107,7 +107,7 @@ def test_a_librarys_long_message_is_cut_to_its_first_paragraph(command, monkeypa
     def fail(*_):
         raise ValueError("Input X\ncontains \x1b[2JNaN.\n\nConsider a great many things.")
 
-    monkeypatch.setattr("qevo.workflows.model_file.read_archive", fail)
+    monkeypatch.setattr("qevo.workflows.storage.file.read_archive", fail)
     assert command("explain m.qevo").err == "qevo: error: Input X contains [2JNaN.\n"
 
 

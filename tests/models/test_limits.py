@@ -46,6 +46,6 @@ def test_what_is_too_large_is_refused(fit, shape, message):
 
 @pytest.mark.parametrize("setting", [{"max_depth": 1}, {"min_samples_leaf": 0.5}])
 def test_a_forest_of_small_trees_is_not(setting, monkeypatch):
-    monkeypatch.setattr("qevo.models.forest.MAX_BYTES", 10_000)
+    monkeypatch.setattr("qevo.models.forest.estimator.MAX_BYTES", 10_000)
     X = np.arange(1000.0)[:, None]
     assert len(ForestRegressor(n_estimators=10, **setting).fit(X, X[:, 0]).trees_.inputs) <= 30

@@ -7,7 +7,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from ...numerics.jit import Floats, Ints
-from ..scaling import Scaler
+from ..shared.scaling import Scaler
 from .gaps import fill_gaps
 from .windows import unbroken
 

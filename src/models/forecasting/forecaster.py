@@ -9,9 +9,9 @@ import pandas as pd
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from ...checks import check_count, check_number
 from ...numerics.jit import Floats, Ints
-from ...optim.checks import check_count, check_number
-from ..names import target_names
+from ..shared.names import target_names
 from .channels import Channels, History, clock_periods, learn_scaler, usable_columns
 from .gaps import WIDTHS, fill_correlation
 from .ridge import apply_ridge, fit_ridge

@@ -6,7 +6,7 @@ import numpy as np
 
 from ...numerics.jit import Floats
 from ..coverage import OutsideCoverageWarning
-from ..forest import ForestRegressor
+from ..forest.estimator import ForestRegressor
 
 _FOLDS = 4
 _MOST_ROWS = 10_000

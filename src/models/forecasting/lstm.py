@@ -9,14 +9,14 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from sklearn.base import clone
 
+from ...checks import check_count, check_name, check_number
 from ...numerics.jit import Floats
 from ...optim.api import minimize
-from ...optim.checks import check_count, check_name, check_number
 from ...optim.optimizer import Optimizer
-from ...optim.progress import new_progress_bar
+from ...optim.running.progress import new_progress_bar
 from ...optim.space import Integer, Real
-from ..forest import ForestRegressor
-from ..seeding import seed_of
+from ..forest.estimator import ForestRegressor
+from ..shared.seeding import seed_of
 from . import guide, network
 from .channels import History
 from .forecaster import Lessons, RidgeForecaster

@@ -9,13 +9,13 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from sklearn.utils.validation import check_is_fitted
 
+from ...checks import check_count, check_number
 from ...numerics.jit import Flags, Floats
-from ...optim.checks import check_count, check_number
 from ..base import MultiRegressor
 from ..coverage import covered_range
-from ..folds import forward_folds
-from ..names import input_names
-from ..weights import timed_rows
+from ..shared.folds import forward_folds
+from ..shared.names import input_names
+from ..shared.weights import timed_rows
 from .formula import write_formula
 from .forward import Settings, build
 from .pruning import Pruning

@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
+from ...checks import check_count
 from ...numerics.jit import Floats
-from ...optim.checks import check_count
-from ..names import quoted
+from ..shared.names import quoted
 from .terms import LEFT, LINEAR, Factor, Term
 
 

@@ -7,7 +7,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from ...reporting.figures import COLOURS, add_legend, drawing
 from ...reporting.text import shortened, wrapped
-from ..names import input_names
+from ..shared.names import input_names
 from .estimator import MARSRegressor
 
 _MOST_PANELS = 24

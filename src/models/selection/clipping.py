@@ -7,8 +7,8 @@ from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from ...checks import check_number
 from ...numerics.jit import Floats
-from ...optim.checks import check_number
 
 
 class SigmaClipper(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):

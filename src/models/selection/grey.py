@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from ...optim.checks import check_number
+from ...checks import check_number
 from .columns import finite_columns, unit_range
 
 

@@ -8,8 +8,8 @@ from joblib import Parallel, delayed
 from numpy.typing import ArrayLike
 from scipy.special import xlogy
 
+from ...checks import check_number
 from ...numerics.jit import Floats, Ints
-from ...optim.checks import check_number
 from .columns import finite_columns
 from .grids import best_grid
 

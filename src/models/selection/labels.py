@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from ...numerics.jit import Floats, Ints
-from ..names import target_names
+from ..shared.names import target_names
 from .columns import finite_columns
 
 _MOST_CLASSES = 100  # of an input; the rarer ones count as one

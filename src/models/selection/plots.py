@@ -13,7 +13,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from ...reporting.figures import COLOURS, add_legend, drawing
 from ...reporting.text import shortened
-from ..names import input_names
+from ..shared.names import input_names
 from .information import mic_matrix
 from .labels import coded
 from .selector import GreyMICSelector

@@ -12,9 +12,9 @@ from sklearn.base import BaseEstimator
 from sklearn.feature_selection import SelectorMixin
 from sklearn.utils.validation import check_consistent_length, check_is_fitted, validate_data
 
+from ...checks import check_count, check_name, check_number, suggestion
 from ...numerics.jit import Flags, Floats, Ints
-from ...optim.checks import check_count, check_name, check_number, suggestion
-from ..names import input_names
+from ..shared.names import input_names
 from .columns import replicates, unit_range
 from .grey import grey_relational_grades
 from .labels import coded, features_of, targets_of, text_columns

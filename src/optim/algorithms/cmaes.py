@@ -5,14 +5,14 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ...checks import check_number
 from ...numerics.jit import Floats, Scalars, kernel, part, scalars
 from ...numerics.linalg import copy
 from ...numerics.rng import uniform
-from ..checks import check_number
 from ..invariants import Constant, Invariants
 from ..optimizer import CompiledOptimizer, Problem, check_room
 from ..population import Batch, Population, best_of, keep_best, propose, standing
-from .strategy import (
+from .cma import (
     FULL_UP_TO,
     Strategy,
     affordable_step,

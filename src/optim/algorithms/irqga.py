@@ -10,6 +10,7 @@ from typing import Any, Literal, NamedTuple, Self
 
 import numpy as np
 
+from ...checks import check_count, check_name
 from ...numerics.elementary import clip, cos, exp, reflect, sin
 from ...numerics.jit import Flags, Floats, Ints, Scalars, inline, kernel, part, scalars
 from ...numerics.lanes import load, steps, store, where
@@ -28,7 +29,6 @@ from ...numerics.rng import (
     two_below,
     uniform,
 )
-from ..checks import check_count, check_name
 from ..invariants import Constant, Invariants, is_permutation
 from ..optimizer import CompiledOptimizer, Problem
 from ..population import (

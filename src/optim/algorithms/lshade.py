@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ...checks import check_count, check_number
 from ...numerics.elementary import clip
 from ...numerics.jit import Floats, Ints, Scalars, inline, kernel, part, scalars
 from ...numerics.lanes import load, steps, store, where
@@ -20,7 +21,6 @@ from ...numerics.rng import (
     fill_uniforms,
     reserve,
 )
-from ..checks import check_count, check_number
 from ..invariants import Constant, Invariants, is_permutation
 from ..optimizer import CompiledOptimizer, Problem
 from ..population import Batch, Population, beats, move_worst_last, propose, rank, take

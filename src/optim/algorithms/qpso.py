@@ -6,11 +6,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ...checks import check_number
 from ...numerics.elementary import log, reflect
 from ...numerics.jit import Floats, Ints, Scalars, kernel, scalars
 from ...numerics.lanes import flat, load, steps, store
 from ...numerics.rng import fill_uniforms
-from ..checks import check_number
 from ..invariants import Constant, Invariants
 from ..optimizer import CompiledOptimizer, Problem
 from ..population import Batch, Population, beats, best_of, centroid, progress, propose, take

@@ -5,12 +5,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ...checks import check_number
 from ...numerics.elementary import reflect
 from ...numerics.jit import Floats, Scalars, kernel, scalars
 from ...numerics.lanes import load, steps, store, where
 from ...numerics.linalg import copy
 from ...numerics.rng import fill_uniforms
-from ..checks import check_number
 from ..invariants import Constant, Invariants
 from ..optimizer import CompiledOptimizer, Problem
 from ..population import Batch, Population, beats, best_of, take

@@ -4,7 +4,7 @@ f = functions.get("rastrigin", dim=30, seed=0)
 f.minimize(optimizer="irqga", max_evals=15_000).fun - f.optimum
 """
 
-from ..checks import check_count, check_name
+from ...checks import check_count, check_name
 from .classic import CLASSIC, classic_function
 from .competitions import BBOB, CEC2022, competition_function
 from .engineering import ENGINEERING

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from ...checks import check_number
 from ..api import minimize
-from ..checks import check_number
 from ..result import Result
 
 

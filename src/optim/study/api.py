@@ -5,11 +5,11 @@ from concurrent.futures import Executor
 from contextlib import ExitStack, closing
 from typing import Any
 
+from ...checks import check_count, check_name
 from ...files import PathLike
-from ..checks import check_count, check_name
 from ..functions import SUITES
 from ..loading import check_imports_apart
-from ..progress import is_wanted, new_progress_bar
+from ..running.progress import is_wanted, new_progress_bar
 from .cases import Case, list_functions, new_case
 from .entrants import check_distinct, name_optimizers, new_entrant
 from .journal import Journal, Record

@@ -4,12 +4,12 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any, NamedTuple
 
+from ...checks import check_count, check_name
 from .. import functions
-from ..checks import check_count, check_name
-from ..fingerprint import fingerprint
 from ..functions import Function
 from ..loading import load_object, names_a_file
-from ..pymoo_problems import is_pymoo_problem, unpack_pymoo_problem
+from ..objectives.pymoo import is_pymoo_problem, unpack_pymoo_problem
+from ..saving.fingerprint import fingerprint
 from ..space import Space
 
 EVALS_PER_VARIABLE, LEAST_EVALS = 200, 2_000

@@ -8,11 +8,11 @@ from functools import partial
 from numbers import Number
 from typing import Any, NamedTuple
 
-from ..baselines import Pymoo, is_pymoo_algorithm
-from ..fingerprint import fingerprint
+from ..algorithms.baselines import Pymoo, is_pymoo_algorithm
 from ..loading import load_object, names_a_file
 from ..optimizer import Optimizer
 from ..registry import get_optimizer, parse_spec
+from ..saving.fingerprint import fingerprint
 from .journal import library_versions
 from .own_loop import scipy_de
 

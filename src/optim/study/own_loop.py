@@ -9,11 +9,11 @@ from typing import Any
 
 import numpy as np
 
+from ...checks import check_name
 from ...numerics.jit import Floats
-from ..checks import check_name
-from ..compiled import CompiledObjective, is_compiled
+from ..engine.compiled import CompiledObjective, is_compiled
 from ..functions import Function
-from ..objective import Objective, PythonObjective
+from ..objectives.python import Objective, PythonObjective
 from ..result import History, Result
 from ..space import Space
 

@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
+from ...checks import check_name
 from ...files import PathLike
 from ...numerics.jit import Floats
 from ...reporting.table import Table
-from ..checks import check_name
 from ..functions.classic import CLASSIC
 from .api import DEFAULT_OPTIMIZERS, benchmark, conduct
 from .cases import list_functions, new_case

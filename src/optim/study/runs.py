@@ -15,10 +15,10 @@ import numpy as np
 from numba.core import event
 
 from ...numerics.jit import Ints
+from ...processes import Processes, count_workers
 from ..functions import Function
 from ..interrupts import InterruptGuard
 from ..optimizer import Optimizer
-from ..processes import Processes, count_workers
 from ..result import Result
 from ..space import Space
 from .cases import Case

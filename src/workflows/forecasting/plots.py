@@ -11,7 +11,7 @@ from ...reporting.figures import COLOURS, INK, add_legend, drawing
 from ...reporting.text import wrapped
 
 if TYPE_CHECKING:
-    from .study import Forecast
+    from .api import Forecast
 
 _MOST_DRAWN = 2000  # as shapes; more go into an SVG as a picture
 

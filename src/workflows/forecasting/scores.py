@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from ...numerics.jit import Floats, Ints
-from ..scores import Scores, score
+from ..scoring.scores import Scores, score
 
 LAST_VALUE = "repeat the last value"
 RIDGE = "ridge on lags"

@@ -12,7 +12,8 @@ from scipy import stats
 
 import qevo
 from qevo.optim import CMAES, IRQGA, QPSO, RQGA, Auto
-from qevo.optim.algorithms import strategy, subproblem
+from qevo.optim.algorithms import cma
+from qevo.optim.local import subproblem
 from qevo.optim.population import Population, move_worst_last, rank
 
 ROTATION = np.linalg.qr(np.random.default_rng(0).normal(size=(10, 10)))[0]
@@ -179,7 +180,7 @@ def test_one_cma_update_follows_the_tutorials_equations():
 def test_a_strategy_starts_where_it_is_told_to_even_at_a_wall(x):
     search = CMAES(sigma=1e-9).start([(0, 1)] * 2, x0=[x, x], seed=0)
     search.tell(np.zeros(len(search.ask())))
-    assert search.state.strategy.mean[0] == strategy.unfold(x)
+    assert search.state.strategy.mean[0] == cma.unfold(x)
     np.testing.assert_allclose(search.ask(), x, atol=1e-8)
 
 

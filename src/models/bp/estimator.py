@@ -1,0 +1,237 @@
+"""Backpropagation networks, whose weights any optimiser can search first."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from itertools import islice, product
+from typing import Any, Literal, Self
+
+import numpy as np
+from sklearn.base import is_classifier
+
+from ...checks import check_count, check_name, check_number
+from ...numerics.jit import Floats
+from ...optim.optimizer import Optimizer
+from ...optim.registry import get_optimizer
+from ..base import Classifier, MultiRegressor, classes_in
+from ..scaled import Examples, ScaledModel
+from ..shared.decisions import check_decision, softmax
+from ..shared.scaling import Scaler
+from ..shared.seeding import one_thread, seed_of
+from ..shared.weights import weighted_rows
+from .network import Design, Network, activate, averaged
+
+MAX_WEIGHTS = 1_000_000
+_ACTIVATIONS = ["tanh", "relu"]
+_ALPHAS = [1e-4, 3e-4, 0.001, 0.003, 0.01, 0.03, 0.1, 0.3, 1.0, 3.0, 10.0, 30.0, 100.0]
+_FIRST_ALPHA = _ALPHAS.index(1.0)
+_WORTHWHILE = 0.99  # of the held-out loss, for the walk along the penalties to go on
+_VALIDATION_ROWS = 5000  # a larger table is sampled for choosing the size and the penalty
+_ENOUGH_TESTED = 800  # rows, after which no further fold is needed
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class BP(ScaledModel):
+    """A network with one hidden layer. docs/recipes.md explains each choice.
+
+    Parameters
+    ----------
+    hidden_units
+        A count, or several to choose from by validation.
+    activation
+        "tanh" or "relu". "auto" validates both.
+    alpha
+        The penalty on squared weights, against the summed loss of the rows. "auto" validates it.
+    optimizer, max_evals
+        Any qevo optimiser, to search the weights before they are refined; None starts at random.
+    epochs
+        The most L-BFGS steps on backpropagated gradients. With 0 the search runs alone.
+    n_networks
+        How many are trained, each from its own start. Their outputs are averaged.
+    scaling
+        "standard", or "robust" to bend skewed inputs too. "auto" bends those where it helps.
+
+    Attributes
+    ----------
+    hidden_weights_, output_weights_ : ndarray
+        A row for each unit, with its bias last. Inputs are as `scaler_` transforms them.
+    design_ : (activation, units, alpha)
+    loss_ : float
+        The networks' mean training loss.
+    validation_losses_ : dict
+        The held-out loss of each design that was tried.
+    search_ : qevo.Result or None
+    refine_steps_ : int
+        These two are the last network's.
+    """
+
+    hidden_units: int | Sequence[int] = 50
+    activation: Literal["auto", "tanh", "relu"] = "auto"
+    alpha: float | Literal["auto"] = "auto"
+    optimizer: str | Optimizer | None = None
+    max_evals: int = 2000
+    epochs: int = 300
+    n_networks: int = 5
+    scaling: Literal["auto", "standard", "robust"] = "auto"
+    random_state: int | np.random.RandomState | None = 0
+
+    def summary(self) -> str:
+        activation, units, alpha = self.design_
+        count = len(self.hidden_weights_) // units
+        return f"{count} BP network(s) of {units} {activation} unit(s), with alpha {alpha:.3g}"
+
+    def _train(self, rows: Examples) -> None:
+        """`rows` have scaled outputs. Repeats cost nothing: their mean has the same gradient."""
+        shapes, seed = self._shapes(rows), seed_of(self.random_state)
+        rng, found = np.random.default_rng(seed), []
+        with one_thread():
+            self._survey(rows)
+            rows = rows._replace(X=self.scaler_.transform(rows.X))
+            self.design_ = self._validate(rows, shapes, seed)
+            network = self._network(rows, self.design_)
+            for _ in range(int(self.n_networks)):
+                x, self.search_, self.refine_steps_ = network.start(rng), None, 0
+                if self.optimizer is not None:
+                    problem, own_seed = network.problem(x), int(rng.integers(2**31))
+                    self.search_ = problem.search(self.optimizer, self.max_evals, own_seed)
+                    x = self.search_.x
+                if self.epochs:
+                    x, self.refine_steps_ = network.descend(x, int(self.epochs))
+                found.append(x)
+        self.loss_ = float(np.mean([network.loss_and_gradient(x)[0] for x in found]))
+        self.hidden_weights_, self.output_weights_ = averaged(
+            found, rows.X.shape[1], rows.Y.shape[1]
+        )
+
+    def _shapes(self, rows: Examples) -> list[tuple[str, int]]:
+        """Check the settings, and list each activation and size that they leave open."""
+        given = self.hidden_units if np.size(self.hidden_units) else 0
+        sizes = sorted(check_count("hidden_units", n, 1) for n in np.ravel(given).tolist())
+        if (count := sizes[-1] * (rows.X.shape[1] + rows.Y.shape[1] + 1)) > MAX_WEIGHTS:
+            raise ValueError(f"that network has {count:,} weights; the limit is {MAX_WEIGHTS:,}")
+        check_name("activation", self.activation, ["auto", *_ACTIVATIONS])
+        if self.alpha != "auto":
+            check_number("alpha", self.alpha, 0, 1e12)
+        check_count("n_networks", self.n_networks, 1)
+        check_count("max_evals", self.max_evals, 1)
+        if self.optimizer is not None:
+            get_optimizer(self.optimizer)
+        if not check_count("epochs", self.epochs, 0) and self.optimizer is None:
+            raise ValueError("with epochs=0 and no optimizer, nothing would train the network")
+        return list(
+            product(_ACTIVATIONS if self.activation == "auto" else [self.activation], sizes)
+        )
+
+    def _network(self, rows: Examples, design: Design) -> Network:
+        return Network.on(rows.X, rows.Y, rows.weights, design, is_classifier(self))
+
+    def _validate(self, rows: Examples, shapes: list[tuple[str, int]], seed: int) -> Design:
+        """For each shape, walk along the penalties for as long as the held-out loss falls."""
+        self.validation_losses_: dict[Design, float] = {}
+        losses, alphas = self.validation_losses_, _ALPHAS
+        if self.alpha != "auto":
+            alphas = [float(self.alpha)]
+        place, rng = min(_FIRST_ALPHA, len(alphas) - 1), np.random.default_rng(seed)
+        sample = rows.sample(_VALIDATION_ROWS, rng)
+        # One period can be unlike the next, so a history needs every fold.
+        enough = math.ceil(5 * _ENOUGH_TESTED / len(sample.X)) if rows.times is None else 5
+        folds = list(islice(sample.folds(5, rng), enough))
+        if len(shapes) * len(alphas) == 1 or not folds:
+            return Design(*shapes[0], alphas[place])
+
+        def loss_at(shape: tuple[str, int], place: int) -> float:
+            if not 0 <= place < len(alphas):
+                return math.inf
+            if (design := Design(*shape, alphas[place])) not in losses:
+                each = [self._held_out_loss(design, *fold, seed) for fold in folds]
+                losses[design] = sum(each) / sum(tested.weights.sum() for _, tested in folds)
+            return losses[design]
+
+        for shape, step in product(shapes, (1, -1)):
+            while loss_at(shape, place + step) < _WORTHWHILE * loss_at(shape, place):
+                place += step
+        return min(losses, key=losses.__getitem__)
+
+    def _held_out_loss(
+        self, design: Design, fitted: Examples, tested: Examples, seed: int
+    ) -> float:
+        network = self._network(fitted, design)
+        x = network.descend(
+            network.start(np.random.default_rng(seed)), int(self.epochs or BP.epochs)
+        )[0]
+        unpenalised = self._network(tested, design._replace(alpha=0.0))
+        return unpenalised.loss_and_gradient(x)[0] * tested.weights.sum()
+
+    def _outputs(self, rows: Floats) -> Floats:
+        first, second = self.hidden_weights_, self.output_weights_
+
+        def forward(Z: Floats) -> Floats:
+            sums = Z @ first[:, :-1].T
+            sums += first[:, -1]
+            activate(sums.reshape(-1), self.design_.activation == "relu")
+            return sums @ second[:, :-1].T
+
+        return self._apply(forward, rows, len(first)) + second[:, -1]
+
+    def to_arrays(self) -> dict[str, np.ndarray]:
+        return super().to_arrays() | {
+            "hidden_weights": self.hidden_weights_,
+            "output_weights": self.output_weights_,
+            "design": np.array([_ACTIVATIONS.index(self.design_.activation), *self.design_[1:]]),
+        }
+
+    def from_arrays(self, arrays: Mapping[str, np.ndarray]) -> None:
+        super().from_arrays(arrays)
+        activation, units, alpha = arrays["design"].tolist()
+        self.design_ = Design(_ACTIVATIONS[int(activation)], int(units), alpha)
+        self.hidden_weights_ = arrays["hidden_weights"]
+        self.output_weights_ = arrays["output_weights"]
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class BPRegressor(MultiRegressor, BP):
+    """A network for one or several numeric outputs. `qevo.models.BP` lists the parameters."""
+
+    def fit(
+        self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, times: Any = None
+    ) -> Self:
+        """Rows with one value of `groups`, or the same inputs, are validated together.
+
+        With `times`, a date or number for each row, validation is on later rows.
+        """
+        rows = Examples.merged(
+            *self._examples(X, y), sample_weight, groups, average=True, times=times
+        )
+        scaler = Scaler.standard(rows.Y)
+        self._train(rows._replace(Y=scaler.transform(rows.Y)))
+        self.output_weights_ = scaler.scale[:, None] * self.output_weights_
+        self.output_weights_[:, -1] += scaler.offset
+        return self
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class BPClassifier(Classifier, BP):
+    """A network with a softmax over the classes. `qevo.models.BP` lists the parameters.
+
+    `classes` and `miss_cost` act as in `ANFISClassifier`.
+    """
+
+    classes: Sequence[Any] | None = None
+    miss_cost: float = 1.0
+
+    def fit(
+        self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, times: Any = None
+    ) -> Self:
+        """Rows with one value of `groups`, or the same inputs, are validated together.
+
+        With `times`, a date or number for each row, validation is on later rows.
+        """
+        X, y = self._examples(X, y)
+        self.classes_ = classes_in(weighted_rows(X, y, sample_weight)[1])
+        check_decision(self.classes_, self.classes, self.miss_cost)
+        truth = 1.0 * (y[:, None] == self.classes_)
+        self._train(Examples.merged(X, truth, sample_weight, groups, average=True, times=times))
+        return self
+
+    def _outputs(self, rows: Floats) -> Floats:
+        return softmax(super()._outputs(rows))

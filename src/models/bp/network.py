@@ -1,0 +1,210 @@
+"""A network of one hidden layer: its loss for a population, and its gradient.
+
+A weight vector holds a row for each hidden unit, then a row for each output, each with its bias
+last. The loss is half the squared error, or the cross-entropy of a softmax, summed over weighted
+rows, plus alpha/2 times the squared weights other than biases, all over the rows' total weight.
+"""
+
+import math
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from ...numerics.blocked import aligned_zeros, in_blocks
+from ...numerics.elementary import exp, log, tanh
+from ...numerics.jit import Floats, fitness_kernel, inline
+from ..shared.training import TrainingProblem
+from .lbfgs import lbfgs
+
+Form = tuple[bool, bool]
+"""Whether the hidden units are ReLU, not tanh, and whether the outputs are class scores."""
+
+_BLOCK = 128  # rows
+_SEARCH_REACH = 2.0  # the box that is searched, in deviations of a random start
+
+
+@inline
+def _mix(weights: Floats, rows: Floats, total: Floats) -> None:
+    """total = weights·rows + the last weight. Four rows a pass spare most loads and stores."""
+    bias, whole = weights[len(rows)], len(rows) - len(rows) % 4
+    for i in range(len(total)):
+        total[i] = bias
+    for j in range(0, whole, 4):
+        a, b, c, d = weights[j], weights[j + 1], weights[j + 2], weights[j + 3]
+        for i in range(len(total)):
+            total[i] += (
+                a * rows[j, i] + b * rows[j + 1, i] + c * rows[j + 2, i] + d * rows[j + 3, i]
+            )
+    for j in range(whole, len(rows)):
+        a = weights[j]
+        for i in range(len(total)):
+            total[i] += a * rows[j, i]
+
+
+@fitness_kernel
+def _layer(weights: Floats, rows: Floats, sums: Floats) -> None:
+    for unit in range(len(sums)):
+        _mix(weights[unit], rows, sums[unit])
+
+
+@fitness_kernel
+def activate(sums: Floats, relu: bool) -> None:
+    if relu:
+        for i in range(len(sums)):
+            sums[i] = sums[i] if sums[i] > 0.0 else 0.0
+    else:
+        for i in range(len(sums)):
+            sums[i] = tanh(sums[i])
+
+
+@fitness_kernel
+def _compare(outputs: Floats, Y: Floats, weights: Floats, classify: bool) -> float:
+    """The block's loss. `outputs` is left holding the loss's derivative by each."""
+    loss = 0.0
+    if classify:
+        for i in range(len(weights)):
+            top, total = outputs[0, i], 0.0
+            for k in range(len(Y)):
+                top = max(top, outputs[k, i])
+            for k in range(len(Y)):
+                loss += weights[i] * Y[k, i] * (top - outputs[k, i])
+                outputs[k, i] = exp(outputs[k, i] - top)
+                total += outputs[k, i]
+            loss += weights[i] * log(total)
+            for k in range(len(Y)):
+                outputs[k, i] = weights[i] * (outputs[k, i] / total - Y[k, i])
+        return loss
+    for k in range(len(Y)):
+        for i in range(len(weights)):
+            error = outputs[k, i] - Y[k, i]
+            outputs[k, i] = weights[i] * error
+            loss += 0.5 * outputs[k, i] * error
+    return loss
+
+
+@fitness_kernel
+def _add_slopes(deltas: Floats, rows: Floats, slopes: Floats) -> None:
+    """The reverse of `_mix`, for every unit of a layer."""
+    whole = len(rows) - len(rows) % 4
+    for unit in range(len(deltas)):
+        for j in range(0, whole, 4):
+            a = b = c = d = 0.0
+            for i in range(rows.shape[1]):
+                delta = deltas[unit, i]
+                a, b = a + delta * rows[j, i], b + delta * rows[j + 1, i]
+                c, d = c + delta * rows[j + 2, i], d + delta * rows[j + 3, i]
+            for k, total in enumerate((a, b, c, d)):
+                slopes[unit, j + k] += total
+        for j in range(whole, len(rows)):
+            total = 0.0
+            for i in range(rows.shape[1]):
+                total += deltas[unit, i] * rows[j, i]
+            slopes[unit, j] += total
+        total = 0.0
+        for i in range(rows.shape[1]):
+            total += deltas[unit, i]
+        slopes[unit, len(rows)] += total
+
+
+@fitness_kernel
+def _backward(second: Floats, deltas: Floats, hidden: Floats, scratch: Floats, relu: bool) -> None:
+    """Replace the hidden units' activations by the loss's derivative by their sums."""
+    for h in range(len(hidden)):
+        for i in range(len(scratch)):
+            scratch[i] = 0.0
+        for k in range(len(deltas)):
+            weight = second[k, h]
+            for i in range(len(scratch)):
+                scratch[i] += weight * deltas[k, i]
+        for i in range(len(scratch)):
+            level = hidden[h, i]
+            hidden[h, i] = scratch[i] * (1.0 * (level > 0.0) if relu else 1.0 - level * level)
+
+
+@fitness_kernel
+def _loss(
+    x: Floats, slopes: Floats, Z: Floats, Y: Floats, shares: Floats, decay: Floats, form: Form
+) -> float:
+    """Adds the gradient to `slopes`, unless that is empty."""
+    (n_blocks, n_inputs, size), n_outputs = Z.shape, Y.shape[1]
+    units = (len(x) - n_outputs) // (n_inputs + 1 + n_outputs)
+    cut = units * (n_inputs + 1)
+    first, second = x[:cut].reshape(units, -1), x[cut:].reshape(n_outputs, -1)
+    hidden, outputs, scratch = (
+        aligned_zeros(units, size),
+        aligned_zeros(n_outputs, size),
+        aligned_zeros(1, size)[0],
+    )
+    loss, (relu, classify) = 0.0, form
+    for b in range(n_blocks):
+        _layer(first, Z[b], hidden)
+        activate(hidden.reshape(-1), relu)
+        _layer(second, hidden, outputs)
+        loss += _compare(outputs, Y[b], shares[b, 0], classify)
+        if len(slopes):
+            _add_slopes(outputs, hidden, slopes[cut:].reshape(n_outputs, -1))
+            _backward(second, outputs, hidden, scratch, relu)
+            _add_slopes(hidden, Z[b], slopes[:cut].reshape(units, -1))
+    for m in range(len(x)):
+        loss += 0.5 * decay[m] * x[m] * x[m]
+    for m in range(len(slopes)):
+        slopes[m] += decay[m] * x[m]
+    return loss
+
+
+@fitness_kernel
+def population_loss(
+    candidates: Floats, Z: Floats, Y: Floats, shares: Floats, decay: Floats, form: Form
+) -> Floats:
+    """Over rows laid out by `in_blocks`. `decay` is each weight's alpha over the total weight."""
+    losses, no_slopes = np.empty(len(candidates)), np.empty(0)
+    for c in range(len(candidates)):
+        losses[c] = _loss(candidates[c], no_slopes, Z, Y, shares, decay, form)
+    return losses
+
+
+class Design(NamedTuple):
+    activation: str
+    units: int
+    alpha: float
+
+
+class Network(NamedTuple):
+    """Training a network of one design on some scaled rows."""
+
+    args: tuple[Any, ...]
+    spread: Floats
+    """Each weight's deviation in a random start."""
+
+    @classmethod
+    def on(cls, Z: Floats, Y: Floats, weights: Floats, design: Design, classify: bool) -> Self:
+        activation, units, alpha = design
+        layers = [(units, Z.shape[1]), (Y.shape[1], units)]
+        penalised = np.concatenate([np.tile(np.arange(n + 1) < n, rows) for rows, n in layers])
+        spread = np.concatenate([np.full(rows * (n + 1), 1 / math.sqrt(n)) for rows, n in layers])
+        total = weights.sum()
+        blocks = [in_blocks(table, _BLOCK) for table in (Z, Y, weights[:, None] / total)]
+        return cls((*blocks, alpha / total * penalised, (activation == "relu", classify)), spread)
+
+    def start(self, rng: np.random.Generator) -> Floats:
+        return self.spread * rng.uniform(-1, 1, len(self.spread))
+
+    def problem(self, x0: Floats) -> TrainingProblem:
+        bounds = _SEARCH_REACH * np.column_stack([-self.spread, self.spread])
+        return TrainingProblem(population_loss, self.args, bounds, x0)
+
+    def loss_and_gradient(self, x: Floats) -> tuple[float, Floats]:
+        slopes = np.zeros(len(x))
+        return _loss(x, slopes, *self.args), slopes
+
+    def descend(self, x: Floats, epochs: int) -> tuple[Floats, int]:
+        """Where at most this many L-BFGS steps lead, and how many were taken."""
+        return lbfgs(self.loss_and_gradient, x, epochs)
+
+
+def averaged(networks: list[Floats], n_inputs: int, n_outputs: int) -> tuple[Floats, Floats]:
+    """The two layers of one wide network, whose outputs are the mean of these networks' outputs."""
+    cut = (len(networks[0]) - n_outputs) // (n_inputs + 1 + n_outputs) * (n_inputs + 1)
+    first = np.vstack([x[:cut].reshape(-1, n_inputs + 1) for x in networks])
+    seconds = np.array([x[cut:].reshape(n_outputs, -1) for x in networks]) / len(networks)
+    return first, np.column_stack([*seconds[:, :, :-1], seconds[:, :, -1].sum(axis=0)])

@@ -1,0 +1,115 @@
+"""Random forests that scikit-learn grows, kept as plain arrays so that they can be saved."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
+
+from ...checks import check_count, check_number
+from ...numerics.jit import Floats
+from ..base import Classifier, Estimator, MultiRegressor
+from ..shared.scaling import Scaler
+from .trees import Trees, mean_leaves
+
+MAX_BYTES = 8e9
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class _Forest(Estimator):
+    n_estimators: int = 100
+    max_features: Any = 1.0
+    max_depth: int | None = None
+    min_samples_leaf: int = 1
+    bootstrap: bool = True
+    n_jobs: int | None = None
+    random_state: int | np.random.RandomState | None = 0
+
+    _grower: ClassVar[Any]
+    _block_cells = 2**20  # each tree is read afresh for each block
+
+    def summary(self) -> str:
+        return f"a forest of {len(self.trees_.roots)} tree(s) on {self.n_features_in_} input(s)"
+
+    def training_rows_kept(self) -> str:
+        return "a forest's splits and leaves enclose single training rows, which can be rebuilt"
+
+    def _grow(self, X: Floats, y: np.ndarray, width: int, sample_weight: ArrayLike | None) -> None:
+        """`width` is the number of values in a node."""
+        forest = self._grower(**self.get_params())
+        self._check_size(len(X), width)
+        self._cover(X)
+        forest.fit(self._scaled(X), y, sample_weight)
+        self.feature_importances_ = forest.feature_importances_
+        self.trees_ = Trees.taken_from(forest)
+
+    def _check_size(self, n_rows: int, width: int) -> None:
+        check_count("n_estimators", self.n_estimators, 1)
+        least = check_number("min_samples_leaf", self.min_samples_leaf, 1e-12)
+        least *= n_rows if least < 1 else 1
+        drawn = 0.632 if self.bootstrap else 1.0  # the share of rows in a tree's sample
+        leaves = min(drawn * n_rows / least, 2.0 ** min(self.max_depth or 64, 64))
+        if (size := self.n_estimators * 2 * leaves * (64 + 8 * width)) > MAX_BYTES:
+            raise ValueError(
+                f"{self.n_estimators} trees on {n_rows:,} rows can take {size / 1e9:.0f} GB, "
+                f"and the limit is {MAX_BYTES / 1e9:.0f} GB; raise min_samples_leaf, or lower "
+                "n_estimators or max_depth"
+            )
+
+    def _scaled(self, X: Floats) -> Floats:
+        """scikit-learn splits single-precision values, and ignores steps below 1e-7."""
+        low, median, high = self.input_spread_
+        Z = X.clip(low, high) - median
+        Z *= 2.0**20 / np.where(high > low, high - low, 1.0)
+        return Z.astype(np.float32, order="C")
+
+    def _outputs(self, rows: Floats) -> Floats:
+        return mean_leaves(self.trees_, self._scaled(rows))
+
+    def to_arrays(self) -> dict[str, np.ndarray]:
+        return (
+            self.trees_._asdict() | super().to_arrays() | {"importances": self.feature_importances_}
+        )
+
+    def from_arrays(self, arrays: Mapping[str, np.ndarray]) -> None:
+        super().from_arrays(arrays)
+        self.trees_ = Trees(*(arrays[name] for name in Trees._fields))
+        self.feature_importances_ = arrays["importances"]
+        outputs: Any = getattr(self, "classes_", self.target_names_)
+        self.trees_.check(self.n_features_in_, len(outputs))
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class ForestRegressor(MultiRegressor, _Forest):
+    """`RandomForestRegressor`, with its settings, as a kind that `qevo.save` takes.
+
+    Several outputs count equally, whatever their units.
+    """
+
+    _grower = RandomForestRegressor
+
+    def fit(self, X: Any, y: Any, sample_weight: ArrayLike | None = None) -> Self:
+        X, Y = self._examples(X, y)
+        scaler = Scaler.standard(Y)
+        scaled = scaler.transform(Y)
+        self._grow(X, scaled if Y.shape[1] > 1 else scaled[:, 0], Y.shape[1], sample_weight)
+        self.trees_.values[...] *= scaler.scale
+        self.trees_.values[...] += scaler.offset
+        return self
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class ForestClassifier(Classifier, _Forest):
+    """`RandomForestClassifier`, with its settings, as a kind that `qevo.save` takes."""
+
+    max_features: Any = "sqrt"
+
+    _grower = RandomForestClassifier
+
+    def fit(self, X: Any, y: Any, sample_weight: ArrayLike | None = None) -> Self:
+        X, y = self._examples(X, y)
+        self.classes_, codes = np.unique(y, return_inverse=True)
+        self._grow(X, codes, len(self.classes_), sample_weight)
+        return self

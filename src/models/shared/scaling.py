@@ -1,0 +1,94 @@
+"""The scaling that models apply inside `fit`, so that users can work in raw units."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, fields
+from typing import Self
+
+import numpy as np
+
+from ...numerics.jit import Floats
+
+_SKETCH = 400  # quantiles that stand for a column
+_FEW_VALUES = 8  # a column with no more distinct values than this is a code, and stays straight
+
+
+@dataclass(frozen=True, eq=False)
+class Scaler:
+    """z = (t − offset) / scale, where t = asinh((x − pivot) / knee), or t = x where knee is 0.
+
+    asinh is straight within a knee of the pivot and logarithmic beyond it. A pivot at one end of a
+    column takes out skew, and one in the middle reins in outliers. Unlike a log it takes any value.
+    """
+
+    offset: Floats
+    scale: Floats
+    pivot: Floats
+    knee: Floats
+
+    @classmethod
+    def standard(cls, X: Floats) -> Self:
+        """To mean 0 and deviation 1. A constant column becomes 0."""
+        size = np.abs(X).max(axis=0)
+        size[size == 0] = 1.0
+        unit = X / size  # or squares could overflow
+        deviation, straight = unit.std(axis=0), np.zeros(X.shape[1])
+        scale = size * np.where(deviation > 1e-14, deviation, 1.0)
+        return cls(size * unit.mean(axis=0), scale, straight, straight)
+
+    @classmethod
+    def robust(cls, X: Floats) -> Self:
+        """`standard`, after bending each column that is clearly more normal for it."""
+        pivot, knee = np.array([_best_bend(column) for column in X.T]).T
+        bent = cls.standard(_bend(X, pivot, knee))
+        return cls(bent.offset, bent.scale, pivot, knee)
+
+    @classmethod
+    def from_arrays(cls, arrays: Mapping[str, np.ndarray]) -> Self:
+        return cls(*(arrays[field.name] for field in fields(cls)))
+
+    @property
+    def affine(self) -> bool:
+        return not self.knee.any()
+
+    def bend(self, X: Floats) -> Floats:
+        return _bend(X, self.pivot, self.knee)
+
+    def unbend(self, T: Floats) -> Floats:
+        bent = self.knee > 0
+        return np.where(bent, self.pivot + self.knee * np.sinh(np.clip(T * bent, -600, 600)), T)
+
+    def transform(self, X: Floats) -> Floats:
+        Z = np.subtract(self.bend(X), self.offset, order="C")
+        Z /= self.scale
+        return Z
+
+
+def _bend(X: Floats, pivot: Floats, knee: Floats) -> Floats:
+    if not len(bent := (knee > 0).nonzero()[0]):
+        return X
+    T = X.copy()
+    T[:, bent] = np.arcsinh((X[:, bent] - pivot[bent]) / knee[bent])
+    return T
+
+
+def _best_bend(column: Floats) -> tuple[float, float]:
+    """The pivot and knee under which the column is likeliest as a normal sample, or zeros."""
+    x = np.sort(column)[np.linspace(0, len(column) - 1, min(len(column), _SKETCH)).astype(int)]
+    levels = np.quantile(x, [0, 0.25, 0.5, 0.75, 1, 0.1, 0.9])
+    spread = levels[-1] - levels[-2]
+    if len(np.unique(x)) <= _FEW_VALUES or spread == 0:
+        return 0.0, 0.0
+    # Round numbers, as they are printed with the rules.
+    digits = 2 - int(np.floor(np.log10(spread)))
+    pivots = np.round(levels[:5], digits)
+    knees = np.round(spread * np.array([0.05, 0.1, 0.2, 0.4, 0.8]), digits)
+    u = ((x - pivots[:, None, None]) / knees[:, None]).clip(-1e150, 1e150)
+    roots = np.sqrt(1 + u * u)
+    bent = np.copysign(np.log(abs(u) + roots), u)  # arcsinh, several times as fast
+    # A row's log likelihood: the log of the bend's derivative, less that of the deviation after it.
+    deviations = bent.std(axis=2) * knees / spread
+    gains = np.log(np.std(x / spread) / deviations) - np.log(roots).mean(axis=2)
+    if not gains.max() > 0.02 + 2 / len(x):
+        return 0.0, 0.0
+    best_pivot, best_knee = np.unravel_index(gains.argmax(), gains.shape)
+    return pivots[best_pivot], knees[best_knee]

@@ -1,0 +1,190 @@
+"""Support vector regression with a mix of a polynomial and a radial kernel."""
+
+import warnings
+from collections.abc import Mapping
+from dataclasses import dataclass
+from numbers import Integral
+from typing import Any, Literal, Self
+
+import numpy as np
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.utils.validation import validate_data
+
+from ...checks import check_count, check_number
+from ...numerics.jit import Floats
+from ...optim.api import minimize
+from ...optim.optimizer import Optimizer
+from ...optim.registry import get_optimizer
+from ..base import Regressor
+from ..scaled import Examples, ScaledModel
+from ..shared.names import target_names
+from ..shared.scaling import Scaler
+from ..shared.seeding import one_thread, seed_of
+from .search import SPACE, Race, handicap, prepared_folds
+from .solver import Geometry, Hyperparameters, mean_squares, solve
+
+MAX_ROWS = 10_000  # whose kernel matrix takes 400 MB
+_TUNING_ROWS = 1500  # a larger table is sampled for the search
+_MOST_STEPS = 10_000_000
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class MixedKernelSVR(Regressor, ScaledModel):
+    """K(x, z) = mix·(x·z + 1)^degree + (1 − mix)·exp(−‖x − z‖² / (2·sigma2)).
+
+    Inputs are standardised, then divided by the root of their number. The target is standardised.
+
+    Parameters
+    ----------
+    C, epsilon
+        The penalty on errors, and the error that goes unpunished, in the target's deviations.
+    mix, degree, sigma2
+        The polynomial's share of the kernel, its degree, and the radial part's variance.
+    optimizer, max_evals
+        Any qevo optimiser, to search all five from these values for the least cross-validated
+        squared error. By default the budget is from 60 for a large table to 150 for a small one.
+    cv
+        A number of folds, which keep each of `groups` and each row's repeats together; or any
+        scikit-learn splitter. If `fit` is given each row's time in `times`, the folds run forward.
+    scaling
+        "standard", or "robust" to bend skewed inputs too. "auto" bends those where it helps.
+
+    Attributes
+    ----------
+    params_ : dict
+        The five hyperparameters that were used.
+    search_ : qevo.Result or None
+    cv_error_ : float
+        After a search, their mean squared error, which is optimistic since it chose them.
+    support_vectors_, dual_coef_, intercept_
+        Rows as `scaler_` transforms them, and their weights and constant in the target's units.
+    """
+
+    C: float = 4.0
+    epsilon: float = 0.1
+    mix: float = 0.85
+    degree: int = 1
+    sigma2: float = 1.0
+    optimizer: str | Optimizer | None = None
+    max_evals: int | None = None
+    cv: Any = 5
+    scaling: Literal["auto", "standard", "robust"] = "auto"
+    random_state: int | np.random.RandomState | None = 0
+
+    def fit(
+        self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, times: Any = None
+    ) -> Self:
+        self.target_names_, at = target_names(y), _checked(self.get_params(deep=False))
+        if len(self.target_names_) > 1:
+            raise ValueError("an SVR predicts one target: fit a model for each, or use BP")
+        X, y = validate_data(self, X, y, dtype=np.float64, y_numeric=True)
+        given = X, np.asarray(y, np.float64)[:, None], sample_weight
+        rows = Examples.merged(*given, groups, average=False, times=times)
+        if len(rows.X) > MAX_ROWS:
+            raise ValueError(
+                f"an SVR of {len(rows.X):,} rows needs a {4e-9 * len(rows.X) ** 2:.1f} GB kernel, "
+                f"and the limit is {MAX_ROWS:,} rows. Average repeated measurements "
+                "(--average-repeats), reduce the rows to k-means centres (--reduce), or use BP"
+            )
+        with one_thread():
+            self._survey(rows)
+            self.search_: Any = None
+            if self.optimizer is not None:
+                at = self._tune(at, rows, given, groups)
+            self._solve(rows, at)
+        return self
+
+    def summary(self) -> str:
+        chosen = ", ".join(f"{name} {value:.3g}" for name, value in self.params_.items())
+        return f"SVR with {len(self.dual_coef_)} support vector(s), {chosen}"
+
+    def training_rows_kept(self) -> str:
+        return f"an SVR's {len(self.dual_coef_):,} support vectors are training rows"
+
+    def _outputs(self, rows: Floats) -> Floats:
+        at, support = Hyperparameters(**self.params_), self.support_vectors_
+
+        def weigh(Z: Floats) -> Floats:
+            return Geometry.between(Z, support, self._squares).kernel(at) @ self.dual_coef_
+
+        return self._apply(weigh, rows, 2 * len(support))[:, None] + self.intercept_
+
+    def _tune(
+        self, at: Hyperparameters, rows: Examples, given: Any, groups: Any
+    ) -> Hyperparameters:
+        optimizer, seed = get_optimizer(self.optimizer), seed_of(self.random_state)
+        rng = np.random.default_rng(seed)
+        if isinstance(self.cv, Integral):
+            pairs = rows.sample(_TUNING_ROWS, rng).folds(check_count("cv", self.cv, 2), rng)
+        else:
+            from sklearn.model_selection import check_cv  # slow to import, and seldom needed
+
+            X, Y, weights = given
+            weights = np.ones(len(X)) if weights is None else np.asarray(weights, np.float64)
+            every = Examples(X, Y, weights, np.arange(len(X)))
+            pairs = (
+                (every.take(fitted).sample(_TUNING_ROWS, rng), every.take(tested))
+                for fitted, tested in check_cv(self.cv).split(X, Y, groups)
+            )
+        folds = prepared_folds(list(pairs), self.scaling)
+        if not folds:
+            return at
+        budget = int(np.clip(40_000 / len(rows.X), 60, 150))
+        self.search_ = minimize(
+            Race(folds),
+            SPACE,
+            optimizer=optimizer,
+            max_evals=budget if self.max_evals is None else self.max_evals,
+            x0={n: min(max(x, SPACE[n].low), SPACE[n].high) for n, x in at._asdict().items()},
+            seed=seed,
+            progress=False,
+        )
+        best = Hyperparameters(**self.search_.x)
+        self.cv_error_ = self.search_.fun / handicap(best)
+        return best
+
+    def _solve(self, rows: Examples, at: Hyperparameters) -> None:
+        Z, outputs = self.scaler_.transform(rows.X), Scaler.standard(rows.Y)
+        kernel, squares = np.empty((len(Z), len(Z)), np.float32), mean_squares(Z)
+        for start in range(0, len(Z), 64):  # so that only one full matrix is ever held
+            block = Geometry.between(Z[start : start + 64], Z, squares)
+            kernel[start : start + 64] = block.kernel(at, np.float32)
+        if not kernel.diagonal().max() < 1e30:
+            raise ValueError(f"a kernel of degree {at.degree} overflows on these rows")
+        found = solve(kernel, outputs.transform(rows.Y)[:, 0], rows.weights, at, _MOST_STEPS)
+        if not found.converged:
+            warnings.warn("the SVR did not converge; lower C or degree", ConvergenceWarning, 3)
+        support = found.coefficients != 0
+        self.params_, self.support_vectors_, self._squares = (
+            at._asdict(),
+            Z[support],
+            squares[support],
+        )
+        self.dual_coef_ = outputs.scale * found.coefficients[support]
+        self.intercept_ = (outputs.scale * found.intercept + outputs.offset).item()
+
+    def to_arrays(self) -> dict[str, np.ndarray]:
+        return super().to_arrays() | {
+            "hyperparameters": np.array(list(self.params_.values()), np.float64),
+            "support_vectors": self.support_vectors_,
+            "dual_coef": self.dual_coef_,
+            "intercept": np.array(self.intercept_),
+        }
+
+    def from_arrays(self, arrays: Mapping[str, np.ndarray]) -> None:
+        super().from_arrays(arrays)
+        stored = dict(zip(Hyperparameters._fields, arrays["hyperparameters"].tolist(), strict=True))
+        self.params_, self.support_vectors_ = _checked(stored)._asdict(), arrays["support_vectors"]
+        self.dual_coef_, self.intercept_ = arrays["dual_coef"], float(arrays["intercept"])
+        self._squares = mean_squares(self.support_vectors_)
+
+
+def _checked(settings: Mapping[str, Any]) -> Hyperparameters:
+    check_number("degree", settings["degree"], 1, 20)
+    return Hyperparameters(
+        check_number("C", settings["C"], 1e-12, 1e12),
+        check_number("epsilon", settings["epsilon"], 0, 1e12),
+        check_number("mix", settings["mix"], 0, 1),
+        check_count("degree", settings["degree"], 1),
+        check_number("sigma2", settings["sigma2"], 1e-12, 1e12),
+    )

@@ -1,0 +1,1 @@
+"""The default optimiser: a plan of searches, and those that only it uses."""

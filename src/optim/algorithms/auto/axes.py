@@ -1,0 +1,153 @@
+"""A global search along every axis at once, for as long as the objective proves separable.
+
+Each round probes each axis through one base point, and also tries all the moves together. If the
+joint point gains what the single moves add up to, the problem is as many one-variable problems.
+Those are searched by parabolas where one promises a gain, and otherwise by STEP's rule of the
+easiest interval (Baudiš and Pošík, 2015).
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from ....numerics.elementary import clip
+from ....numerics.jit import Floats, Scalars, inline, part, scalars
+from ....numerics.linalg import copy, largest
+from ...invariants import Invariants
+from ...population import Batch
+
+MOST_ROUNDS = 200
+_FIRST_STEP = 0.38
+_WORTHWHILE = 1e-5  # of an axis's range of values; smaller gains are left to a later descent
+_TOLERANCE = 0.05  # how far the joint gain may stray, as a share of the single ones' total
+
+
+class Axes(NamedTuple):
+    base: Floats
+    places: Floats  # for each axis, where it has been probed, in order
+    changes: Floats  # and the value there, less the base's
+    now: Scalars
+
+    def invariants(self, batch: Batch, waiting: int) -> Invariants:
+        known, dim = self.now[0]["known"], len(self.base)
+        yield 1 <= known <= MOST_ROUNDS
+        probed = np.column_stack([self.places[:, :known], batch.points[:dim].diagonal()])
+        yield np.isfinite(np.column_stack([probed, self.base]))
+        if waiting and (known != 3 or self.now[0]["additive"]):  # `tell` looks up the joint point
+            yield (probed == batch.points[dim, :, None]).any(axis=1)
+
+
+def new_axes(dim: int) -> Axes:
+    places, changes = np.zeros((2, dim, MOST_ROUNDS + 1))
+    return Axes(np.zeros(dim), places, changes, scalars(base=0.0, known=0, additive=True))
+
+
+@inline
+def start(axes: Axes, point: Floats, value: float) -> None:
+    copy(axes.base, point)
+    for j in range(len(point)):
+        axes.places[j, 0], axes.changes[j, 0] = point[j], 0.0
+    now = axes.now[0]
+    now.base, now.known, now.additive = value, 1, True
+
+
+@part
+def ask(axes: Axes, batch: Batch) -> int:
+    dim, known, base = len(axes.base), axes.now[0].known, axes.base
+    joint = batch.points[dim]
+    for j in range(dim):
+        places, changes = axes.places[j, :known], axes.changes[j, :known]
+        if known < 3:
+            outward = math.copysign(_FIRST_STEP, base[j] - 0.5)
+            steps = -1 if known == 1 else (1 if abs(base[j] - 0.5) < 0.4 else -2)
+            joint[j] = probe = clip(base[j] + steps * outward, 0.0, 1.0)
+        else:
+            best = _lowest(changes)
+            goal = (
+                changes[best]
+                - 1e-14 * abs(axes.now[0].base)
+                - _WORTHWHILE * largest(changes)
+                - 1e-300
+            )
+            joint[j] = probe = _best_vertex(places, changes, goal)
+            if math.isnan(probe) or (known > 6 and known % 3 == 0):  # explore now and then
+                joint[j], probe = places[best], _easiest_gap(places, changes, goal)
+        copy(batch.points[j], base)
+        batch.points[j, j] = probe
+    if known < 3 or axes.now[0].additive:
+        return dim + 1
+    # Not separable, yet the parabolas may point downhill: try their vertex, and halfway to it.
+    # Under noise, cruder guesses do better: each axis's best probe, and the corner downhill.
+    for j in range(dim):
+        vertex, changes = joint[j], axes.changes[j, :known]
+        batch.points[0, j], batch.points[1, j] = vertex, (vertex + base[j]) / 2
+        batch.points[2, j] = axes.places[j, _lowest(changes)]
+        batch.points[3, j] = 0.0 if changes[0] < changes[2] else 1.0
+    return 4
+
+
+@part
+def tell(axes: Axes, batch: Batch) -> bool:
+    """Returns whether to go on."""
+    dim, now = len(axes.base), axes.now[0]
+    if now.known == 3 and not now.additive:
+        return False
+    expected = scale = 0.0
+    for j in range(dim):
+        places, changes, slot = axes.places[j], axes.changes[j], now.known
+        while slot > 0 and places[slot - 1] > batch.points[j, j]:
+            places[slot], changes[slot] = places[slot - 1], changes[slot - 1]
+            slot -= 1
+        places[slot], changes[slot] = batch.points[j, j], batch.values[j] - now.base
+        if not math.isfinite(changes[slot]):
+            return False
+        if batch.points[dim, j] != places[slot]:
+            slot = 0
+            while places[slot] != batch.points[dim, j]:
+                slot += 1
+        expected, scale = expected + changes[slot], scale + abs(changes[slot])
+    now.known += 1
+    now.additive &= abs(batch.values[dim] - now.base - expected) <= _TOLERANCE * scale
+    return (now.additive or now.known <= 3) and now.known <= MOST_ROUNDS
+
+
+@inline
+def _lowest(changes: Floats) -> int:
+    best = 0
+    for k in range(len(changes)):
+        best = k if changes[k] < changes[best] else best
+    return best
+
+
+@part
+def _best_vertex(x: Floats, f: Floats, goal: float) -> float:
+    """Where a parabola through three neighbours dips lowest, if that is below `goal`; else NaN."""
+    found, last = math.nan, len(x) - 2
+    for k in range(1, last + 1):
+        slope = (f[k] - f[k - 1]) / (x[k] - x[k - 1])
+        bend = ((f[k + 1] - f[k]) / (x[k + 1] - x[k]) - slope) / (x[k + 1] - x[k - 1])
+        low, high = 0.0 if k == 1 else x[k - 1], 1.0 if k == last else x[k + 1]
+        if bend > 0:
+            vertex = clip((x[k - 1] + x[k] - slope / bend) / 2, low, high)
+        else:
+            vertex = low if f[k - 1] < f[k + 1] else high
+        bracketed = f[k] <= min(f[k - 1], f[k + 1]) or len(x) <= 4
+        depth = f[k - 1] + (vertex - x[k - 1]) * (slope + bend * (vertex - x[k]))
+        nearest = min(abs(vertex - x[k - 1]), abs(vertex - x[k]), abs(vertex - x[k + 1]))
+        if (bracketed or not x[0] < vertex < x[-1]) and depth < goal and nearest > 1e-13:
+            found, goal = vertex, depth
+    return found
+
+
+@part
+def _easiest_gap(x: Floats, f: Floats, goal: float) -> float:
+    """The middle of the gap where the gentlest parabola would reach `goal`."""
+    found, least = 0.5, math.inf
+    for k in range(len(x) + 1):
+        left, right = max(k - 1, 0), min(k, len(x) - 1)
+        low, high = x[left] if k > 0 else 0.0, x[right] if k < len(x) else 1.0
+        difficulty = (math.sqrt(f[left] - goal) + math.sqrt(f[right] - goal)) / (high - low)
+        if difficulty < least and high - low > 1e-6:
+            found, least = (low + high) / 2, difficulty
+    return found

@@ -1,0 +1,195 @@
+"""The default optimiser: it follows a plan of the library's own searches, one after another."""
+
+import math
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from ....numerics.jit import Floats, Scalars, inline, kernel, part, scalars
+from ....numerics.linalg import copy
+from ....numerics.rng import Rng, below, uniform
+from ...invariants import Constant, Invariants, within
+from ...local import descent
+from ...optimizer import CompiledOptimizer, Problem
+from ...population import Batch, Population, Standing, keep_best, precedes, propose, standing
+from .. import cma, lshade
+from . import axes, surrogate
+from .plan import AXES, DESCENT, EVOLUTION, OPENING, STRATEGY, model_terms, plan_for
+
+_LAST_GENERATIONS = 40  # a strategy near its deadline shrinks, to keep this many in hand
+
+
+class State(NamedTuple):
+    plan: Constant[Scalars]
+    opening: Floats
+    best: Population
+    start: Floats
+    levels: Constant[Floats]
+    axes: axes.Axes
+    descent: descent.Descent
+    strategy: cma.Strategy
+    surrogate: surrogate.Surrogate
+    evolution: lshade.State
+    now: Scalars
+
+    def invariants(self, batch: Batch, waiting: int) -> Invariants:
+        now = self.now[0]
+        yield 0 <= now["stage"] < len(self.plan) and now["least_size"] >= 4
+        yield from self.descent.invariants()
+        yield from self.evolution.invariants(batch, waiting)
+        yield 0 <= self.surrogate.now[0]["stored"] <= batch.now[0]["spent"]
+        yield within(self.surrogate.queue, 0, len(self.surrogate.queue) - 1)
+        method = self.plan[now["stage"]]["method"]
+        if method == OPENING:  # the axes will start from one of these
+            yield np.isfinite(np.vstack([self.best.points, batch.points[:waiting]]))
+        elif method == AXES:
+            yield from self.axes.invariants(batch, waiting)
+        elif method == STRATEGY:
+            yield from self.surrogate.invariants(self.strategy, waiting)
+
+
+@kernel
+def ask(state: State, batch: Batch) -> int:
+    method = state.plan[state.now[0].stage].method
+    if method == AXES:
+        return axes.ask(state.axes, batch)
+    if method == DESCENT:
+        return descent.ask(state.descent, batch)
+    if method == STRATEGY:
+        return surrogate.ask(state.surrogate, state.strategy, batch)
+    if method == EVOLUTION:
+        return lshade.ask(state.evolution, batch)
+    return propose(batch, state.opening)
+
+
+@kernel
+def tell(state: State, batch: Batch) -> None:
+    now, stage, spent = state.now[0], state.plan[state.now[0].stage], batch.now[0].spent
+    keep_best(state.best, batch, 0.0)
+    best, going = standing(state.best, 0, 0.0), False
+    if stage.method == OPENING:
+        now.difference = _usable_difference(batch)
+    elif stage.method == AXES:
+        going = axes.tell(state.axes, batch)
+        surrogate.remember(state.surrogate, batch)
+    elif stage.method == DESCENT:
+        going = descent.tell(state.descent, batch, best[1] if best[0] == 0 else math.inf)
+    elif stage.method == STRATEGY:
+        going = surrogate.tell(state.surrogate, state.strategy, batch, best)
+        affordable = max((now.deadline - spent) // _LAST_GENERATIONS // 2 * 2, now.least_size)
+        if affordable < state.strategy.now[0].size and state.surrogate.now[0].evaluated == 0:
+            cma.resize(state.strategy, affordable)
+    else:
+        lshade.tell(state.evolution, batch)
+        going = True
+
+    if spent >= now.deadline or not (going or stage.repeats):
+        _choose_stage(state.plan, state.now, batch, best)
+    elif going:
+        return
+    _begin_run(state, batch)
+
+
+@inline
+def _usable_difference(opening: Batch) -> float:
+    """The step for finite differences, or 0 if none will do. The first point's twin tells."""
+    values, twin, dim = opening.values, opening.now[0].size - 1, opening.points.shape[1]
+    gap, spread = abs(values[twin] - values[0]), 0.0
+    for i in range(1, twin):
+        spread = max(spread, abs(values[i] - values[0]))
+    if opening.outputs.shape[1] > 1:  # with constraints, even a constant objective has a use
+        return descent.FINE
+    if gap == 0:  # rounded: a quadratic model does better, if the budget can pay for one
+        return descent.COARSE if opening.now[0].budget < (dim + 1) * (dim + 2) else 0.0
+    return 0.0 if gap > 1e-4 * spread else descent.FINE  # noisy, or smooth
+
+
+@part
+def _choose_stage(plan: Scalars, progress: Scalars, batch: Batch, best: Standing) -> None:
+    now, spent = progress[0], batch.now[0].spent
+    stuck = not precedes((best[0], best[1] + 1e-7 * abs(best[1])), (now.violation, now.value))
+    now.violation, now.value = best
+    while now.stage < len(plan) - 1:
+        now.stage += 1
+        stage = plan[now.stage]
+        now.deadline = min(spent + stage.most, stage.ends_by, batch.now[0].budget)
+        useless = (stage.only_if_stuck and not stuck) or (
+            stage.method == DESCENT and now.difference == 0
+        )
+        if now.deadline >= spent + max(1, 3 * stage.size) and not useless:
+            break
+
+
+@inline
+def _begin_run(state: State, batch: Batch) -> None:
+    stage, start = state.plan[state.now[0].stage], state.start
+    for j in range(len(start)):
+        start[j] = 0.5 + stage.scatter * (uniform(batch.rng) - 0.5)
+    if stage.scatter == 0:
+        copy(start, state.best.points[0])
+    if stage.kicked:
+        _kick(start, state.levels, batch.rng)
+    if stage.method == AXES:
+        axes.start(state.axes, start, state.best.values[0])
+    elif stage.method == DESCENT:
+        descent.start(state.descent, start, state.now[0].difference)
+    elif stage.method == STRATEGY:
+        cma.restart(state.strategy, start, stage.sigma, stage.size)
+        surrogate.start(state.surrogate, state.strategy, stage.modelled)
+    else:
+        state.evolution.now[0].ends = state.now[0].deadline
+
+
+@part
+def _kick(point: Floats, levels: Floats, rng: Rng) -> None:
+    """Move one discrete variable, and sometimes more; by one level, and sometimes more."""
+    while True:
+        j = below(rng, len(point))
+        if levels[j] < math.inf:
+            step = (1 + np.floor(-0.7 * math.log(1 - uniform(rng)))) * (1 - 2 * below(rng, 2))
+            point[j] = (point[j] + step / levels[j]) % 1.0
+            if uniform(rng) < 0.6:
+                return
+
+
+@dataclass(frozen=True)
+class Auto(CompiledOptimizer):
+    """It has no settings: its plan follows from the dimension, the budget and the variables."""
+
+    kernels = (ask, tell)
+
+    def prepare(self, problem: Problem) -> tuple[State, int]:
+        plan, dim = plan_for(problem), problem.dim
+        opening = cma.opening_of(problem, 3)
+        nudge = np.copysign(1e-7 * problem.rng.random(dim), 0.5 - opening[0])
+        opening = np.vstack([opening, opening[0] + nudge])
+        offspring, members = (
+            plan["size"][plan["method"] == m].max() for m in (STRATEGY, EVOLUTION)
+        )
+        swept = dim if AXES in plan["method"] else 0
+        free = np.flatnonzero(np.isinf(problem.levels) & (DESCENT in plan["method"]))
+        least_size = cma.default_size(dim)
+        state = State(
+            plan=plan,
+            opening=opening,
+            best=Population.of(opening[:1].copy()),
+            start=np.zeros(dim),
+            levels=problem.levels,
+            axes=axes.new_axes(swept),
+            descent=descent.new_descent(problem, free),
+            strategy=cma.new_strategy(problem, offspring, dim > cma.FULL_UP_TO),
+            surrogate=surrogate.new_surrogate(dim, model_terms(problem), offspring),
+            evolution=lshade.LSHADE(members).prepare(problem)[0],
+            now=scalars(
+                stage=0, deadline=0, least_size=least_size, difference=0.0, violation=0.0, value=0.0
+            ),
+        )
+        batches = (
+            len(opening),
+            offspring,
+            len(state.evolution.members),
+            swept + 1,
+            2 * len(free) + 1,
+        )
+        return state, max(batches)

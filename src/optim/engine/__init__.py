@@ -1,0 +1,1 @@
+"""The compiled part of a search: its budget, its records and its loop."""

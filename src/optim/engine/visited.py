@@ -1,0 +1,85 @@
+"""Keeps a discrete search from evaluating any point twice.
+
+A repeat is answered from memory, and its place in the batch goes to a new point nearby. So the
+algorithm hears true values for the points that it asked for, and the budget still buys new ones.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ...numerics.jit import Flags, Floats, Ints, inline, kernel
+from ...numerics.linalg import copy
+from ...numerics.rng import Bits, Rng, below, mix, uniform
+from ..population import Batch
+from ..space import Box, Space
+
+MOST_REMEMBERED = 2**21
+
+
+class Visited(NamedTuple):
+    """A hash table with linear probing. It is empty when there is nothing to remember."""
+
+    keys: NDArray[np.uint64]
+    used: Flags
+    values: Floats
+    violations: Floats
+    asked: Ints  # for each row of the batch, the slot of the point that the algorithm asked for
+    evaluated: Ints  # and the slot of the point that stands in for it
+
+    @classmethod
+    def empty(cls, space: Space, budget: int, capacity: int) -> "Visited":
+        slots = 2 * budget if space.box.whole.all() and budget <= MOST_REMEMBERED else 0
+        kinds = (np.uint64, np.bool_, np.float64, np.float64)
+        table = [np.zeros(slots, kind) for kind in kinds]
+        return cls._make([*table, np.zeros(capacity, np.int64), np.zeros(capacity, np.int64)])
+
+
+@kernel
+def replace_repeats(visited: Visited, box: Box, rows: Floats, best: Floats, rng: Rng) -> None:
+    for i in range(len(rows)):
+        row, moves = rows[i], 0
+        while True:
+            slot = _slot_of(visited, box, row)
+            if moves == 0:
+                visited.asked[i] = slot
+            if not visited.used[slot]:
+                break
+            if moves == 0 and uniform(rng) < 0.5:
+                copy(row, best)
+            moves += 1
+            _wander(box, row, moves, rng)
+        visited.used[slot] = True
+        visited.evaluated[i] = slot
+
+
+@kernel
+def answer_repeats(visited: Visited, batch: Batch) -> None:
+    for i in range(batch.now[0].size):
+        slot = visited.evaluated[i]
+        visited.values[slot], visited.violations[slot] = batch.values[i], batch.violations[i]
+        slot = visited.asked[i]
+        batch.values[i], batch.violations[i] = visited.values[slot], visited.violations[slot]
+
+
+@inline
+def _slot_of(visited: Visited, box: Box, row: Floats) -> int:
+    key = Bits(0)
+    for j in range(len(box.column)):
+        key = mix(key + Bits(row[box.column[j]] - box.low[j] + 1))
+    slot = np.int64(key % Bits(len(visited.keys)))
+    while visited.used[slot] and visited.keys[slot] != key:
+        slot = (slot + 1) % len(visited.keys)
+    visited.keys[slot] = key
+    return int(slot)
+
+
+@inline
+def _wander(box: Box, row: Floats, moves: int, rng: Rng) -> None:
+    """Change one variable: by one level at first, and by ever more while all around is visited."""
+    j = below(rng, len(box.column))
+    levels = box.high[j] - box.low[j] + 1
+    reach = min(1.0 + moves * moves // 4, levels)
+    step = (1 + np.floor(uniform(rng) * reach)) * (1 - 2 * below(rng, 2))
+    row[box.column[j]] = box.low[j] + (row[box.column[j]] - box.low[j] + step) % levels

@@ -1,0 +1,1 @@
+"""Local search by finite differences: BFGS, and SQP under constraints."""

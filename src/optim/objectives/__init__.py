@@ -1,0 +1,1 @@
+"""Calling users' objectives and constraints, and checking what they return."""

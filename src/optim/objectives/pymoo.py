@@ -1,0 +1,100 @@
+"""A pymoo `Problem` as an objective, its bounds and its constraints."""
+
+import math
+from collections.abc import Mapping
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from ...checks import check_name
+from ..space import Choice, Integer, Real, Space
+
+_ORDERING_PROBLEMS = {"FlowshopScheduling", "TravelingSalesman"}
+_SHORTEST_SUSPECTED_ORDERING = 4
+
+
+def is_pymoo_problem(objective: Any) -> bool:
+    return hasattr(objective, "n_obj") and hasattr(objective, "evaluate")
+
+
+def unpack_pymoo_problem(problem: Any, bounds: Any, equality_tol: float) -> tuple[Any, Any, int]:
+    """A vectorised objective, its bounds, and the number of constraints that it returns.
+
+    `bounds` changes the variables' ranges. Their types are always the problem's.
+    """
+    if problem.n_obj != 1:
+        raise ValueError(f"qevo optimises one objective, and this problem has {problem.n_obj}")
+    _refuse_permutations(problem, bounds)
+    mixed = isinstance(getattr(problem, "vars", None), Mapping)
+    variables = (_named_variables if mixed else _listed_variables)(problem, bounds)
+    n_constraints = problem.n_ieq_constr + 2 * problem.n_eq_constr
+    return partial(_evaluate_pymoo, problem, equality_tol), variables, n_constraints
+
+
+def _refuse_permutations(problem: Any, bounds: Any) -> None:
+    """pymoo does not mark them. They have n whole variables that each take n values."""
+    name, count = type(problem).__name__, problem.n_var
+    if _ORDERING_PROBLEMS & {kind.__name__ for kind in type(problem).__mro__}:
+        raise ValueError(f"{name} is a permutation problem, which qevo cannot search")
+    if bounds is None and _kind_of(problem.vtype) == "i" and count >= _SHORTEST_SUSPECTED_ORDERING:
+        for low in (0, 1):
+            if np.all(problem.xl == low) and np.all(problem.xu == low + count - 1):
+                raise ValueError(
+                    f"{name} looks like a permutation problem, which qevo cannot search. If its "
+                    f"values may repeat, pass bounds=[({low}, {low + count - 1})] * {count}"
+                )
+
+
+def _listed_variables(problem: Any, bounds: Any) -> list[Any]:
+    if bounds is None and isinstance(problem.xl, np.ndarray) and isinstance(problem.xu, np.ndarray):
+        bounds = np.column_stack([problem.xl, problem.xu])
+    elif bounds is None and _kind_of(problem.vtype) == "b":
+        bounds = [(0, 1)] * problem.n_var
+    elif bounds is None:
+        raise ValueError("this pymoo problem has no arrays xl and xu: pass bounds=")
+    space = Space(bounds)
+    if space.names is not None or problem.n_var not in (-1, len(space.variables)):
+        raise ValueError(f"this pymoo problem needs a list of {problem.n_var} bounds")
+    return [_typed(variable, _kind_of(problem.vtype)) for variable in space.variables]
+
+
+def _named_variables(problem: Any, bounds: Any) -> dict[str, Any]:
+    if not isinstance(bounds, Mapping | None):
+        raise TypeError(f"this pymoo problem's bounds are a dict, by {list(problem.vars)}")
+    for name in bounds or {}:
+        check_name("variable", name, problem.vars)
+    declared = {name: _declared(variable) for name, variable in problem.vars.items()}
+    ranges = Space(declared | dict(bounds or {})).variables
+    return {
+        name: _typed(given, _kind_of(variable.vtype))
+        for (name, variable), given in zip(problem.vars.items(), ranges, strict=True)
+    }
+
+
+def _declared(variable: Any) -> Any:
+    if hasattr(variable, "options"):
+        return Choice(list(variable.options))
+    return Choice([False, True]) if _kind_of(variable.vtype) == "b" else tuple(variable.bounds)
+
+
+def _typed(variable: Real | Choice, kind: str) -> Real | Choice:
+    if isinstance(variable, Choice) or kind not in "ib":
+        return variable
+    low, high = math.ceil(variable.low), math.floor(variable.high)
+    return Integer(max(low, 0), min(high, 1)) if kind == "b" else Integer(low, high, variable.log)
+
+
+def _kind_of(vtype: Any) -> str:
+    """NumPy's letter for the type: "i" for any integer, "b" for a boolean."""
+    return np.dtype(vtype).kind.replace("u", "i") if isinstance(vtype, type | np.dtype) else "f"
+
+
+def _evaluate_pymoo(problem: Any, equality_tol: float, X: Any) -> Any:
+    if isinstance(X, list):  # of dicts
+        X = np.array(X)
+    elif _kind_of(problem.vtype) in "ib":
+        X = X.astype(problem.vtype)
+    F, G, H = problem.evaluate(X, return_values_of=["F", "G", "H"])
+    residuals = np.hstack([G, H - equality_tol, -H - equality_tol])
+    return (F, residuals) if residuals.size else F

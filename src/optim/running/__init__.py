@@ -1,0 +1,1 @@
+"""Getting batches evaluated: here or on workers, with a log and a progress bar."""

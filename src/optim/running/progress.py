@@ -1,0 +1,88 @@
+"""What a run shows on standard error."""
+
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any, Self
+
+from numba.core import event
+
+from ..search import Search
+
+_QUIET_SECONDS = 1.0
+_REFRESH_SECONDS = 0.1
+
+
+def is_wanted(progress: bool | None) -> bool:
+    return (sys.stderr is not None and sys.stderr.isatty()) if progress is None else progress
+
+
+class ProgressBar:
+    """Evaluations made, the best value, and the time left."""
+
+    def __init__(self, search: Search, progress: bool | None) -> None:
+        self._search, self._wanted = search, is_wanted(progress)
+        self._due = 0.0 if progress else _QUIET_SECONDS
+        self._bar: Any = None
+
+    def update(self, elapsed: float) -> None:
+        if self._wanted and elapsed >= self._due:
+            self._due = elapsed + _REFRESH_SECONDS
+            self._show()
+
+    def _show(self) -> None:
+        result = self._search.result()
+        if self._bar is None:
+            self._bar = new_progress_bar()
+            self._bar.add_task("", total=self._search.max_evals, completed=result.nfev)
+            self._bar.start()
+        label = f"best {result.fun:.6g}" + (" (infeasible)" if result.violation else "")
+        self._bar.update(self._bar.task_ids[0], completed=result.nfev, description=label)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if self._bar is not None:
+            self._show()
+            self._bar.stop()
+
+
+def new_progress_bar() -> Any:
+    """A rich `Progress` on standard error, in qevo's one style."""
+    from rich import progress
+    from rich.console import Console
+
+    return progress.Progress(
+        progress.TextColumn("{task.description}", markup=False),
+        progress.BarColumn(),
+        progress.MofNCompleteColumn(),
+        progress.TimeRemainingColumn(),
+        progress.TextColumn("left"),
+        console=Console(stderr=True),
+        speed_estimate_period=86_400,  # a slow simulator finishes nothing in rich's usual 30 s
+        redirect_stdout=False,
+    )
+
+
+class _CompilationNotice(event.Listener):
+    given = False
+
+    def on_start(self, compilation: Any) -> None:
+        module = compilation.data["dispatcher"].py_func.__module__ or ""
+        if not self.given and module.startswith("qevo.optim.algorithms"):
+            self.given = True
+            print("qevo: compiling this optimiser; later runs will reuse it", file=sys.stderr)
+
+    def on_end(self, compilation: Any) -> None:
+        pass
+
+
+@contextmanager
+def compilation_notice(progress: bool | None) -> Iterator[None]:
+    """Explains the one long pause, the first time that an optimiser runs on a machine."""
+    if is_wanted(progress) or (progress is None and "ipykernel" in sys.modules):
+        with event.install_listener("numba:compile", _CompilationNotice()):
+            yield
+    else:
+        yield

@@ -1,0 +1,104 @@
+"""The two ways to get a search's batches evaluated: as fast as possible, or under supervision."""
+
+import time
+from typing import Protocol
+
+import numpy as np
+
+from ...numerics.linking import Bound
+from ..engine.compiled import CompiledObjective
+from ..objectives.python import Objective
+from ..saving.checkpoint import Checkpoint
+from ..search import Search
+from .log import EvaluationLog
+from .workers import Pool
+
+SLICE_SECONDS = 0.05
+_FAILURES_TO_GIVE_UP = 20  # a smaller first batch may all fail by chance
+
+
+class Evaluation(Protocol):
+    def advance(self, quota: int, seconds_left: float) -> int:
+        """Evaluate, stepping the search as batches fill. Returns the number of evaluations.
+
+        It stops after `quota` of them or `seconds_left`, even mid-batch; or at the first batch end
+        after `SLICE_SECONDS`, in case the objective has turned slow.
+        """
+
+
+class SerialEvaluation:
+    """One thread and no records. With `by_batch`, each advance stops at the end of a batch."""
+
+    def __init__(self, search: Search, objective: Objective, by_batch: bool) -> None:
+        self._search, self._objective, self._by_batch = search, objective, by_batch
+        self._run_compiled = None
+        if isinstance(objective, CompiledObjective) and isinstance(search.step, Bound):
+            self._run_compiled = objective.runner(search.step, search.run)
+
+    def advance(self, quota: int, seconds_left: float) -> int:
+        search, fill, done = self._search, self._objective.fill, 0
+        size, start = search.size, int(np.count_nonzero(search.run.finished))
+        if self._by_batch:
+            quota = min(quota, size - start)
+        if self._run_compiled is not None:
+            return self._run_compiled(quota, SLICE_SECONDS, seconds_left)
+        began, elapsed, limit = time.perf_counter(), 0.0, min(SLICE_SECONDS, seconds_left)
+        while size and done < quota and (not done or elapsed < limit):
+            run = search.run
+            stop = size if self._objective.vectorized else min(size, start + quota - done)
+            outputs, finished = run.batch.outputs[start:stop], run.finished[start:stop]
+            count = fill(run.rows[start:stop], outputs, finished, seconds_left - elapsed)
+            done, start = done + count, start + count
+            if start == size:
+                size, start = search.step(), 0
+            elapsed = time.perf_counter() - began
+        return done
+
+
+class SupervisedEvaluation:
+    """Takes each outcome from the pool as it finishes, to log it and save it."""
+
+    def __init__(
+        self, search: Search, pool: Pool, log: EvaluationLog | None, checkpoint: Checkpoint | None
+    ) -> None:
+        self._search, self._pool, self._log, self._checkpoint = search, pool, log, checkpoint
+        self._sent = False  # whether the pool has the open batch
+        self._any_worked, self._errors = search.result().nfev > 0, list[str]()
+
+    def advance(self, quota: int, seconds_left: float) -> int:
+        """One arrival at a time, whatever the quota: the pool keeps those short."""
+        search, run = self._search, self._search.run
+        waiting = np.flatnonzero(~run.finished[: search.size])
+        if not len(waiting):
+            self._sent = False
+            search.step()
+            self._give_up_if_nothing_works()
+            return 0
+        if not self._sent:
+            self._pool.begin(run.rows, waiting, run.batch.outputs.shape[1])
+            self._sent = True
+        if (arrival := self._pool.next_arrival(seconds_left)) is None:
+            return 0
+        indices, outcome = arrival
+        run.batch.outputs[indices], run.finished[indices] = outcome.outputs, True
+        if self._log is not None:
+            self._log.append(run.rows[indices], outcome)
+        if outcome.raised is not None:
+            raise outcome.raised
+        self._any_worked |= len(outcome.errors) < len(indices)
+        if not self._any_worked:
+            self._errors += outcome.errors.values()
+        if self._checkpoint is not None:
+            self._checkpoint.save_if_due(outcome.seconds.max())
+        return len(indices)
+
+    def _give_up_if_nothing_works(self) -> None:
+        if not self._any_worked and (
+            len(self._errors) >= _FAILURES_TO_GIVE_UP or self._search.done
+        ):
+            summary, _, story = self._errors[0].partition("\n")
+            error = RuntimeError(
+                f"all {len(self._errors)} points so far failed, first with {summary}"
+            )
+            error.add_note(story)
+            raise error

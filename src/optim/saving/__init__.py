@@ -1,0 +1,1 @@
+"""Checkpoints, and the fingerprints that tie them to an objective."""

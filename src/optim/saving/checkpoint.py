@@ -1,0 +1,155 @@
+"""Saving a search's arrays, and resuming from them."""
+
+import logging
+import math
+import time
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, suppress
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+
+from ...files import PathLike, owning, read_archive, write_archive
+from ..invariants import is_constant
+from .fingerprint import fingerprint
+
+if TYPE_CHECKING:
+    from ..search import Search
+
+VERSION = 1
+_FAILED_SAVE_SECONDS = 1.0  # it waits for a locked file
+
+_log = logging.getLogger("qevo")
+
+
+class Checkpoint:
+    """Resumes `search` from `path` if that exists, and otherwise starts the file.
+
+    `identify` names the objective. It is asked again at the end, because an objective that counts
+    its own calls looks different by then, and either look may come back to resume.
+    """
+
+    def __init__(self, path: PathLike, search: "Search", identify: Callable[[], str]) -> None:
+        if search.state is None:
+            name = type(search.optimizer).__name__
+            raise ValueError(f"checkpoint needs one of qevo's compiled optimisers, not {name}")
+        self._path, self._identify = Path(path).resolve(), identify
+        self._search = search
+        parts = {"state": search.state, "run": search.run, "rescue": search.rescue}
+        found = [item for name, part in parts.items() for item in _arrays_in(part, name, False)]
+        self._arrays = {name: array for name, array, _ in found}
+        self._constants = {name for name, _, fixed in found if fixed}
+        self._settings, self._objectives = _settings_of(search), [identify()]
+        # One record holds every array: that is far quicker to write than a file each.
+        layout = [(name, array.dtype, array.shape) for name, array in self._arrays.items()]
+        self._record = np.zeros((), layout)
+        self._saved_at, self._quickest_save = time.perf_counter(), math.inf
+        self._failure: OSError | None = None
+        with ExitStack() as lock:
+            lock.enter_context(owning(path))
+            if self._path.exists() and self._restore():
+                nfev = search.result().nfev
+                _log.warning("qevo: resuming from %s after %d evaluations", path, nfev)
+            self._write()
+            self._lock = lock.pop_all()
+
+    def release(self) -> None:
+        """Let other processes have the file. That also happens when this object is dropped."""
+        self._lock.close()
+
+    def save(self) -> None:
+        """Once a run has begun, a full disk or a locked file is no reason to lose it."""
+        earlier, self._failure = self._failure, None
+        try:
+            self._write()
+        except OSError as error:
+            self._failure, self._saved_at = error, time.perf_counter()
+            if earlier is None:
+                _log.warning("qevo: the run goes on, and will try again, but %s", error)
+        if spare := getattr(earlier, "spare", None):
+            with suppress(OSError):
+                spare.unlink()
+
+    def _write(self) -> None:
+        started = time.perf_counter()
+        for name, array in self._arrays.items():
+            self._record[name] = array
+        empty = math.isnan(self._search.result().fun)
+        header = {"settings": self._settings, "objectives": self._objectives, "empty": empty}
+        write_archive(self._path, "checkpoint", VERSION, header, {"search": self._record})
+        self._saved_at = time.perf_counter()
+        self._quickest_save = min(self._quickest_save, self._saved_at - started)
+
+    def save_if_due(self, evaluation_seconds: float) -> None:
+        """Save an evaluation that cost more than saving does; save cheaper ones once a second."""
+        cost = _FAILED_SAVE_SECONDS if self._failure else self._quickest_save
+        if time.perf_counter() - self._saved_at > max(1.0, 20 * cost) or evaluation_seconds > cost:
+            self.save()
+
+    def _restore(self) -> bool:
+        """False if no evaluation in the file has worked, so that there is nothing to lose."""
+        header, arrays = read_archive(self._path, "checkpoint", VERSION)
+        advice = "It is left as it is; to start afresh, delete it or name another file"
+        damaged = ValueError(f"{self._path} is a damaged qevo checkpoint. {advice}")
+        match header:
+            case {"empty": True}:
+                return False
+            case {"settings": dict(settings), "objectives": [str(first), *others]}:
+                pass
+            case _:
+                raise damaged
+        for name, ours in self._settings.items():
+            if (theirs := settings.get(name)) != ours:
+                detail = "" if name in ("space", "x0") else f" ({theirs}, not {ours})"
+                raise ValueError(f"{self._path} was saved with another {name}{detail}. {advice}")
+        if self._objectives[0] not in [first, *others]:
+            raise ValueError(
+                f"{self._path} was saved with another objective, or its code or data has changed. "
+                f"{advice}. If its values are the same, pass checkpoint_key={first!r}"
+            )
+        saved = arrays.get("search")
+        if saved is None or (saved.dtype, saved.shape) != (self._record.dtype, ()):
+            raise ValueError(f"{self._path} does not hold this optimiser's arrays. {advice}")
+        self._objectives = list(dict.fromkeys([first, *self._objectives]))
+        for name, array in self._arrays.items():
+            if name not in self._constants:
+                array[...] = saved[name]
+        if not self._search.is_sound():
+            raise damaged
+        return True
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        with self._lock:
+            try:
+                self._objectives = list(dict.fromkeys([*self._objectives, self._identify()]))
+            finally:
+                self.save()
+        if self._failure:
+            _log.warning("qevo: the checkpoint is out of date: %s", self._failure)
+
+
+def _settings_of(search: "Search") -> dict[str, Any]:
+    now = search.run.ledger.now[0]
+    return {
+        "space": fingerprint(search.space.description),
+        "optimiser": repr(search.optimizer),
+        "max_evals": search.max_evals,
+        "seed": search.seed,
+        "x0": search.run.x0_rows.tolist(),
+        "direction": "minimize" if now["sign"] > 0 else "maximize",
+        "target": None if math.isnan(now["target"]) else float(now["sign"] * now["target"]),
+        "number of constraints": search.n_constraints,
+    }
+
+
+def _arrays_in(value: Any, name: str, fixed: bool) -> Iterator[tuple[str, np.ndarray, bool]]:
+    """Each array, with its path and whether it lies in a `Constant` field."""
+    if isinstance(value, np.ndarray):
+        yield name, value, fixed
+    elif value is not None:
+        for field, item in value._asdict().items():
+            yield from _arrays_in(item, f"{name}.{field}", fixed or is_constant(value, field))

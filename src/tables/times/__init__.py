@@ -1,0 +1,1 @@
+"""Timestamps as people write them, and even steps of time."""

@@ -1,0 +1,213 @@
+"""`qevo compare`: the outburst paper's experiment, on any table."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from ..checks import check_count
+from ..files import PathLike
+from ..reporting.report import Block, Plot, Report
+from ..reporting.spreadsheets import check_row_count
+from ..reporting.table import Table
+from .contenders import new_contenders
+from .data.dataset import Dataset
+from .data.splits import Split, against, cross_validation, hold_out
+from .data.suspects import DataCheck
+from .scoring.cross_validation import Evaluation, baseline, evaluate
+from .scoring.tables import class_table, glossary, metrics_table, relative_error_tables, verdict
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+_BLOCKS = 5  # of rows that have an order
+
+
+@dataclass(frozen=True, eq=False)
+class Comparison:
+    method: str
+    """How the rows were split."""
+    evaluations: dict[str, Evaluation]
+    curves: pd.DataFrame
+    """Each of the paper's searches' mean best training MSE, by the evaluations made."""
+    coverage: pd.DataFrame
+    """The rule counts that the paper's models considered, with their thresholds and errors."""
+    notes: list[str]
+    seed: int
+    check: DataCheck | None = None
+
+    @property
+    def scores(self) -> dict[str, Any]:
+        """Each model's, and last the baseline's."""
+        return {name: found.scores for name, found in self.evaluations.items()}
+
+    def report(self, by_class: Sequence[str] | None = None) -> Report:
+        """`by_class` names the models whose confusion matrices are wanted; by default all."""
+        scores = self.scores
+        found = {"method": self.method, "models": scores}
+        tables = relative_error_tables(scores)
+        if not tables or not self.curves.empty:
+            tables.append(self._training_table())
+        if len(self.coverage) > 1:
+            tables.append(self._coverage_table())
+        shown = list(scores)[:-1] if by_class is None else by_class
+        tables += [class_table(name, scores[name]) for name in shown if "labels" in scores[name]]
+        headline = metrics_table(f"Scores on {self.method}", scores)
+        traces = {"convergence": self.curves, "coverage": self.coverage}
+        return Report(
+            f"Models of {', '.join(next(iter(scores.values()))['metrics'])}, compared",
+            verdict(found) + " The best of several tends to have been lucky." * (len(scores) > 2),
+            [self._data_check, headline, lambda: [glossary(found)], self._plots, *tables],
+            found | {key: trace.reset_index().to_dict("list") for key, trace in traces.items()},
+            self.notes,
+            self.seed,
+        )
+
+    def predictions(self) -> pd.DataFrame:
+        """A line for each model, run and tested row."""
+        runs = {
+            (name, run): rows
+            for name, found in self.evaluations.items()
+            for run, rows in enumerate(found.runs, 1)
+        }
+        return pd.concat(runs, names=["model", "run", "row"]).reset_index(allow_duplicates=True)
+
+    def plot(self, title: str = "") -> "Figure":
+        """The mean convergence curves; or the scores, if no model searches as the paper does."""
+        from .views.plots import plot_curves, plot_scores
+
+        return (
+            plot_scores(self.scores, title)
+            if self.curves.empty
+            else plot_curves(self.curves, title)
+        )
+
+    def sketch(self, height: int = 14) -> str:
+        """The convergence curves in characters, for a terminal."""
+        curves = self.curves.iloc[np.linspace(0, len(self.curves) - 1, 70).round().astype(int)]
+        top, bottom = curves.max(axis=None), curves.min(axis=None)
+        canvas, marks = (
+            np.full((height, len(curves)), " "),
+            dict(zip(curves, "-+o*#", strict=False)),
+        )
+        for name, mark in marks.items():
+            lines = (top - curves[name].to_numpy()) / (top - bottom or 1.0) * (height - 1)
+            canvas[lines.round().astype(int), np.arange(len(curves))] = mark
+        levels = np.linspace(top, bottom, height)
+        rows = [
+            f"{level:6.3f} |{''.join(row)}".rstrip()
+            for level, row in zip(levels, canvas, strict=True)
+        ]
+        key = "   ".join(f"{mark} {name}" for name, mark in marks.items())
+        axis = f"{'0':>9}{f'{curves.index[-1]} evaluations':>69}"
+        return "\n".join([f"Mean best training MSE:   {key}", "", *rows, axis])
+
+    def _data_check(self) -> list[Block]:
+        return [self.check.table()] if self.check else []
+
+    def _plots(self) -> Iterator[Block]:
+        from .views.plots import plot_scores
+
+        note = "Best first. A bar spans a standard deviation either side of the mean."
+        yield Plot("The models beside the baseline", plot_scores(self.scores), note)
+        if not self.curves.empty:
+            note = "The error on the training rows. A lower one need not mean better predictions."
+            yield Plot("Convergence", self.plot(), note)
+
+    def _coverage_table(self) -> Table:
+        rows = [[str(n), f"{t:.3g}", f"{e:.4g}"] for n, t, e in self.coverage.itertuples()]
+        note = "Medians over the runs. Each run chooses by this error, inside its training rows."
+        header = ["rules", "coverage threshold", "validation MSE"]
+        return Table("Rules by coverage", header, rows, note, labels=0)
+
+    def _training_table(self) -> Table:
+        rows = []
+        for name, found in list(self.evaluations.items())[:-1]:
+            error = ""
+            if name in self.curves:
+                ends = pd.Series([fit.search.fun for fit in found.fits])
+                error = f"{ends.mean():.4f}" + f" ± {ends.sem():.4f}" * (len(ends) > 1)
+            rows.append([name, error, f"{found.scores['seconds']:.3f}"])
+        note = ""
+        if not self.curves.empty:
+            note = f"Mean ± standard error. Every search starts at {self.curves.iloc[0, 0]:.4f}."
+        return Table("Training", ["model", "training MSE", "seconds a fit"], rows, note)
+
+
+def compare(
+    data: Dataset,
+    models: Sequence[str] = (),
+    settings: Mapping[str, Any] | None = None,
+    *,
+    runs: int | None = None,
+    test: pd.DataFrame | None = None,
+    test_size: float | None = None,
+    miss_cost: float = 1.0,
+    seed: int = 0,
+    workers: int = 1,
+    progress: bool = False,
+    bound_for: PathLike | None = None,
+) -> Comparison:
+    """Score each of `models` on held-out rows, in several runs.
+
+    Each run holds out a fresh, stratified fifth of the rows; or, if they have an order, the blocks
+    that `fit_table` does. With a `test` table or a `test_size`, the held-out rows are fixed, as in
+    the paper, and only the seeds differ.
+
+    A setting such as "forest.n_estimators" goes to the model that it names. A bare name goes to
+    the paper's ANFIS models or, if none of them takes it, to every model that does. If the
+    `predictions` are `bound_for` a workbook that cannot hold them, that is refused at once.
+    """
+    contenders = new_contenders(data, models, settings or {}, miss_cost)
+    if runs is None:  # a large table's scores vary little, and its fits take long
+        runs = min(max(30_000 // len(data), 3), 30)
+        if data.order is not None and test is None and test_size is None:
+            runs = max(runs // _BLOCKS, 1)  # since each run fits once a block
+    splits, method = _splits(data, check_count("runs", runs, 1), test, test_size, seed)
+    contenders |= baseline(data)
+    check_row_count(len(contenders) * sum(len(split.test) for split in splits), bound_for)
+    found = evaluate(contenders, data, splits, seed, workers, progress)
+
+    papers = [n for n, m in contenders.items() if getattr(m.estimator, "training", "") == "paper"]
+    curves = {name: _mean_curve(found[name]) for name in papers if found[name].fits[0].search}
+    trials = [trial for name in papers[:1] for fit in found[name].fits for trial in fit.trials]
+    coverage = pd.DataFrame(
+        [(t.n_rules, t.coverage, t.error) for t in trials], columns=["rules", "threshold", "error"]
+    )
+    coverage = coverage.dropna().groupby("rules").median()
+    notes = [data.describe(), *data.notes]
+    return Comparison(method, found, pd.DataFrame(curves), coverage, notes, seed, data.check)
+
+
+def _splits(
+    data: Dataset, runs: int, test: pd.DataFrame | None, test_size: float | None, seed: int
+) -> tuple[Sequence[Split], str]:
+    if test is not None and test_size is not None:
+        raise ValueError("give a test table or a test size, not both")
+    if test is not None:
+        fixed = against(data, data.like(test))
+        method = f"the same {len(fixed.test)} held-out rows in each run"
+        if repeated := len(data) - len(fixed.train):
+            method += f", without training on the {repeated} row(s) that they repeat"
+        return [fixed._replace(run=run) for run in range(runs)], method
+    if data.order is not None:
+        if test_size is None:
+            splits = cross_validation(data, _BLOCKS, runs, seed)
+        else:
+            splits = hold_out(data, test_size, runs, seed)
+        return splits, splits.method
+    if test_size is None:
+        method = f"a fresh fifth of the {len(data)} rows in each run"
+        return hold_out(data, 0.2, runs, seed), method + data.grouping
+    fixed = hold_out(data, test_size, 1, seed)[0]
+    method = f"the same {len(fixed.test)} held-out rows in each run"
+    return [fixed._replace(run=run) for run in range(runs)], method + data.grouping
+
+
+def _mean_curve(found: Evaluation) -> pd.Series:
+    searches = [fit.search for fit in found.fits]
+    counts = np.unique(np.linspace(1, searches[0].nfev, 83).round().astype(int))
+    best = np.mean([search.history.at(counts) for search in searches], axis=0)
+    return pd.Series(best, pd.Index(counts, name="evaluations"))

@@ -1,0 +1,261 @@
+"""What a table is to be used for: its inputs, its targets, and the kind of task."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from pandas.api.types import is_numeric_dtype
+
+from ...checks import check_name, check_number
+from ...numerics.arrays import Ints
+from ...tables.columns import Names, as_name, find_column, find_columns, match_columns
+from ...tables.encoding import as_numbers
+from . import repeats, screening
+from .ordering import Order, inferred_order, stated_order, time_columns
+from .screening import choose_inputs
+from .steps import NO_STEPS, Steps
+from .suspects import DataCheck
+from .targets import as_classes, class_order, guess_task, read_targets
+
+MIN_ROWS = 6
+_OUTLIER_SIGMA = 3.0
+
+
+@dataclass(frozen=True, eq=False)
+class Dataset:
+    inputs: pd.DataFrame
+    targets: pd.DataFrame
+    task: str
+    """"classify" or "regress"."""
+    classes: list[Any] | None
+    """The labels from safest to most dangerous, if the user gave that order."""
+    notes: list[str]
+    """What was chosen or left out, and why."""
+    missing: list[str]
+    """The user's gap markers, which a model keeps for the tables that it will be given."""
+    groups: pd.Series | None = None
+    """A number for each row. Rows of one number stay on one side of every split."""
+    steps: Steps = NO_STEPS
+    side: pd.DataFrame | None = None
+    """The columns that the steps stratify and rank by."""
+    order: Order | None = None
+    """If the rows are in time order, or neighbours are alike. Otherwise splits shuffle them."""
+    check: DataCheck | None = None
+
+    def __len__(self) -> int:
+        return len(self.inputs)
+
+    @property
+    def y(self) -> pd.Series | pd.DataFrame:
+        return self.targets.squeeze(axis=1)
+
+    @property
+    def labels(self) -> list[Any]:
+        """The classes that occur, in their order if they have one."""
+        found = sorted(self.y.unique().tolist())
+        return [label for label in self.classes or found if label in found]
+
+    @property
+    def ordered(self) -> bool:
+        return self.classes is not None or is_numeric_dtype(self.y)
+
+    @property
+    def times(self) -> pd.Series | None:
+        return None if self.order is None else self.order.times
+
+    @property
+    def units(self) -> Ints:
+        """A number for each of the user's groups or else each set of replicates, from 0."""
+        if self.groups is None:
+            return repeats.replicates(self.inputs)
+        return pd.factorize(self.groups)[0]
+
+    @property
+    def grouping(self) -> str:
+        """For the end of a sentence on how the rows were split."""
+        return "" if self.groups is None else f", grouped by {self.groups.name}"
+
+    def describe(self) -> str:
+        goal = f"regression of {', '.join(self.targets)}"
+        if self.task == "classify":
+            counts = self.y.value_counts()
+            listed = (" < " if self.ordered else ", ").join(
+                f"{c} ({counts[c]})" for c in self.labels
+            )
+            goal = f"classifying {self.y.name} as {listed}"
+        given = [n for n in (*self.inputs, *self.steps.derive) if n not in self.steps.withheld]
+        names = ", ".join(given[:20]) + ", …" * (len(given) > 20)
+        return f"{goal}, from {len(self)} rows of {len(given)} input(s): {names}"
+
+    def take(self, rows: Ints) -> Self:
+        inputs, targets = self.inputs.iloc[rows], self.targets.iloc[rows]
+        groups = None if self.groups is None else self.groups.iloc[rows]
+        side = None if self.side is None else self.side.iloc[rows]
+        order = None if self.order is None else self.order.take(rows)
+        return replace(self, inputs=inputs, targets=targets, groups=groups, side=side, order=order)
+
+    def averaged(self) -> Self:
+        """The first of each set of rows with identical inputs, with their mean targets."""
+        if self.task == "classify":
+            raise ValueError("classes cannot be averaged; drop --average-repeats")
+        codes = repeats.recipes(self.inputs)
+        means = replace(self, targets=self.targets.groupby(codes).transform("mean"))
+        return means.take(np.unique(codes, return_index=True)[1])
+
+    def like(self, table: pd.DataFrame) -> Self:
+        """Another table's rows, with these columns."""
+        table = _with_plain_labels(table)
+        found = match_columns(table, list(self.inputs))
+        inputs = {name: table[own] for name, own in zip(self.inputs, found, strict=True)}
+        for name, column in inputs.items():
+            if is_numeric_dtype(self.inputs[name]):
+                inputs[name] = pd.Series(as_numbers(column), table.index)
+        labels = (self.classes or self.labels) if self.task == "classify" else None
+        targets = read_targets(table, list(self.targets), labels)
+        rows = pd.DataFrame(inputs).loc[targets.index]
+        return replace(self, inputs=rows, targets=targets, groups=None, side=None, order=None)
+
+
+def prepare(
+    table: pd.DataFrame,
+    target: Names,
+    *,
+    features: Names = (),
+    drop: Names = (),
+    task: str | None = None,
+    classes: str | Sequence[Any] | None = None,
+    group: str | None = None,
+    time: Names | None = None,
+    average_repeats: bool = False,
+    outlier_sigma: float | None = None,
+    steps: Steps = NO_STEPS,
+    real: float | Sequence[float] = (),
+) -> Dataset:
+    """Choose the inputs and the task. Nothing that a model uses is learned until a fit.
+
+    `time` is the column that orders the rows, "rows" if they run from oldest to newest, or "none"
+    if their order means nothing. By default it is found out.
+
+    Either of the next two says that rows with identical inputs are repeated readings. A reading
+    over `outlier_sigma` deviations from their mean is dropped. With `average_repeats` the rest
+    become one row, and `outlier_sigma` is 3 unless given; 0 keeps all.
+
+    `real` lists values, such as -999, that are neither gap markers nor mistakes.
+    """
+    table = _with_plain_labels(table)
+    names, notes = find_columns(table, target), list(table.attrs.get("notes", []))
+    missing = table.attrs.get("missing", [])
+    steps, table = steps.extend(table, names, notes)
+    names += [steps.sum_as] if steps.sum_as else []
+    targets, task, order = _targets(table, names, task, classes, notes)
+    table = table if len(targets) == len(table) else table.loc[targets.index]
+    groups = None if group is None else _groups(table[find_column(table, group)])
+    if groups is not None and not features:
+        drop = [*find_columns(table, drop), str(groups.name)]
+    if not features:
+        drop = [*find_columns(table, drop), *time_columns(table, time)]
+    if timed := set(time_columns(table, time)) & set(targets):
+        raise ValueError(f"{timed.pop()!r} is the target, so it cannot be the time too")
+    if steps.reduce is not None and task == "classify":
+        raise ValueError("classes cannot be averaged; drop --reduce, or pass --task regress")
+    features, drop = steps.amend(find_columns(table, features), find_columns(table, drop))
+    inputs = choose_inputs(table, targets, features, drop, task == "classify", notes)
+    if inputs.columns.empty:
+        raise ValueError("; ".join(["no column is left to be an input", *notes]))
+    if gaps := [f"{name} ({count})" for name, count in inputs.isna().sum().items() if count]:
+        notes.append(f"gaps get the training median, and their rows are flagged: {', '.join(gaps)}")
+    steps, inputs = steps.with_sources(inputs, table)
+    check = DataCheck.of(inputs, targets, real=real)
+    notes += check.notes()
+    data = Dataset(
+        inputs, targets, task, order, notes, missing, groups, steps, steps.side_columns(table)
+    )
+    data = replace(data, check=check, order=stated_order(table.drop(columns=names), time, notes))
+    data = _treat_repeats(data, outlier_sigma, average_repeats)
+    notes += repeats.split_notes(data.inputs)
+    return data if time or data.order else _with_inferred_order(data)
+
+
+def _with_inferred_order(data: Dataset) -> Dataset:
+    targets = data.targets.astype(str) if data.task == "classify" else data.targets
+    return replace(data, order=inferred_order(data.inputs, targets, data.units, data.notes))
+
+
+def _with_plain_labels(table: pd.DataFrame) -> pd.DataFrame:
+    """Names of text for its columns, and a label of its own for each row."""
+    if not isinstance(table, pd.DataFrame):
+        raise TypeError(f"prepare takes a DataFrame, not {type(table).__name__}; see read_table")
+    table = table.set_axis([as_name(label) for label in table.columns], axis=1)
+    match_columns(table, list(table))
+    return table if table.index.is_unique else table.reset_index(drop=True)
+
+
+def _targets(
+    table: pd.DataFrame,
+    names: list[str],
+    task: str | None,
+    classes: str | Sequence[Any] | None,
+    notes: list[str],
+) -> tuple[pd.DataFrame, str, list[Any] | None]:
+    """For the rows that have them; with the task, and the classes' order."""
+    if task is not None:
+        check_name("task", task, ["classify", "regress"])
+    if classes is not None and task == "regress":
+        raise ValueError("--classes is for classifying, not for --task regress")
+    if not names:
+        raise ValueError("name a column to predict")
+    targets, order = table[names].dropna(), None
+    if len(targets) >= MIN_ROWS:
+        task = task or ("classify" if classes is not None else guess_task(targets))
+        if task == "regress":
+            columns = {n: screening.numbers_if_possible(c, notes) for n, c in targets.items()}
+            targets = read_targets(pd.DataFrame(columns), names, None)
+        elif len(names) > 1:
+            raise ValueError("only one column at a time can be classified; or pass --task regress")
+        else:
+            labels = as_classes(targets[names[0]])
+            order, targets = class_order(classes, targets[names[0]], labels), labels.to_frame()
+    if task is None or len(targets) < MIN_ROWS:
+        raise ValueError(
+            f"the table has {len(targets)} row(s) with a value of {', '.join(names)}; "
+            f"{MIN_ROWS} is the least"
+        )
+    if len(targets) < len(table):
+        notes.append(f"left out {len(table) - len(targets)} row(s) with no target")
+    for name, column in targets.items():
+        if (column == column.iloc[0]).all():
+            raise ValueError(f"the target {name!r} has only one value")
+    return targets, task, order
+
+
+def _groups(column: pd.Series) -> pd.Series:
+    if column.isna().any():
+        raise ValueError(f"row {column.isna().idxmax()} has no group in column {column.name!r}")
+    if column.nunique() < 2:
+        raise ValueError(f"{column.name!r} has only one value, so it cannot group the rows")
+    return pd.Series(pd.factorize(column)[0], column.index, name=column.name)
+
+
+def _treat_repeats(data: Dataset, sigma: float | None, average: bool) -> Dataset:
+    if sigma is None:
+        sigma = _OUTLIER_SIGMA if average else 0.0
+    check_number("outlier_sigma", sigma, 0)
+    if 0 < sigma < 1:
+        raise ValueError(f"an outlier limit of {sigma:g}σ could drop every reading; the least is 1")
+    if sigma and data.task == "regress":
+        codes = repeats.recipes(data.inputs)
+        if (wild := repeats.outliers(data.targets, codes, sigma)).any():
+            rows = ", ".join(map(str, data.inputs.index[wild][:8])) + ", …" * int(wild.sum() > 8)
+            data.notes.append(
+                f"left out {wild.sum()} reading(s) over {sigma:g}σ from the mean of their repeats "
+                f"(rows {rows}); --outlier-sigma 0 keeps them"
+            )
+            data = data.take(np.flatnonzero(~wild))
+    if average:
+        readings, data = len(data), data.averaged()
+        data.notes.append(f"averaged {readings} readings into {len(data)} rows")
+        if len(data) < MIN_ROWS:
+            raise ValueError(f"averaging leaves {len(data)} row(s); {MIN_ROWS} is the least")
+    return data

@@ -1,0 +1,143 @@
+"""The optional steps between a table and its estimator, as the cigarette and octane papers take."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from ...checks import check_count, check_name
+from ...tables.columns import find_column, find_columns, folded
+from ...tables.encoding import as_numbers
+from ...tables.expressions import Expression
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Steps:
+    """For `prepare`. Whatever is learned from the values is learned inside each fit."""
+
+    limits: Mapping[str, tuple[float, float]] = field(default_factory=dict)
+    """A row is left out if one of these columns lies outside its (low, high)."""
+    derive: Mapping[str, str] = field(default_factory=dict)
+    """Further inputs, each an `Expression` of the table's columns and the earlier ones."""
+    sum_as: str | None = None
+    """The name of one more output, which is predicted as the sum of the targets."""
+    stratify: str | None = None
+    """Rows are split, and reduced, within each value of this column."""
+    reduce: int | None = None
+    """Train on this many k-means centres of each stratum's rows."""
+    cluster_on: Iterable[str] = ()
+    """The inputs that k-means looks at; by default all."""
+    selector: Any = None
+    """A `GreyMICSelector`, which chooses among the inputs after clipping them at 3σ."""
+    rank_by: Iterable[str] = ()
+    """Further outputs for it to rank the inputs against. They are never inputs."""
+    withheld: Iterable[str] = ()
+    """Set by `prepare`: columns that only serve to derive others."""
+
+    def extend(
+        self, table: pd.DataFrame, targets: list[str], notes: list[str]
+    ) -> tuple[Self, pd.DataFrame]:
+        """These steps with the table's spellings; and its rows within limits, with new columns."""
+        if self.reduce is not None:
+            check_count("--reduce", self.reduce, 1)
+        elif self.cluster_on:
+            raise ValueError("--cluster-on needs --reduce")
+        if self.rank_by and self.selector is None:
+            raise ValueError("--rank-by needs --select")
+        rank_by, sum_as = find_columns(table, self.rank_by), self.sum_as
+        if sum_as is not None:
+            sum_as, table = _with_sum(table, sum_as, targets)
+        for name, text in self.derive.items():
+            table = _with_derived(table, name, text, [*targets, *rank_by, sum_as])
+        steps = replace(
+            self,
+            sum_as=sum_as,
+            stratify=self.stratify and find_column(table, self.stratify),
+            cluster_on=find_columns(table, self.cluster_on),
+            rank_by=[name for name in rank_by if name not in targets],
+        )
+        return steps, _within(table, self.limits, notes)
+
+    def amend(self, features: list[str], drop: list[str]) -> tuple[list[str], list[str]]:
+        """A derived column is an input unless it is dropped, and an output never is."""
+        for name in set(features) & set(self.rank_by):
+            raise ValueError(f"{name!r} is an output to rank by, so it cannot be an input")
+        return features and [*features, *self.derive], [*drop, *self.rank_by]
+
+    def with_sources(self, inputs: pd.DataFrame, table: pd.DataFrame) -> tuple[Self, pd.DataFrame]:
+        """Put the columns that derived inputs come from in their place: a model derives its own."""
+        needed = needed_for(inputs, self.derive)
+        raw = {
+            name: inputs[name] if name in inputs else as_numbers(table[name])
+            for name in needed
+            if name not in self.derive
+        }
+        for name in self.cluster_on:
+            check_name("input to cluster on", name, needed)
+        derive = {name: text for name, text in self.derive.items() if name in needed}
+        withheld = [name for name in needed if name not in inputs]
+        steps = replace(self, derive=derive, withheld=withheld)
+        return steps, pd.DataFrame(raw, inputs.index, copy=False)
+
+    def side_columns(self, table: pd.DataFrame) -> pd.DataFrame:
+        """What a fit needs to know of its rows, beside their inputs and targets."""
+        strata = {self.stratify: table[self.stratify]} if self.stratify else {}
+        return pd.DataFrame(strata | {n: as_numbers(table[n]) for n in self.rank_by}, table.index)
+
+
+NO_STEPS = Steps()
+
+
+def needed_for(columns: Iterable[str], formulas: Mapping[str, str]) -> list[str]:
+    """These columns, then all that they are derived from."""
+    needed = list(columns)
+    for name, text in reversed(list(formulas.items())):
+        if name in needed:
+            needed += Expression(text).columns
+    return list(dict.fromkeys(needed))
+
+
+def _with_sum(table: pd.DataFrame, name: str, targets: list[str]) -> tuple[str, pd.DataFrame]:
+    """A measured total is what the sum gets scored against."""
+    total = pd.Series(sum(as_numbers(table[target]) for target in targets), table.index)
+    if folded(name) in map(folded, table):
+        name = find_column(table, name)
+        total = pd.Series(as_numbers(table[name]), table.index).fillna(total)
+    if len(targets) < 2 or name in targets:
+        raise ValueError(f"--sum-as needs two or more targets other than {name!r} to add up")
+    return name, _beside(table.drop(columns=name, errors="ignore"), total.rename(name))
+
+
+def _with_derived(table: pd.DataFrame, name: str, text: str, outputs: list[Any]) -> pd.DataFrame:
+    if folded(name) in map(folded, table):
+        raise ValueError(f"the table already has a column {name!r}; derive it under another name")
+    if not (expression := Expression(text)).columns:
+        raise ValueError(f"{name} = {text} uses no column")
+    for source in expression.columns:
+        check_name(f"column, in {name} = {text},", source, table)
+        if source in outputs:
+            raise ValueError(f"{name} is derived from {source!r}, which a new row will not have")
+    values = pd.Series(expression(lambda source: as_numbers(table[source])), table.index, name=name)
+    return _beside(table, values)
+
+
+def _beside(table: pd.DataFrame, column: pd.Series) -> pd.DataFrame:
+    column.attrs = table.attrs  # concat keeps only those that all its parts share
+    return pd.concat([table, column], axis=1)
+
+
+def _within(table: pd.DataFrame, limits: Mapping[str, Any], notes: list[str]) -> pd.DataFrame:
+    """A gap is not outside."""
+    for name, ends in limits.items():
+        if np.shape(ends) != (2,) or not ends[0] <= ends[1]:
+            raise ValueError(f"the limits of {name} need a low and then a high end, not {ends!r}")
+        values = as_numbers(table[find_column(table, name)])
+        outside = (values < ends[0]) | (values > ends[1])
+        span = f"{name} outside {ends[0]:g} to {ends[1]:g}"
+        if outside.all():
+            raise ValueError(f"every row has {span}")
+        notes.append(f"left out {outside.sum()} row(s) with {span}")
+        table = table[~outside]
+    return table

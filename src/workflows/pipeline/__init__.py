@@ -1,0 +1,1 @@
+"""An estimator together with every step that is learned from training rows."""

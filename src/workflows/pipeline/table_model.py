@@ -1,0 +1,227 @@
+"""An estimator together with the steps that let it work on a table's raw columns."""
+
+import warnings
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from itertools import chain
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from sklearn.base import BaseEstimator, clone, is_classifier
+from sklearn.utils.validation import check_is_fitted, has_fit_parameter
+
+from ...models.coverage import OutsideCoverageWarning, warn_of
+from ...models.shared.decisions import decide
+from ...models.shared.region import Region
+from ...models.shared.strays import are_usual
+from ...tables.cells import label_text
+from ...tables.encoding import Input, encode, learn_inputs
+from ...tables.expressions import Expression
+from ..data.steps import NO_STEPS, Steps, needed_for
+from .reduction import clusters
+from .selection import class_target, fit_selector, time_blocks
+
+
+@dataclass(eq=False, repr=False)
+class TableModel(BaseEstimator):
+    """Predicts from a DataFrame's columns by name, with text columns and gaps.
+
+    A row is `outside` if it has a gap, an unknown category or a value far out of range, or if the
+    estimator does not cover it. `classes` and `miss_cost` act as in `ANFISClassifier`, for any
+    classifier. `missing` lists further cells that mark gaps, such as "-200". `steps` are as
+    `prepare` leaves them.
+
+    Attributes
+    ----------
+    estimator_
+        The fitted estimator, which takes the columns that `encode` gives.
+    inputs_ : list of Input
+        Each input's training range, less any strays, and median; or its categories.
+    derived_ : list of Input
+        The inputs that are computed from those.
+    columns_ : list of str
+        Which of the encoded inputs the estimator takes.
+    selector_ : GreyMICSelector
+        If the steps have one. A model file keeps only its choice.
+    targets_ : list of str
+    region_ : Region or None
+        Where a regression's encoded training rows lie, for `recommend`.
+    held_out_ : dict
+        The cross-validated scores, if `qevo fit` made this model.
+    """
+
+    estimator: Any
+    classes: Sequence[Any] | None = None
+    miss_cost: float = 1.0
+    missing: Sequence[str] = ()
+    steps: Steps = NO_STEPS
+
+    def fit(
+        self,
+        X: pd.DataFrame,
+        y: pd.Series | pd.DataFrame,
+        groups: Any = None,
+        side: pd.DataFrame | None = None,
+        times: Any = None,
+    ) -> Self:
+        """`side` holds the columns that the steps stratify and rank by.
+
+        `groups` and `times` go to an estimator that takes them, for its own validation.
+        """
+        self.targets_ = [str(name) for name in pd.DataFrame(y)]
+        self.held_out_: dict[str, Any] = {}
+        self.estimator_ = clone(self.estimator)
+        own = {"classes": self.classes, "miss_cost": self.miss_cost}
+        settings = self.estimator_.get_params()
+        if (self.classes is None and settings.get("classes") is not None) or (
+            self.miss_cost == 1 != settings.get("miss_cost", 1)
+        ):
+            raise ValueError("give classes and miss_cost to the TableModel, which overrides them")
+        self.estimator_.set_params(**{name: own[name] for name in own.keys() & settings})
+        y = y if self.steps.sum_as is None else y.drop(columns=self.steps.sum_as)
+        every = self.learn_columns(X, y, side, groups, times)
+        encoded = every[self.columns_]
+        if self.steps.reduce is not None:
+            strata = None if side is None else side.get(self.steps.stratify)
+            found = clusters(every[self._cluster_columns(X)], strata, self.steps.reduce)
+            encoded, y = encoded.groupby(found).mean(), y.groupby(found).mean()
+            groups = times = None
+        known = {"groups": groups, "times": times}
+        taken = {name: known[name] for name in known if has_fit_parameter(self.estimator_, name)}
+        self.estimator_.fit(encoded, y, **taken)
+        self.region_ = None if is_classifier(self.estimator) else self._region(encoded)
+        return self
+
+    def _region(self, encoded: pd.DataFrame) -> Region | None:
+        X = encoded.to_numpy()
+        ends = getattr(self.estimator_, "usual_range_", None)
+        return Region.of(X if ends is None else X[are_usual(X, ends)])
+
+    def learn_columns(
+        self,
+        X: pd.DataFrame,
+        y: Any,
+        side: pd.DataFrame | None,
+        groups: Any = None,
+        times: Any = None,
+    ) -> pd.DataFrame:
+        """Learn how to encode, derive and select. Returns every column, selected or not."""
+        steps, raw = self.steps, learn_inputs(X)
+        (every, _), derived = encode(raw, X, self.missing), []
+        for name, text in steps.derive.items():
+            values = pd.Series(Expression(text)(lambda n: every[n].to_numpy()), name=name)
+            derived.append(replace(Input.learn(values), formula=text))
+            every[name] = derived[-1].encode(values)[0][name]
+        self.columns_ = [name for name in every if name not in steps.withheld]
+        if steps.selector is not None:
+            classify = is_classifier(self.estimator)
+            Y = class_target(steps.selector, y, self.classes) if classify else pd.DataFrame(y)
+            Y = Y if side is None else Y.join(side[list(steps.rank_by)])
+            offered = every[self.columns_]
+            groups = time_blocks(times) if groups is None and times is not None else groups
+            self.selector_, self.columns_ = fit_selector(steps.selector, offered, X, Y, groups)
+        needed = set(needed_for(self.columns_, steps.derive))
+        self.inputs_ = [one for one in raw if needed.intersection(one.features)]
+        self.derived_ = [one for one in derived if one.name in needed]
+        return every
+
+    def _cluster_columns(self, X: pd.DataFrame) -> list[str]:
+        named = [Input.learn(X[n]).features if n in X else [n] for n in self.steps.cluster_on]
+        return list(chain(*named)) or self.columns_
+
+    def reseeded(self, seed: int) -> Self:
+        if "random_state" in self.estimator.get_params():
+            self.estimator.set_params(random_state=seed)
+        return self
+
+    @classmethod
+    def around(cls, estimator: Any) -> Self:
+        """Wrap an estimator that was fitted to a DataFrame of numbers."""
+        if not hasattr(estimator, "feature_names_in_"):
+            raise ValueError("this model was fitted to an array, so its inputs have no names")
+        settings = estimator.get_params()
+        model = cls(unordered(estimator), settings.get("classes"), settings.get("miss_cost", 1.0))
+        low, high = estimator.usual_range_
+        spreads = np.column_stack([low, estimator.input_spread_[1], high]).tolist()
+        model.inputs_ = [
+            Input(n, *s) for n, s in zip(estimator.feature_names_in_, spreads, strict=True)
+        ]
+        model.estimator_, model.targets_, model.held_out_ = estimator, estimator.target_names_, {}
+        model.derived_, model.columns_ = [], list(estimator.feature_names_in_)
+        model.region_ = getattr(estimator, "region_", None)
+        return model
+
+    @property
+    def classes_(self) -> np.ndarray:
+        return self.estimator_.classes_
+
+    @property
+    def labels(self) -> list[Any] | None:
+        """The classes that it can predict, safest first if they have an order; None to regress."""
+        if not is_classifier(self.estimator):
+            return None
+        known = self.classes_.tolist()
+        order = known if self.classes is None else self.classes
+        return [label for label in order if label in known]
+
+    def encode(self, table: pd.DataFrame) -> pd.DataFrame:
+        return self._encode(table)[0]
+
+    def predict(self, table: pd.DataFrame) -> np.ndarray:
+        """Warns of rows that are `outside`."""
+        assessed = self._assess(table)
+        warn_of(assessed["outside"])
+        first, *others = list(assessed.values())[: len(self.targets_)]
+        return np.column_stack([first, *others]) if others else first
+
+    def predict_proba(self, table: pd.DataFrame) -> np.ndarray:
+        return self.estimator_.predict_proba(self.encode(table))
+
+    def outside(self, table: pd.DataFrame) -> np.ndarray:
+        return self._assess(table)["outside"]
+
+    def assess(self, table: pd.DataFrame) -> pd.DataFrame:
+        """For each row: its predictions, each class's probability, `outside`, and `why` it is."""
+        return pd.DataFrame(self._assess(table), table.index)
+
+    def _assess(self, table: pd.DataFrame) -> dict[str, np.ndarray]:
+        X, doubts = self._encode(table)
+        if hasattr(self.estimator_, "outside"):
+            doubts[self.estimator_.outside(X) & (doubts == "")] = "unlike any training row"
+        outside, names = doubts != "", [f"predicted {name}" for name in self.targets_]
+        if (labels := self.labels) is None:
+            columns = dict(zip(names, self.outputs(X).T, strict=True))
+        else:
+            chances = self.estimator_.predict_proba(X)
+            columns = {
+                names[0]: decide(chances, self.classes_, self.classes, self.miss_cost, outside)
+            }
+            by_label = dict(zip(self.classes_.tolist(), chances.T, strict=True))
+            columns |= {f"P({label_text(label)})": by_label[label] for label in labels}
+        return columns | {"outside": outside, "why": doubts}
+
+    def outputs(self, encoded: pd.DataFrame) -> np.ndarray:
+        """A regression's predictions as [row, target], with no word on coverage."""
+        with warnings.catch_warnings(action="ignore", category=OutsideCoverageWarning):
+            values = self.estimator_.predict(encoded).reshape(len(encoded), -1)
+        return (
+            values if self.steps.sum_as is None else np.column_stack([values, values.sum(axis=1)])
+        )
+
+    def _encode(self, table: pd.DataFrame) -> tuple[pd.DataFrame, np.ndarray]:
+        check_is_fitted(self, "inputs_")
+        if not isinstance(table, pd.DataFrame):
+            names = ", ".join(one.name for one in self.inputs_)
+            raise TypeError(f"this model matches columns by name, so give a DataFrame with {names}")
+        X, doubts = encode([*self.inputs_, *self.derived_], table, self.missing)
+        return X if list(X) == self.columns_ else X[self.columns_], doubts
+
+    def __sklearn_tags__(self) -> Any:
+        return self.estimator.__sklearn_tags__()
+
+
+def unordered(estimator: Any) -> Any:
+    """An unfitted copy, less the settings that a `TableModel` gives it."""
+    own, copy = {"classes": None, "miss_cost": 1.0}, clone(estimator)
+    return copy.set_params(**{name: own[name] for name in own.keys() & copy.get_params()})

@@ -1,0 +1,1 @@
+"""`recommend`: the cheapest inputs that give the wanted outputs."""

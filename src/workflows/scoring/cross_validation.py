@@ -1,0 +1,95 @@
+"""Fitting models on some rows and scoring them on others."""
+
+import time
+import warnings
+from collections.abc import Mapping, Sequence
+from contextlib import nullcontext
+from dataclasses import dataclass
+from itertools import cycle, groupby
+from statistics import median
+from typing import Any, NamedTuple
+
+import pandas as pd
+from joblib import Parallel, delayed
+from sklearn.base import clone
+from sklearn.dummy import DummyClassifier, DummyRegressor
+
+from ...optim.running.progress import new_progress_bar
+from ...processes import serve_parent
+from ..data.dataset import Dataset
+from ..data.splits import Split
+from ..pipeline.table_model import TableModel
+from .scores import Scores, score
+
+
+class Fitted(NamedTuple):
+    """What one split left behind."""
+
+    run: int
+    rows: pd.DataFrame
+    """The tested rows' targets and assessments."""
+    seconds: float
+    search: Any
+    trials: Any
+    warned: list[Any]
+    """Kept for the caller, whose filters and display a worker does not share."""
+
+
+@dataclass(frozen=True, eq=False)
+class Evaluation:
+    scores: Scores
+    runs: list[pd.DataFrame]
+    fits: list[Fitted]
+
+
+def baseline(data: Dataset) -> dict[str, TableModel]:
+    """What a model must beat to be of any use."""
+    if data.task == "classify":
+        return {"majority class": TableModel(DummyClassifier(strategy="most_frequent"))}
+    return {"training mean": TableModel(DummyRegressor())}
+
+
+def evaluate(
+    models: Mapping[str, TableModel],
+    data: Dataset,
+    splits: Sequence[Split],
+    seed: int = 0,
+    workers: int = 1,
+    progress: bool = False,
+) -> dict[str, Evaluation]:
+    """Fit every model afresh on every split. Each run has its own seed, which all models share."""
+    results = Parallel(workers, return_as="generator", initializer=serve_parent)(
+        delayed(_fit_and_test)(model, split, seed + split.run)
+        for split in splits
+        for model in models.values()
+    )
+    fits: dict[str, list[Fitted]] = {name: [] for name in models}
+    bar = new_progress_bar()
+    task = bar.add_task("fitting", total=len(splits) * len(models))
+    with bar if progress else nullcontext():
+        for fitted, name in zip(results, cycle(models)):
+            fits[name].append(fitted)
+            bar.advance(task)
+            for message in fitted.warned:
+                warnings.warn(message, stacklevel=2)
+    return {name: _gather(own, data) for name, own in fits.items()}
+
+
+def _fit_and_test(model: TableModel, split: Split, seed: int) -> Fitted:
+    model = clone(model).reseeded(seed)
+    started = time.perf_counter()
+    train = split.train
+    with warnings.catch_warnings(record=True) as caught:
+        model.fit(train.inputs, train.y, train.groups, train.side, train.times)
+    seconds = time.perf_counter() - started
+    rows = pd.concat([split.test.targets, model.assess(split.test.inputs)], axis=1)
+    search, trials = (getattr(model.estimator_, name, None) for name in ("search_", "trials_"))
+    return Fitted(split.run, rows, seconds, search, trials, [one.message for one in caught])
+
+
+def _gather(fits: list[Fitted], data: Dataset) -> Evaluation:
+    by_run = groupby(fits, lambda fit: fit.run)
+    runs = [pd.concat([fit.rows for fit in own]).sort_index() for _, own in by_run]
+    labels = (data.classes or data.labels) if data.task == "classify" else None
+    scores = score(runs, list(data.targets), labels, data.ordered)
+    return Evaluation(scores | {"seconds": median(fit.seconds for fit in fits)}, runs, fits)

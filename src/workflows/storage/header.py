@@ -1,0 +1,197 @@
+"""A model file's header, as docs/model-files.md lists it. msgspec checks each value's type."""
+
+import math
+from collections.abc import Iterable
+from typing import Annotated, Any
+
+import pandas as pd
+from msgspec import UNSET, Meta, Struct, UnsetType, convert, field
+
+from ...checks import check_number
+from ...models.shared.decisions import check_decision
+from ...tables.encoding import Input
+from ...tables.expressions import Expression
+from ...tables.times.timeline import Clock
+from ..scoring.scores import RELATIVE, Scores
+
+Label = str | bool | int | float
+Names = Annotated[list[str], Meta(min_length=1)]
+
+
+class Table(Struct):
+    inputs: Annotated[list[Input], Meta(min_length=1)]
+    targets: Names
+    classes: list[Label] | str | None
+    miss_cost: float | None
+    missing: list[str] | str
+    held_out: Scores
+    derived: list[Input] = []
+    sum_as: str | None = None
+
+    def __post_init__(self) -> None:
+        _check_inputs(self.inputs, self.derived)
+        _check_scores(self.held_out, self.targets)
+
+    @property
+    def features(self) -> list[str]:
+        return [name for one in (*self.inputs, *self.derived) for name in one.features]
+
+
+class Series(Struct):
+    clock: Clock
+    inputs: list[Input]
+    target: Input
+    missing: list[str] | str
+    margins: list[Annotated[float, Meta(ge=0)]]
+    level: Annotated[float, Meta(gt=0, lt=1)]
+    trained_until: str | None
+    held_out: Scores
+
+    def __post_init__(self) -> None:
+        _check_inputs([*self.inputs, self.target], [])
+        _check_scores(self.held_out, [self.target.name])
+        if self.clock.step is not None:
+            check_number("the clock's step", self.clock.step, 1e-100, 1e100)
+        if self.target.categories or pd.Timestamp(self.trained_until).tz:
+            raise ValueError("the target must be numbers, and its last time have no zone")
+
+
+class Header(Struct):
+    written_by: str
+    kind: str
+    task: str
+    settings: dict[str, Any]
+    n_features: Annotated[int, Meta(ge=0)]
+    features: list[str] | None
+    targets: Names
+    labels: Annotated[list[Label], Meta(min_length=1)] | None
+    table: Table | None = None
+    series: Series | None = None
+
+    def __post_init__(self) -> None:
+        forecasts, classifies = self.task == "forecast", self.task == "classify"
+        if self.features is not None and len(self.features) != self.n_features:
+            raise ValueError("the features do not match their number")
+        if (self.table if forecasts else self.series) or not (forecasts or self.n_features):
+            raise ValueError("the inputs do not suit the task")
+        if (self.labels is not None) != classifies or (classifies and len(self.targets) > 1):
+            raise ValueError("the labels or targets do not suit the task")
+        if self.labels and (
+            len(set(map(type, self.labels))) > 1
+            or sorted({label for label in self.labels if label == label}) != self.labels
+        ):
+            raise ValueError("the labels are not distinct, sorted and of one type")
+        if self.table:
+            self._check_table(self.table)
+
+    def _check_table(self, table: Table) -> None:
+        if not self.features or not set(self.features) <= set(table.features):
+            raise ValueError("the estimator takes a feature that no input gives")
+        sums = [] if table.sum_as is None else [table.sum_as]
+        expected = 1 if self.labels else len(self.targets) + len(sums)
+        if len(table.targets) != expected or table.targets[len(self.targets) :] != sums:
+            raise ValueError("the table's targets are not the estimator's")
+        _check_distinct(table.targets)
+        if self.labels:
+            check_order(self.labels, table.classes, table.miss_cost)
+
+
+def check_order(labels: list[Any], classes: Any, miss_cost: Any) -> None:
+    """0.1.0 kept an order that was given as a pandas array only as its description."""
+    if not (isinstance(classes, str) and "dtype" in classes):
+        check_decision(pd.Index(labels).to_numpy(), classes, miss_cost)
+
+
+def _check_inputs(read: list[Input], derived: list[Input]) -> None:
+    known = {name for one in read for name in one.features}
+    for one in derived:
+        sources = set(Expression(one.formula).columns)
+        if one.categories or not sources or not sources <= known:
+            raise ValueError(f"{one.name!r} is not derived from the inputs before it")
+        known.add(one.name)
+    for one in read:
+        if one.formula:
+            raise ValueError(f"{one.name!r} is both read and derived")
+    for one in (*read, *derived):
+        if not -math.inf < one.low <= one.median <= one.high < math.inf:
+            raise ValueError(f"the range of {one.name!r} is out of order")
+    _check_distinct(one.name for one in (*read, *derived))
+
+
+def _check_distinct(names: Iterable[str]) -> None:
+    index = pd.Index(list(names))
+    for name in index[index.duplicated()]:
+        raise ValueError(f"{name!r} is named twice")
+
+
+class _Metric(Struct):
+    mean: float
+    sd: float | None
+    range: float | UnsetType | None = UNSET
+
+
+class _Recall(Struct):
+    rows: int
+    recall: float | None = None
+    low: float | None = None
+    high: float | None = None
+
+    def __post_init__(self) -> None:
+        if self.rows and None in (self.recall, self.low, self.high):
+            raise ValueError("a class has no recall")
+
+
+class _ModelScores(Struct):
+    rows: int
+    runs: int
+    metrics: dict[str, dict[str, _Metric]]
+    outside: float = 0.0
+    seconds: float = 0.0
+    labels: list[str] = []
+    confusion: list[list[float]] = []
+    recall: list[_Recall] = []
+
+    def __post_init__(self) -> None:
+        if {len(self.confusion), *map(len, self.confusion), len(self.recall)} != {len(self.labels)}:
+            raise ValueError("the classes' scores do not match their labels")
+        if any(own[RELATIVE].range is UNSET for own in self.metrics.values() if RELATIVE in own):
+            raise ValueError("a relative error has no range")
+
+
+class _Steps(Struct):
+    ahead: list[int]
+    RMSE: dict[str, list[float]]
+
+    def __post_init__(self) -> None:
+        if any(len(errors) != len(self.ahead) for errors in self.RMSE.values()):
+            raise ValueError("the errors do not match the steps")
+
+
+class _Tolerance(Struct, rename={"high": "95th percentile"}, forbid_unknown_fields=True):
+    tolerance: float
+    MAE: float
+    high: float
+    within: float
+
+
+class _HeldOut(Struct):
+    method: str
+    models: Annotated[dict[str, _ModelScores], Meta(min_length=2)]
+    shuffled: Annotated[dict[str, _ModelScores], Meta(min_length=2)] | UnsetType = UNSET
+    notes: list[str] = []
+    seed: int = 0
+    tolerances: dict[str, _Tolerance] = {}
+    steps: _Steps = field(default_factory=lambda: _Steps([], {}))
+
+
+def _check_scores(held_out: Scores, targets: list[str]) -> None:
+    """They stay plain dicts, so they keep whatever else they hold."""
+    if not held_out:
+        return
+    models = convert(held_out, _HeldOut).models.values()
+    needed = {"accuracy"} if any(scores.labels for scores in models) else {"MAE", "RMSE"}
+    for scores in models:
+        if list(scores.metrics) != targets or any(
+            not needed <= metrics.keys() for metrics in scores.metrics.values()
+        ):
+            raise ValueError("the held-out scores do not fit the targets")
