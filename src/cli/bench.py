@@ -1,5 +1,8 @@
 """`qevo bench`."""
 
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -10,6 +13,8 @@ from . import options, terminal
 from . import table_options as flags
 from .flag_groups import reading, taking
 from .pairs import read_settings
+
+_DEFAULT_FOLDER = "qevo-bench"
 
 
 class ListsAfterOneFlag(TyperCommand):
@@ -89,14 +94,14 @@ def bench(
 
     Given the folder of an earlier study as --out, it goes on from the runs that had finished.
     """
-    from ..workflows.benchmarking import run_study, studies_report, study_folder, with_bounds
+    from ..workflows.benchmarking import run_study, studies_report, with_bounds
     from ..workflows.minimizing import blaming
 
     if (table is None) != (target is None):
         raise ValueError("--table and --target go together")
     try:
         with (
-            study_folder(out, table) as out,
+            _study_folder(out, table) as out,
             terminal.users_code(context),
             blaming([*(optimizers or ()), *(functions or ())]),
         ):
@@ -126,3 +131,32 @@ def bench(
             terminal.show_result(context, studies_report({out: found}))
         raise
     terminal.deliver(context, studies_report(studies))
+
+
+@contextmanager
+def _study_folder(out: Path | None, table: Path | None) -> Iterator[Path]:
+    """`out`, or else a new folder, which is removed again if the study never began."""
+    from ..optim.study.journal import fresh_folder
+
+    folder = fresh_folder(_DEFAULT_FOLDER) if out is None else out
+    _check_folder(folder, table)
+    try:
+        yield folder
+    except BaseException:
+        if out is None:
+            with suppress(OSError):
+                folder.rmdir()
+            if folder.exists():
+                advice = "qevo: finished runs are kept; to go on from them, add --out %s"
+                logging.getLogger("qevo").warning(advice, folder)
+        raise
+
+
+def _check_folder(out: Path, table: Path | None) -> None:
+    """An earlier study's own CSV files could be given as the table, and would be replaced."""
+    from ..optim.study.journal import OUTPUTS
+    from ..reporting.outputs import same_file
+
+    written = (folder / name for folder in (out, *out.glob("*/")) for name in OUTPUTS)
+    if table is not None and any(same_file(path, table) for path in written):
+        raise ValueError(f"{table} is a file that this study would write; choose another --out")

@@ -68,13 +68,14 @@ Transpose = Annotated[
 
 def table_from(context: Context, path: Path, numbers: list[str] | None = None) -> "DataFrame":
     """Read a table as the command's reading flags say."""
+    from ..tables.metadata import notes_of
     from ..tables.reading.table import read_table
 
     names = "sheet", "header", "decimal", "encoding", "text_as_gap", "transpose"
     flags = {name: context.params[name] for name in names}
     flags |= {"missing": context.params["missing"] or (), "numbers": numbers}
     table = read_table(path, **flags, row_numbers=True)
-    tell(context, *table.attrs["notes"])  # now, as they may explain a later error
+    tell(context, *notes_of(table))  # now, as they may explain a later error
     return table
 
 

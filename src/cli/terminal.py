@@ -16,6 +16,9 @@ from typing import TYPE_CHECKING, Any, TextIO
 
 from typer import Context
 
+from ..notes import WarningNote
+from .spelling import report_with_flags, with_flags
+
 if TYPE_CHECKING:
     from pandas import DataFrame
 
@@ -53,6 +56,7 @@ def deliver(
     """Print the result, and write the wanted files. No failure among these costs another."""
     from ..reporting.outputs import write_each
 
+    report = report_with_flags(report)
     tell(context, *report.notes)
     report = replace(report, notes=list(_told(context)), command=_command_line(context))
 
@@ -99,7 +103,7 @@ def show_csv(table: "DataFrame") -> None:
 
 def tell(context: Context, *notes: str) -> None:
     """Each note is given once, and is kept for the report."""
-    for note in notes:
+    for note in map(with_flags, notes):
         if note not in _told(context):
             _told(context).append(note)
             _say(note)
@@ -112,14 +116,16 @@ def gist(message: object) -> str:
 
 
 def complain(message: str) -> None:
-    _say(f"error: {message}")
+    _say(f"error: {with_flags(message)}")
 
 
 @contextmanager
 def warnings_as_notes(context: Context) -> Iterator[None]:
     def note(message: Warning | str, _: type, file: str, line: int, *__: Any) -> None:
-        is_users = any(f"{Path(file).name}:" in word for word in context.obj or ())
-        tell(context, f"WARNING: {gist(message)}" + f" ({Path(file).name}, line {line})" * is_users)
+        text, name = gist(message), Path(file).name
+        if any(f"{name}:" in word for word in context.obj or ()):  # the user's FILE.py:NAME
+            text += f" ({name}, line {line})"
+        tell(context, WarningNote(text))
 
     with warnings.catch_warnings():
         warnings.showwarning = note  # type: ignore[assignment]

@@ -40,7 +40,7 @@ def write_fis(model: Any, path: PathLike) -> None:
         ]:
             raise ValueError(
                 f".fis cannot express how this model bends {', '.join(bent)}; "
-                "fit it with scaling='standard' (--set scaling=standard)"
+                'fit it with `scaling="standard"`'
             )
     text = "\n".join(_lines(system, Path(path).stem)) + "\n"
     write_whole(text.encode(), path)

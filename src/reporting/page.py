@@ -1,7 +1,8 @@
-"""A `Report` as HTML."""
+"""A report as one HTML page."""
 
 import base64
 import platform
+from collections.abc import Sequence
 from contextlib import suppress
 from datetime import date
 from importlib import metadata
@@ -10,8 +11,8 @@ from pathlib import Path
 
 import jinja2
 
+from ..notes import WarningNote, warnings_among
 from .figures import as_svg
-from .report import WARNING, Report, warnings_among
 from .text import printable
 
 _LIBRARIES = ("qevo", "numpy", "numba", "scipy", "scikit-learn", "pandas", "pymoo", "ioh", "torch")
@@ -19,14 +20,24 @@ _LIBRARIES = ("qevo", "numpy", "numba", "scipy", "scikit-learn", "pandas", "pymo
 _TYPES = {".svg": "image/svg+xml", ".csv": "text/csv", ".pdf": "application/pdf"}
 
 
-def render(report: Report) -> str:
-    blocks = [block for part in report.parts for block in (part() if callable(part) else [part])]
+def render(
+    title: str,
+    summary: str,
+    blocks: Sequence[object],
+    notes: Sequence[str],
+    seed: int | None,
+    command: str,
+) -> str:
+    """The whole page. The template shows each block by the name of its class."""
     source = files(__package__).joinpath("page.html").read_text(encoding="utf-8")
     template = jinja2.Template(source, autoescape=True, trim_blocks=True, lstrip_blocks=True)
     page = template.render(
-        report=report,
-        warnings=[note.removeprefix(WARNING) for note in warnings_among(report.notes)],
-        notes=[note for note in report.notes if not note.startswith(WARNING)],
+        title=title,
+        summary=summary,
+        seed=seed,
+        command=command,
+        warnings=[note.message for note in warnings_among(notes)],
+        notes=[note for note in notes if not isinstance(note, WarningNote)],
         blocks=[(type(block).__name__, block) for block in blocks],
         as_svg=as_svg,
         data_url=_data_url,

@@ -16,8 +16,6 @@ from .text import printable
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-WARNING = "WARNING: "
-
 
 @dataclass(frozen=True)
 class Listing:
@@ -60,7 +58,7 @@ class Report:
     facts: Mapping[str, Any] = field(default_factory=dict)
     """For JSON. A DataFrame among them becomes a list of its rows."""
     notes: Sequence[str] = ()
-    """What was done to the table, and warnings, which start with `WARNING`."""
+    """What was done to the table, and any `WarningNote`."""
     seed: int | None = None
     command: str = ""
 
@@ -80,17 +78,14 @@ class Report:
         return json.dumps(_plain(facts), indent=indent, allow_nan=False, default=str)
 
     def to_html(self) -> str:
-        from .page import render
+        from .page import render  # it loads matplotlib and Jinja, which text does without
 
-        return render(self)
+        blocks = [block for part in self.parts for block in (part() if callable(part) else [part])]
+        return render(self.title, self.summary, blocks, self.notes, self.seed, self.command)
 
     def save(self, path: PathLike) -> None:
         """One HTML file that holds its own styles and figures, and runs no script."""
         write_whole(self.to_html().encode(), path)
-
-
-def warnings_among(notes: Iterable[str]) -> list[str]:
-    return [note for note in notes if note.startswith(WARNING)]
 
 
 def _plain(value: Any) -> Any:

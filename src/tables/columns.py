@@ -9,10 +9,11 @@ from typing import Any
 import pandas as pd
 
 from ..checks import suggestion
+from .metadata import dialect_of
 
 Names = str | Iterable[str]
 
-TRANSPOSE = "pass --transpose (transpose=True to read_table)"
+TRANSPOSE = "read it with `transpose=True`"
 
 _UNIT = re.compile(r" \(?([^\w\s]+|\S+[/·]\S+|[kMGcmµ]?(m[23²³]?|Pa|g|t|s|h|L|N|W)|°C|mmHg)\)?$")
 
@@ -44,7 +45,7 @@ def match_columns(table: pd.DataFrame, names: list[str]) -> list[str]:
     for column in columns:
         alike[folded(column)].append(column)
     matches = {n: [c for c in alike[folded(n)] if c == n] or alike[folded(n)] for n in names}
-    joined = table.attrs.get("joined", False)
+    joined = dialect_of(table).joined_header
     taken = {found[0] for found in matches.values() if len(found) == 1}
     spelt = [(column, spellings(column, joined)) for column in columns if column not in taken]
     for name in [name for name, found in matches.items() if not found]:

@@ -14,6 +14,7 @@ from ..numerics.arrays import Flags, Floats, Ints
 from .cells import NO_NUMBER, as_number, as_seen, is_number, label_text
 from .columns import find_column, folded, match_columns
 from .expressions import Expression
+from .metadata import dialect_of
 
 _TRUTHS = {"true": 1.0, "false": 0.0}
 
@@ -90,7 +91,7 @@ def learn_inputs(table: pd.DataFrame) -> list[Input]:
             if (other := owners.setdefault(feature, one.name)) != one.name:
                 raise ValueError(
                     f"the columns {other!r} and {one.name!r} would both give an input named "
-                    f"{feature!r}, since a category's is COLUMN=CATEGORY; rename or --drop one"
+                    f"{feature!r}, since a category's is COLUMN=CATEGORY; rename or drop one"
                 )
     return inputs
 
@@ -122,7 +123,7 @@ def column_of(table: pd.DataFrame, name: str, missing: Sequence[str]) -> pd.Seri
 
 def as_numbers(column: pd.Series) -> Floats:
     """With NaN for gaps. Any other cell that is not a finite number is an error that names it."""
-    decimal = column.attrs.get("decimal", ".")
+    decimal = dialect_of(column).decimal
     if is_numeric_dtype(column):
         values = column.to_numpy(np.float64, na_value=np.nan)
     else:

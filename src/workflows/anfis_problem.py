@@ -19,7 +19,7 @@ def anfis_function(data: Dataset, n_rules: int = 7) -> Function:
         y = data.y.map(data.labels.index)
     else:
         listed = ",".join(data.labels)
-        raise ValueError(f"this ANFIS fits class numbers, so put {listed} in order with --classes")
+        raise ValueError(f"this ANFIS fits class numbers, so put {listed} in order with `classes=`")
     inputs = learn_inputs(data.inputs)
     kernel, args, bounds, x0 = paper_problem(
         encode(inputs, data.inputs, data.missing)[0], y, n_rules

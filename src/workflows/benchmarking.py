@@ -1,8 +1,6 @@
 """Running a study that is described in text."""
 
-import logging
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -10,15 +8,12 @@ from ..checks import check_name
 from ..optim.functions import Function
 from ..optim.loading import load_object, names_a_file
 from ..optim.study.api import benchmark
-from ..optim.study.journal import OUTPUTS, fresh_folder
 from ..optim.study.ready import ablation, centre_bias
 from ..optim.study.results import Study
 from ..optim.study.tables import summary_rows
-from ..reporting.outputs import same_file
 from ..reporting.report import Report
 from .minimizing import parse_bounds
 
-DEFAULT_FOLDER = "qevo-bench"
 _SET_BY_THE_STUDY = {
     "comparison": [],
     "ablation": ["optimizers", "reference"],
@@ -32,34 +27,10 @@ def run_study(name: str, out: Path, **given: Any) -> dict[Path, Study]:
     options = {key: value for key, value in given.items() if value is not None}
     for key in _SET_BY_THE_STUDY[name]:
         if key in options:
-            raise ValueError(f"the {name} study sets --{key} itself")
+            raise ValueError(f"the {name} study sets `{key}=` itself")
     if name == "ablation":
         return {out / setting: part for setting, part in ablation(out=out, **options).items()}
     return {out: (benchmark if name == "comparison" else centre_bias)(out=out, **options)}
-
-
-@contextmanager
-def study_folder(out: Path | None, table: Path | None) -> Iterator[Path]:
-    """`out`, or else a new folder, which is removed again if the study never began."""
-    folder = fresh_folder(DEFAULT_FOLDER) if out is None else out
-    _check_folder(folder, table)
-    try:
-        yield folder
-    except BaseException:
-        if out is None:
-            with suppress(OSError):
-                folder.rmdir()
-            if folder.exists():
-                advice = "qevo: finished runs are kept; to go on from them, add --out %s"
-                logging.getLogger("qevo").warning(advice, folder)
-        raise
-
-
-def _check_folder(out: Path, table: Path | None) -> None:
-    """An earlier study's own CSV files could be given as the table, and would be replaced."""
-    written = (folder / name for folder in (out, *out.glob("*/")) for name in OUTPUTS)
-    if table is not None and any(same_file(path, table) for path in written):
-        raise ValueError(f"{table} is a file that this study would write; choose another --out")
 
 
 def studies_report(studies: Mapping[Path, Study]) -> Report:
@@ -78,7 +49,7 @@ def with_bounds(names: Sequence[str], ranges: Sequence[str] | None, dim: int | N
     if not ranges:
         return list(names)
     if not any(map(names_a_file, names)):
-        raise ValueError("--bounds is for a function of your own: add --functions FILE.py:NAME")
+        raise ValueError('`bounds=` is for a function of your own: add `functions="FILE.py:NAME"`')
     bounds = parse_bounds(ranges, dim)
     problems: list[Any] = []
     for name in names:

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from ..reporting.report import WARNING
+from ..notes import WarningNote
 from .comparing import Comparison, compare
 from .data.dataset import prepare
 from .simulated import CLASSES, simulated_outbursts
@@ -16,5 +16,5 @@ def run_demo(seed: int = 0, progress: bool = False) -> Comparison:
     found = compare(
         data, MODELS, {"n_rules": 7, "max_evals": 8000}, runs=10, seed=seed, progress=progress
     )
-    notes = [*found.notes, f"{WARNING}these figures describe simulated rows, and no real mine"]
+    notes = [*found.notes, WarningNote("these figures describe simulated rows, and no real mine")]
     return replace(found, method=f"simulated rows: {found.method}", notes=notes)

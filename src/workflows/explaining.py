@@ -7,7 +7,8 @@ from typing import Any
 import pandas as pd
 
 from .. import fuzzy, models
-from ..reporting.report import WARNING, Block, Listing, Part, Plot, Report
+from ..notes import WarningNote
+from ..reporting.report import Block, Listing, Part, Plot, Report
 from ..reporting.table import Table
 from ..tables.columns import find_column
 from .pipeline.kinds import kind_of
@@ -47,7 +48,7 @@ def row_report(model: Any, table: pd.DataFrame, number: int | None = None) -> Re
         number = table.index[0]
     if number not in table.index:
         raise ValueError(
-            f"choose a row of data with --row, from {table.index[0]} to {table.index[-1]}"
+            f"choose a row of data with `number=`, from {table.index[0]} to {table.index[-1]}"
         )
     row = table.loc[[number]]
     inputs = {one.name: row[find_column(row, one.name)].item() for one in model.inputs_}
@@ -66,7 +67,9 @@ def row_report(model: Any, table: pd.DataFrame, number: int | None = None) -> Re
     whole = model_report(model, brief=True).unprinted()
     parts += whole.parts
     title, summary = f"Row {number}, explained", f"For this row, the {named}."
-    notes = [*whole.notes, *[f"{WARNING}row {number} is {caution}"] * bool(why)]
+    notes = list(whole.notes)
+    if why:
+        notes.append(WarningNote(f"row {number} is {caution}"))
     return replace(whole, title=title, summary=summary, parts=parts, facts=facts, notes=notes)
 
 

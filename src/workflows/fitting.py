@@ -23,7 +23,7 @@ def new_model(
         raise ValueError("a miss cost is for classes, and this is a regression")
     if taken := settings.keys() & {"classes", "miss_cost", "random_state"}:
         raise ValueError(
-            f"{taken.pop()} has an option of its own: --classes, --miss-cost or --seed"
+            f"{taken.pop()} has an option of its own: `classes=`, `miss_cost=` or `seed=`"
         )
     estimator = new_estimator(kind, data.task, settings)
     return TableModel(estimator, data.classes, miss_cost, data.missing, data.steps)

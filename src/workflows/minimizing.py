@@ -90,11 +90,11 @@ def parse_bounds(ranges: Sequence[str], dim: int | None) -> list[Any] | dict[str
     names, _, texts = zip(*(text.rpartition("=") for text in ranges), strict=True)
     variables = [_variable(text, any(names)) for text in texts]
     if dim is not None and (len(ranges) > 1 or names[0]):
-        raise ValueError("--dim repeats one range that has no name, as in --bounds -5:5 --dim 10")
+        raise ValueError("`dim=` repeats one range that has no name, such as -5:5")
     if not any(names):
-        return variables * check_count("--dim", 1 if dim is None else dim, 1)
+        return variables * check_count("`dim=`", 1 if dim is None else dim, 1)
     if not all(names) or len(set(names)) < len(names):
-        raise ValueError("give every --bounds a name of its own, or give none a name")
+        raise ValueError("give every range a name of its own, or give none a name")
     return dict(zip(names, variables, strict=True))
 
 
@@ -107,5 +107,5 @@ def _variable(text: str, named: bool) -> Real | Choice:
     except ValueError:
         flags = [text]
     if not set(flags) <= {"int", "log"}:
-        raise ValueError(f"--bounds takes LOW:HIGH, with :int or :log if wanted, not {text!r}")
+        raise ValueError(f"`bounds=` takes LOW:HIGH, with :int or :log if wanted, not {text!r}")
     return (Integer if "int" in flags else Real)(*limits, log="log" in flags)

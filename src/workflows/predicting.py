@@ -7,10 +7,12 @@ from typing import Any
 
 import pandas as pd
 
-from ..reporting.report import WARNING, Block, Listing, Plot, Report, warnings_among
+from ..notes import WarningNote, warnings_among
+from ..reporting.report import Block, Listing, Plot, Report
 from ..reporting.table import Table
 from ..tables.columns import beside, folded
 from ..tables.encoding import column_of
+from ..tables.metadata import notes_of
 from .data.targets import read_targets
 from .forecasting.series_model import SeriesModel
 from .pipeline.table_model import TableModel
@@ -89,7 +91,7 @@ class Prediction:
         shown = shown[[*own[:_OWN_COLUMNS_SHOWN], *results[:n_results], *why]]
         header = ["row", *map(str, shown.rename(columns={"why": "not covered, as"}))]
         cells = [list(map(cell_text, row)) for row in shown.itertuples()]
-        note = f"The {end} {len(shown)} of {len(rows):,}; --out writes them all."
+        note = f"The {end} {len(shown)} of {len(rows):,}; the table of predictions has them all."
         return Table(title, header, cells, note * (len(shown) < len(rows)))
 
     def _about_the_model(self) -> Iterator[Block]:
@@ -120,7 +122,7 @@ def predict_table(model: Any, table: pd.DataFrame, miss_cost: float | None = Non
         if model.labels is None:
             raise ValueError("a miss cost is for classes, and this is a regression")
         model = copy(model).set_params(miss_cost=miss_cost)
-    assessed, notes = model.assess(table), list(table.attrs.get("notes", []))
+    assessed, notes = model.assess(table), notes_of(table)
     notes += warnings_among(model.held_out_.get("notes", []))
     scores, scored = Scores(), None
     if {folded(name) for name in model.targets_} <= {folded(name) for name in table}:
@@ -130,8 +132,10 @@ def predict_table(model: Any, table: pd.DataFrame, miss_cost: float | None = Non
             notes.append(f"no scores: {error}")
     if count := assessed["outside"].sum():
         notes.append(
-            f"{WARNING}{count} of {len(table)} row(s) lie outside what the model covers, so their "
-            "predictions are guesses; see the columns 'outside' and 'why'"
+            WarningNote(
+                f"{count} of {len(table)} row(s) lie outside what the model covers, so their "
+                "predictions are guesses; see the columns 'outside' and 'why'"
+            )
         )
     shown = assessed.round({name: 4 for name in assessed if name.startswith("P(")})
     return Prediction(model, beside(table, shown), scores, notes, table.shape[1], scored)

@@ -17,8 +17,8 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 _CAUTION = (
-    "this choice saw every row, so scores on it would flatter; `qevo fit --select` chooses inside "
-    "each split"
+    "this choice saw every row, so scores on it would be optimistic; a fit with `selector=` "
+    "chooses inside each split"
 )
 _PLOT_NOTE = (
     "A column further right matters more. A darker square means that two columns repeat each "

@@ -82,7 +82,6 @@ def test_a_plain_function_and_a_table_are_problems(tmp_path, monkeypatch):
         ("--study centre-bias --functions branin", "unknown centred function"),
     ],
 )
-def test_bad_arguments_are_named_and_leave_no_folder(arguments, message, tmp_path):
-    result = CliRunner().invoke(app, ["bench", *arguments.split(), "--out", str(tmp_path / "out")])
-    assert message in str(result.exception)
+def test_bad_arguments_are_named_and_leave_no_folder(arguments, message, command, tmp_path):
+    assert message in command(f"bench {arguments} --out out").err
     assert not list(tmp_path.iterdir())

@@ -117,6 +117,5 @@ def test_a_forest_classifies_with_selected_inputs(qevo):
         ("--tolerance filter=1", "no column 'filter'"),
     ],
 )
-def test_mistakes_are_named(qevo, flags, message):
-    with pytest.raises(ValueError, match=message):
-        qevo(f"fit c.csv --model mars --target paper {flags}")
+def test_mistakes_are_named(qevo, command, flags, message):
+    assert message in command(f"fit c.csv --model mars --target paper {flags}").err

@@ -88,11 +88,10 @@ def test_compare_on_a_fixed_test_file(qevo):
         ("explain m.qevo mine.csv --row 1", "from 2 to 85"),
     ],
 )
-def test_mistakes_are_named_and_harm_no_file(qevo, tmp_path, line, message):
+def test_mistakes_are_named_and_harm_no_file(qevo, command, tmp_path, line, message):
     TABLE.drop(columns="firmness_f").to_csv("short.csv", index=False)
     before = {path: path.read_bytes() for path in tmp_path.iterdir()}
-    with pytest.raises(ValueError, match=message):
-        qevo(line)
+    assert message in command(line).err
     assert before == {path: path.read_bytes() for path in tmp_path.iterdir()}
 
 
@@ -141,8 +140,7 @@ def test_compare_does_not_train_on_rows_that_the_test_table_repeats(qevo):
         qevo(f"compare {COLUMNS} --models tree --test mine.csv")
 
 
-def test_naming_one_gap_marker_does_not_excuse_another(qevo):
+def test_naming_one_gap_marker_does_not_excuse_another(qevo, command):
     TABLE.assign(firmness_f=TABLE.firmness_f.mask(TABLE.index == 3, -999)).to_csv("gaps.csv")
-    with pytest.raises(ValueError, match="--missing=-999"):
-        qevo("fit gaps.csv --target outburst --missing 未测")
+    assert "--missing=-999" in command("fit gaps.csv --target outburst --missing 未测").err
     qevo("fit gaps.csv --target outburst --model forest --repeats 1 --real=-999")

@@ -6,6 +6,7 @@ from xml.etree import ElementTree
 import numpy as np
 import pandas as pd
 
+from qevo.notes import WarningNote
 from qevo.reporting.figures import drawing
 from qevo.reporting.report import Downloads, Listing, Plot, Report
 from qevo.reporting.table import Table
@@ -18,7 +19,7 @@ def test_a_page_holds_its_parts_and_keeps_text_as_text(tmp_path):
         figure.add_subplot().set_title(TEXT)
     blocks = [Plot(TEXT, figure, TEXT), Downloads({TEXT: b"a,b"})]
     parts = [TEXT, Listing(TEXT, TEXT), Table(TEXT, [TEXT], [[TEXT]], TEXT), lambda: blocks]
-    Report(TEXT, TEXT, parts, notes=[TEXT, f"WARNING: {TEXT}"], command=TEXT).save(tmp_path / "p")
+    Report(TEXT, TEXT, parts, notes=[TEXT, WarningNote(TEXT)], command=TEXT).save(tmp_path / "p")
 
     html = (tmp_path / "p").read_text(encoding="utf-8")
     assert "<script" not in html
@@ -28,7 +29,7 @@ def test_a_page_holds_its_parts_and_keeps_text_as_text(tmp_path):
 
 
 def test_warnings_come_first_and_the_seed_and_versions_last():
-    html = Report("T", "in short", ["the body"], {}, ["done", "WARNING: a leak"], 41).to_html()
+    html = Report("T", "in short", ["the body"], {}, ["done", WarningNote("a leak")], 41).to_html()
     marks = ["a leak", "in short", "<li>done", "the body", "Seed 41", f"numpy {np.__version__}"]
     assert sorted(marks, key=html.index) == marks
 

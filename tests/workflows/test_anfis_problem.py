@@ -26,5 +26,5 @@ def test_every_optimiser_starts_from_the_extracted_rules():
 
 
 def test_text_classes_need_an_order():
-    with pytest.raises(ValueError, match="--classes"):
+    with pytest.raises(ValueError, match="`classes=`"):
         anfis_function(prepare(LEVELS, "y"))

@@ -36,8 +36,7 @@ def class_ranks(labels: np.ndarray, classes: Sequence[Any] | None) -> Ints | Non
 def require_order(ranks: Ints | None, purpose: str) -> Ints:
     if ranks is None:
         raise ValueError(
-            f"{purpose} needs the order of the classes: list them safest first, "
-            "with classes= or --classes"
+            f"{purpose} needs the order of the classes: list them safest first, with `classes=`"
         )
     return ranks
 

@@ -84,7 +84,8 @@ class MixedKernelSVR(Regressor, ScaledModel):
             raise ValueError(
                 f"an SVR of {len(rows.X):,} rows needs a {4e-9 * len(rows.X) ** 2:.1f} GB kernel, "
                 f"and the limit is {MAX_ROWS:,} rows. Average repeated measurements "
-                "(--average-repeats), reduce the rows to k-means centres (--reduce), or use BP"
+                "(`average_repeats=True`), reduce the rows to k-means centres (`reduce=`), "
+                "or use BP"
             )
         with one_thread():
             self._survey(rows)

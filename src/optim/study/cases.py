@@ -69,6 +69,6 @@ def _as_function(given: Any) -> Function:
         objective, bounds, count = unpack_pymoo_problem(found, None, _EQUALITY_TOL)
         return Function(found.name(), objective, bounds, vectorized=True, n_constraints=count)
     raise TypeError(
-        f"a study needs bounds for {getattr(given, '__name__', given)!r}: give it as "
-        "qevo.optim.functions.Function(name, objective, bounds), or pass --bounds"
+        f"a study needs bounds for {getattr(given, '__name__', given)!r}: give it `bounds=`, "
+        "as in qevo.optim.functions.Function(name, objective, bounds=...)"
     )

@@ -64,6 +64,5 @@ def check_thousands(
 
 def _ambiguous(cell: str) -> ValueError:
     return ValueError(
-        f"{cell} can be read two ways; correct it, or pass --decimal . or --decimal , "
-        "(decimal= in Python)"
+        f'{cell} can be read two ways; correct it, or pass `decimal="."` or `decimal=","`'
     )

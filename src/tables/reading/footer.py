@@ -4,6 +4,7 @@ import re
 
 import numpy as np
 
+from ...notes import WarningNote
 from ...numerics.arrays import Flags, Ints
 from .column import Column
 from .grid import Row
@@ -39,13 +40,20 @@ def other_rows(
         "skipped row(s) {}: the columns' numbers": numbering,
         "skipped row(s) {}: section titles. If the section matters, give it a column": titles,
         "read on past the empty row(s) {}; if a second table starts there, move it": empty,
-        "WARNING: kept row(s) {} as data: named like a total, but the rows above do not "
-        "confirm it": like_totals,
-        "WARNING: kept row(s) {} as data; delete any that only numbers the columns": like_numbering,
-        "WARNING: kept row(s) {}, with one label, as data; delete any section title": like_titles,
     }
-    notes += [text.format(_listed(np.add(own, first))) for text, own in found.items() if own]
+    doubts = {
+        "kept row(s) {} as data: named like a total, but the rows above do not "
+        "confirm it": like_totals,
+        "kept row(s) {} as data; delete any that only numbers the columns": like_numbering,
+        "kept row(s) {}, with one label, as data; delete any section title": like_titles,
+    }
+    notes += _with_rows(found, first)
+    notes += map(WarningNote, _with_rows(doubts, first))
     return skipped
+
+
+def _with_rows(templates: dict[str, list[int]], first: int) -> list[str]:
+    return [text.format(_listed(np.add(rows, first))) for text, rows in templates.items() if rows]
 
 
 def _listed(numbers: Ints) -> str:

@@ -68,7 +68,7 @@ def find_heading(
         number = top[wide[0]].number
         raise ValueError(
             f"row {number} holds numbers where names should be. If it is the header, pass "
-            f"--header {number}; if there is none, --header 0 (header= in Python). If the table "
+            f"`header={number}`; if there is none, `header=0`. If the table "
             f"lies on its side, {TRANSPOSE}"
         )
 

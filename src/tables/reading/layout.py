@@ -70,7 +70,7 @@ def check_one_table(columns: list[Column], data: Flags, first: int) -> None:
             raise ValueError(
                 f"row {first + row} holds words such as {names[0]!r} under numbers, like the "
                 "header of a second table. Give each table a file or a sheet of its own. If the "
-                "words mark gaps, name them with --missing (missing= in Python). If this is one "
+                "words mark gaps, name them with `missing=`. If this is one "
                 f"table on its side, {TRANSPOSE}"
             )
 

@@ -14,6 +14,7 @@ from ...files import PathLike
 from ...numerics.arrays import Flags
 from ..cells import BLANKS, NO_NUMBER, is_number
 from ..columns import plainest, spellings
+from ..metadata import Dialect, annotate
 from . import arff, layout
 from .column import Column, without_text
 from .decimals import check_thousands, decimal_mark, settle_decimal
@@ -90,7 +91,7 @@ def read_table(
         if transpose:
             grid = grid.transposed()
             notes.append("transposed the table, so a row's number is that of a column in the file")
-        table = _read(grid, header, decimal, markers, text_as_gap, numbers, notes)
+        table, dialect = _read(grid, header, decimal, markers, text_as_gap, numbers, notes)
     except ValueError as error:
         raise ValueError(f"cannot read {path}: {error}") from None
     coded = table.iloc[:, nominal].select_dtypes("number") if nominal else ()
@@ -98,7 +99,7 @@ def read_table(
         table[name] = table[name].astype("category")
     if not row_numbers:
         table.index = pd.RangeIndex(len(table))
-    table.attrs |= {"notes": notes, "missing": markers}
+    annotate(table, notes, dialect)
     return table
 
 
@@ -116,7 +117,7 @@ def _read(
     text_as_gap: bool,
     numbers: Iterable[str] | None,
     notes: list[str],
-) -> pd.DataFrame:
+) -> tuple[pd.DataFrame, Dialect]:
     gaps = NO_NUMBER.union(marker for marker in markers if not is_number(marker))
     top = first_rows(grid.rows(), header)
     heading = find_heading(top, header, gaps, grid.tied_rows)
@@ -162,8 +163,7 @@ def _read(
     if text_as_gap:
         for name in (name for j, name in used.items() if j not in verbatim):
             table[name] = without_text(table[name], decimal, markers, notes)
-    table.attrs |= {"decimal": decimal, "joined": len(heading) > 1}
-    return table
+    return table, Dialect(decimal, tuple(markers), joined_header=len(heading) > 1)
 
 
 def _others(names: dict[int, str], wanted: Iterable[str], joined: bool) -> set[int]:

@@ -29,10 +29,7 @@ _MARKUP = re.compile(r"\s*(<(\?xml|!doctype|html|table|meta|style|head)|MIME-Ver
 _QUOTED = re.compile(rf'"(?<![^{_DELIMITERS} \n]")(?:[^"]|"")*+"')
 _TAB_PADDED = re.compile(r"\t?[^\t]*+(?:(?:\t(?=[,;])|(?<=[,;])\t)[^\t]*+)+\t?")
 _BINARY = re.compile(r"[\x01-\x08]")
-_NO_TEXT = (
-    "it is not a workbook, or text in a known encoding; name one with --encoding (encoding= in "
-    "Python)"
-)
+_NO_TEXT = "it is not a workbook, or text in a known encoding; name one with `encoding=`"
 _NO_MARK = "\x01"  # as the decimal mark, it leaves every number with a point or comma as text
 
 
@@ -206,7 +203,7 @@ def as_utf_8(content: bytes, encoding: str | None, notes: list[str]) -> bytes:
         if found.encoding != "utf_8":
             content = str(found).encode()
             if not found.bom:
-                notes.append(f"read the text as {found.encoding}; --encoding names another")
+                notes.append(f"read the text as {found.encoding}; `encoding=` names another")
     # Fixed-width exports pad with NUL, and DOS programs end with Ctrl-Z.
     content = content.replace(b"\0", b"").removesuffix(b"\x1a")
     return re.sub(b"\r(?!\n)", b"\n", content) if b"\r" in content else content

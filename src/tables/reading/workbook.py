@@ -18,6 +18,7 @@ from python_calamine import (
 )
 
 from ...checks import check_name
+from ...notes import WarningNote
 from ..cells import is_number
 from .formulas import uncalculated_formulas
 from .grid import CellGrid
@@ -83,8 +84,10 @@ class SheetGrid(CellGrid):
             (top, left), (bottom, right) = corners[0], corners[-1]
             self.cells[top : bottom + 1, left : right + 1] = ""
         notes.append(
-            f"WARNING: took {len(formulas)} formula(s) as gaps, from {formulas[0]} on, as they "
-            "were never calculated; open the workbook in Excel and save it"
+            WarningNote(
+                f"took {len(formulas)} formula(s) as gaps, from {formulas[0]} on, as they "
+                "were never calculated; open the workbook in Excel and save it"
+            )
         )
 
 
@@ -128,7 +131,7 @@ def _choose(workbook: CalamineWorkbook, name: str | None, notes: list[str]) -> C
             raise ValueError("it is empty")
         sheet = passed[0]
     if len(names) > 1:
-        notes.append(f"read sheet {sheet.name!r}; --sheet chooses among {', '.join(names)}")
+        notes.append(f"read sheet {sheet.name!r}; `sheet=` chooses among {', '.join(names)}")
     return sheet
 
 

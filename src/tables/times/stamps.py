@@ -30,7 +30,7 @@ _PERIOD_NAMES = re.compile(r"year|month|week|day|年份?|年?月|月份")
 _HOUR_NAMES = re.compile(r"time|hour|hr|时间|时刻|小时")
 _FEWEST_PARTIAL = 8  # different values: a few such as 3/4 or 08:00 are sizes or shifts
 
-NO_CLOCK = 'pass --time rows (time="rows" in Python) if the rows are even steps, oldest first'
+NO_CLOCK = 'pass `time="rows"` if the rows are even steps, oldest first'
 
 
 def find_time_columns(table: pd.DataFrame) -> list[str]:

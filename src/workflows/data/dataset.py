@@ -12,6 +12,7 @@ from ...checks import check_name, check_number
 from ...numerics.arrays import Ints
 from ...tables.columns import Names, as_name, find_column, find_columns, match_columns
 from ...tables.encoding import as_numbers
+from ...tables.metadata import dialect_of, notes_of
 from . import repeats, screening
 from .ordering import Order, inferred_order, stated_order, time_columns
 from .screening import choose_inputs
@@ -99,7 +100,7 @@ class Dataset:
     def averaged(self) -> Self:
         """The first of each set of rows with identical inputs, with their mean targets."""
         if self.task == "classify":
-            raise ValueError("classes cannot be averaged; drop --average-repeats")
+            raise ValueError("classes cannot be averaged; leave out `average_repeats=True`")
         codes = repeats.recipes(self.inputs)
         means = replace(self, targets=self.targets.groupby(codes).transform("mean"))
         return means.take(np.unique(codes, return_index=True)[1])
@@ -145,8 +146,8 @@ def prepare(
     `real` lists values, such as -999, that are neither gap markers nor mistakes.
     """
     table = _with_plain_labels(table)
-    names, notes = find_columns(table, target), list(table.attrs.get("notes", []))
-    missing = table.attrs.get("missing", [])
+    names, notes = find_columns(table, target), notes_of(table)
+    missing = list(dialect_of(table).missing)
     steps, table = steps.extend(table, names, notes)
     names += [steps.sum_as] if steps.sum_as else []
     targets, task, order = _targets(table, names, task, classes, notes)
@@ -159,7 +160,9 @@ def prepare(
     if timed := set(time_columns(table, time)) & set(targets):
         raise ValueError(f"{timed.pop()!r} is the target, so it cannot be the time too")
     if steps.reduce is not None and task == "classify":
-        raise ValueError("classes cannot be averaged; drop --reduce, or pass --task regress")
+        raise ValueError(
+            'classes cannot be averaged; leave out `reduce=`, or pass `task="regress"`'
+        )
     features, drop = steps.amend(find_columns(table, features), find_columns(table, drop))
     inputs = choose_inputs(table, targets, features, drop, task == "classify", notes)
     if inputs.columns.empty:
@@ -203,7 +206,7 @@ def _targets(
     if task is not None:
         check_name("task", task, ["classify", "regress"])
     if classes is not None and task == "regress":
-        raise ValueError("--classes is for classifying, not for --task regress")
+        raise ValueError('`classes=` is for classifying, not for `task="regress"`')
     if not names:
         raise ValueError("name a column to predict")
     targets, order = table[names].dropna(), None
@@ -213,7 +216,9 @@ def _targets(
             columns = {n: screening.numbers_if_possible(c, notes) for n, c in targets.items()}
             targets = read_targets(pd.DataFrame(columns), names, None)
         elif len(names) > 1:
-            raise ValueError("only one column at a time can be classified; or pass --task regress")
+            raise ValueError(
+                'only one column at a time can be classified; or pass `task="regress"`'
+            )
         else:
             labels = as_classes(targets[names[0]])
             order, targets = class_order(classes, targets[names[0]], labels), labels.to_frame()
@@ -250,7 +255,7 @@ def _treat_repeats(data: Dataset, sigma: float | None, average: bool) -> Dataset
             rows = ", ".join(map(str, data.inputs.index[wild][:8])) + ", …" * int(wild.sum() > 8)
             data.notes.append(
                 f"left out {wild.sum()} reading(s) over {sigma:g}σ from the mean of their repeats "
-                f"(rows {rows}); --outlier-sigma 0 keeps them"
+                f"(rows {rows}); `outlier_sigma=0` keeps them"
             )
             data = data.take(np.flatnonzero(~wild))
     if average:

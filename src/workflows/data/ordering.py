@@ -64,7 +64,7 @@ def stated_order(table: pd.DataFrame, time: Names | None, notes: list[str]) -> O
     notes += remarks
     notes.append(
         f"took the time from {order.name}, so models are tuned and scored on later rows than "
-        "they learn from; --time none shuffles the rows"
+        'they learn from; `time="none"` shuffles the rows'
     )
     return order
 
@@ -78,7 +78,7 @@ def inferred_order(
     notes.append(
         f"neighbouring rows are alike beyond what their inputs explain (correlation "
         f"{correlation:.2f}), so models are tuned and scored on contiguous blocks, each from the "
-        "rows above it; see --time"
+        "rows above it; see `time=`"
     )
     return Order(pd.Series(np.arange(len(inputs)), inputs.index), "row", inferred=True)
 

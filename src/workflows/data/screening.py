@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 from pandas.api.types import is_numeric_dtype
 
+from ...notes import WarningNote
 from ...numerics.arrays import Floats
 from ...tables.cells import NO_NUMBER, is_number
 from ...tables.columns import Names, find_columns
@@ -63,7 +64,7 @@ def choose_inputs(
     others = inputs.drop(columns=list(warnings))
     suspected = [text for _, y in targets.items() for text in leaks.suspicions(others, y, classify)]
     for text in (*warnings.values(), *suspected):
-        notes.append(f"WARNING: {text}, so the scores may mean nothing; see --drop")
+        notes.append(WarningNote(f"{text}, so the scores may mean nothing; see `drop=`"))
     if texts := [name for name, column in chosen.items() if not is_numeric_dtype(column)]:
         notes.append(f"took as categories: {', '.join(texts)}")
         _check_encoded_size(inputs, texts)
@@ -105,8 +106,7 @@ def check_for_strays(column: pd.Series) -> None:
         as_numbers(column)
     except ValueError as error:
         raise ValueError(
-            f"{error}; {fix}, or pass --missing, --text-as-gap or --drop (in Python: missing=, "
-            "text_as_gap= or drop=)"
+            f"{error}; {fix}, or pass `missing=`, `text_as_gap=True` or `drop=`"
         ) from None
 
 
@@ -161,5 +161,5 @@ def _check_encoded_size(inputs: pd.DataFrame, texts: list[str]) -> None:
     if width * len(inputs) > MAX_ENCODED_CELLS:
         raise ValueError(
             f"with a column for each category, {len(inputs):,} rows of {width:,} inputs pass the "
-            f"limit of {MAX_ENCODED_CELLS:,} cells; --drop some of {', '.join(texts[:8])}"
+            f"limit of {MAX_ENCODED_CELLS:,} cells; pass `drop=` for some of {', '.join(texts[:8])}"
         )

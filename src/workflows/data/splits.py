@@ -121,7 +121,7 @@ def _in_order(data: Dataset, blocks: list[tuple[Flags, Flags]]) -> list[_Fold]:
     if not folds:
         raise ValueError(
             "too few different rows come before the tested ones to train on; "
-            "pass --time none if their order means nothing"
+            'pass `time="none"` if their order means nothing'
         )
     return folds
 

@@ -41,11 +41,11 @@ class Steps:
     ) -> tuple[Self, pd.DataFrame]:
         """These steps with the table's spellings; and its rows within limits, with new columns."""
         if self.reduce is not None:
-            check_count("--reduce", self.reduce, 1)
+            check_count("`reduce=`", self.reduce, 1)
         elif self.cluster_on:
-            raise ValueError("--cluster-on needs --reduce")
+            raise ValueError("`cluster_on=` needs `reduce=`")
         if self.rank_by and self.selector is None:
-            raise ValueError("--rank-by needs --select")
+            raise ValueError("`rank_by=` needs `selector=`")
         rank_by, sum_as = find_columns(table, self.rank_by), self.sum_as
         if sum_as is not None:
             sum_as, table = _with_sum(table, sum_as, targets)
@@ -106,8 +106,8 @@ def _with_sum(table: pd.DataFrame, name: str, targets: list[str]) -> tuple[str, 
         name = find_column(table, name)
         total = pd.Series(as_numbers(table[name]), table.index).fillna(total)
     if len(targets) < 2 or name in targets:
-        raise ValueError(f"--sum-as needs two or more targets other than {name!r} to add up")
-    return name, _beside(table.drop(columns=name, errors="ignore"), total.rename(name))
+        raise ValueError(f"`sum_as=` needs two or more targets other than {name!r} to add up")
+    return name, _with_column(table.drop(columns=name, errors="ignore"), name, total)
 
 
 def _with_derived(table: pd.DataFrame, name: str, text: str, outputs: list[Any]) -> pd.DataFrame:
@@ -119,13 +119,14 @@ def _with_derived(table: pd.DataFrame, name: str, text: str, outputs: list[Any])
         check_name(f"column, in {name} = {text},", source, table)
         if source in outputs:
             raise ValueError(f"{name} is derived from {source!r}, which a new row will not have")
-    values = pd.Series(expression(lambda source: as_numbers(table[source])), table.index, name=name)
-    return _beside(table, values)
+    values = expression(lambda source: as_numbers(table[source]))
+    return _with_column(table, name, values)
 
 
-def _beside(table: pd.DataFrame, column: pd.Series) -> pd.DataFrame:
-    column.attrs = table.attrs  # concat keeps only those that all its parts share
-    return pd.concat([table, column], axis=1)
+def _with_column(table: pd.DataFrame, name: str, values: Any) -> pd.DataFrame:
+    extended = table.copy(deep=False)
+    extended[name] = values
+    return extended
 
 
 def _within(table: pd.DataFrame, limits: Mapping[str, Any], notes: list[str]) -> pd.DataFrame:

@@ -10,8 +10,8 @@ from pandas.api.types import is_numeric_dtype
 
 from ...checks import check_number
 from ...models.shared.strays import usual_range
+from ...notes import WarningNote
 from ...numerics.arrays import Floats
-from ...reporting.report import WARNING
 from ...reporting.table import Table
 from ...tables.encoding import as_numbers
 
@@ -59,9 +59,12 @@ class DataCheck:
             for name, (cells, *_) in self.strays.items()
         )
         return [
-            f"{WARNING}suspect cells in the training table, far from the rest of their column: "
-            f"{_first(places, _COLUMNS_NAMED, '; ')}. They were used as they are. Correct them, "
-            "or pass --missing for a value that marks a gap, or --real for one that is right"
+            WarningNote(
+                "suspect cells in the training table, far from the rest of their column: "
+                f"{_first(places, _COLUMNS_NAMED, '; ')}. They were used as they are. Correct "
+                "them, or pass `missing=` for a value that marks a gap, or `real=` for one that "
+                "is right"
+            )
         ]
 
     def table(self) -> Table | str:
@@ -94,8 +97,8 @@ def _refuse_gap_markers(name: str, values: Floats, trusted: list[float]) -> None
         if not ((values / marker > 0.25) & (values != marker)).any():
             raise ValueError(
                 f"column {name!r} holds {marker:g} in {(values == marker).sum()} row(s), "
-                f"far from its other values. If that marks a gap, pass --missing={marker:g}; "
-                f"if it is a real value, --real={marker:g}"
+                f"far from its other values. If that marks a gap, pass `missing={marker:g}`; "
+                f"if it is a real value, `real={marker:g}`"
             )
 
 

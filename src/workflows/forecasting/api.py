@@ -13,11 +13,13 @@ from ...models.forecasting.forecaster import RidgeForecaster
 from ...models.forecasting.lstm import VARIANTS
 from ...models.forecasting.validation import compare_widths, last_value
 from ...models.forecasting.windows import ahead
+from ...notes import WarningNote
 from ...numerics.jit import Floats
-from ...reporting.report import WARNING, Block, Plot, Report
+from ...reporting.report import Block, Plot, Report
 from ...reporting.table import Table
 from ...tables.columns import Names, find_column, find_columns
 from ...tables.encoding import Input, learn_inputs
+from ...tables.metadata import dialect_of, notes_of
 from ...tables.times.timeline import Clock
 from ..data import screening
 from ..data.suspects import DataCheck
@@ -110,7 +112,7 @@ def forecast_table(
     check_number("level", level, 0.5, 0.999)
     shared = {"random_state": seed, "progress": progress, **(settings or {})}
     if "variant" in shared:
-        raise ValueError("variant has an option of its own: --variants (variants= in Python)")
+        raise ValueError("variant has an option of its own: `variants=`")
     models = {
         name: new_estimator("lstm", "forecast", shared | {"variant": name})
         for name in _variant_names(variants)
@@ -120,7 +122,7 @@ def forecast_table(
         **{k: getattr(first, k) for k in RidgeForecaster().get_params()}
     )
 
-    notes, missing = list(table.attrs.get("notes", [])), table.attrs.get("missing", [])
+    notes, missing = notes_of(table), list(dialect_of(table).missing)
     table = with_time_as_column(table)
     clock = Clock.of(table, time)
     timeline, clock = clock.lay_out(table)
@@ -163,7 +165,7 @@ def forecast_table(
         next_values = model.next_values(table)
     except ValueError as error:  # the scores and the model stand
         next_values = None
-        notes.append(f"{WARNING}{error}")
+        notes.append(WarningNote(str(error)))
     return Forecast(model, y, held_out, next_values, compared, notes)
 
 
@@ -228,5 +230,5 @@ def _warnings(scores: Mapping[str, Any], variant: str) -> list[str]:
     errors = {name: own[-1] for name, own in scores["steps"]["RMSE"].items()}
     better = [name for name in (RIDGE, LAST_VALUE) if errors[name] < errors[variant]]
     return [
-        f"{WARNING}{name!r} forecast the held-out rows better than {variant}" for name in better
+        WarningNote(f"{name!r} forecast the held-out rows better than {variant}") for name in better
     ]

@@ -2,7 +2,7 @@
 
 from scipy.special import betainc
 
-from ...reporting.report import WARNING
+from ...notes import WarningNote
 from ..scoring.scores import Scores
 
 _SIGNIFICANCE = 0.005
@@ -21,8 +21,8 @@ def coverage_note(intervals: Scores, calibration_rows: float) -> str:
     )
     if not short:
         return text
-    return (
-        f"{WARNING}{text}. The plant has drifted since the model was fitted, so its intervals are "
+    return WarningNote(
+        f"{text}. The plant has drifted since the model was fitted, so its intervals are "
         "too narrow; fit it again with the newer rows"
     )
 

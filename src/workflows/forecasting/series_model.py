@@ -10,9 +10,11 @@ import pandas as pd
 from ...models.forecasting.validation import last_value
 from ...models.forecasting.windows import ahead
 from ...models.shared.names import input_names
+from ...notes import WarningNote
 from ...numerics.jit import Flags, Floats
 from ...tables.columns import beside, folded, match_columns
 from ...tables.encoding import Input, column_of
+from ...tables.metadata import notes_of
 from ...tables.times.stamps import find_time_columns
 from ...tables.times.timeline import Clock, Timeline
 from ..scoring.scores import Scores
@@ -87,7 +89,7 @@ class SeriesModel:
         """The table with each row's assessment; scores on the rows that are new; and notes."""
         series, found = self.forecast(table)
         assessed, steps = self._assess(table, series, found), self.estimator_.steps_
-        notes = [*table.attrs.get("notes", []), *series.timeline.notes]
+        notes = [*notes_of(table), *series.timeline.notes]
         blank = assessed.iloc[:, 0].isna()
         if blank.any():
             notes.append(
@@ -96,7 +98,7 @@ class SeriesModel:
             )
         if count := (assessed["outside"] & ~blank).sum():
             notes.append(
-                f"WARNING: {count} forecast(s) start from values outside what the model covers"
+                WarningNote(f"{count} forecast(s) start from values outside what the model covers")
             )
         y = series.y.to_numpy()
         truth = ahead(np.where(self._is_new(series.y.index), y, np.nan), steps)

@@ -37,7 +37,7 @@ def new_estimator(kind: str, task: str, settings: Mapping[str, Any]) -> Any:
     check_name("model", kind, KINDS)
     check_name("task", task, Kind._fields)
     if (find_class := getattr(KINDS[kind], task)) is None:
-        advice = "qevo forecast" if KINDS[kind].forecast else "--task"
+        advice = "qevo forecast" if KINDS[kind].forecast else "`task=`"
         raise ValueError(f"the {kind} model cannot {task}; see {advice}")
     estimator = find_class()()
     for name in settings:

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from ...checks import check_name, check_number
+from ...notes import WarningNote
 from ...numerics.arrays import Floats
 from ...optim.optimizer import Optimizer
 from ...tables.columns import find_columns, folded
@@ -72,7 +73,7 @@ def recommend(
         raise ValueError(f"give a price for some inputs, and a target for {' or '.join(errors)}")
     parts: Iterable[str] = find_columns(pd.DataFrame(columns=amounts), total_of)
     if parts and total is None:
-        raise ValueError("--total-of needs --total")
+        raise ValueError("`total_of=` needs `total=`")
     if total is not None:
         parts, total = parts or costs, check_number("total", total, -1e300, 1e300)
     chosen = dict(_named(fixed, inputs))
@@ -171,7 +172,7 @@ def _aims(errors: dict[str, Any], limits: Limits, margin: float, strict: bool) -
 
 def _verdict(covered: bool, missed: list[str], extrapolate: bool, margin: float) -> str:
     if not covered:
-        return "No recipe within these limits is like the training rows; see --extrapolate."
+        return "No recipe within these limits is like the training rows; see `extrapolate=True`."
     if not missed:
         return "The model expects this recipe to meet every target."
     where = (
@@ -189,35 +190,37 @@ def _notes(
 ) -> list[str]:
     notes = []
     if free := [name for name, (low, high) in allowed.items() if low < high and name not in prices]:
-        notes.append(f"Chosen freely, for want of a price or --fix: {', '.join(free)}.")
+        notes.append(f"Chosen freely, for want of a price or `fixed=`: {', '.join(free)}.")
     for model in models:
         far, targets = remoteness(model, model.encode(recipe)), ", ".join(model.targets_)
         if far is None:
             notes.append(f"The model of {targets} knows only each input's training range.")
         if model.outside(recipe)[0] or (far is not None and far[0] > 1 + 1e-6):
             notes.append(
-                f"WARNING: the model of {targets} saw nothing like this, so it may be far out."
+                WarningNote(f"the model of {targets} saw nothing like this, so it may be far out.")
             )
     return notes
 
 
 def _caution(outputs: Mapping[str, Output]) -> list[str]:
     """How far inside its target each prediction lies, in held-out RMSEs."""
-    notes = []
+    notes: list[str] = []
     for name, one in outputs.items():
         ends = [end for end in (one.at_least, one.at_most) if end is not None]
         if not (ends and one.met):
             continue
         if one.rmse is None:
             notes.append(
-                f"WARNING: {name} has no margin, for want of the held-out scores that `qevo fit` "
-                "makes. A recipe that only just meets a target usually misses it."
+                WarningNote(
+                    f"{name} has no margin, for want of the held-out scores that `qevo fit` "
+                    "makes. A recipe that only just meets a target usually misses it."
+                )
             )
         elif one.rmse:
             room = min(abs(one.predicted - end) for end in ends) / one.rmse
             notes.append(f"{name} is predicted {room:.1f} held-out RMSEs inside its target.")
             if round(room, 1) < _MARGINS[0]:
-                notes[-1] = f"WARNING: {notes[-1]} With so little room it may well miss."
+                notes[-1] = WarningNote(f"{notes[-1]} With so little room it may well miss.")
     if notes:
         notes.append("A search finds where a model errs in its favour, so try the recipe first.")
     return notes

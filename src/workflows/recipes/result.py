@@ -6,7 +6,8 @@ from dataclasses import asdict, dataclass, field, replace
 from itertools import chain
 from typing import Any
 
-from ...reporting.report import Block, Part, Plot, Report, warnings_among
+from ...notes import warnings_among
+from ...reporting.report import Block, Part, Plot, Report
 from ...reporting.table import Table
 from ..pipeline.table_model import TableModel
 from ..scoring.tables import score_tables

@@ -106,7 +106,9 @@ class RecipeSpace:
 def _category(inputs: list[Input], fixed: Mapping[str, Any], limits: Limits) -> str:
     name, known = inputs[0].name, inputs[0].categories
     if name not in fixed or name in limits:
-        raise ValueError(f"{name!r} is a category, so --fix it to one of {', '.join(known)}")
+        raise ValueError(
+            f"{name!r} is a category, so set it in `fixed=` to one of {', '.join(known)}"
+        )
     for one in inputs:
         check_name(name, label_text(fixed[name]), one.categories)
     return label_text(fixed[name])
@@ -124,6 +126,6 @@ def _range(inputs: list[Input], low: float, high: float, extrapolate: bool) -> t
         asked = low if low > last else high
         raise ValueError(
             f"{name!r} was from {first:g} to {last:g} in training, not {asked:g}; "
-            "change that, or pass --extrapolate"
+            "change that, or pass `extrapolate=True`"
         )
     return max(low, first), min(high, last)

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ...reporting.report import WARNING
+from ...notes import WarningNote
 from ...reporting.table import Table
 from ...reporting.text import number_text
 from .scores import RELATIVE, Scores
@@ -76,7 +76,7 @@ def verdict(found: Scores, name: str | None = None, opening: str = "On") -> str:
 def baseline_warnings(found: Scores) -> list[str]:
     name, *_, baseline = models = found["models"]
     return [
-        f"{WARNING}{name} predicted {target!r} no better than the baseline ({baseline})"
+        WarningNote(f"{name} predicted {target!r} no better than the baseline ({baseline})")
         for target in models[name]["metrics"]
         if (loss := losses(models, target))[name] >= loss[baseline]
     ]
@@ -84,14 +84,17 @@ def baseline_warnings(found: Scores) -> list[str]:
 
 def selection_warnings(found: Scores) -> list[str]:
     name, *_ = models = found["models"]
-    metric, warnings = "accuracy" if "labels" in models[name] else "R²", []
+    metric = "accuracy" if "labels" in models[name] else "R²"
+    warnings: list[str] = []
     for target, unselected in models.get(name + UNSELECTED, {}).get("metrics", {}).items():
         if metric in unselected:
             own, other = models[name]["metrics"][target][metric]["mean"], unselected[metric]["mean"]
             if own < other - _NOTABLE_LOSS:
                 warnings.append(
-                    f"{WARNING}selection lowered the {metric} for {target!r} "
-                    f"from {other:.3f} to {own:.3f}"
+                    WarningNote(
+                        f"selection lowered the {metric} for {target!r} "
+                        f"from {other:.3f} to {own:.3f}"
+                    )
                 )
     return warnings
 

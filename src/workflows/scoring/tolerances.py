@@ -14,7 +14,7 @@ from .scores import Scores
 def check_tolerances(data: Dataset, tolerances: Mapping[str, float]) -> dict[str, float]:
     """With each target as the table spells it."""
     if tolerances and data.task != "regress":
-        raise ValueError("a tolerance is for a regression; see --task")
+        raise ValueError("a tolerance is for a regression; see `task=`")
     return {
         find_column(data.targets, name): check_number(f"the tolerance of {name}", limit, 1e-300)
         for name, limit in tolerances.items()

@@ -16,6 +16,7 @@ from ...files import PathLike, read_archive, write_archive
 from ...models.forecasting.forecaster import RidgeForecaster
 from ...models.shared.names import input_names
 from ...models.shared.region import Region
+from ...notes import parse_note
 from ..data.steps import Steps
 from ..forecasting.series_model import SeriesModel
 from ..pipeline.kinds import KINDS, kind_of, new_estimator
@@ -166,6 +167,8 @@ def _table_model(table: Table, estimator: Any) -> TableModel:
     model = TableModel(unordered(estimator), table.classes, cost, table.missing, steps)
     model.estimator_, model.inputs_, model.derived_ = estimator, table.inputs, table.derived
     model.columns_, model.targets_, model.held_out_ = columns, table.targets, table.held_out
+    if "notes" in table.held_out:
+        model.held_out_["notes"] = [parse_note(text) for text in table.held_out["notes"]]
     return model
 
 

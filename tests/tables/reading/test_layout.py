@@ -120,7 +120,7 @@ def test_a_sheet_on_its_side_is_turned_with_its_merged_cells(tmp_path):
 
 @pytest.mark.parametrize("header", [",May,June,July", "year,2021,2022,2023"])
 def test_a_table_on_its_side_gets_a_hint(read, header):
-    with pytest.raises(ValueError, match=r"--transpose \(transpose=True"):
+    with pytest.raises(ValueError, match=r"`transpose=True`"):
         find_column(read(header + "\nflow,1.5,2,3\nacid,4,6.5,5\n"), "Flow")
 
 

@@ -12,6 +12,8 @@ from pandas.testing import assert_frame_equal
 from qevo import read_table
 from qevo.tables.cells import NO_NUMBER, as_number
 from qevo.tables.columns import find_columns
+from qevo.tables.encoding import as_numbers
+from qevo.tables.metadata import dialect_of
 
 CLEAN = "压力,depth,class\n2.75,1620,大\n0.5,445,None\n-1.25,52,小\n"
 EXPECTED = pd.DataFrame(
@@ -260,7 +262,7 @@ def test_any_text_that_csv_writes_comes_back(tmp_path_factory, texts, delimiter,
     [
         ("", "empty"),
         ("a,b\n", "no rows of data"),
-        ("1,2\n3,4\n5,6\n", "--header 0"),
+        ("1,2\n3,4\n5,6\n", "`header=0`"),
         ("a,b\n1,2\n1,5,3\n4,5\n", "row 3 has 3 cells"),
         ("a,b\n" + "1,2\n" * 300 + "1,5,3\n", "row 302 has 3 cells"),
         ("a b c\n1 2 3\n4   6\n7 8 9\n1 2 3\n", "row 3 has 2 of 3 cells"),
@@ -302,3 +304,10 @@ def test_a_name_is_found_without_its_unit_or_its_underscores(read):
     assert table.iloc[0, 0] == 1.5
     with pytest.raises(ValueError, match="no column 'p'"):
         find_columns(read("p max,y\n,m\n1,2\n"), "p")
+
+
+def test_attrs_hold_a_dialect_only_where_a_file_has_one(read):
+    assert read("a,b\n1,2\n3,4\n").attrs == {"notes": []}
+    table = read("a;b\n1,5;1,250%\n2,5;3,500%\n", missing=[-200])
+    assert dialect_of(table) == (",", ("-200",), False)
+    assert as_numbers(table["b"]).tolist() == [0.0125, 0.035]

@@ -77,7 +77,7 @@ def test_the_sheet_is_the_first_visible_one_with_a_table(book):
 
     path = book(edit=add_sheets, name="book.xls")
     assert_frame_equal(table := read_table(path), read_table(book()))
-    assert table.attrs["notes"] == ["read sheet 'Sheet'; --sheet chooses among about, Sheet"]
+    assert table.attrs["notes"] == ["read sheet 'Sheet'; `sheet=` chooses among about, Sheet"]
     assert read_table(path, sheet="old").z.tolist() == [9]
     with pytest.raises(ValueError, match="did you mean 'about'"):
         read_table(path, sheet="abuot")

@@ -99,7 +99,7 @@ def test_numbered_columns_and_categoricals_mean_what_they_say():
 
 def test_too_many_categories_for_the_rows_are_refused(monkeypatch):
     monkeypatch.setattr(screening, "MAX_ENCODED_CELLS", 2000)
-    with pytest.raises(ValueError, match=r"84 rows of 25 inputs pass .* --drop some of k"):
+    with pytest.raises(ValueError, match=r"84 rows of 25 inputs pass .* `drop=` for some of k"):
         prepare(TABLE.assign(k=[chr(97 + i % 20) for i in range(84)]), "outburst")
 
 
@@ -138,7 +138,7 @@ def with_cell(column, value):
         (with_cell("porosity_pct", np.inf), {}, "row 9"),
         (TABLE.assign(porosity_pct=TABLE.porosity_pct.astype(str) + " L"), {}, "units in the"),
         (TABLE.set_axis([*"aabcd", "outburst"], axis=1), {}, "2 columns are named 'a'"),
-        (with_cell("firmness_f", -999), {}, "--missing=-999"),
+        (with_cell("firmness_f", -999), {}, "`missing=-999`"),
         (with_cell("outburst", "Severe"), {}, "use one spelling"),
         (TABLE, {"classes": "none,ordinary,sever"}, "did you mean 'sever'"),
         (TABLE, {"target": "outbrust"}, "did you mean 'outburst'"),

@@ -23,7 +23,7 @@ def test_outliers_and_means_match_a_plain_loop(sigma):
         kept[y.index[0]] = y[abs(y - y.mean()) <= (sigma or np.inf) * np.std(y, ddof=1)]
     data = prepare(PULP, "brightness", outlier_sigma=sigma)
     assert list(data.y.index) == list(pd.concat(kept.values()).index)
-    assert (len(data) < len(PULP)) == bool(sigma) == ("--outlier-sigma" in "".join(data.notes))
+    assert (len(data) < len(PULP)) == bool(sigma) == ("outlier_sigma" in "".join(data.notes))
     means = prepare(PULP, "brightness", outlier_sigma=sigma, average_repeats=True)
     np.testing.assert_allclose(means.y, [y.mean() for y in kept.values()])
 
@@ -35,7 +35,7 @@ def test_no_row_is_dropped_by_its_target_unless_rows_are_said_to_be_repeats():
         for given in ({}, {"outlier_sigma": 3})
     )
     assert by_default.y.equals(at_three.y)
-    assert "--outlier-sigma 0" in "".join(by_default.notes)
+    assert "outlier_sigma=0" in "".join(by_default.notes)
 
 
 def test_common_categories_are_split_by_row_and_the_run_says_so():

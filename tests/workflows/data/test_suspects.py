@@ -58,7 +58,7 @@ def test_only_real_excuses_a_gap_marker(missing, tmp_path):
     table.to_csv(tmp_path / "t.csv", index=False)
     table = qevo.read_table(tmp_path / "t.csv", missing=missing)
     for real in ((), [-200]):
-        with pytest.raises(ValueError, match=r"--missing=-999.*--real=-999"):
+        with pytest.raises(ValueError, match=r"`missing=-999.*`real=-999"):
             prepare(table, "output", real=real)
     data = prepare(table, "output", real=-999)
     assert data.inputs.feed.min() == -999

@@ -56,9 +56,9 @@ def test_a_messy_export_gives_the_clean_tables_forecast(plant, tmp_path):
     messy = plant.assign(**stamps).drop(plant.index[100]).fillna(-200)
     messy = pd.concat([messy[::-1], messy[50:53]])
     messy.to_csv(tmp_path / "messy.csv", sep=";", decimal=",", index=False)
-    with pytest.raises(ValueError, match="--missing=-200"):
+    with pytest.raises(ValueError, match="`missing=-200`"):
         study(qevo.read_table(tmp_path / "messy.csv"))
-    with pytest.raises(ValueError, match="--missing=-200"):
+    with pytest.raises(ValueError, match="`missing=-200`"):
         study(qevo.read_table(tmp_path / "messy.csv", missing=["lost"]))
     found = study(qevo.read_table(tmp_path / "messy.csv", missing=[-200]))
     assert_allclose(found.next_values["nox"], study(plant).next_values["nox"], rtol=1e-6)

@@ -129,8 +129,8 @@ def test_the_default_margin_gives_way_to_what_can_be_reached(options, predicted)
         ({"at_most": {"white": 50}}, "at least 60 and at most 50"),
         ({"prices": {"a": np.nan}}, "price of a"),
         ({"total": 1000}, "total cannot be 1000"),
-        ({"fixed": {"a": 99.9}}, "--extrapolate"),
-        ({"total": None, "total_of": ["a"]}, "needs --total"),
+        ({"fixed": {"a": 99.9}}, "`extrapolate=True`"),
+        ({"total": None, "total_of": ["a"]}, "needs `total=`"),
         ({"margin": 1}, "held-out scores"),
     ],
 )

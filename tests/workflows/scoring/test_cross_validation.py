@@ -128,7 +128,7 @@ def test_a_setting_reaches_the_models_that_it_names(names, settings, expected):
         ("n_rules", "unknown setting of forest, tree"),
         ("svr.C", "among those compared"),
         ("tree.n_estimators", "fixed for tree"),
-        ("forest.random_state", "--seed"),
+        ("forest.random_state", "`seed=`"),
     ],
 )
 def test_a_setting_that_reaches_no_model_is_refused(setting, message):
