@@ -19,7 +19,18 @@ from ..optimizer import Optimizer, Problem, Told
 
 @dataclass(frozen=True)
 class RandomSearch(Optimizer):
-    """Independent uniform points, `pop_size` at a time."""
+    """Independent uniform points, `pop_size` at a time.
+
+    Examples
+    --------
+    >>> import qevo
+    >>> optimizer = qevo.optim.RandomSearch()
+    >>> result = qevo.minimize(
+    ...     lambda x: sum((x - 1) ** 2), [(-5, 5)] * 2, optimizer=optimizer, max_evals=2_000, seed=0
+    ... )
+    >>> result.fun < 0.1
+    True
+    """
 
     pop_size: int = 100
 
@@ -49,8 +60,8 @@ class Pymoo(Optimizer):
         """Builds pymoo's "ga", "de", "pso" or "cmaes", refusing options that pymoo would ignore."""
         module = import_module(f"pymoo.algorithms.soo.nonconvex.{name}")
         kind = getattr(module, name.upper())
-        takers = [*kind.__mro__, *([module.Variant] if name == "de" else [])]
-        known = {key for taker in takers for key in inspect.signature(taker).parameters}
+        classes = [*kind.__mro__, *([module.Variant] if name == "de" else [])]
+        known = {key for each in classes for key in inspect.signature(each).parameters}
 
         def build(**settings: Any) -> Pymoo:
             for key in settings:

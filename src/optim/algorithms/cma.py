@@ -2,7 +2,7 @@
 
 Equation numbers are those of Hansen's tutorial, arXiv:1604.00772. C is factored by Cholesky, not
 into eigenvectors, which is several times quicker and adapts as well (Krause and others, 2016).
-The strategy samples an unbounded space of genes, which `fold` bends smoothly into the unit box.
+The strategy samples an unbounded space of genes, which `fold` maps smoothly into the unit box.
 """
 
 import math
@@ -20,20 +20,20 @@ from ..optimizer import Problem
 from ..population import Population, Standing, precedes, rank, standing
 
 FULL_UP_TO = 100  # variables; above, learning every covariance takes more than most budgets
-_MARGIN = 0.05  # of the box, over which `fold` bends
-_WIDEST = 0.5  # no deviation may pass this share of the box
+_MARGIN = 0.05  # of the box, over which `fold` is quadratic
+_MAX_DEVIATION = 0.5  # the largest standard deviation, as a share of the box
 
 
 class Strategy(NamedTuple):
     offspring: Population  # in genes
-    order: Ints
+    order: Ints  # the offspring's rows, best first
     z: Floats  # standard normal, a row for each offspring
     y: Floats  # the same steps, distributed as C
-    weights: Floats
-    mean: Floats
+    weights: Floats  # wᵢ, for recombination
+    mean: Floats  # m
     variances: Floats  # the diagonal of C
-    covariance: Floats  # empty in the diagonal form
-    factor: Floats
+    covariance: Floats  # C; empty in the diagonal form
+    factor: Floats  # U, where C = UᵀU
     paths: Floats  # p_σ, p_c, and a row of scratch
     scaled: Floats  # scratch, two numbers for each offspring
     floors: Floats  # the least deviation that still lets a whole-number variable change
@@ -47,6 +47,7 @@ class Strategy(NamedTuple):
 
 def new_strategy(problem: Problem, capacity: int, diagonal: bool) -> Strategy:
     dim, side = problem.dim, 0 if diagonal else problem.dim
+    # `size` is λ, and `flat` counts the generations in a row whose values were nearly equal.
     counts = dict.fromkeys(["size", "generation", "factored_at", "improved_at", "flat"], 0)
     rates = ["sigma", "mu_eff", "c_sigma", "d_sigma", "c_c", "c_1", "c_mu"]
     records = ["best_violation", "best", "median_violation", "median"]
@@ -82,10 +83,10 @@ def affordable_step(problem: Problem) -> float:
     return min(1.0, math.sqrt(problem.max_evals) / problem.dim)
 
 
-def opening_of(problem: Problem, count: int) -> Floats:
+def initial_design(problem: Problem, count: int) -> Floats:
     """A first batch: `x0` or else a point near the centre, and a few from all over the box.
 
-    The centre itself would flatter test functions that have their optimum there.
+    The centre itself would favour test functions that have their optimum there.
     """
     points = problem.sample(max(count, len(problem.x0) + 2))
     if not len(problem.x0):
@@ -115,36 +116,41 @@ def resize(strategy: Strategy, size: int) -> None:
     now, n, weights = strategy.now[0], len(strategy.mean), strategy.weights[:size]
     for i in range(size):
         weights[i], strategy.order[i] = math.log((size + 1) / 2) - math.log(i + 1), i
-    good, bad = weights[: size // 2], weights[size // 2 :]
-    good_sum = bad_sum = 0.0
+    positive, negative = weights[: size // 2], weights[size // 2 :]
+    positive_sum = negative_sum = 0.0
     for weight in weights:
-        good_sum, bad_sum = good_sum + max(weight, 0.0), bad_sum - min(weight, 0.0)
-    now.size, now.mu_eff = size, good_sum**2 / dot(good, good)
+        positive_sum += max(weight, 0.0)
+        negative_sum -= min(weight, 0.0)
+    now.size, now.mu_eff = size, positive_sum**2 / dot(positive, positive)
     mu_eff = now.mu_eff
 
     now.c_sigma = (mu_eff + 2) / (n + mu_eff + 3)
     now.d_sigma = 1 + 2 * max(0.0, math.sqrt((mu_eff - 1) / (n + 1)) - 1) + now.c_sigma
     now.c_c = (4 + mu_eff / n) / (n + 4 + 2 * mu_eff / n)
-    haste = 1.0 if len(strategy.factor) else (n + 2) / 3  # a diagonal has fewer numbers to learn
-    now.c_1 = haste * 2 / ((n + 1.3) ** 2 + mu_eff)
-    now.c_mu = min(1 - now.c_1, haste * 2 * (mu_eff - 1.75 + 1 / mu_eff) / ((n + 2) ** 2 + mu_eff))
+    # sep-CMA-ES has fewer numbers to learn, so its rates are higher (Ros and Hansen, 2008).
+    rate_factor = 1.0 if len(strategy.factor) else (n + 2) / 3
+    now.c_1 = rate_factor * 2 / ((n + 1.3) ** 2 + mu_eff)
+    c_mu = rate_factor * 2 * (mu_eff - 1.75 + 1 / mu_eff) / ((n + 2) ** 2 + mu_eff)
+    now.c_mu = min(1 - now.c_1, c_mu)
 
-    limit = min(1 + now.c_1 / now.c_mu, 1 + 2 * bad_sum**2 / dot(bad, bad) / (mu_eff + 2))
-    if len(strategy.factor):  # keeps C positive
-        limit = min(limit, (1 - now.c_1 - now.c_mu) / (n * now.c_mu))
-    multiply(good, 1 / good_sum)
-    multiply(bad, limit / bad_sum)
+    # The negative weights add up to −α (50 to 53).
+    mu_eff_negative = negative_sum**2 / dot(negative, negative)
+    alpha = min(1 + now.c_1 / now.c_mu, 1 + 2 * mu_eff_negative / (mu_eff + 2))
+    if len(strategy.factor):  # keeps C positive definite
+        alpha = min(alpha, (1 - now.c_1 - now.c_mu) / (n * now.c_mu))
+    multiply(positive, 1 / positive_sum)
+    multiply(negative, alpha / negative_sum)
 
 
 @part
 def sample(strategy: Strategy, rng: Rng) -> None:
     fill_normals(rng, strategy.z, strategy.now[0].size)
     for i in range(strategy.now[0].size):
-        express(strategy, i)
+        set_offspring(strategy, i)
 
 
 @part
-def express(strategy: Strategy, i: int) -> None:
+def set_offspring(strategy: Strategy, i: int) -> None:
     """Offspring i, from its z: y = Uᵀz and x = m + σy (39, 40)."""
     z, y, genes = strategy.z[i], strategy.y[i], strategy.offspring.points[i]
     if len(strategy.factor):
@@ -159,13 +165,13 @@ def express(strategy: Strategy, i: int) -> None:
 
 @inline
 def fold(point: Floats, genes: Floats) -> None:
-    """Mirror at the walls, with a parabola at each, so that an optimum on one stays smooth."""
+    """Mirror at the bounds, with a parabola at each, so that an optimum on one stays smooth."""
     width = 1 + 2 * _MARGIN
     for j in steps(len(point)):
         low = reflect(reflect(load(genes, j) + _MARGIN, 2 * width), width)
         high = width - low
-        bent = where(low < 2 * _MARGIN, low * low * (0.25 / _MARGIN), low - _MARGIN)
-        store(point, j, where(high < 2 * _MARGIN, 1.0 - high * high * (0.25 / _MARGIN), bent))
+        x = where(low < 2 * _MARGIN, low * low * (0.25 / _MARGIN), low - _MARGIN)
+        store(point, j, where(high < 2 * _MARGIN, 1.0 - high * high * (0.25 / _MARGIN), x))
 
 
 @inline
@@ -176,10 +182,10 @@ def unfold(x: float) -> float:
 
 
 @part
-def update(strategy: Strategy, slack: float, rival: Standing) -> bool:
+def update(strategy: Strategy, slack: float, incumbent: Standing) -> bool:
     """Learn from the scored offspring. Returns whether the run is worth going on with.
 
-    `rival` is the best standing known from anywhere: a run that settles short of it ends early.
+    `incumbent` is the best found by any run: a run that converges to something worse ends early.
     """
     now, n, size = strategy.now[0], len(strategy.mean), strategy.now[0].size
     p_sigma, p_c, weights = strategy.paths[0], strategy.paths[1], strategy.scaled[0, : size + 1]
@@ -188,35 +194,34 @@ def update(strategy: Strategy, slack: float, rival: Standing) -> bool:
 
     for place in range(size):
         weights[strategy.order[place]] = max(strategy.weights[place], 0.0)
-    _cumulate(
-        p_sigma, now.c_sigma, now.mu_eff, weights[:size], strategy.z, strategy.paths[2]
-    )  # (43)
-    length = math.sqrt(dot(p_sigma, p_sigma) / n) / (1 - 1 / (4 * n) + 1 / (21 * n * n))
-    warm = math.sqrt(1 - (1 - now.c_sigma) ** (2.0 * now.generation))
-    steady = 1.0 if length < warm * (1.4 + 2 / (n + 1)) else 0.0  # h_σ
-    _cumulate(
-        p_c, now.c_c, steady * now.mu_eff, weights[:size], strategy.y, strategy.paths[2]
-    )  # (45)
-    add_scaled(strategy.mean, now.sigma, strategy.paths[2])  # (42)
+    w, y_w = weights[:size], strategy.paths[2]
+    _cumulate(p_sigma, now.c_sigma, now.mu_eff, w, strategy.z, y_w)  # (43)
+    # ‖p_σ‖ / E‖N(0, I)‖
+    norm_ratio = math.sqrt(dot(p_sigma, p_sigma) / n) / (1 - 1 / (4 * n) + 1 / (21 * n * n))
+    bias_correction = math.sqrt(1 - (1 - now.c_sigma) ** (2.0 * now.generation))
+    h_sigma = 1.0 if norm_ratio < bias_correction * (1.4 + 2 / (n + 1)) else 0.0
+    _cumulate(p_c, now.c_c, h_sigma * now.mu_eff, w, strategy.y, y_w)  # (45)
+    add_scaled(strategy.mean, now.sigma, y_w)  # (42)
 
     # The rank-one and rank-μ updates are one weighted sum, with p_c as its last row (46, 47).
-    decay = 1 - now.c_1 * (1 - (1 - steady) * now.c_c * (2 - now.c_c))
+    decay = 1 - now.c_1 * (1 - (1 - h_sigma) * now.c_c * (2 - now.c_c))
     for place in range(size):
         row, weight = strategy.order[place], now.c_mu * strategy.weights[place]
         decay -= weight
         weights[row] = weight if weight > 0 else weight * n / dot(strategy.z[row], strategy.z[row])
     weights[size] = now.c_1
     copy(strategy.y[size], p_c)
-    positive = _adapt_covariance(strategy, decay, weights)
+    definite = _adapt_covariance(strategy, decay, weights)
 
-    now.sigma *= math.exp(min(1.0, now.c_sigma / now.d_sigma * (length - 1)))  # (44)
-    return _still_moving(strategy, slack, rival) and positive
+    now.sigma *= math.exp(min(1.0, now.c_sigma / now.d_sigma * (norm_ratio - 1)))  # (44)
+    return _should_continue(strategy, slack, incumbent) and definite
 
 
 @inline
 def _cumulate(
     path: Floats, rate: float, mu_eff: float, weights: Floats, steps: Floats, mean_step: Floats
 ) -> None:
+    """Update an evolution path, and leave the weighted mean of the steps in `mean_step`."""
     fill(mean_step, 0.0)
     add_product(mean_step, weights, steps, 0)
     multiply(path, 1 - rate)
@@ -229,12 +234,13 @@ def _adapt_covariance(strategy: Strategy, decay: float, weights: Floats) -> bool
     now, n, y = strategy.now[0], len(strategy.mean), strategy.y
     scaled, full = strategy.scaled[1, : len(weights)], len(strategy.factor) > 0
     for j in range(n):
-        gain = 0.0
+        increment = 0.0
         for k in range(len(weights)):
             scaled[k] = weights[k] * y[k, j]
-            gain += scaled[k] * y[k, j]
+            increment += scaled[k] * y[k, j]
         before = strategy.variances[j]
-        variance = max(decay * before + gain, 0.25 * before, (strategy.floors[j] / now.sigma) ** 2)
+        least = (strategy.floors[j] / now.sigma) ** 2
+        variance = max(decay * before + increment, 0.25 * before, least)
         strategy.variances[j] = variance
         if full:
             multiply(strategy.covariance[j, j:], decay)
@@ -249,26 +255,25 @@ def _adapt_covariance(strategy: Strategy, decay: float, weights: Floats) -> bool
 
 
 @part
-def _still_moving(strategy: Strategy, slack: float, rival: Standing) -> bool:
+def _should_continue(strategy: Strategy, slack: float, incumbent: Standing) -> bool:
+    """False once the steps vanish, the values are flat or progress stagnates. Also caps σ."""
     now, order, offspring = strategy.now[0], strategy.order, strategy.offspring
-    best, median = (
-        standing(offspring, order[0], slack),
-        standing(offspring, order[now.size // 2], slack),
-    )
+    best = standing(offspring, order[0], slack)
+    median = standing(offspring, order[now.size // 2], slack)
     if precedes(best, (now.best_violation, now.best)):
         (now.best_violation, now.best), now.improved_at = best, now.generation
     if precedes(median, (now.median_violation, now.median)):
         (now.median_violation, now.median), now.improved_at = median, now.generation
 
-    widest = now.sigma * math.sqrt(largest(strategy.variances))
-    now.sigma *= min(1.0, _WIDEST / widest)
+    deviation = now.sigma * math.sqrt(largest(strategy.variances))
+    now.sigma *= min(1.0, _MAX_DEVIATION / deviation)
     spread = median[1] - best[1] if median[0] == best[0] else math.inf
-    behind = best[1] - rival[1] if best[0] == rival[0] else 0.0
-    settled = not spread > max(1e-13 * abs(best[1]), 1e-3 * behind)
-    now.flat = now.flat + 1 if settled else 0
+    gap = best[1] - incumbent[1] if best[0] == incumbent[0] else 0.0
+    is_flat = not spread > max(1e-13 * abs(best[1]), 1e-3 * gap)
+    now.flat = now.flat + 1 if is_flat else 0
     patience = 40 + 40 * len(strategy.mean) // now.size
     return (
-        widest > 1e-15
+        deviation > 1e-15
         and now.flat < 4 + patience // 20
         and now.generation - now.improved_at < patience
     )

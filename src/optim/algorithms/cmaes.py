@@ -18,18 +18,18 @@ from .cma import (
     affordable_step,
     default_size,
     fold,
+    initial_design,
     largest_size,
     new_strategy,
-    opening_of,
     restart,
     sample,
     update,
 )
 
 
-class State(NamedTuple):
+class CMAESState(NamedTuple):
     strategy: Strategy
-    opening: Floats  # the first batch
+    opening: Floats  # the initial design
     best: Population
     start: Floats
     settings: Constant[Scalars]
@@ -42,7 +42,7 @@ class State(NamedTuple):
 
 
 @kernel
-def ask(state: State, batch: Batch) -> int:
+def ask(state: CMAESState, batch: Batch) -> int:
     if batch.now[0].spent == 0:
         return propose(batch, state.opening)
     sample(state.strategy, batch.rng)
@@ -52,7 +52,7 @@ def ask(state: State, batch: Batch) -> int:
 
 
 @kernel
-def tell(state: State, batch: Batch) -> None:
+def tell(state: CMAESState, batch: Batch) -> None:
     strategy, settings, now = state.strategy, state.settings[0], batch.now[0]
     keep_best(state.best, batch, now.slack)
     if now.spent == now.size:
@@ -67,7 +67,7 @@ def tell(state: State, batch: Batch) -> None:
 
 
 @part
-def _restart(state: State, batch: Batch) -> None:
+def _restart(state: CMAESState, batch: Batch) -> None:
     """Grow the population, unless such runs have had more evaluations than the small ones."""
     settings, now, rng = state.settings[0], state.now[0], batch.rng
     for j in range(len(state.start)):
@@ -84,10 +84,27 @@ def _restart(state: State, batch: Batch) -> None:
 
 @dataclass(frozen=True)
 class CMAES(CompiledOptimizer):
-    """`pop_size` is the first run's, and `sigma` its step as a share of each variable's range: 0.2,
-    or less if the budget is small for the dimension.
+    """The covariance matrix adaptation evolution strategy: active CMA-ES, with BIPOP restarts.
 
-    `diagonal` learns only each variable's own scale, which is the default above 100 variables.
+    Parameters
+    ----------
+    pop_size
+        The first run's population, λ. By default about 4 + 3·ln(dimension).
+    sigma
+        The first step size, as a share of each variable's range. By default 0.2, or less if the
+        budget is small for the dimension.
+    diagonal
+        Learn only each variable's own scale. This is the default above 100 variables.
+
+    Examples
+    --------
+    >>> import qevo
+    >>> optimizer = qevo.optim.CMAES(sigma=0.3)
+    >>> result = qevo.minimize(
+    ...     lambda x: sum((x - 1) ** 2), [(-5, 5)] * 2, optimizer=optimizer, max_evals=2_000, seed=0
+    ... )
+    >>> result.fun < 1e-6
+    True
     """
 
     pop_size: int | None = None
@@ -101,18 +118,20 @@ class CMAES(CompiledOptimizer):
         if self.sigma is not None:
             check_number("sigma", self.sigma, 1e-12, 1)
 
-    def prepare(self, problem: Problem) -> tuple[State, int]:
-        size, opening = self.pop_size or default_size(problem.dim), opening_of(problem, 4)
+    def prepare(self, problem: Problem) -> tuple[CMAESState, int]:
+        size, opening = self.pop_size or default_size(problem.dim), initial_design(problem, 4)
         capacity = max(size, largest_size(problem))
         diagonal = problem.dim > FULL_UP_TO if self.diagonal is None else self.diagonal
         check_room(0 if diagonal else problem.dim, problem.dim, "a full covariance")
         sigma = self.sigma or 0.2 * affordable_step(problem)
-        state = State(
+        state = CMAESState(
             strategy=new_strategy(problem, capacity, diagonal),
             opening=opening,
             best=Population.of(opening[:1].copy()),
             start=np.zeros(problem.dim),
             settings=scalars(size=size, sigma=float(sigma), starts=max(1, len(problem.x0))),
+            # `large` is λ in the large-population regime, `growing` says that this run is in it,
+            # and `lead` is that regime's evaluations less those of the small one.
             now=scalars(large=size, growing=True, lead=0),
         )
         return state, max(capacity, len(opening))

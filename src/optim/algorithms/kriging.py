@@ -15,16 +15,32 @@ from scipy.special import ndtri
 from ...numerics.arrays import Floats
 from ..optimizer import Optimizer, Problem, Told
 
-_MODELLED = 80  # points; past this many, the best half and a sample of the others
+_MAX_POINTS = 80  # past this many, it fits the best 40 and a sample of the others
 _CANDIDATES = 160
 _FEW_LEVELS = 4
-_OPTIMISM = 1.5  # deviations
+_KAPPA = 1.5  # κ in the lower confidence bound, μ − κσ
 _PRIOR_LENGTH, _PRIOR_NOISE = 0.25, 0.03
 
 
 @dataclass(frozen=True)
 class Kriging(Optimizer):
-    """`batch_size` points at a time; by default 5, and more as the evaluations add up."""
+    """Bayesian optimisation with a Gaussian process, for budgets of tens to hundreds.
+
+    Parameters
+    ----------
+    batch_size
+        Points at a time. By default 5, and more as the evaluations add up.
+
+    Examples
+    --------
+    >>> import qevo
+    >>> optimizer = qevo.optim.Kriging()
+    >>> result = qevo.minimize(
+    ...     lambda x: sum((x - 1) ** 2), [(-5, 5)] * 2, optimizer=optimizer, max_evals=60, seed=0
+    ... )
+    >>> result.fun < 0.1
+    True
+    """
 
     batch_size: int | None = None
 
@@ -32,21 +48,22 @@ class Kriging(Optimizer):
         self._check_size("batch_size", least=1)
 
     def propose(self, problem: Problem) -> Generator[Floats, Told, None]:
-        rng, process = problem.rng, _Process(problem.dim)
-        opening = min(max(2 * problem.dim, problem.max_evals // 6, 10), problem.max_evals // 2 + 1)
-        told = yield _snapped(problem.sample(problem.population_near(opening, 1)), problem)
+        rng, process = problem.rng, _GaussianProcess(problem.dim)
+        n_initial = max(2 * problem.dim, problem.max_evals // 6, 10)
+        n_initial = min(n_initial, problem.max_evals // 2 + 1)
+        told = yield _snapped(problem.sample(problem.population_near(n_initial, 1)), problem)
         points, standings = _snapped(told.points, problem), _standings(told)
         tried = set(_keys(points))
         while True:
             order = np.argsort(standings, kind="stable")
-            if len(order) > _MODELLED:
-                rng.shuffle(order[_MODELLED // 2 :])
-            kept = order[:_MODELLED]
+            if len(order) > _MAX_POINTS:
+                rng.shuffle(order[_MAX_POINTS // 2 :])
+            kept = order[:_MAX_POINTS]
             process.fit(points[kept], _normal_scores(standings[kept]))
             candidates = _candidates(points[order[:8]], process.lengths, problem)
-            fresh = candidates[[key not in tried for key in _keys(candidates)]]
+            untried = candidates[[key not in tried for key in _keys(candidates)]]
             size = self.batch_size or min(5 + len(points) // 40, 20)
-            told = yield process.choose(fresh if len(fresh) else candidates, size)
+            told = yield process.choose(untried if len(untried) else candidates, size)
             points = np.vstack([points, told.points])
             standings = np.append(standings, _standings(told))
             tried.update(_keys(told.points))
@@ -77,56 +94,63 @@ def _snapped(points: Floats, problem: Problem) -> Floats:
     return points
 
 
-def _candidates(leaders: Floats, lengths: Floats, problem: Problem) -> Floats:
-    """The best points, each with some variables nudged and some drawn afresh."""
+def _candidates(elite: Floats, lengths: Floats, problem: Problem) -> Floats:
+    """The best points, each with some variables perturbed and some drawn anew."""
     rng, shape = problem.rng, (_CANDIDATES, problem.dim)
     which, reach, share = rng.random((3, _CANDIDATES, 1))
-    near = leaders[(len(leaders) * which[:, 0] ** 2).astype(int)]
+    near = elite[(len(elite) * which[:, 0] ** 2).astype(int)]
     near += rng.standard_normal(shape) * np.minimum(lengths, 0.4) * 0.03**reach
-    anywhere, afresh = rng.random(shape), rng.random(shape) < share**2
-    return _snapped(np.where(afresh, anywhere, near.clip(0, 1)), problem)
+    uniform, resampled = rng.random(shape), rng.random(shape) < share**2
+    return _snapped(np.where(resampled, uniform, near.clip(0, 1)), problem)
 
 
-class _Process:
-    """Matérn 3/2, with a length for each variable, and noise."""
+class _GaussianProcess:
+    """A Matérn 3/2 kernel, with a length scale for each variable, and noise.
+
+    Symbols are those of Rasmussen and Williams, Gaussian Processes for Machine Learning.
+    """
 
     def __init__(self, dim: int) -> None:
         self.prior = np.log(np.append(np.full(dim, _PRIOR_LENGTH * np.sqrt(dim)), _PRIOR_NOISE))
-        self.logs, self.steps, self.signs = self.prior.copy(), np.full(dim + 1, 0.3), 0.0
+        self.theta = self.prior.copy()  # the logarithms of the length scales and of the noise
+        self.steps, self.signs = np.full(dim + 1, 0.3), 0.0  # Rprop's state
 
     def fit(self, points: Floats, scores: Floats) -> None:
-        self.lengths, noise = np.exp(self.logs[:-1]), np.exp(self.logs[-1])
+        self.lengths, noise = np.exp(self.theta[:-1]), np.exp(self.theta[-1])
         self.Z = Z = points / self.lengths
         r = cdist(Z, Z)
         decay = np.exp(-r)
-        covariance = (1 + r) * decay
-        covariance.flat[:: len(Z) + 1] += noise
-        self.whitening = dtrtri(dpotrf(covariance, lower=True)[0], lower=True)[0]
-        inverse = self.whitening.T @ self.whitening
-        self.weights = inverse @ scores
-        self.variance = self.weights @ scores / len(Z) + 1e-9
+        K = (1 + r) * decay
+        K.flat[:: len(Z) + 1] += noise
+        self.L_inverse = dtrtri(dpotrf(K, lower=True)[0], lower=True)[0]
+        K_inverse = self.L_inverse.T @ self.L_inverse
+        self.alpha = K_inverse @ scores
+        self.signal_variance = self.alpha @ scores / len(Z) + 1e-9
 
-        # The log likelihood's slopes, under a standard normal prior on each log; then Rprop.
-        pull = np.outer(self.weights, self.weights / self.variance) - inverse
-        by_noise = noise * pull.trace() / 2
-        pull *= decay
-        by_length = pull.sum(axis=1) @ Z**2 - (Z * (pull @ Z)).sum(axis=0)
-        signs = np.sign(np.append(by_length, by_noise) - (self.logs - self.prior))
+        # The log marginal likelihood's gradient is ½·tr(W·∂K/∂θ), with W = ααᵀ/σ² − K⁻¹ (5.9).
+        W = np.outer(self.alpha, self.alpha / self.signal_variance) - K_inverse
+        noise_gradient = noise * W.trace() / 2
+        W *= decay
+        length_gradient = W.sum(axis=1) @ Z**2 - (Z * (W @ Z)).sum(axis=0)
+
+        # One step of Rprop, under a normal prior of variance 1 on each θ.
+        signs = np.sign(np.append(length_gradient, noise_gradient) - (self.theta - self.prior))
         self.steps = (self.steps * np.where(signs * self.signs < 0, 0.6, 1.2)).clip(0.05, 0.5)
-        self.logs, self.signs = np.maximum(self.logs + self.steps * signs, -9.0), signs
+        self.theta, self.signs = np.maximum(self.theta + self.steps * signs, -9.0), signs
 
     def choose(self, candidates: Floats, count: int) -> Floats:
-        """Those of lowest optimistic value, each as if the ones before it had been evaluated."""
+        """Those of lowest confidence bound, each as if the ones before it had been evaluated."""
         Z = candidates / self.lengths
-        cross = _matern(cdist(self.Z, Z))
-        means, known = self.weights @ cross, self.whitening @ cross
-        doubts, chosen = 1 - np.einsum("ij,ij->j", known, known), []
+        K_star = _matern(cdist(self.Z, Z))
+        mean, V = self.alpha @ K_star, self.L_inverse @ K_star
+        variance = 1 - np.einsum("ij,ij->j", V, V)  # the posterior's, as a share of the signal's
+        chosen = []
         for _ in range(min(count, len(Z))):
-            best = (means - _OPTIMISM * np.sqrt(self.variance * abs(doubts))).argmin()
-            gaps = cdist(Z[best, None], Z)[0]
-            learnt = (_matern(gaps) - known[:, best] @ known) / np.sqrt(abs(doubts[best]) + 1e-6)
-            known, doubts = np.concatenate([known, learnt[None]]), doubts - learnt**2
-            means[gaps == 0] = np.inf
+            best = (mean - _KAPPA * np.sqrt(self.signal_variance * abs(variance))).argmin()
+            r = cdist(Z[best, None], Z)[0]
+            v = (_matern(r) - V[:, best] @ V) / np.sqrt(abs(variance[best]) + 1e-6)
+            V, variance = np.concatenate([V, v[None]]), variance - v**2
+            mean[r == 0] = np.inf
             chosen.append(best)
         return candidates[chosen]
 

@@ -28,10 +28,10 @@ from ..population import Batch, Population, beats, move_worst_last, propose, ran
 FINAL_SIZE = 4
 
 
-class State(NamedTuple):
+class LSHADEState(NamedTuple):
     parents: Population  # and after their rows, the archive of replaced parents
-    members: Ints  # the rows of the living, the elite first
-    memory: Floats  # means of F and of CR that have succeeded
+    members: Ints  # the population's rows, the elite (the p-best) first
+    memory: Floats  # M_F and M_CR: means of the F and CR that have succeeded
     controls: Floats  # each trial's F and CR
     settings: Constant[Scalars]
     now: Scalars
@@ -46,7 +46,7 @@ class State(NamedTuple):
 
 
 @kernel
-def ask(state: State, batch: Batch) -> int:
+def ask(state: LSHADEState, batch: Batch) -> int:
     """current-to-pbest/1 with binomial crossover."""
     now, rng, points, members = state.now[0], batch.rng, state.parents.points, state.members
     size, dim = now.size, points.shape[1]
@@ -58,43 +58,40 @@ def ask(state: State, batch: Batch) -> int:
     for i in range(size):
         batch.points[i, below(rng, dim)] = -1.0  # at least one gene crosses
     for i in range(size):
-        first = (i + 1 + below(rng, size - 1)) % size
-        second = below(rng, size + now.archived)
-        while second in (i, first):
-            second = below(rng, size + now.archived)
-        own, elite, a = (
-            points[members[i]],
-            points[members[below(rng, now.elite)]],
-            points[members[first]],
-        )
-        b = points[members[second] if second < size else len(members) + second - size]
-        scale, crossover, trial = state.controls[0, i], state.controls[1, i], batch.points[i]
+        r1 = (i + 1 + below(rng, size - 1)) % size
+        r2 = below(rng, size + now.archived)
+        while r2 in (i, r1):
+            r2 = below(rng, size + now.archived)
+        x_i, x_pbest = points[members[i]], points[members[below(rng, now.elite)]]
+        x_r1 = points[members[r1]]
+        x_r2 = points[members[r2] if r2 < size else len(members) + r2 - size]
+        f, cr, trial = state.controls[0, i], state.controls[1, i], batch.points[i]
         for j in steps(dim):
-            x = load(own, j)
-            v = x + scale * (load(elite, j) - x + load(a, j) - load(b, j))
-            v = where(v < 0.0, 0.5 * x, where(v > 1.0, 0.5 * (x + 1.0), v))  # halfway to the wall
-            store(trial, j, where(load(trial, j) < crossover, v, x))
+            x = load(x_i, j)
+            v = x + f * (load(x_pbest, j) - x + load(x_r1, j) - load(x_r2, j))
+            v = where(v < 0.0, 0.5 * x, where(v > 1.0, 0.5 * (x + 1.0), v))  # halfway to the bound
+            store(trial, j, where(load(trial, j) < cr, v, x))
     return size
 
 
 @part
-def _draw_controls(state: State, rng: Rng) -> None:
+def _draw_controls(state: LSHADEState, rng: Rng) -> None:
     """F ~ Cauchy(M_F, 0.1), drawn again unless positive; CR ~ Normal(M_CR, 0.1)."""
-    size, scales, crossovers = state.now[0].size, state.controls[0], state.controls[1]
+    size, F, CR = state.now[0].size, state.controls[0], state.controls[1]
     block = reserve(rng, 2 * size)
     for i in range(size):
-        scales[i] = 0.1 * as_cauchy(bits_at(block, 2 * i))
-        crossovers[i] = 0.1 * as_normal(bits_at(block, 2 * i + 1))
+        F[i] = 0.1 * as_cauchy(bits_at(block, 2 * i))
+        CR[i] = 0.1 * as_normal(bits_at(block, 2 * i + 1))
     for i in range(size):
         slot = below(rng, state.memory.shape[1])
-        while state.memory[0, slot] + scales[i] <= 0.0:
-            scales[i] = 0.1 * as_cauchy(draw(rng))
-        scales[i] = min(state.memory[0, slot] + scales[i], 1.0)
-        crossovers[i] = clip(state.memory[1, slot] + crossovers[i], 0.0, 1.0)
+        while state.memory[0, slot] + F[i] <= 0.0:
+            F[i] = 0.1 * as_cauchy(draw(rng))
+        F[i] = min(state.memory[0, slot] + F[i], 1.0)
+        CR[i] = clip(state.memory[1, slot] + CR[i], 0.0, 1.0)
 
 
 @kernel
-def tell(state: State, batch: Batch) -> None:
+def tell(state: LSHADEState, batch: Batch) -> None:
     now, settings, slack = state.now[0], state.settings[0], batch.now[0].slack
     if now.began < 0:
         now.began = batch.now[0].spent
@@ -114,7 +111,7 @@ def tell(state: State, batch: Batch) -> None:
 
 
 @part
-def _select(state: State, batch: Batch) -> None:
+def _select(state: LSHADEState, batch: Batch) -> None:
     """Keep trials that are no worse, and remember Lehmer means of the controls that did better."""
     now, parents, slack = state.now[0], state.parents, batch.now[0].slack
     f_sum = f_squares = cr_sum = cr_squares = 0.0
@@ -138,7 +135,7 @@ def _select(state: State, batch: Batch) -> None:
 
 
 @inline
-def _archive(state: State, row: int, rng: Rng) -> None:
+def _archive(state: LSHADEState, row: int, rng: Rng) -> None:
     now, points = state.now[0], state.parents.points
     if now.archived < int(state.settings[0].archive_rate * now.size):
         now.archived += 1
@@ -154,7 +151,30 @@ def default_size(problem: Problem, max_evals: float) -> int:
 
 @dataclass(frozen=True)
 class LSHADE(CompiledOptimizer):
-    """`pop_size` is the first population, which falls linearly to 4."""
+    """Success-history adaptive differential evolution, with linear population size reduction.
+
+    Parameters
+    ----------
+    pop_size
+        The first population, which falls linearly to 4. By default it follows the dimension and
+        the budget.
+    elite_share
+        The paper's p: each mutation is guided by one of this share of best members.
+    archive_rate
+        The size of the archive of replaced parents, as a multiple of the population.
+    memory_size
+        The paper's H: how many successful means of F and CR are remembered.
+
+    Examples
+    --------
+    >>> import qevo
+    >>> optimizer = qevo.optim.LSHADE(pop_size=20)
+    >>> result = qevo.minimize(
+    ...     lambda x: sum((x - 1) ** 2), [(-5, 5)] * 2, optimizer=optimizer, max_evals=2_000, seed=0
+    ... )
+    >>> result.fun < 1e-6
+    True
+    """
 
     pop_size: int | None = None
     elite_share: float = 0.11
@@ -169,11 +189,11 @@ class LSHADE(CompiledOptimizer):
         check_number("archive_rate", self.archive_rate, 0, 10)
         check_count("memory_size", self.memory_size, 1)
 
-    def prepare(self, problem: Problem) -> tuple[State, int]:
+    def prepare(self, problem: Problem) -> tuple[LSHADEState, int]:
         first = problem.sample(self.pop_size or default_size(problem, problem.max_evals))
         size, archive_rate = len(first), float(self.archive_rate)
         archive = np.zeros((round(archive_rate * size), problem.dim))
-        state = State(
+        state = LSHADEState(
             parents=Population.of(np.vstack([first, archive])),
             members=np.arange(size),
             memory=np.full((2, int(self.memory_size)), 0.5),

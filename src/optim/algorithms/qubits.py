@@ -1,6 +1,6 @@
 """The gene that RQGA and IRQGA share: an angle θ in [0, π/2], with amplitudes (cos θ, sin θ).
 
-Measuring it gives 1 with probability sin²θ, and that is also its place in the unit interval.
+Measuring it gives 1 with probability sin²θ, and that is also its position in the unit interval.
 """
 
 import math
@@ -20,7 +20,7 @@ def angles_of(points: Floats) -> Floats:
 
 
 @part
-def place(points: Floats, angles: Floats, rows: int) -> None:
+def decode(points: Floats, angles: Floats, rows: int) -> None:
     """points = sin²θ, for the leading rows."""
     target, source = flat(points), flat(angles)
     for k in range(rows * angles.shape[1]):

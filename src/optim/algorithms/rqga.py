@@ -14,15 +14,15 @@ from ...numerics.rng import fill_uniforms
 from ..invariants import Constant, Invariants
 from ..optimizer import CompiledOptimizer, Problem
 from ..population import Batch, Population, beats, best_of, take
-from .qubits import FIXED_ROTATION, QUARTER_TURN, angles_of, bits_differ, place
+from .qubits import FIXED_ROTATION, QUARTER_TURN, angles_of, bits_differ, decode
 
 
-class State(NamedTuple):
+class RQGAState(NamedTuple):
     angles: Floats
     best: Population
     best_angles: Floats
-    chances: Floats
-    coins: Floats
+    chances: Floats  # uniform numbers that measure the genes
+    coins: Floats  # uniform numbers that choose a direction where the angles are equal
     settings: Constant[Scalars]
 
     def invariants(self, batch: Batch, waiting: int) -> Invariants:
@@ -30,7 +30,7 @@ class State(NamedTuple):
 
 
 @kernel
-def ask(state: State, batch: Batch) -> int:
+def ask(state: RQGAState, batch: Batch) -> int:
     """Where a gene's measured bit differs from the best's, rotate it toward the best's angle."""
     angles, best, points = state.angles, state.best.points, batch.points
     size, dim = angles.shape
@@ -45,12 +45,12 @@ def ask(state: State, batch: Batch) -> int:
             turn = where(theta < target, rotation, where(theta > target, -rotation, either_way))
             differ = bits_differ(load(points[i], j), load(best[0], j), load(chances[i], j))
             store(angles[i], j, where(differ, reflect(theta + turn, QUARTER_TURN), theta))
-    place(points, angles, size)
+    decode(points, angles, size)
     return size
 
 
 @kernel
-def tell(state: State, batch: Batch) -> None:
+def tell(state: RQGAState, batch: Batch) -> None:
     now = batch.now[0]
     winner = best_of(batch, now.size, now.slack)
     if beats(batch, winner, state.best, 0, now.slack):
@@ -60,7 +60,27 @@ def tell(state: State, batch: Batch) -> None:
 
 @dataclass(frozen=True)
 class RQGA(CompiledOptimizer):
-    """A fixed rotation gate and no selection: a baseline, and no match for the others."""
+    """The real-coded quantum genetic algorithm, with a fixed rotation gate and no selection.
+
+    It is the baseline for `IRQGA`, and much weaker than the other optimisers.
+
+    Parameters
+    ----------
+    pop_size
+        The number of members.
+    rotation
+        The rotation gate's angle, in radians.
+
+    Examples
+    --------
+    >>> import qevo
+    >>> optimizer = qevo.optim.RQGA()
+    >>> result = qevo.minimize(
+    ...     lambda x: sum((x - 1) ** 2), [(-5, 5)] * 2, optimizer=optimizer, max_evals=2_000, seed=0
+    ... )
+    >>> result.fun < 0.1
+    True
+    """
 
     pop_size: int = 20
     rotation: float = FIXED_ROTATION
@@ -71,9 +91,10 @@ class RQGA(CompiledOptimizer):
         self._check_size("pop_size", least=2)
         check_number("rotation", self.rotation, 0, QUARTER_TURN)
 
-    def prepare(self, problem: Problem) -> tuple[State, int]:
+    def prepare(self, problem: Problem) -> tuple[RQGAState, int]:
         angles = angles_of(problem.sample(self.pop_size))
         best = Population.of(np.full((1, problem.dim), 0.5))
         settings = scalars(rotation=float(self.rotation))
         chances, coins = np.zeros((2, *angles.shape))
-        return State(angles, best, angles_of(best.points[0]), chances, coins, settings), len(angles)
+        state = RQGAState(angles, best, angles_of(best.points[0]), chances, coins, settings)
+        return state, len(angles)

@@ -27,7 +27,7 @@ class Rescue(NamedTuple):
     @classmethod
     def of(cls, problem: Problem) -> "Rescue | None":
         free = np.flatnonzero(np.isinf(problem.levels))
-        if not problem.n_constraints or not 0 < len(free) <= descent.MOST_VARIABLES:
+        if not problem.n_constraints or not 0 < len(free) <= descent.MAX_VARIABLES:
             return None
         return cls(descent.new_descent(problem, free), scalars(begun=False, running=False))
 

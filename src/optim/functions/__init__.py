@@ -1,8 +1,4 @@
-"""Test functions with known optima.
-
-f = functions.get("rastrigin", dim=30, seed=0)
-f.minimize(optimizer="irqga", max_evals=15_000).fun - f.optimum
-"""
+"""Test functions with known optima: `get` builds any that `SUITES` names."""
 
 from ...checks import check_count, check_name
 from .classic import CLASSIC, classic_function
@@ -27,6 +23,13 @@ def get(
     """One instance of a function named in `SUITES`. Those of a fixed dimension ignore `dim`.
 
     `seed` chooses a classic function's shift and rotation, and a BBOB function's instance.
+
+    Examples
+    --------
+    >>> from qevo.optim import functions
+    >>> f = functions.get("rastrigin", dim=2, seed=0)
+    >>> f.minimize(max_evals=5_000, seed=0).fun - f.optimum < 1e-6
+    True
     """
     check_name("function", name, [*CLASSIC, *ENGINEERING, *BBOB, *CEC2022])
     dim, seed = check_count("dim", dim, 2), check_count("seed", seed, 0)

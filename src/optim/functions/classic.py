@@ -18,7 +18,7 @@ class Entry(NamedTuple):
     high: float | tuple[float, ...]
     solution: float | tuple[float, ...] = 0.0
     optimum: float = 0.0  # for each variable, if it is scalable
-    movable: bool = True  # nothing outside the box is lower, so any part may be moved into it
+    movable: bool = True  # nothing outside the box is lower, so a shift is safe
 
     @property
     def scalable(self) -> bool:
@@ -56,10 +56,10 @@ CLASSIC = {
 
 
 def classic_function(name: str, dim: int, seed: int, shift: bool, rotate: bool) -> Function:
-    """The formula at z = home + (x − solution)·R, where `home` is its own optimum."""
+    """The formula at z = z_opt + (x − solution)·R, where `z_opt` is its own minimiser."""
     entry, number = CLASSIC[name], 1 + list(CLASSIC).index(name)
-    home = np.full(dim, entry.solution) if entry.scalable else np.array(entry.solution)
-    dim = len(home)
+    z_opt = np.full(dim, entry.solution) if entry.scalable else np.array(entry.solution)
+    dim = len(z_opt)
     if rotate and dim > MAX_ROTATED_DIM:
         raise ValueError(f"functions are rotated up to {MAX_ROTATED_DIM} variables, not {dim}")
     low, high = np.full(dim, entry.low, float), np.full(dim, entry.high, float)
@@ -67,12 +67,13 @@ def classic_function(name: str, dim: int, seed: int, shift: bool, rotate: bool) 
     # With `seed` alone, an optimiser given the same seed would draw the optimum as its first point.
     rng = np.random.default_rng([seed, number])
     shifted = low + (high - low) * rng.uniform(_SHIFT_MARGIN, 1 - _SHIFT_MARGIN, dim)
-    solution, rotation = shifted if shift and entry.movable else home.copy(), np.zeros((0, 0))
+    solution = shifted if shift and entry.movable else z_opt.copy()
+    rotation = np.zeros((0, 0))
     if rotate and entry.movable:
         rotation = _random_rotation(dim, rng)
     elif rotate:  # mirroring maps the box onto itself, and takes the optimum off the diagonal
         signs = rng.choice([-1.0, 1.0], dim)
-        solution, rotation = signs * home, np.diag(signs)
+        solution, rotation = signs * z_opt, np.diag(signs)
 
     return Function(
         name,
@@ -80,7 +81,7 @@ def classic_function(name: str, dim: int, seed: int, shift: bool, rotate: bool) 
         list(zip(low.tolist(), high.tolist(), strict=True)),
         entry.optimum * (dim if entry.scalable else 1),
         solution=solution.copy(),
-        args=(number, home, solution, rotation),
+        args=(number, z_opt, solution, rotation),
         vectorized=True,
     )
 

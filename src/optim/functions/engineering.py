@@ -46,13 +46,14 @@ def spring(x: Floats) -> Design:
 
 @kernel
 def welded_beam(x: Floats) -> Design:
+    """The limits are on shear and bending stress, sizes, deflection and buckling load."""
     weld, joint, height, width = x[0], x[1], x[2], x[3]
     load, span, young, rigidity = 6_000.0, 14.0, 30e6, 12e6
-    reach = math.hypot(joint, weld + height) / 2
+    radius = math.hypot(joint, weld + height) / 2
     inertia = math.sqrt(8) * weld * joint * (joint**2 / 12 + (weld + height) ** 2 / 4)
     direct = load / (math.sqrt(2) * weld * joint)
-    torsion = load * (span + joint / 2) * reach / inertia
-    shear = math.sqrt(direct**2 + direct * torsion * joint / reach + torsion**2)
+    torsion = load * (span + joint / 2) * radius / inertia
+    shear = math.sqrt(direct**2 + direct * torsion * joint / radius + torsion**2)
     bending = 6 * load * span / (width * height**2)
     deflection = 4 * load * span**3 / (young * height**3 * width)
     buckling = 4.013 * young * height * width**3 / (6 * span**2)
@@ -97,6 +98,7 @@ def speed_reducer(x: Floats) -> Design:
 
 @kernel
 def three_bar_truss(x: Floats) -> Design:
+    """The areas of the bars' cross-sections, with a limit on the stress in each bar."""
     outer, middle = x[0], x[1]
     stiffness = math.sqrt(2) * outer**2 + 2 * outer * middle
     return 100 * (math.sqrt(8) * outer + middle), (

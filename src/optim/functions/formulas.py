@@ -46,26 +46,26 @@ _SHEKEL_CENTRES = np.array(  # a column for each well
 
 
 @fitness_kernel
-def evaluate(X: Floats, number: int, home: Floats, solution: Floats, rotation: Floats) -> Floats:
-    """Function `number` at home + (x − solution)·rotation. An empty rotation is the identity."""
-    if X.shape[1] != len(home):
+def evaluate(X: Floats, number: int, z_opt: Floats, solution: Floats, rotation: Floats) -> Floats:
+    """Function `number` at z_opt + (x − solution)·rotation. An empty rotation is the identity."""
+    if X.shape[1] != len(z_opt):
         raise ValueError("the points do not have the function's number of variables")
     values, Z = np.empty(len(X)), np.empty(X.shape)
-    _move(Z, np.empty(X.shape), np.ascontiguousarray(X), home, solution, rotation)
+    _shift_and_rotate(Z, np.empty(X.shape), np.ascontiguousarray(X), z_opt, solution, rotation)
     for i in range(len(X)):
         values[i] = _scalable(number, Z, i) if number <= 13 else _fixed(number, Z[i])
     return values
 
 
 @kernel
-def _move(
-    Z: Floats, offsets: Floats, X: Floats, home: Floats, solution: Floats, rotation: Floats
+def _shift_and_rotate(
+    Z: Floats, offsets: Floats, X: Floats, z_opt: Floats, solution: Floats, rotation: Floats
 ) -> None:
     """In two passes, as reading a row just after writing it stalls the processor."""
     for i in range(len(X)):
-        for j in steps(len(home)):
+        for j in steps(len(z_opt)):
             store(offsets[i], j, load(X[i], j) - load(solution, j))
-            store(Z[i], j, load(home, j))
+            store(Z[i], j, load(z_opt, j))
     for i in range(len(X)):
         if len(rotation):
             add_product(Z[i], offsets[i], rotation, 0)
@@ -108,11 +108,11 @@ def _scalable(number: int, Z: Floats, row: int) -> float:
                 total -= z[j] * sin(math.sqrt(abs(z[j])))
         case 9:  # Rastrigin, with 10 − 10·cos 2πz as 20·sin² πz
             for j in range(dim):
-                total += z[j] ** 2 + 20 * _ripple(z[j])
+                total += z[j] ** 2 + 20 * _sin2_pi(z[j])
         case 10:  # Ackley
             for j in range(dim):
                 total += z[j] ** 2
-                running += _ripple(z[j])
+                running += _sin2_pi(z[j])
             total = 20 * (1 - exp(-0.2 * math.sqrt(total / dim)))
             total += math.e * (1 - exp(-2 * running / dim))
         case 11:  # Griewank
@@ -122,24 +122,26 @@ def _scalable(number: int, Z: Floats, row: int) -> float:
             total += 1 - product
         case 12:  # penalised 1, in y = (z + 1)/4
             for j in range(dim - 1):
-                running += ((z[j] + 1) / 4) ** 2 * (1 + 10 * _ripple((z[j + 1] + 1) / 4))
-            running += 10 * _ripple((z[0] + 1) / 4) + ((z[dim - 1] + 1) / 4) ** 2
+                running += ((z[j] + 1) / 4) ** 2 * (1 + 10 * _sin2_pi((z[j + 1] + 1) / 4))
+            running += 10 * _sin2_pi((z[0] + 1) / 4) + ((z[dim - 1] + 1) / 4) ** 2
             total = math.pi / dim * running + _penalty(z, 10.0)
         case 13:  # penalised 2
             for j in range(dim - 1):
-                running += (z[j] - 1) ** 2 * (1 + _ripple(3 * z[j + 1]))
-            running += _ripple(3 * z[0]) + (z[dim - 1] - 1) ** 2 * (1 + _ripple(2 * z[dim - 1]))
+                running += (z[j] - 1) ** 2 * (1 + _sin2_pi(3 * z[j + 1]))
+            running += _sin2_pi(3 * z[0]) + (z[dim - 1] - 1) ** 2 * (1 + _sin2_pi(2 * z[dim - 1]))
             total = 0.1 * running + _penalty(z, 5.0)
     return total
 
 
 @inline
-def _ripple(x: float) -> float:
+def _sin2_pi(x: float) -> float:
+    """sin² πx."""
     return sin(math.pi * x) ** 2
 
 
 @inline
 def _penalty(z: Floats, limit: float) -> float:
+    """The paper's Σ u(z, limit, 100, 4)."""
     sums = 0.0 * load(z, 0)
     for j in steps(len(z)):
         excess = clip(abs(load(z, j)) - limit, 0.0, math.inf)

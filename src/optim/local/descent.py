@@ -15,14 +15,14 @@ from ...numerics.linalg import add_product, add_scaled, copy, dot, fill, largest
 from ..invariants import Constant, Invariants, within
 from ..optimizer import Problem
 from ..population import Batch
-from .subproblem import Subproblem, new_subproblem, solve_step, tighten
+from .subproblem import Subproblem, new_subproblem, project, solve_step
 
-MOST_VARIABLES = 1_000  # a stencil's batch, and H, grow with the square
+MAX_VARIABLES = 1_000  # a stencil's batch, and H, grow with the square
 FINE, COARSE = 2e-9, 4e-3  # finite differences, for exact values and for rounded ones
 _FIRST_STEP = 0.1  # of the box
-_BOLDNESS = 1e4  # a first H that is too large costs line searches, but finds flat directions
-_HOPELESS = 0.03  # a step that gains less than this share of the gap to the rival
-_MOST_PAIRS = 6  # in one line search
+_H0_FACTOR = 1e4  # a first H that is too large costs line searches, but finds flat directions
+_MIN_GAIN = 0.03  # give up once a step gains less than this share of the gap to the incumbent
+_MAX_PAIRS = 6  # in one line search
 
 
 class Descent(NamedTuple):
@@ -32,7 +32,7 @@ class Descent(NamedTuple):
     outputs: Floats  # at the point, and at the best trial on the line: the value, then constraints
     penalties: Floats  # 1, then each constraint's weight in the merit
     vectors: Floats  # s, y, H·y and H⁻¹·s of the BFGS update
-    curve: Floats  # the line bends, as x + t·step + t²·curve, to follow the constraints
+    curve: Floats  # the second-order correction: the search follows x + t·step + t²·curve
     now: Scalars
 
     def invariants(self) -> Invariants:
@@ -43,24 +43,24 @@ class Descent(NamedTuple):
 
 
 def new_descent(problem: Problem, free: Ints) -> Descent:
-    patient = problem.max_evals >= 50 * problem.dim and not problem.n_constraints
+    large_budget = problem.max_evals >= 50 * problem.dim and not problem.n_constraints
     now = scalars(
-        on_line=False,
-        unknown=True,
-        central=False,
+        on_line=False,  # in a line search, not taking a gradient
+        unknown=True,  # the point itself is not yet evaluated
+        central=False,  # differences are central, not forward
         iterations=0,
-        pairs=0,
-        merit=0.0,
-        slope=0.0,
-        first=0.0,
+        pairs=0,  # of trials in this line search
+        merit=0.0,  # the ℓ₁ merit function at the point
+        slope=0.0,  # its directional derivative along the step
+        first=0.0,  # the step lengths of the pair
         second=0.0,
         best_length=0.0,
         best_merit=0.0,
-        gain=0.0,
-        first_scale=_FIRST_STEP * (_BOLDNESS if patient else 1.0),
-        difference=FINE,
-        relaxed=0,
-        crawled=0,
+        gain=0.0,  # the recent decrease in merit for one step
+        first_scale=_FIRST_STEP * (_H0_FACTOR if large_budget else 1.0),  # H₀ is this over ‖g‖
+        difference=FINE,  # the finite-difference step
+        relaxed=0,  # subproblems in a row that were infeasible
+        crawled=0,  # recent steps that were tiny
     )
     width = 1 + problem.n_constraints
     return Descent(
@@ -88,7 +88,12 @@ def start(descent: Descent, point: Floats, difference: float) -> None:
 @kernel
 def ask(descent: Descent, batch: Batch) -> int:
     now, free = descent.now[0], descent.free
-    count = 2 if now.on_line else len(free) * (1 + now.central) + now.unknown
+    if now.on_line:
+        count = 2
+    else:
+        count = 2 * len(free) if now.central else len(free)
+        if now.unknown:
+            count += 1
     for i in range(count):
         copy(batch.points[i], descent.point)
     if now.on_line:
@@ -115,8 +120,8 @@ def _advance(descent: Descent, point: Floats, length: float) -> None:
 
 
 @kernel
-def tell(descent: Descent, batch: Batch, rival: float) -> bool:
-    """Returns whether to go on. A descent that levels off above the value `rival` stops early."""
+def tell(descent: Descent, batch: Batch, incumbent: float) -> bool:
+    """Returns whether to go on. A descent that levels off above `incumbent` stops early."""
     now = descent.now[0]
     for i in range(batch.now[0].size):
         batch.outputs[i, 0] = batch.values[i]
@@ -125,14 +130,15 @@ def tell(descent: Descent, batch: Batch, rival: float) -> bool:
         if now.on_line:
             return True
     else:
-        going = _take_gradients(descent, batch) and _plan_step(descent)
+        going = _estimate_gradients(descent, batch) and _find_direction(descent)
     if not going and len(descent.penalties) == 1 and now.difference == FINE:  # try central ones
-        going, now.central = now.iterations > 1 and not now.central, True
-    return going and now.crawled < 8 and now.gain >= _HOPELESS * (now.best_merit - rival)
+        going = now.iterations > 1 and not now.central
+        now.central = True
+    return going and now.crawled < 8 and now.gain >= _MIN_GAIN * (now.best_merit - incumbent)
 
 
 @part
-def _take_gradients(descent: Descent, batch: Batch) -> bool:
+def _estimate_gradients(descent: Descent, batch: Batch) -> bool:
     now, qp, free, here = descent.now[0], descent.qp, descent.free, descent.outputs[0]
     if now.unknown:
         copy(here, batch.outputs[batch.now[0].size - 1])
@@ -144,19 +150,20 @@ def _take_gradients(descent: Descent, batch: Batch) -> bool:
     for k in range(len(free)):
         other = batch.points[len(free) + k] if now.central else descent.point
         there = batch.outputs[len(free) + k] if now.central else here
+        h = batch.points[k, free[k]] - other[free[k]]
         for r in range(len(here)):
-            slope = (batch.outputs[k, r] - there[r]) / (batch.points[k, free[k]] - other[free[k]])
-            qp.gradients[r, k] = slope
-            finite &= math.isfinite(slope)
+            derivative = (batch.outputs[k, r] - there[r]) / h
+            qp.gradients[r, k] = derivative
+            finite &= math.isfinite(derivative)
     _add_lagrangian_gradient(y, qp, n_constraints)
 
     if now.unknown:
-        steepness = math.sqrt(dot(qp.gradients[0], qp.gradients[0]))
+        norm = math.sqrt(dot(qp.gradients[0], qp.gradients[0]))
         for k in range(len(free)):
             fill(qp.inverse_hessian[k], 0.0)
-            qp.inverse_hessian[k, k] = now.first_scale / (steepness if steepness > 0 else 1.0)
+            qp.inverse_hessian[k, k] = now.first_scale / (norm if norm > 0 else 1.0)
     elif now.best_length > 0 and finite:
-        _update_curvature(descent)
+        _update_inverse_hessian(descent)
     now.unknown = False
     return finite
 
@@ -168,36 +175,37 @@ def _add_lagrangian_gradient(target: Floats, qp: Subproblem, n_constraints: int)
 
 
 @part
-def _update_curvature(descent: Descent) -> None:
-    """BFGS on the inverse Hessian, with Powell's damping so that it stays positive."""
+def _update_inverse_hessian(descent: Descent) -> None:
+    """BFGS on the inverse Hessian, with Powell's damping so that it stays positive definite."""
     H, vectors = descent.qp.inverse_hessian, descent.vectors
     s, y, Hy, Bs = vectors[0], vectors[1], vectors[2], vectors[3]
     sBs, sy = dot(s, Bs), dot(s, y)
     if sy < 0.1 * sBs:
-        if largest(descent.qp.bent[0]) > 100:  # H is ample, and any more would cost precision
+        if largest(descent.qp.bent[0]) > 100:  # H is large, and any more would cost precision
             return
-        kept = 0.9 * sBs / (sBs - sy)
-        multiply(y, kept)
-        add_scaled(y, 1 - kept, Bs)
+        theta = 0.9 * sBs / (sBs - sy)
+        multiply(y, theta)
+        add_scaled(y, 1 - theta, Bs)
         sy = dot(s, y)
     fill(Hy, 0.0)
     add_product(Hy, y, H, 0)
     yHy = dot(y, Hy)
     if not (sy > 0 and yHy > 0):
         return
-    # BFGS soon corrects an H that is too large, but is slow with one too small (Al-Baali).
-    growth = clip(sy / yHy, 1.0, 10.0 if len(descent.penalties) == 1 else 1.0)
+    # BFGS soon corrects an H that is too large, but is slow with one too small, so H is first
+    # scaled by τ (Al-Baali).
+    tau = clip(sy / yHy, 1.0, 10.0 if len(descent.penalties) == 1 else 1.0)
     for k in range(len(s)):
-        multiply(H[k], growth)
-        add_scaled(H[k], ((1 + growth * yHy / sy) * s[k] - growth * Hy[k]) / sy, s)
-        add_scaled(H[k], -growth * s[k] / sy, Hy)
+        multiply(H[k], tau)
+        add_scaled(H[k], ((1 + tau * yHy / sy) * s[k] - tau * Hy[k]) / sy, s)
+        add_scaled(H[k], -tau * s[k] / sy, Hy)
 
 
 @part
-def _plan_step(descent: Descent) -> bool:
+def _find_direction(descent: Descent) -> bool:
     now, qp, here, dim = descent.now[0], descent.qp, descent.outputs[0], len(descent.free)
     n_constraints = len(here) - 1
-    for r in range(n_constraints):  # aim a hair inside, so that the last point is feasible
+    for r in range(n_constraints):  # aim just inside, so that the last point is feasible
         qp.residuals[r] = here[r + 1] + 1e-13 * largest(qp.gradients[r + 1])
     for k in range(dim):
         x = descent.point[descent.free[k]]
@@ -245,15 +253,15 @@ def _search_line(descent: Descent, batch: Batch) -> bool:
             copy(descent.outputs[1], batch.outputs[i])
     now.pairs += 1
     if constrained and now.pairs == 1 and now.best_length != now.first:
-        _bend_line(descent, batch.outputs[0])
+        _correct_second_order(descent, batch.outputs[0])
         return True
-    stale = now.best_length > 0 and now.best_length != length
+    earlier_was_better = now.best_length > 0 and now.best_length != length
 
-    # The bottom of the parabola that has the known slope at 0, and passes through the better point.
-    bend = merit - now.merit - now.slope * length
-    ratio = clip(-now.slope * length / (2 * bend), 0.01, 4.0) if bend > 0 else 4.0
+    # Quadratic interpolation, from the slope at 0 and the better point.
+    curvature = merit - now.merit - now.slope * length
+    ratio = clip(-now.slope * length / (2 * curvature), 0.01, 4.0) if curvature > 0 else 4.0
     close = now.best_length > 0 and (constrained or 0.7 < ratio < 1.5)
-    if not (close or stale) and now.pairs < _MOST_PAIRS:
+    if not (close or earlier_was_better) and now.pairs < _MAX_PAIRS:
         now.first = length * ratio
         now.second = now.first * (2.5 if ratio == 4.0 else 0.4)
         return True
@@ -264,14 +272,14 @@ def _search_line(descent: Descent, batch: Batch) -> bool:
 
 
 @inline
-def _bend_line(descent: Descent, outputs: Floats) -> None:
-    """A second-order correction: without it, curved constraints reject every long step."""
+def _correct_second_order(descent: Descent, outputs: Floats) -> None:
+    """Without this, curved constraints reject every long step: the Maratos effect."""
     now, qp, here = descent.now[0], descent.qp, descent.outputs[0]
     fill(qp.residuals, 0.0)
     for r in range(1, len(here)):
-        unforeseen = outputs[r] - here[r] - now.first * dot(qp.gradients[r], qp.step)
-        qp.residuals[r - 1] = unforeseen / now.first**2
-    tighten(qp, qp.residuals, descent.curve)
+        nonlinear_part = outputs[r] - here[r] - now.first * dot(qp.gradients[r], qp.step)
+        qp.residuals[r - 1] = nonlinear_part / now.first**2
+    project(qp, qp.residuals, descent.curve)
     if not dot(descent.curve, descent.curve) * now.first**2 < dot(qp.step, qp.step):
         fill(descent.curve, 0.0)
     now.best_length, now.best_merit = 0.0, now.merit

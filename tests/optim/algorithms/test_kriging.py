@@ -3,7 +3,7 @@ import pytest
 
 import qevo
 from qevo.optim import Choice, Integer, Kriging, Real
-from qevo.optim.algorithms.kriging import _Process
+from qevo.optim.algorithms.kriging import _GaussianProcess
 
 SPACE = {"x": Real(1e-3, 1e3, log=True), "n": Integer(1, 30), "kind": Choice(["a", "b", "c"])}
 
@@ -41,7 +41,7 @@ def test_it_heeds_constraints():
 
 
 def test_an_idle_variable_gets_a_long_length():
-    points, process = np.random.default_rng(0).random((40, 2)), _Process(2)
+    points, process = np.random.default_rng(0).random((40, 2)), _GaussianProcess(2)
     for _ in range(15):
         process.fit(points, np.sin(9 * points[:, 0]))
     assert process.lengths[1] > 5 * process.lengths[0]

@@ -17,10 +17,10 @@ from ....numerics.linalg import copy, largest
 from ...invariants import Invariants
 from ...population import Batch
 
-MOST_ROUNDS = 200
+MAX_ROUNDS = 200
 _FIRST_STEP = 0.38
-_WORTHWHILE = 1e-5  # of an axis's range of values; smaller gains are left to a later descent
-_TOLERANCE = 0.05  # how far the joint gain may stray, as a share of the single ones' total
+_MIN_GAIN = 1e-5  # STEP's ε, of an axis's range of values; a descent finds smaller gains
+_TOLERANCE = 0.05  # how far the joint gain may differ, as a share of the single ones' total
 
 
 class Axes(NamedTuple):
@@ -31,7 +31,7 @@ class Axes(NamedTuple):
 
     def invariants(self, batch: Batch, waiting: int) -> Invariants:
         known, dim = self.now[0]["known"], len(self.base)
-        yield 1 <= known <= MOST_ROUNDS
+        yield 1 <= known <= MAX_ROUNDS
         probed = np.column_stack([self.places[:, :known], batch.points[:dim].diagonal()])
         yield np.isfinite(np.column_stack([probed, self.base]))
         if waiting and (known != 3 or self.now[0]["additive"]):  # `tell` looks up the joint point
@@ -39,7 +39,8 @@ class Axes(NamedTuple):
 
 
 def new_axes(dim: int) -> Axes:
-    places, changes = np.zeros((2, dim, MOST_ROUNDS + 1))
+    # `base` is the base point's value, and `known` the number of points on each axis.
+    places, changes = np.zeros((2, dim, MAX_ROUNDS + 1))
     return Axes(np.zeros(dim), places, changes, scalars(base=0.0, known=0, additive=True))
 
 
@@ -60,19 +61,20 @@ def ask(axes: Axes, batch: Batch) -> int:
         places, changes = axes.places[j, :known], axes.changes[j, :known]
         if known < 3:
             outward = math.copysign(_FIRST_STEP, base[j] - 0.5)
-            steps = -1 if known == 1 else (1 if abs(base[j] - 0.5) < 0.4 else -2)
-            joint[j] = probe = clip(base[j] + steps * outward, 0.0, 1.0)
+            if known == 1:
+                step = -outward
+            elif abs(base[j] - 0.5) < 0.4:
+                step = outward
+            else:  # no room on the outer side
+                step = -2 * outward
+            joint[j] = probe = clip(base[j] + step, 0.0, 1.0)
         else:
-            best = _lowest(changes)
-            goal = (
-                changes[best]
-                - 1e-14 * abs(axes.now[0].base)
-                - _WORTHWHILE * largest(changes)
-                - 1e-300
-            )
+            best = _argmin(changes)
+            rounding = 1e-14 * abs(axes.now[0].base)
+            goal = changes[best] - rounding - _MIN_GAIN * largest(changes) - 1e-300
             joint[j] = probe = _best_vertex(places, changes, goal)
             if math.isnan(probe) or (known > 6 and known % 3 == 0):  # explore now and then
-                joint[j], probe = places[best], _easiest_gap(places, changes, goal)
+                joint[j], probe = places[best], _easiest_interval(places, changes, goal)
         copy(batch.points[j], base)
         batch.points[j, j] = probe
     if known < 3 or axes.now[0].additive:
@@ -82,7 +84,7 @@ def ask(axes: Axes, batch: Batch) -> int:
     for j in range(dim):
         vertex, changes = joint[j], axes.changes[j, :known]
         batch.points[0, j], batch.points[1, j] = vertex, (vertex + base[j]) / 2
-        batch.points[2, j] = axes.places[j, _lowest(changes)]
+        batch.points[2, j] = axes.places[j, _argmin(changes)]
         batch.points[3, j] = 0.0 if changes[0] < changes[2] else 1.0
     return 4
 
@@ -109,11 +111,11 @@ def tell(axes: Axes, batch: Batch) -> bool:
         expected, scale = expected + changes[slot], scale + abs(changes[slot])
     now.known += 1
     now.additive &= abs(batch.values[dim] - now.base - expected) <= _TOLERANCE * scale
-    return (now.additive or now.known <= 3) and now.known <= MOST_ROUNDS
+    return (now.additive or now.known <= 3) and now.known <= MAX_ROUNDS
 
 
 @inline
-def _lowest(changes: Floats) -> int:
+def _argmin(changes: Floats) -> int:
     best = 0
     for k in range(len(changes)):
         best = k if changes[k] < changes[best] else best
@@ -126,23 +128,23 @@ def _best_vertex(x: Floats, f: Floats, goal: float) -> float:
     found, last = math.nan, len(x) - 2
     for k in range(1, last + 1):
         slope = (f[k] - f[k - 1]) / (x[k] - x[k - 1])
-        bend = ((f[k + 1] - f[k]) / (x[k + 1] - x[k]) - slope) / (x[k + 1] - x[k - 1])
+        curvature = ((f[k + 1] - f[k]) / (x[k + 1] - x[k]) - slope) / (x[k + 1] - x[k - 1])
         low, high = 0.0 if k == 1 else x[k - 1], 1.0 if k == last else x[k + 1]
-        if bend > 0:
-            vertex = clip((x[k - 1] + x[k] - slope / bend) / 2, low, high)
+        if curvature > 0:
+            vertex = clip((x[k - 1] + x[k] - slope / curvature) / 2, low, high)
         else:
             vertex = low if f[k - 1] < f[k + 1] else high
         bracketed = f[k] <= min(f[k - 1], f[k + 1]) or len(x) <= 4
-        depth = f[k - 1] + (vertex - x[k - 1]) * (slope + bend * (vertex - x[k]))
+        predicted = f[k - 1] + (vertex - x[k - 1]) * (slope + curvature * (vertex - x[k]))
         nearest = min(abs(vertex - x[k - 1]), abs(vertex - x[k]), abs(vertex - x[k + 1]))
-        if (bracketed or not x[0] < vertex < x[-1]) and depth < goal and nearest > 1e-13:
-            found, goal = vertex, depth
+        if (bracketed or not x[0] < vertex < x[-1]) and predicted < goal and nearest > 1e-13:
+            found, goal = vertex, predicted
     return found
 
 
 @part
-def _easiest_gap(x: Floats, f: Floats, goal: float) -> float:
-    """The middle of the gap where the gentlest parabola would reach `goal`."""
+def _easiest_interval(x: Floats, f: Floats, goal: float) -> float:
+    """The middle of the interval where the least curved parabola would reach `goal`."""
     found, least = 0.5, math.inf
     for k in range(len(x) + 1):
         left, right = max(k - 1, 0), min(k, len(x) - 1)

@@ -15,14 +15,14 @@ from ...optimizer import CompiledOptimizer, Problem
 from ...population import Batch, Population, Standing, keep_best, precedes, propose, standing
 from .. import cma, lshade
 from . import axes, surrogate
-from .plan import AXES, DESCENT, EVOLUTION, OPENING, STRATEGY, model_terms, plan_for
+from .plan import AXES, CMA_ES, DESCENT, INITIAL_DESIGN, L_SHADE, model_terms, plan_for
 
-_LAST_GENERATIONS = 40  # a strategy near its deadline shrinks, to keep this many in hand
+_LAST_GENERATIONS = 40  # a strategy near its deadline shrinks, so that this many remain
 
 
-class State(NamedTuple):
+class AutoState(NamedTuple):
     plan: Constant[Scalars]
-    opening: Floats
+    opening: Floats  # the initial design; its last point is its first, moved very slightly
     best: Population
     start: Floats
     levels: Constant[Floats]
@@ -30,7 +30,7 @@ class State(NamedTuple):
     descent: descent.Descent
     strategy: cma.Strategy
     surrogate: surrogate.Surrogate
-    evolution: lshade.State
+    evolution: lshade.LSHADEState
     now: Scalars
 
     def invariants(self, batch: Batch, waiting: int) -> Invariants:
@@ -41,41 +41,41 @@ class State(NamedTuple):
         yield 0 <= self.surrogate.now[0]["stored"] <= batch.now[0]["spent"]
         yield within(self.surrogate.queue, 0, len(self.surrogate.queue) - 1)
         method = self.plan[now["stage"]]["method"]
-        if method == OPENING:  # the axes will start from one of these
+        if method == INITIAL_DESIGN:  # the axes will start from one of these
             yield np.isfinite(np.vstack([self.best.points, batch.points[:waiting]]))
         elif method == AXES:
             yield from self.axes.invariants(batch, waiting)
-        elif method == STRATEGY:
+        elif method == CMA_ES:
             yield from self.surrogate.invariants(self.strategy, waiting)
 
 
 @kernel
-def ask(state: State, batch: Batch) -> int:
+def ask(state: AutoState, batch: Batch) -> int:
     method = state.plan[state.now[0].stage].method
     if method == AXES:
         return axes.ask(state.axes, batch)
     if method == DESCENT:
         return descent.ask(state.descent, batch)
-    if method == STRATEGY:
+    if method == CMA_ES:
         return surrogate.ask(state.surrogate, state.strategy, batch)
-    if method == EVOLUTION:
+    if method == L_SHADE:
         return lshade.ask(state.evolution, batch)
     return propose(batch, state.opening)
 
 
 @kernel
-def tell(state: State, batch: Batch) -> None:
+def tell(state: AutoState, batch: Batch) -> None:
     now, stage, spent = state.now[0], state.plan[state.now[0].stage], batch.now[0].spent
     keep_best(state.best, batch, 0.0)
     best, going = standing(state.best, 0, 0.0), False
-    if stage.method == OPENING:
-        now.difference = _usable_difference(batch)
+    if stage.method == INITIAL_DESIGN:
+        now.difference = _difference_step(batch)
     elif stage.method == AXES:
         going = axes.tell(state.axes, batch)
         surrogate.remember(state.surrogate, batch)
     elif stage.method == DESCENT:
         going = descent.tell(state.descent, batch, best[1] if best[0] == 0 else math.inf)
-    elif stage.method == STRATEGY:
+    elif stage.method == CMA_ES:
         going = surrogate.tell(state.surrogate, state.strategy, batch, best)
         affordable = max((now.deadline - spent) // _LAST_GENERATIONS // 2 * 2, now.least_size)
         if affordable < state.strategy.now[0].size and state.surrogate.now[0].evaluated == 0:
@@ -92,11 +92,14 @@ def tell(state: State, batch: Batch) -> None:
 
 
 @inline
-def _usable_difference(opening: Batch) -> float:
-    """The step for finite differences, or 0 if none will do. The first point's twin tells."""
-    values, twin, dim = opening.values, opening.now[0].size - 1, opening.points.shape[1]
-    gap, spread = abs(values[twin] - values[0]), 0.0
-    for i in range(1, twin):
+def _difference_step(opening: Batch) -> float:
+    """The step for finite differences, or 0 if none will do.
+
+    The last point is next to the first, so the gap between their values shows noise or rounding.
+    """
+    values, last, dim = opening.values, opening.now[0].size - 1, opening.points.shape[1]
+    gap, spread = abs(values[last] - values[0]), 0.0
+    for i in range(1, last):
         spread = max(spread, abs(values[i] - values[0]))
     if opening.outputs.shape[1] > 1:  # with constraints, even a constant objective has a use
         return descent.FINE
@@ -106,35 +109,36 @@ def _usable_difference(opening: Batch) -> float:
 
 
 @part
-def _choose_stage(plan: Scalars, progress: Scalars, batch: Batch, best: Standing) -> None:
-    now, spent = progress[0], batch.now[0].spent
+def _choose_stage(plan: Scalars, counters: Scalars, batch: Batch, best: Standing) -> None:
+    now, spent = counters[0], batch.now[0].spent
     stuck = not precedes((best[0], best[1] + 1e-7 * abs(best[1])), (now.violation, now.value))
     now.violation, now.value = best
     while now.stage < len(plan) - 1:
         now.stage += 1
         stage = plan[now.stage]
         now.deadline = min(spent + stage.most, stage.ends_by, batch.now[0].budget)
-        useless = (stage.only_if_stuck and not stuck) or (
-            stage.method == DESCENT and now.difference == 0
-        )
-        if now.deadline >= spent + max(1, 3 * stage.size) and not useless:
+        if stage.only_if_stuck and not stuck:
+            continue
+        if stage.method == DESCENT and now.difference == 0:
+            continue
+        if now.deadline >= spent + max(1, 3 * stage.size):
             break
 
 
 @inline
-def _begin_run(state: State, batch: Batch) -> None:
+def _begin_run(state: AutoState, batch: Batch) -> None:
     stage, start = state.plan[state.now[0].stage], state.start
     for j in range(len(start)):
         start[j] = 0.5 + stage.scatter * (uniform(batch.rng) - 0.5)
     if stage.scatter == 0:
         copy(start, state.best.points[0])
     if stage.kicked:
-        _kick(start, state.levels, batch.rng)
+        _perturb(start, state.levels, batch.rng)
     if stage.method == AXES:
         axes.start(state.axes, start, state.best.values[0])
     elif stage.method == DESCENT:
         descent.start(state.descent, start, state.now[0].difference)
-    elif stage.method == STRATEGY:
+    elif stage.method == CMA_ES:
         cma.restart(state.strategy, start, stage.sigma, stage.size)
         surrogate.start(state.surrogate, state.strategy, stage.modelled)
     else:
@@ -142,7 +146,7 @@ def _begin_run(state: State, batch: Batch) -> None:
 
 
 @part
-def _kick(point: Floats, levels: Floats, rng: Rng) -> None:
+def _perturb(point: Floats, levels: Floats, rng: Rng) -> None:
     """Move one discrete variable, and sometimes more; by one level, and sometimes more."""
     while True:
         j = below(rng, len(point))
@@ -155,28 +159,41 @@ def _kick(point: Floats, levels: Floats, rng: Rng) -> None:
 
 @dataclass(frozen=True)
 class Auto(CompiledOptimizer):
-    """It has no settings: its plan follows from the dimension, the budget and the variables."""
+    """The default optimiser: coordinate search, BFGS or SQP, CMA-ES and L-SHADE, in turn.
+
+    It has no settings: its plan follows from the dimension, the budget and the variables.
+
+    Examples
+    --------
+    >>> import qevo
+    >>> optimizer = qevo.optim.Auto()
+    >>> result = qevo.minimize(
+    ...     lambda x: sum((x - 1) ** 2), [(-5, 5)] * 2, optimizer=optimizer, max_evals=200, seed=0
+    ... )
+    >>> result.fun < 1e-6
+    True
+    """
 
     kernels = (ask, tell)
 
-    def prepare(self, problem: Problem) -> tuple[State, int]:
+    def prepare(self, problem: Problem) -> tuple[AutoState, int]:
         plan, dim = plan_for(problem), problem.dim
-        opening = cma.opening_of(problem, 3)
-        nudge = np.copysign(1e-7 * problem.rng.random(dim), 0.5 - opening[0])
-        opening = np.vstack([opening, opening[0] + nudge])
-        offspring, members = (
-            plan["size"][plan["method"] == m].max() for m in (STRATEGY, EVOLUTION)
-        )
-        swept = dim if AXES in plan["method"] else 0
-        free = np.flatnonzero(np.isinf(problem.levels) & (DESCENT in plan["method"]))
+        opening = cma.initial_design(problem, 3)
+        offset = np.copysign(1e-7 * problem.rng.random(dim), 0.5 - opening[0])
+        opening = np.vstack([opening, opening[0] + offset])
+        offspring = plan["size"][plan["method"] == CMA_ES].max()
+        members = plan["size"][plan["method"] == L_SHADE].max()
+        n_axes = dim if AXES in plan["method"] else 0
+        continuous = np.flatnonzero(np.isinf(problem.levels))
+        free = continuous if DESCENT in plan["method"] else continuous[:0]
         least_size = cma.default_size(dim)
-        state = State(
+        state = AutoState(
             plan=plan,
             opening=opening,
             best=Population.of(opening[:1].copy()),
             start=np.zeros(dim),
             levels=problem.levels,
-            axes=axes.new_axes(swept),
+            axes=axes.new_axes(n_axes),
             descent=descent.new_descent(problem, free),
             strategy=cma.new_strategy(problem, offspring, dim > cma.FULL_UP_TO),
             surrogate=surrogate.new_surrogate(dim, model_terms(problem), offspring),
@@ -189,7 +206,7 @@ class Auto(CompiledOptimizer):
             len(opening),
             offspring,
             len(state.evolution.members),
-            swept + 1,
+            n_axes + 1,
             2 * len(free) + 1,
         )
         return state, max(batches)

@@ -15,92 +15,147 @@ from ...optimizer import Problem
 from .. import lshade
 from ..cma import FULL_UP_TO, affordable_step, default_size, largest_size
 
-OPENING, AXES, DESCENT, STRATEGY, EVOLUTION = range(5)
+INITIAL_DESIGN, AXES, DESCENT, CMA_ES, L_SHADE = range(5)
 
-_MODEL_WORK = 3e10  # terms³ × evaluations: about a second of fitting
+# The most that a stage may spend, as a share of the budget.
+_AXES_SHARE = 0.1
+_DESCENT_SHARE, _SQP_SHARE = 0.6, 0.2  # the first descent, without and with constraints
+_MULTISTART_SHARE, _MULTISTART_SHARE_IF_STUCK, _LATE_MULTISTART_SHARE = 0.04, 0.25, 0.1
+_SQP_MULTISTART_SHARE, _MIXED_SQP_MULTISTART_SHARE = 0.2, 0.1
+_NEIGHBOURS_SHARE = 0.15
+_L_SHADE_SHARE, _CONSTRAINED_L_SHADE_SHARE = 0.4, 0.45
+_POLISH_AT = 0.98  # the global searches end here
+
+# Evaluations for each variable.
+_MIN_FOR_LOCAL_SEARCH = 4  # a smaller budget has no axes and no descent
+_ENOUGH_FOR_LOCAL_SEARCH = 100  # each of those may take this many, if its share is fewer
+_TINY_BUDGET = 15  # CMA-ES has a handful of generations in all, so its population is cut
+_MAX_FOR_DIAGONAL_MODEL = 100  # such a surrogate makes a quick start, but misleads a long run
+_MAX_FOR_MODEL = 1_000
+
+# CMA-ES's first step size σ, as a share of the box.
+_WIDE, _GLOBAL, _LOCAL, _NARROW, _POLISH = 0.2, 0.13, 0.1, 0.003, 0.001
+# Where a run starts: see `Stage.scatter`.
+_FROM_BEST, _FROM_MIDDLE, _FROM_ANYWHERE = 0.0, 0.6, 0.8
+
+_MAX_MODEL_WORK = 3e10  # terms³ × evaluations: about a second of fitting
 _NEVER = 2**62
 
 
 class Stage(NamedTuple):
+    """A row of the plan. Checkpoints store these names, and the numbers of the methods."""
+
     method: int
     most: float = _NEVER  # evaluations
     ends_by: float = _NEVER  # evaluations, counted from the start of the search
     repeats: bool = False  # start again after each run, for as long as there are evaluations left
     only_if_stuck: bool = False  # skip it if the stage before found a new best
-    scatter: float = 0.0  # start anywhere in this middle share of the box; 0 is from the best
-    kicked: bool = False  # move some discrete variables of the start
-    size: int = 0
-    sigma: float = 0.0
-    modelled: bool = False
+    scatter: float = _FROM_BEST  # start anywhere in this middle share of the box
+    kicked: bool = False  # perturb some discrete variables of the start
+    size: int = 0  # of the population
+    sigma: float = 0.0  # CMA-ES's first step size
+    modelled: bool = False  # CMA-ES uses the quadratic surrogate
 
 
 def plan_for(problem: Problem) -> Scalars:
     """A row for each stage that the problem allows."""
-    continuous, barred = np.isinf(problem.levels), set()
-    if problem.dim > descent.MOST_VARIABLES or problem.max_evals < 4 * problem.dim:
-        barred |= {AXES, DESCENT}
-    if not continuous.any():
-        barred.add(DESCENT)
-    stages = [stage for stage in _stages(problem) if stage.method not in barred]
+    dim, excluded = problem.dim, set()
+    if dim > descent.MAX_VARIABLES or problem.max_evals < _MIN_FOR_LOCAL_SEARCH * dim:
+        excluded |= {AXES, DESCENT}
+    if not np.isinf(problem.levels).any():
+        excluded.add(DESCENT)
+    stages = [stage for stage in _stages(problem) if stage.method not in excluded]
     return np.array(stages, np.dtype(list(Stage.__annotations__.items()), align=True))
 
 
 def model_terms(problem: Problem) -> int:
-    """A model saves evaluations and costs time, so it is used only when they are scarce."""
+    """A surrogate saves evaluations and costs time, so it is used only when they are scarce."""
     dim, budget = problem.dim, problem.max_evals
-    if problem.n_constraints or dim > FULL_UP_TO or budget > 1_000 * dim:
+    if problem.n_constraints or dim > FULL_UP_TO or budget > _MAX_FOR_MODEL * dim:
         return 0
-    choices = [(dim + 1) * (dim + 2) // 2]
-    if budget <= 100 * dim:  # a diagonal model makes a quick start, but misleads a long run
-        choices.append(2 * dim + 1)
-    return next((terms for terms in choices if terms**3 * budget <= _MODEL_WORK), 0)
+    full, diagonal = (dim + 1) * (dim + 2) // 2, 2 * dim + 1
+    choices = [full, diagonal] if budget <= _MAX_FOR_DIAGONAL_MODEL * dim else [full]
+    return next((terms for terms in choices if terms**3 * budget <= _MAX_MODEL_WORK), 0)
 
 
 def _stages(problem: Problem) -> Iterator[Stage]:
-    dim, budget = problem.dim, problem.max_evals
-    small, polish_at = default_size(dim), 0.98 * budget
-    continuous = np.isinf(problem.levels).all()
-
-    def strategy(growth: int, sigma: float, **options: float) -> Stage:
-        size = min(growth * small, max(small, largest_size(problem)))
-        if budget <= 15 * dim:  # a handful of generations in all: make it a few more
-            size = max(4, small // 3 * 2)
-        modelled = size < 2 * small and model_terms(problem) > 0
-        stage = Stage(
-            STRATEGY,
-            ends_by=polish_at,
-            size=size,
-            sigma=sigma * affordable_step(problem),
-            modelled=modelled,
-        )
-        return stage._replace(**options)  # type: ignore[arg-type]
-
-    def hops(share: float, only_if_stuck: bool = False) -> Stage:
-        """Descents from anywhere, for objectives whose basins give no hint of each other."""
-        return Stage(DESCENT, share * budget, polish_at, True, only_if_stuck, scatter=0.8)
-
-    # The best point's discrete neighbours, each with its continuous variables set afresh.
-    neighbours = [] if continuous else [Stage(DESCENT, 0.15 * budget, polish_at, True, kicked=True)]
-
-    def evolution(share: float) -> Stage:
-        size = lshade.default_size(problem, share * budget)
-        return Stage(EVOLUTION, share * budget, polish_at, size=size)
-
-    yield Stage(OPENING)
+    yield Stage(INITIAL_DESIGN)
     if problem.n_constraints:
-        yield from (Stage(DESCENT, 0.2 * budget), hops(0.2 if continuous else 0.1), *neighbours)
-        yield from (evolution(0.45), Stage(DESCENT), *neighbours, strategy(2, 0.1))
+        yield from _constrained_stages(problem)
     else:
-        sweep = max(0.1 * budget, min(0.6 * budget, 100 * dim)) if continuous else 2 * dim + 4
-        yield from (Stage(AXES, sweep), Stage(DESCENT, max(0.6 * budget, 100 * dim)))
-        yield from (strategy(1, 0.1 if continuous else 0.2), hops(0.04))
-        if not continuous:
-            yield from (*neighbours, evolution(0.4), Stage(DESCENT), *neighbours)
-        yield from (strategy(10, 0.13), hops(0.25, only_if_stuck=True), strategy(1, 0.003))
-        if continuous:
-            yield evolution(0.4)
-    for growth, scatter in (20, 0.6), (40, 0.0), (80, 0.6):
-        yield from (strategy(growth, 0.13, scatter=scatter), hops(0.1, only_if_stuck=True))
-    yield strategy(160, 0.2, scatter=0.6, repeats=True)
+        yield from _unconstrained_stages(problem)
+    for growth, scatter in (20, _FROM_MIDDLE), (40, _FROM_BEST), (80, _FROM_MIDDLE):
+        yield _cma_es(problem, _GLOBAL, growth)._replace(scatter=scatter)
+        yield _multistart(problem, _LATE_MULTISTART_SHARE)._replace(only_if_stuck=True)
+    yield _cma_es(problem, _WIDE, growth=160)._replace(scatter=_FROM_MIDDLE, repeats=True)
     yield Stage(DESCENT)
-    yield strategy(1, 0.001, ends_by=_NEVER, repeats=True)
+    yield _cma_es(problem, _POLISH)._replace(ends_by=_NEVER, repeats=True)
+
+
+def _constrained_stages(problem: Problem) -> Iterator[Stage]:
+    mixed = np.isfinite(problem.levels).any()
+    yield Stage(DESCENT, _SQP_SHARE * problem.max_evals)
+    yield _multistart(problem, _MIXED_SQP_MULTISTART_SHARE if mixed else _SQP_MULTISTART_SHARE)
+    if mixed:
+        yield _neighbours(problem)
+    yield _l_shade(problem, _CONSTRAINED_L_SHADE_SHARE)
+    yield Stage(DESCENT)
+    if mixed:
+        yield _neighbours(problem)
+    yield _cma_es(problem, _LOCAL, growth=2)
+
+
+def _unconstrained_stages(problem: Problem) -> Iterator[Stage]:
+    dim, budget, mixed = problem.dim, problem.max_evals, np.isfinite(problem.levels).any()
+    enough = _ENOUGH_FOR_LOCAL_SEARCH * dim
+    if mixed:  # little more than two rounds of probes
+        yield Stage(AXES, 2 * dim + 4)
+    else:
+        yield Stage(AXES, max(_AXES_SHARE * budget, min(_DESCENT_SHARE * budget, enough)))
+    yield Stage(DESCENT, max(_DESCENT_SHARE * budget, enough))
+    yield _cma_es(problem, _WIDE if mixed else _LOCAL)
+    yield _multistart(problem, _MULTISTART_SHARE)
+    if mixed:
+        yield _neighbours(problem)
+        yield _l_shade(problem, _L_SHADE_SHARE)
+        yield Stage(DESCENT)
+        yield _neighbours(problem)
+    yield _cma_es(problem, _GLOBAL, growth=10)
+    yield _multistart(problem, _MULTISTART_SHARE_IF_STUCK)._replace(only_if_stuck=True)
+    yield _cma_es(problem, _NARROW)
+    if not mixed:
+        yield _l_shade(problem, _L_SHADE_SHARE)
+
+
+def _cma_es(problem: Problem, sigma: float, growth: int = 1) -> Stage:
+    """A run with `growth` times the default population, as far as the budget allows."""
+    default = default_size(problem.dim)
+    size = min(growth * default, max(default, largest_size(problem)))
+    if problem.max_evals <= _TINY_BUDGET * problem.dim:
+        size = max(4, default // 3 * 2)
+    return Stage(
+        CMA_ES,
+        ends_by=_POLISH_AT * problem.max_evals,
+        size=size,
+        sigma=sigma * affordable_step(problem),
+        modelled=size < 2 * default and model_terms(problem) > 0,
+    )
+
+
+def _multistart(problem: Problem, share: float) -> Stage:
+    """Descents from anywhere, for objectives whose basins give no hint of each other."""
+    return _global_stage(DESCENT, problem, share)._replace(repeats=True, scatter=_FROM_ANYWHERE)
+
+
+def _neighbours(problem: Problem) -> Stage:
+    """The best point's discrete neighbours, each with its continuous variables optimised again."""
+    return _global_stage(DESCENT, problem, _NEIGHBOURS_SHARE)._replace(repeats=True, kicked=True)
+
+
+def _l_shade(problem: Problem, share: float) -> Stage:
+    size = lshade.default_size(problem, share * problem.max_evals)
+    return _global_stage(L_SHADE, problem, share)._replace(size=size)
+
+
+def _global_stage(method: int, problem: Problem, share: float) -> Stage:
+    return Stage(method, most=share * problem.max_evals, ends_by=_POLISH_AT * problem.max_evals)

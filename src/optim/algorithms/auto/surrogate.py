@@ -24,10 +24,10 @@ from ....numerics.linalg import (
 )
 from ...invariants import Invariants
 from ...population import Batch, Population, Standing, rank, take
-from ..cma import Strategy, express, fold, sample, unfold, update
+from ..cma import Strategy, fold, sample, set_offspring, unfold, update
 
-_JUDGED_ON = 15  # latest points
-_AGREEMENT = 0.8  # Kendall's τ
+_TAU_POINTS = 15  # the model is tested on this many of the latest points
+_MIN_TAU = 0.8  # and trusted if Kendall's τ reaches this
 
 
 class Surrogate(NamedTuple):
@@ -51,7 +51,7 @@ class Surrogate(NamedTuple):
 
 def new_surrogate(dim: int, terms: int, capacity: int) -> Surrogate:
     """`terms` is the most that the model may have; with 0, every offspring is evaluated."""
-    rows, side = (max(2 * terms, 2 * _JUDGED_ON), dim) if terms else (0, 0)
+    rows, side = (max(2 * terms, 2 * _TAU_POINTS), dim) if terms else (0, 0)
     return Surrogate(
         archive=Population.of(np.zeros((rows, dim))),
         by_value=np.zeros(rows, np.int64),
@@ -61,6 +61,8 @@ def new_surrogate(dim: int, terms: int, capacity: int) -> Surrogate:
         gram=np.zeros((terms, terms + 1)),
         coefficients=np.zeros(terms),
         queue=np.arange(capacity),
+        # `misses` counts generations in a row that the model did not shorten, and `rest` those
+        # that must pass before it is fitted again.
         now=scalars(enabled=False, started=False, stored=0, terms=0, evaluated=0, misses=0, rest=0),
     )
 
@@ -69,7 +71,9 @@ def new_surrogate(dim: int, terms: int, capacity: int) -> Surrogate:
 def remember(model: Surrogate, batch: Batch) -> None:
     """Archive points that another search evaluated, to give the first model a head start."""
     archive, now = model.archive, model.now[0]
-    for i in range(batch.now[0].size if len(archive.values) else 0):
+    if len(archive.values) == 0:
+        return
+    for i in range(batch.now[0].size):
         if math.isfinite(batch.values[i]):
             row = now.stored % len(archive.values)
             take(archive, row, batch, i)
@@ -81,7 +85,8 @@ def remember(model: Surrogate, batch: Batch) -> None:
 @part
 def start(model: Surrogate, strategy: Strategy, enabled: bool) -> None:
     now = model.now[0]
-    now.stored = 0 if now.started else now.stored  # an earlier run's points are all in one spot
+    if now.started:  # an earlier run's points are all in one spot
+        now.stored = 0
     now.evaluated = now.misses = now.rest = 0
     now.enabled, now.started = enabled, True
     now.terms = _fit(model, strategy) if enabled else 0
@@ -106,7 +111,7 @@ def ask(model: Surrogate, strategy: Strategy, batch: Batch) -> int:
 
 
 @part
-def tell(model: Surrogate, strategy: Strategy, batch: Batch, rival: Standing) -> bool:
+def tell(model: Surrogate, strategy: Strategy, batch: Batch, incumbent: Standing) -> bool:
     """Returns whether the strategy goes on."""
     now, offspring, size = model.now[0], strategy.offspring, strategy.now[0].size
     for i in range(batch.now[0].size):
@@ -118,20 +123,23 @@ def tell(model: Surrogate, strategy: Strategy, batch: Batch, rival: Standing) ->
             now.stored += 1
     now.evaluated += batch.now[0].size
 
-    if now.evaluated == size:  # a model that keeps failing is rested, as fitting takes time
-        now.misses += now.terms > 0
-        now.rest = min(max(now.misses - 4, 0), 20) if now.terms else now.rest - 1
+    if now.evaluated == size:  # a model that keeps failing is paused, as fitting takes time
+        if now.terms:
+            now.misses += 1
+            now.rest = min(max(now.misses - 4, 0), 20)
+        else:
+            now.rest -= 1
     now.terms = _fit(model, strategy) if now.enabled and now.rest <= 0 else 0
     if now.evaluated < size:
         if not now.terms:
             return True
-        if _agreement(model) < _AGREEMENT:
+        if _kendall_tau(model) < _MIN_TAU:
             _predict_generation(model, strategy)
             return True
         now.misses = now.evaluated = 0
         _predict_generation(model, strategy)
     now.evaluated = 0
-    return update(strategy, batch.now[0].slack, rival)
+    return update(strategy, batch.now[0].slack, incumbent)
 
 
 @part
@@ -139,8 +147,9 @@ def _fit(model: Surrogate, strategy: Strategy) -> int:
     """Least squares, weighted to the better and nearer points. Returns its terms, or 0."""
     dim, archive, design = len(strategy.mean), model.archive, model.design
     stored, terms = min(model.now[0].stored, len(model.by_value)), 0
-    for richer in (dim + 1, 2 * dim + 1, (dim + 1) * (dim + 2) // 2):
-        terms = richer if 1.1 * richer <= stored and richer <= len(model.gram) else terms
+    for candidate in (dim + 1, 2 * dim + 1, (dim + 1) * (dim + 2) // 2):
+        if 1.1 * candidate <= stored and candidate <= len(model.gram):
+            terms = candidate
     if not terms:
         return 0
     for j in range(dim):
@@ -154,7 +163,7 @@ def _fit(model: Surrogate, strategy: Strategy) -> int:
     used = min(stored, max(int(1.1 * terms) + 1, int(0.9 * stored)))
     for k in range(used):
         row, line = model.by_value[k], design[k, : terms + 1]
-        _expand(model, archive.points[row], line[:terms])
+        _features(model, archive.points[row], line[:terms])
         line[terms] = archive.values[row] - archive.values[model.by_value[0]]
         distance = dot(line[1 : dim + 1], line[1 : dim + 1]) / dim
         multiply(line, (7 - 6 * k / used) / (1 + distance) ** 0.75)
@@ -170,13 +179,12 @@ def _fit(model: Surrogate, strategy: Strategy) -> int:
         return 0
     solve(model.gram, model.coefficients, terms)
     model.coefficients[0] += archive.values[model.by_value[0]]
-    return (
-        terms if math.isfinite(dot(model.coefficients[:terms], model.coefficients[:terms])) else 0
-    )
+    coefficients = model.coefficients[:terms]
+    return terms if math.isfinite(dot(coefficients, coefficients)) else 0
 
 
 @part
-def _expand(model: Surrogate, genes: Floats, terms: Floats) -> None:
+def _features(model: Surrogate, genes: Floats, terms: Floats) -> None:
     """1, each z, each z², each product of two: as many of these as `terms` has room for."""
     dim = len(genes)
     terms[0], z = 1.0, terms[1 : dim + 1]
@@ -186,7 +194,9 @@ def _expand(model: Surrogate, genes: Floats, terms: Floats) -> None:
     for j in range(min(dim, len(terms) - dim - 1)):
         terms[dim + 1 + j] = z[j] * z[j]
     at = 2 * dim + 1
-    for j in range(dim if len(terms) > at else 0):
+    if len(terms) <= at:
+        return
+    for j in range(dim):
         for k in range(j):
             terms[at + k] = z[j] * z[k]
         at += j
@@ -195,29 +205,26 @@ def _expand(model: Surrogate, genes: Floats, terms: Floats) -> None:
 @inline
 def _predict(model: Surrogate, genes: Floats) -> float:
     terms = model.design[-1, : model.now[0].terms]
-    _expand(model, genes, terms)
+    _features(model, genes, terms)
     return dot(terms, model.coefficients[: len(terms)])
 
 
 @part
 def _predict_generation(model: Surrogate, strategy: Strategy) -> None:
     """Score the offspring that are not yet evaluated, and queue them best first."""
-    offspring, waiting = (
-        strategy.offspring,
-        model.queue[model.now[0].evaluated : strategy.now[0].size],
-    )
+    offspring = strategy.offspring
+    waiting = model.queue[model.now[0].evaluated : strategy.now[0].size]
     for row in waiting:
-        offspring.values[row], offspring.violations[row] = (
-            _predict(model, offspring.points[row]),
-            0.0,
-        )
+        offspring.values[row] = _predict(model, offspring.points[row])
+        offspring.violations[row] = 0.0
     rank(offspring, waiting, len(waiting), 0.0)
 
 
 @part
-def _agreement(model: Surrogate) -> float:
+def _kendall_tau(model: Surrogate) -> float:
+    """The rank correlation between the model and the objective, on the latest points."""
     archive, stored, predicted = model.archive, model.now[0].stored, model.column
-    count, ring, concordance = min(stored, _JUDGED_ON), len(predicted), 0.0
+    count, ring, concordance = min(stored, _TAU_POINTS), len(predicted), 0.0
     for a in range(count):
         row = (stored - 1 - a) % ring
         predicted[a] = _predict(model, archive.points[row])
@@ -252,6 +259,6 @@ def _inject_minimum(model: Surrogate, strategy: Strategy) -> None:
     add_scaled(z, -1.0, strategy.mean)
     solve_lower(strategy.factor, z, dim)
     multiply(z, 1 / strategy.now[0].sigma)
-    longest = math.sqrt(dim) + 2 * dim / (dim + 2)  # an unlikely step would upset C and σ
-    multiply(z, min(1.0, longest / math.sqrt(dot(z, z))))
-    express(strategy, 0)
+    max_norm = math.sqrt(dim) + 2 * dim / (dim + 2)  # an unlikely step would upset C and σ
+    multiply(z, min(1.0, max_norm / math.sqrt(dot(z, z))))
+    set_offspring(strategy, 0)
