@@ -6,6 +6,7 @@ from typing import Annotated
 
 from typer import Context, Option
 
+from ..workflows.pipeline.kinds import table_kinds
 from . import options, step_options, terminal
 from . import table_options as flags
 from .flag_groups import columns, reading, results, selection, taking, training
@@ -13,7 +14,7 @@ from .pairs import items, read_settings
 
 _MODELS = (
     "By default all of untuned-anfis, plain-anfis, rqga-anfis, qpso-anfis, irqga-paper-anfis, "
-    "irqga-anfis, anfis, svr, bp, mars, forest and tree."
+    f"irqga-anfis, {', '.join(table_kinds())} and tree."
 )
 _SETTINGS = "A parameter, such as forest.n_estimators=50; a bare name is for the paper's models."
 

@@ -37,7 +37,6 @@ def explain(
     from ..workflows import model_report, row_report
     from ..workflows.predicting import measured_columns
     from ..workflows.storage.file import load_for_tables
-    from ..workflows.views.text import as_mars
 
     fitted = load_for_tables(model)
     if table is None:
@@ -48,8 +47,8 @@ def explain(
         fis: lambda path: fuzzy.write_fis(fitted, path),
         memberships: lambda path: write_plot(fuzzy.plot_memberships(fitted), path),
         surface: lambda path: write_plot(fuzzy.plot_surface(fitted, x, y), path),
-        gcv: lambda path: write_plot(models.plot_gcv(as_mars(fitted)), path),
-        effects: lambda path: write_plot(models.plot_effects(as_mars(fitted)), path),
+        gcv: lambda path: write_plot(models.plot_gcv(fitted), path),
+        effects: lambda path: write_plot(models.plot_effects(fitted), path),
     }
     only_files = table is None and any(writers)
     terminal.deliver(context, report.unprinted() if only_files else report, writers)

@@ -7,6 +7,7 @@ from typing import Annotated
 
 from typer import Context, Option
 
+from ..workflows.pipeline.kinds import table_kinds
 from . import options, step_options, terminal
 from . import table_options as flags
 from .flag_groups import columns, reading, results, selection, taking, training
@@ -21,7 +22,7 @@ def fit(
     target: flags.Target,
     out: Annotated[Path | None, Option(help="Save the model here.", metavar="MODEL.qevo")] = None,
     model: Annotated[
-        str, Option(help="The kind of model: anfis, svr, bp, mars or forest.", metavar="KIND")
+        str, Option(help=f"The kind of model: {', '.join(table_kinds())}.", metavar="KIND")
     ] = "anfis",
     optimizer: options.Optimizer = "",
     max_evals: options.MaxEvals = None,

@@ -17,13 +17,15 @@ from ..models.shared.decisions import (
     softmax,
 )
 from ..models.shared.scaling import Scaler
+from ..models.shared.stored import POSITIVE, StoredArrays
 from ..models.shared.weights import timed_rows
 from ..numerics.jit import Flags, Floats
 from .estimator import ANFIS
+from .report import RuleReportMixin
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
-class ANFISRegressor(MultiRegressor, ANFIS):
+class ANFISRegressor(RuleReportMixin, MultiRegressor, ANFIS):
     """ANFIS for one or several numeric outputs, which share their rules' premises.
 
     `qevo.fuzzy.ANFIS` lists the parameters.
@@ -48,7 +50,7 @@ class ANFISRegressor(MultiRegressor, ANFIS):
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
-class ANFISClassifier(Classifier, ANFIS):
+class ANFISClassifier(RuleReportMixin, Classifier, ANFIS):
     """ANFIS with a score for each class or, as the paper and Jang train it, one rounded output.
 
     Parameters
@@ -113,6 +115,12 @@ class ANFISClassifier(Classifier, ANFIS):
     def to_arrays(self) -> dict[str, np.ndarray]:
         own = {"levels": self.levels_, "sharpness": np.array(self.sharpness_)}
         return super().to_arrays() | own
+
+    @classmethod
+    def check_arrays(cls, stored: StoredArrays, n_inputs: int, n_outputs: int) -> None:
+        stored.array("sharpness", low=POSITIVE)
+        levels = stored.array("levels", range(0, n_outputs + 1, n_outputs))  # none, or one a class
+        super().check_arrays(stored, n_inputs, 1 if len(levels) else n_outputs)
 
     def from_arrays(self, arrays: Mapping[str, np.ndarray]) -> None:
         self.levels_, self.sharpness_ = arrays["levels"], float(arrays["sharpness"])

@@ -14,6 +14,7 @@ from ..models.base import Estimator
 from ..models.shared.names import input_names
 from ..models.shared.scaling import Scaler
 from ..models.shared.seeding import one_thread, seed_of
+from ..models.shared.stored import AT_LEAST_ONE, POSITIVE, StoredArrays
 from ..models.shared.strays import are_usual
 from ..numerics.jit import Floats, Ints
 from ..optim.optimizer import Optimizer
@@ -207,6 +208,19 @@ class ANFIS(Estimator):
             "rule_shares": self.rule_shares_,
             "radius": np.array(self.radius_),
         }
+
+    @classmethod
+    def check_arrays(cls, stored: StoredArrays, n_inputs: int, n_outputs: int) -> None:
+        super().check_arrays(stored, n_inputs, n_outputs)
+        Scaler.check_arrays(stored, n_inputs)
+        n_rules = len(stored.array("centres", AT_LEAST_ONE, n_inputs))
+        stored.array("widths", n_rules, n_inputs, low=POSITIVE)
+        stored.array("slopes", n_rules, n_inputs, low=0)
+        n_terms = range(1, n_inputs + 2, n_inputs)  # a constant, alone or with every input
+        stored.array("consequents", n_outputs, n_rules, n_terms)
+        stored.array("radius", low=POSITIVE)
+        stored.array("rule_shares", n_rules, low=0)
+        stored.ascending("output_range", 2, n_outputs)
 
     def from_arrays(self, arrays: Mapping[str, np.ndarray]) -> None:
         super().from_arrays(arrays)

@@ -1,3 +1,7 @@
+from .base import Classifier as Classifier
+from .base import MultiRegressor as MultiRegressor
+from .base import Regressor as Regressor
+from .base import RowExplanation as RowExplanation
 from .bp.estimator import BP as BP
 from .bp.estimator import BPClassifier as BPClassifier
 from .bp.estimator import BPRegressor as BPRegressor
@@ -17,4 +21,5 @@ from .selection.information import mic as mic
 from .selection.information import mic_matrix as mic_matrix
 from .selection.plots import plot_selection as plot_selection
 from .selection.selector import GreyMICSelector as GreyMICSelector
+from .shared.stored import StoredArrays as StoredArrays
 from .svr.estimator import MixedKernelSVR as MixedKernelSVR

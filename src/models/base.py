@@ -1,7 +1,8 @@
-"""What the estimators of tables share: checking rows, coverage, and predicting block by block."""
+"""The base classes of every model: what each declares, and what they share."""
 
-from collections.abc import Callable, Mapping, Sequence
-from typing import Any
+import math
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -11,17 +12,72 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from ..numerics.jit import Flags, Floats
+from ..reporting.report import Listing, Plot
+from ..reporting.table import Table
 from .coverage import covered_range, rows_remoteness, warn_of
 from .shared.decisions import decide
 from .shared.names import target_names
+from .shared.stored import StoredArrays
 from .shared.strays import usual_ranges
 
 MAX_CLASSES = 100
+_MOST_IMPORTANCES = 15
 
 
-class Estimator(BaseEstimator):
-    """A subclass gives `_outputs` for a block of rows, and calls `_cover` when it is fitted."""
+class Storable(BaseEstimator):
+    """What every kind of model declares, so that the workflows can fit, save and load it.
 
+    After fitting it also has `n_features_in_` and `target_names_`.
+    """
+
+    @classmethod
+    def workflow_defaults(cls, given: Mapping[str, Any]) -> dict[str, Any]:
+        """The settings that `fit_table` and `compare` add to those that the user has given."""
+        return {}
+
+    def summary(self) -> str:
+        """The fitted model, in one line."""
+        return f"{type(self).__name__} on {self.n_features_in_} input(s)"
+
+    def input_importances(self) -> pd.Series | None:
+        """The model's own measure of each input, if it has one, in a series named for it."""
+        return None
+
+    def training_rows_kept(self) -> str:
+        """What in the fitted state gives training rows away, or ""."""
+        return ""
+
+    def to_arrays(self) -> dict[str, np.ndarray]:
+        """What a model file keeps of the fitted state, as docs/model-files.md lists it."""
+        raise NotImplementedError
+
+    @classmethod
+    def check_arrays(cls, stored: StoredArrays, n_inputs: int, n_outputs: int) -> None:
+        """Check each array that `to_arrays` gives. A classifier has an output for each class."""
+        raise NotImplementedError
+
+    def from_arrays(self, arrays: Mapping[str, np.ndarray]) -> None:
+        """Restore the fitted state from arrays that have passed `check_arrays`."""
+        raise NotImplementedError
+
+
+class RowExplanation(NamedTuple):
+    """How a model reached one row's prediction."""
+
+    facts: dict[str, Any]
+    """For the report's JSON."""
+    sections: list[Listing | Table]
+
+
+class Estimator(Storable):
+    """A model of a table's rows. It checks them, flags those outside its range, and predicts.
+
+    A subclass gives `_outputs` for a block of rows, and calls `_cover` when it is fitted. It adds
+    to its reports through `input_importances` and the methods whose names start with `report_`.
+    """
+
+    max_rows: ClassVar[float] = math.inf
+    """`compare` leaves the model out of a longer table, unless it is named."""
     _block_cells = 2**16  # of the input, so that what is made from them stays in the cache
 
     def outside(self, X: ArrayLike) -> Flags:
@@ -46,10 +102,6 @@ class Estimator(BaseEstimator):
         """Stray values widen no range that is covered. But they may be real, so none is clipped."""
         self.input_spread_, self.input_limits_ = spread, covered_range(spread[0], spread[2])
         self.usual_range_, self.covered_ = usual, covered_range(*usual)
-
-    def training_rows_kept(self) -> str:
-        """What in the fitted state gives training rows away, or ""."""
-        return ""
 
     def saturate_inputs(self, rows: Floats) -> Floats:
         """Hold each input near its training range, past which a model may run wild."""
@@ -84,9 +136,38 @@ class Estimator(BaseEstimator):
         check_is_fitted(self, "covered_")
         return validate_data(self, X, dtype=np.float64, reset=False)
 
+    def report_formula(self, indicators: Sequence[str], digits: int) -> str | None:
+        """The model as Python assignments, if it has any. `indicators` are inputs of 0 or 1."""
+        return None
+
+    def report_rules(self) -> str | None:
+        """The model as IF … THEN … rules, if it has any."""
+        return None
+
+    def report_sections(self) -> list[Listing | Table]:
+        """Tables and listings, for the terminal and the page. By default, the importances."""
+        if (found := self.input_importances()) is None:
+            return []
+        shown = found.sort_values(ascending=False, kind="stable").head(_MOST_IMPORTANCES)
+        rows = [[name, f"{share:.1%}"] for name, share in shown.items()]
+        note = f"The top {len(shown)} of {len(found)}." if len(shown) < len(found) else ""
+        return [Table("Importance", ["input", str(found.name)], rows, note)]
+
+    def report_plots(self) -> Iterable[Plot]:
+        """The model's own figures, for the page. Each input's effect is drawn for every model."""
+        return ()
+
+    def report_row(self, row: pd.DataFrame) -> RowExplanation:
+        """What the model can add to the report of one row."""
+        return RowExplanation({}, [])
+
     def to_arrays(self) -> dict[str, np.ndarray]:
-        """What a model file keeps of the fitted state, as docs/model-files.md lists it."""
         return {"input_spread": self.input_spread_, "usual_range": self.usual_range_}
+
+    @classmethod
+    def check_arrays(cls, stored: StoredArrays, n_inputs: int, n_outputs: int) -> None:
+        stored.ascending("input_spread", 3, n_inputs)
+        stored.ascending("usual_range", 2, n_inputs)
 
     def from_arrays(self, arrays: Mapping[str, np.ndarray]) -> None:
         self._set_ranges(arrays["input_spread"], arrays["usual_range"])
@@ -121,12 +202,20 @@ class MultiRegressor(MultiOutputMixin, Regressor):
     def to_arrays(self) -> dict[str, np.ndarray]:
         return super().to_arrays() | {"output_shape": np.array(self.output_shape_, np.int64)}
 
+    @classmethod
+    def check_arrays(cls, stored: StoredArrays, n_inputs: int, n_outputs: int) -> None:
+        super().check_arrays(stored, n_inputs, n_outputs)
+        n_axes = 1 if n_outputs > 1 else range(2)  # one target may be a vector or a column
+        stored.integers("output_shape", n_axes, low=n_outputs, high=n_outputs)
+
     def from_arrays(self, arrays: Mapping[str, np.ndarray]) -> None:
         self.output_shape_ = tuple(map(int, arrays["output_shape"]))
         super().from_arrays(arrays)
 
 
 class Classifier(ClassifierMixin, Estimator):
+    """Of one column of labels. `fit` sets `classes_`, and `_outputs` gives probabilities."""
+
     classes: Sequence[Any] | None = None
     miss_cost: float = 1.0
 

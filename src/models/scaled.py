@@ -13,6 +13,7 @@ from .base import Estimator
 from .shared.folds import forward_folds
 from .shared.region import Region
 from .shared.scaling import Scaler
+from .shared.stored import StoredArrays
 from .shared.strays import are_usual
 from .shared.weights import timed_rows
 
@@ -126,6 +127,11 @@ class ScaledModel(Estimator):
 
     def to_arrays(self) -> dict[str, np.ndarray]:
         return vars(self.scaler_) | super().to_arrays()
+
+    @classmethod
+    def check_arrays(cls, stored: StoredArrays, n_inputs: int, n_outputs: int) -> None:
+        super().check_arrays(stored, n_inputs, n_outputs)
+        Scaler.check_arrays(stored, n_inputs)
 
     def from_arrays(self, arrays: Mapping[str, np.ndarray]) -> None:
         super().from_arrays(arrays)

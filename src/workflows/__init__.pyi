@@ -10,6 +10,7 @@ from .fitting import fit_table as fit_table
 from .forecasting.api import Forecast as Forecast
 from .forecasting.api import forecast_table as forecast_table
 from .forecasting.series_model import SeriesModel as SeriesModel
+from .pipeline.kinds import register_model as register_model
 from .pipeline.table_model import TableModel as TableModel
 from .predicting import Prediction as Prediction
 from .predicting import predict_table as predict_table

@@ -6,7 +6,6 @@ from typing import Any
 
 import pandas as pd
 
-from .. import fuzzy, models
 from ..notes import WarningNote
 from ..reporting.report import Block, Listing, Part, Plot, Report
 from ..reporting.table import Table
@@ -15,9 +14,7 @@ from .pipeline.kinds import kind_of
 from .pipeline.table_model import TableModel
 from .scoring.tables import glossary, score_tables, verdict
 from .storage.file import load_for_tables
-from .views.text import cell_text, findings, formula, importances, is_a, rules
-
-_LEAST_SHARE = 0.01
+from .views.text import cell_text, findings, formula, importances, rules
 
 
 def model_report(model: Any, *, brief: bool = False) -> Report:
@@ -60,9 +57,9 @@ def row_report(model: Any, table: pd.DataFrame, number: int | None = None) -> Re
     values += [[n, f"{v:.4f}" if n.startswith("P(") else cell_text(v)] for n, v in results]
     caution = f"OUTSIDE what the model covers: {why}." if why else ""
     parts: list[Part] = [Table(f"Row {number}", ["column", "value"], values, caution)]
-    if is_a("anfis", model):
-        facts["rules"] = fired = fuzzy.explain_row(model, row).reset_index()
-        parts.append(_fired_table(fired))
+    explanation = model.estimator_.report_row(model.encode(row))
+    facts |= explanation.facts
+    parts += explanation.sections
     named = "; ".join(f"{n} is {cell_text(v)}" for n, v in results[: len(model.targets_)])
     whole = model_report(model, brief=True).unprinted()
     parts += whole.parts
@@ -71,16 +68,6 @@ def row_report(model: Any, table: pd.DataFrame, number: int | None = None) -> Re
     if why:
         notes.append(WarningNote(f"row {number} is {caution}"))
     return replace(whole, title=title, summary=summary, parts=parts, facts=facts, notes=notes)
-
-
-def _fired_table(fired: pd.DataFrame) -> Table:
-    fired = fired.round({"share": 3, "membership": 3})
-    strong = fired[fired["share"] >= min(_LEAST_SHARE, fired["share"].max())]
-    note = "The model's output is the rules' conclusions, weighted by their shares."
-    if weak := len(fired) - len(strong):
-        note += f" {weak} rule(s) under 1% are not shown."
-    cells = [[cell_text(value, 4) for value in rule] for rule in strong.itertuples(index=False)]
-    return Table("The rules that fired", list(fired), cells, note, labels=0)
 
 
 def _facts(model: TableModel) -> dict[str, Any]:
@@ -94,8 +81,8 @@ def _facts(model: TableModel) -> dict[str, Any]:
         "classes": model.labels,
         "inputs": [asdict(one) for one in (*model.inputs_, *model.derived_)],
         "held_out": model.held_out_ or None,
-        "rules": fuzzy.describe_rules(model) if kind == "anfis" else None,
-        "formula": formula(model) if kind == "mars" else None,
+        "rules": model.estimator_.report_rules(),
+        "formula": formula(model),
         "importances": None if shares is None else shares.to_dict(),
     }
 
@@ -118,15 +105,7 @@ def _pictures(model: TableModel) -> Iterator[Block]:
     from .views.effects import effect_plots
 
     yield from effect_plots(model)
-    if is_a("anfis", model):
-        if len(model.columns_) > 1:
-            note = "Over the two inputs that move it most."
-            yield Plot("Response surface", fuzzy.plot_surface(model), note)
-        note = "How well each value of an input meets each rule's IF."
-        yield Plot("Memberships", fuzzy.plot_memberships(model), note)
-    if is_a("mars", model):
-        note = "GCV estimates the squared error on new rows. The size with the least is kept."
-        yield Plot("Pruning", models.plot_gcv(model.estimator_), note)
+    yield from model.estimator_.report_plots()
     if (search := getattr(model.estimator_, "search_", None)) is not None:
         note = "The optimiser's objective in the final fit, on training rows."
         yield Plot("Convergence", plot_history(search.history), note)

@@ -18,6 +18,7 @@ from ..scaled import Examples, ScaledModel
 from ..shared.decisions import check_decision, softmax
 from ..shared.scaling import Scaler
 from ..shared.seeding import one_thread, seed_of
+from ..shared.stored import AT_LEAST_ONE, StoredArrays
 from ..shared.weights import weighted_rows
 from .network import Design, Network, activate, averaged
 
@@ -179,6 +180,15 @@ class BP(ScaledModel):
             "output_weights": self.output_weights_,
             "design": np.array([_ACTIVATIONS.index(self.design_.activation), *self.design_[1:]]),
         }
+
+    @classmethod
+    def check_arrays(cls, stored: StoredArrays, n_inputs: int, n_outputs: int) -> None:
+        super().check_arrays(stored, n_inputs, n_outputs)
+        n_hidden = len(stored.array("hidden_weights", AT_LEAST_ONE, n_inputs + 1))
+        stored.array("output_weights", n_outputs, n_hidden + 1)
+        activation, units, _ = stored.array("design", 3, low=0)
+        if activation not in range(len(_ACTIVATIONS)) or not 1 <= units <= n_hidden:
+            raise ValueError("'design' does not fit the weights")
 
     def from_arrays(self, arrays: Mapping[str, np.ndarray]) -> None:
         super().from_arrays(arrays)

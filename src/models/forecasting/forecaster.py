@@ -6,12 +6,14 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
-from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from ...checks import check_count, check_number
 from ...numerics.jit import Floats, Ints
+from ..base import Storable
 from ..shared.names import target_names
+from ..shared.scaling import Scaler
+from ..shared.stored import ANY_SIZE, StoredArrays
 from .channels import Channels, History, clock_periods, learn_scaler, usable_columns
 from .gaps import WIDTHS, fill_correlation
 from .ridge import apply_ridge, fit_ridge
@@ -36,7 +38,7 @@ class Lessons(NamedTuple):
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
-class RidgeForecaster(BaseEstimator):
+class RidgeForecaster(Storable):
     """Ridge regression on the lags of every input, of the clock and of the target.
 
     Rows are evenly spaced and oldest first, with NaN for gaps. With a `DatetimeIndex`, the time of
@@ -198,10 +200,34 @@ class RidgeForecaster(BaseEstimator):
         return changes
 
     def to_arrays(self) -> dict[str, np.ndarray]:
-        """What a model file keeps of the fitted state, as docs/model-files.md lists it."""
         names = "window", "steps", "weights", "never_negative"
         own = {name: np.asarray(getattr(self, f"{name}_")) for name in names}
         return own | self.channels_.to_arrays()
+
+    @classmethod
+    def check_arrays(cls, stored: StoredArrays, n_inputs: int, n_outputs: int) -> None:
+        cls._check_linear_arrays(stored, n_inputs, n_outputs, n_added=0)
+
+    @staticmethod
+    def _check_linear_arrays(
+        stored: StoredArrays, n_inputs: int, n_outputs: int, n_added: int
+    ) -> tuple[int, int]:
+        """Returns how many channels a row has, with the `n_added`, and how many are measured."""
+        window = int(stored.integers("window", low=1, high=MAX_REACH))
+        steps = stored.integers("steps", range(1, MAX_REACH + 1), high=MAX_REACH)
+        if not np.array_equal(steps, _steps_to(steps[-1])):
+            raise ValueError("the steps do not count up to the horizon")
+        stored.integers("gap_width", low=WIDTHS[0], high=WIDTHS[-1])
+        stored.integers("max_gap", high=MAX_REACH)
+        stored.array("never_negative", dtype=bool)
+        Scaler.check_arrays(stored, n_inputs + 1)
+        columns = stored.integers("columns", ANY_SIZE, high=n_inputs - 1)
+        n_measured = len(columns) + int(stored.array("sees_past", dtype=bool))
+        n_channels = n_added + n_measured + 2 * len(stored.array("periods", ANY_SIZE, low=1))
+        stored.array("weights", window * n_channels + 1, len(steps))
+        if not n_measured or n_outputs != 1:
+            raise ValueError("a forecaster reads at least one series, and has one target")
+        return n_channels, n_measured
 
     def from_arrays(self, arrays: Mapping[str, np.ndarray]) -> None:
         self.channels_, self.weights_ = Channels.from_arrays(arrays), arrays["weights"]

@@ -3,10 +3,12 @@
 from collections.abc import Iterator, Mapping
 from contextlib import nullcontext
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import islice
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+import pandas as pd
 from sklearn.base import clone
 
 from ...checks import check_count, check_name, check_number
@@ -15,8 +17,10 @@ from ...optim.api import minimize
 from ...optim.optimizer import Optimizer
 from ...optim.running.progress import new_progress_bar
 from ...optim.space import Integer, Real
-from ..forest.estimator import ForestRegressor
+from ..forest.estimator import IMPORTANCE, ForestRegressor
+from ..shared.names import input_names
 from ..shared.seeding import seed_of
+from ..shared.stored import AT_LEAST_ONE, POSITIVE, StoredArrays
 from . import guide, network
 from .channels import History
 from .forecaster import Lessons, RidgeForecaster
@@ -89,6 +93,11 @@ class LSTMForecaster(RidgeForecaster):
     def summary(self) -> str:
         inputs = f"{len(self.channels_.columns)} of {self.n_features_in_} input(s)"
         return f"{self.variant} on {inputs} over {self.window_} rows, after {self.n_epochs_} epochs"
+
+    def input_importances(self) -> pd.Series | None:
+        if self.forest_ is None:
+            return None
+        return pd.Series(self.feature_importances_, input_names(self), name=IMPORTANCE)
 
     def _check_settings(self) -> None:
         from .training import checked_device
@@ -249,6 +258,33 @@ class LSTMForecaster(RidgeForecaster):
             arrays |= {f"forest.{name}": part for name, part in self.forest_.to_arrays().items()}
             arrays["importances"] = self.feature_importances_
         return arrays
+
+    @classmethod
+    def check_arrays(cls, stored: StoredArrays, n_inputs: int, n_outputs: int) -> None:
+        has_forest = "forest.roots" in stored
+        n_channels, n_measured = cls._check_linear_arrays(
+            stored, n_inputs, n_outputs, n_added=int(has_forest)
+        )
+        if has_forest:
+            ForestRegressor.check_arrays(stored.under("forest."), n_channels - 1, 1)
+            stored.integers("forest.output_shape", 0)
+            stored.array("importances", n_inputs)
+        stored.array("move_scale", n_measured, low=POSITIVE)
+        stored.array("residual_scale")
+        stored.integers("n_epochs")
+
+        layer = partial(stored.under("network.").array, dtype=np.float32)
+        window, n_steps = stored.checked["window"], len(stored.checked["steps"])
+        width = n_channels + n_measured
+        if "network.front.weight" in stored:
+            width = len(layer("front.weight", AT_LEAST_ONE, width, range(1, window + 1)))
+            layer("front.bias", width)
+        n_hidden = layer("head.weight", n_steps, AT_LEAST_ONE).shape[1]
+        layer("head.bias", n_steps)
+        layer("lstm.weight_ih_l0", 4 * n_hidden, width)
+        layer("lstm.weight_hh_l0", 4 * n_hidden, n_hidden)
+        layer("lstm.bias_ih_l0", 4 * n_hidden)
+        layer("lstm.bias_hh_l0", 4 * n_hidden)
 
     def from_arrays(self, arrays: Mapping[str, np.ndarray]) -> None:
         self.move_scale_, self.residual_scale_ = arrays["move_scale"], arrays["residual_scale"]

@@ -5,16 +5,20 @@ from dataclasses import dataclass
 from typing import Any, ClassVar, Self
 
 import numpy as np
+import pandas as pd
 from numpy.typing import ArrayLike
 from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
 
 from ...checks import check_count, check_number
 from ...numerics.jit import Floats
 from ..base import Classifier, Estimator, MultiRegressor
+from ..shared.names import input_names
 from ..shared.scaling import Scaler
+from ..shared.stored import AT_LEAST_ONE, StoredArrays
 from .trees import Trees, mean_leaves
 
 MAX_BYTES = 8e9
+IMPORTANCE = "share of the fall in impurity"
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -32,6 +36,9 @@ class _Forest(Estimator):
 
     def summary(self) -> str:
         return f"a forest of {len(self.trees_.roots)} tree(s) on {self.n_features_in_} input(s)"
+
+    def input_importances(self) -> pd.Series:
+        return pd.Series(self.feature_importances_, input_names(self), name=IMPORTANCE)
 
     def training_rows_kept(self) -> str:
         return "a forest's splits and leaves enclose single training rows, which can be rebuilt"
@@ -72,6 +79,17 @@ class _Forest(Estimator):
         return (
             self.trees_._asdict() | super().to_arrays() | {"importances": self.feature_importances_}
         )
+
+    @classmethod
+    def check_arrays(cls, stored: StoredArrays, n_inputs: int, n_outputs: int) -> None:
+        """`from_arrays` then follows the indices."""
+        super().check_arrays(stored, n_inputs, n_outputs)
+        n_nodes = len(stored.array("thresholds", AT_LEAST_ONE))
+        stored.array("roots", range(1, n_nodes + 1), dtype=np.int64)
+        stored.array("inputs", n_nodes, dtype=np.int64)
+        stored.array("children", n_nodes, 2, dtype=np.int64)
+        stored.array("values", n_nodes, n_outputs)
+        stored.array("importances", n_inputs)
 
     def from_arrays(self, arrays: Mapping[str, np.ndarray]) -> None:
         super().from_arrays(arrays)

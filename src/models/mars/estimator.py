@@ -1,6 +1,6 @@
 """`MARSRegressor`."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -11,15 +11,18 @@ from sklearn.utils.validation import check_is_fitted
 
 from ...checks import check_count, check_number
 from ...numerics.jit import Flags, Floats
+from ...reporting.report import Listing, Plot
+from ...reporting.table import Table
 from ..base import MultiRegressor
 from ..coverage import covered_range
 from ..shared.folds import forward_folds
-from ..shared.names import input_names
+from ..shared.names import input_names, quoted
+from ..shared.stored import AT_LEAST_ONE, StoredArrays
 from ..shared.weights import timed_rows
-from .formula import write_formula
+from .formula import held, write_formula
 from .forward import Settings, build
 from .pruning import Pruning
-from .terms import Term, as_tables, evaluate, from_tables
+from .terms import LEFT, LINEAR, Term, as_tables, evaluate, from_tables
 from .validation import best_size
 
 MAX_TERMS = 500
@@ -124,6 +127,24 @@ class MARSRegressor(MultiRegressor):
             f"{self.n_features_in_} input(s), GCV {self.gcv_:.4g}"
         )
 
+    def input_importances(self) -> pd.Series:
+        return self.importances_["gcv"].rename("fall in GCV, with the greatest as 100")
+
+    def report_formula(self, indicators: Sequence[str], digits: int) -> str:
+        needless = {held(quoted(name), -0.25, 1.25) for name in indicators}  # 0 and 1 are within
+        return "\n".join(line for line in self.formula(digits).splitlines() if line not in needless)
+
+    def report_sections(self) -> list[Listing | Table]:
+        used = self.importances_.query("nsubsets > 0")
+        rows = [[name, str(n), f"{g:.1f}", f"{r:.1f}"] for name, n, g, r, _ in used.itertuples()]
+        return [Table("Importance", ["input", "nsubsets", "GCV", "RSS"], rows)]
+
+    def report_plots(self) -> Iterator[Plot]:
+        from .plots import plot_gcv  # matplotlib is slow to import
+
+        note = "GCV estimates the squared error on new rows. The size with the least is kept."
+        yield Plot("Pruning", plot_gcv(self), note)
+
     @property
     def terms_(self) -> list[Term]:
         return from_tables(*self._kept)
@@ -200,6 +221,17 @@ class MARSRegressor(MultiRegressor):
             "coefficients": self.coef_,
             "output_range": self.output_range_,
         }
+
+    @classmethod
+    def check_arrays(cls, stored: StoredArrays, n_inputs: int, n_outputs: int) -> None:
+        super().check_arrays(stored, n_inputs, n_outputs)
+        n_terms = len(stored.integers("shapes", AT_LEAST_ONE, n_inputs, low=LEFT, high=LINEAR))
+        stored.array("knots", n_terms, n_inputs)
+        subsets = stored.array("subsets", n_terms, n_terms, dtype=bool)
+        rss, gcv = stored.array("rss", n_terms), stored.array("gcv", range(n_terms + 1))
+        kept = Pruning(subsets, rss, np.append(gcv, np.inf)).kept
+        stored.array("coefficients", n_outputs, int(kept.sum()))
+        stored.ascending("output_range", 2, n_outputs)
 
     def from_arrays(self, arrays: Mapping[str, np.ndarray]) -> None:
         super().from_arrays(arrays)

@@ -1,5 +1,7 @@
 """A fitted MARS model in pictures, in the user's column names and units."""
 
+from typing import Any
+
 import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
@@ -8,15 +10,14 @@ from sklearn.utils.validation import check_is_fitted
 from ...reporting.figures import COLOURS, add_legend, drawing
 from ...reporting.text import shortened, wrapped
 from ..shared.names import input_names
-from .estimator import MARSRegressor
 
 _MOST_PANELS = 24
 _POINTS = 200
 
 
-def plot_gcv(model: MARSRegressor) -> Figure:
+def plot_gcv(model: Any) -> Figure:
     """GCV against the number of terms, with the size that pruning chose."""
-    check_is_fitted(model)
+    model = _as_mars(model)
     scores, size = model.pruning_.gcv, model.pruning_.best + 1
     with drawing(5, 3.4) as figure:
         axes = figure.add_subplot(xlabel="terms", ylabel="GCV")
@@ -31,12 +32,12 @@ def plot_gcv(model: MARSRegressor) -> Figure:
     return figure
 
 
-def plot_effects(model: MARSRegressor) -> Figure:
+def plot_effects(model: Any) -> Figure:
     """Each used input's effect, most important first, with the others at their medians.
 
     Where an input multiplies another, dashed lines put that other at its least and its greatest.
     """
-    check_is_fitted(model)
+    model = _as_mars(model)
     names, (low, high), medians = input_names(model), model.usual_range_, model.input_spread_[1]
     ranked = [names.index(name) for name in model.importances_.query("used").index]
     if not ranked:
@@ -68,3 +69,12 @@ def plot_effects(model: MARSRegressor) -> Figure:
                         axes.plot(rows[:, j], model.outputs(rows)[:, k], "--", lw=0.9, **style)
                     add_legend(axes, axes.lines[1:], fontsize=7)
     return figure
+
+
+def _as_mars(model: Any) -> Any:
+    """The `MARSRegressor` itself, from it or from the model that `qevo fit` saved."""
+    inner = getattr(model, "estimator_", model)
+    check_is_fitted(inner)
+    if not hasattr(inner, "pruning_"):
+        raise ValueError(f"only MARS has these plots, not a {type(inner).__name__}")
+    return inner

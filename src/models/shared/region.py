@@ -10,6 +10,7 @@ from scipy.spatial.distance import cdist
 
 from ...numerics.jit import Floats
 from .scaling import Scaler
+from .stored import AT_LEAST_ONE, StoredArrays
 
 MAX_INPUTS = 100
 _MOST_ROWS, _MOST_ANCHORS = 2000, 200
@@ -75,6 +76,13 @@ class Region:
     def to_arrays(self) -> dict[str, np.ndarray]:
         region = self.of(self.anchors) if self.holds_rows else self
         return {f"region_{name}": getattr(region, name) for name in _STORED} if region else {}
+
+    @staticmethod
+    def check_arrays(stored: StoredArrays, n_inputs: int) -> None:
+        if "region_radius" in stored:
+            stored.array("region_anchors", AT_LEAST_ONE, n_inputs)
+            stored.array("region_whitening", n_inputs, n_inputs)
+            stored.array("region_radius", low=0)
 
     @classmethod
     def from_arrays(cls, arrays: Mapping[str, np.ndarray], holds_rows: bool) -> Self | None:

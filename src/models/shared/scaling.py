@@ -7,6 +7,7 @@ from typing import Self
 import numpy as np
 
 from ...numerics.jit import Floats
+from .stored import POSITIVE, StoredArrays
 
 _SKETCH = 400  # quantiles that stand for a column
 _FEW_VALUES = 8  # a column with no more distinct values than this is a code, and stays straight
@@ -41,6 +42,13 @@ class Scaler:
         pivot, knee = np.array([_best_bend(column) for column in X.T]).T
         bent = cls.standard(_bend(X, pivot, knee))
         return cls(bent.offset, bent.scale, pivot, knee)
+
+    @staticmethod
+    def check_arrays(stored: StoredArrays, n_columns: int) -> None:
+        stored.array("pivot", n_columns)
+        stored.array("knee", n_columns, low=0)
+        stored.array("offset", n_columns)
+        stored.array("scale", n_columns, low=POSITIVE)
 
     @classmethod
     def from_arrays(cls, arrays: Mapping[str, np.ndarray]) -> Self:

@@ -20,6 +20,7 @@ from ..scaled import Examples, ScaledModel
 from ..shared.names import target_names
 from ..shared.scaling import Scaler
 from ..shared.seeding import one_thread, seed_of
+from ..shared.stored import ANY_SIZE, StoredArrays
 from .search import SPACE, Race, handicap, prepared_folds
 from .solver import Geometry, Hyperparameters, mean_squares, solve
 
@@ -70,6 +71,13 @@ class MixedKernelSVR(Regressor, ScaledModel):
     cv: Any = 5
     scaling: Literal["auto", "standard", "robust"] = "auto"
     random_state: int | np.random.RandomState | None = 0
+
+    max_rows = MAX_ROWS
+
+    @classmethod
+    def workflow_defaults(cls, given: Mapping[str, Any]) -> dict[str, Any]:
+        """It tunes itself, unless the user has set a hyperparameter."""
+        return {} if given.keys() & set(Hyperparameters._fields) else {"optimizer": "auto"}
 
     def fit(
         self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, times: Any = None
@@ -171,6 +179,16 @@ class MixedKernelSVR(Regressor, ScaledModel):
             "dual_coef": self.dual_coef_,
             "intercept": np.array(self.intercept_),
         }
+
+    @classmethod
+    def check_arrays(cls, stored: StoredArrays, n_inputs: int, n_outputs: int) -> None:
+        super().check_arrays(stored, n_inputs, n_outputs)
+        if n_outputs != 1:
+            raise ValueError("an SVR has one target")
+        stored.array("hyperparameters", len(Hyperparameters._fields))
+        n_vectors = len(stored.array("support_vectors", ANY_SIZE, n_inputs))
+        stored.array("dual_coef", n_vectors)
+        stored.array("intercept")
 
     def from_arrays(self, arrays: Mapping[str, np.ndarray]) -> None:
         super().from_arrays(arrays)

@@ -13,15 +13,15 @@ import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
 from ...files import PathLike, read_archive, write_archive
-from ...models.forecasting.forecaster import RidgeForecaster
+from ...models.base import Estimator, Storable
 from ...models.shared.names import input_names
 from ...models.shared.region import Region
+from ...models.shared.stored import StoredArrays
 from ...notes import parse_note
 from ..data.steps import Steps
 from ..forecasting.series_model import SeriesModel
-from ..pipeline.kinds import KINDS, kind_of, new_estimator
+from ..pipeline.kinds import is_known, kind_of, new_estimator
 from ..pipeline.table_model import TableModel, unordered
-from .arrays import checked_arrays
 from .header import Header, Series, Table, check_order
 
 FORMAT_VERSION = 2
@@ -65,7 +65,7 @@ def save(model: Any, path: PathLike) -> None:
     except (ValueError, TypeError) as error:
         raise ValueError(f"this model cannot be saved, as it would not load: {error}") from error
     write_archive(path, "model", FORMAT_VERSION, header, arrays)
-    if reason := getattr(estimator, "training_rows_kept", str)():
+    if reason := estimator.training_rows_kept():
         text = f"{path} gives training rows away, so share it only as you would the table: {reason}"
         warnings.warn(text, TrainingRowsWarning, stacklevel=2)
 
@@ -73,8 +73,10 @@ def save(model: Any, path: PathLike) -> None:
 def load(path: PathLike) -> Any:
     """The model that `save` or `qevo fit` wrote. Loading runs no code from the file."""
     header, arrays = read_archive(path, "model", FORMAT_VERSION)
-    if isinstance(kind := header.get("kind"), str) and kind not in KINDS:
-        raise ValueError(f"{path} holds a {kind!r:.40} model; upgrade qevo to read it")
+    if isinstance(kind := header.get("kind"), str) and not is_known(kind):
+        raise ValueError(
+            f"{path} holds a {kind!r:.40} model; upgrade qevo, or install the plug-in that wrote it"
+        )
     try:
         return _restore(header, _from_format_1(arrays) if header["version"] == 1 else arrays)
     except (ValueError, TypeError, OverflowError, RecursionError) as error:
@@ -91,7 +93,8 @@ def _from_format_1(arrays: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
 
 
 def is_forecaster(model: Any) -> bool:
-    return isinstance(model, SeriesModel | RidgeForecaster)
+    """Whether the model forecasts a series, and so cannot predict a table's rows one by one."""
+    return isinstance(model, SeriesModel | Storable) and not isinstance(model, Estimator)
 
 
 def load_for_tables(source: Any) -> TableModel:
@@ -139,8 +142,11 @@ def _series_header(model: SeriesModel) -> dict[str, Any]:
 def _restore(plain: dict[str, Any], arrays: Mapping[str, np.ndarray]) -> Any:
     header = msgspec.convert(_from_json(plain), Header)
     estimator = new_estimator(header.kind, header.task, header.settings)
-    n_outputs = len(header.labels or header.targets)
-    arrays = checked_arrays(arrays, header.kind, header.task, header.n_features, n_outputs)
+    stored = StoredArrays(arrays)
+    estimator.check_arrays(stored, header.n_features, len(header.labels or header.targets))
+    if header.task == "regress":
+        Region.check_arrays(stored, header.n_features)
+    arrays = stored.all_checked()
     estimator.n_features_in_, estimator.target_names_ = header.n_features, header.targets
     if header.features is not None:
         estimator.feature_names_in_ = np.array(header.features, object)

@@ -1,0 +1,48 @@
+"""What an ANFIS adds to its reports."""
+
+from collections.abc import Iterator
+
+import pandas as pd
+
+from ..models.base import RowExplanation
+from ..reporting.report import Plot
+from ..reporting.table import Table
+from ..reporting.text import number_text
+from .explanation import describe_rules, explain_row
+
+_LEAST_SHARE = 0.01
+
+
+class RuleReportMixin:
+    """The rules in words and figures, and the rules that a row fires."""
+
+    n_features_in_: int
+
+    def report_rules(self) -> str:
+        return describe_rules(self)
+
+    def report_plots(self) -> Iterator[Plot]:
+        from .plots import plot_memberships, plot_surface  # matplotlib is slow to import
+
+        if self.n_features_in_ > 1:
+            note = "Over the two inputs that move it most."
+            yield Plot("Response surface", plot_surface(self), note)
+        note = "How well each value of an input meets each rule's IF."
+        yield Plot("Memberships", plot_memberships(self), note)
+
+    def report_row(self, row: pd.DataFrame) -> RowExplanation:
+        fired = explain_row(self, row).reset_index()
+        return RowExplanation({"rules": fired}, [_fired_table(fired)])
+
+
+def _fired_table(fired: pd.DataFrame) -> Table:
+    fired = fired.round({"share": 3, "membership": 3})
+    strong = fired[fired["share"] >= min(_LEAST_SHARE, fired["share"].max())]
+    note = "The model's output is the rules' conclusions, weighted by their shares."
+    if weak := len(fired) - len(strong):
+        note += f" {weak} rule(s) under {_LEAST_SHARE:.0%} are not shown."
+    cells = [
+        [number_text(value, 4) if isinstance(value, float) else str(value) for value in rule]
+        for rule in strong.itertuples(index=False)
+    ]
+    return Table("The rules that fired", list(fired), cells, note, labels=0)
