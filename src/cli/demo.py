@@ -38,4 +38,4 @@ def demo(
     title = "Convergence on a simulated outburst table"
     writers = {plot: lambda path: write_plot(found.plot(title), path)}
     terminal.deliver(context, found.report(by_class=["irqga-anfis"]), writers)
-    terminal.show(f"\n{found.sketch()}\n{_NEXT}", chatter)
+    terminal.show(_NEXT, chatter)

@@ -5,60 +5,30 @@ deviations pulls a rule with few rows toward the table's overall trend, not towa
 """
 
 import math
-from collections.abc import Iterator
-from typing import NamedTuple, Self
 
 import numpy as np
 from scipy.linalg import cho_factor, cho_solve
 
-from ..models.scaled import Examples
+from ..models.shared.examples import Examples
 from ..numerics.blocked import aligned_zeros, eliminate, gram, in_blocks, padded
-from ..numerics.jit import Floats, Ints, fitness_kernel
+from ..numerics.jit import Floats, fitness_kernel
 from .inference import fire
 from .system import Premises, SugenoSystem
 
 MAX_COEFFICIENTS = 4096
-_CHUNK = 1024  # rows whose design is held at once
 _JITTER = 1 + 1e-13  # keeps the normal equations positive through rounding
 
 
-class Rows(NamedTuple):
-    """Scaled training rows."""
+def kernel_tables(rows: Examples) -> tuple[Floats, Floats, Floats]:
+    """Inputs, outputs and root weights with rows innermost, padded with rows of no weight."""
+    tables = rows.X, rows.Y, np.sqrt(rows.weights)[:, None]
+    Z, Y, roots = (in_blocks(table, len(table))[0] for table in tables)
+    return Z, Y, roots[0]
 
-    Z: Floats
-    Y: Floats
-    weights: Floats
-    """They average 1 over the whole table."""
-    times: Ints | None = None
-    """Ranks from the earliest, if the rows are a history."""
 
-    def take(self, rows: Ints | slice) -> Self:
-        times = None if self.times is None else self.times[rows]
-        return type(self)(self.Z[rows], self.Y[rows], self.weights[rows], times)
-
-    def sample(self, most: int, rng: np.random.Generator) -> Self:
-        """At most this many rows, in their order."""
-        if len(self.Z) <= most:
-            return self
-        return self.take(np.sort(rng.choice(len(self.Z), most, replace=False)))
-
-    def merge_repeats(self) -> Self:
-        """Rows with the same inputs as one, of their mean outputs and summed weight; sorted."""
-        rows = Examples.merged(self.Z, self.Y, self.weights, None, average=True, times=self.times)
-        return type(self)(rows.X, rows.Y, rows.weights / rows.weights.mean(), rows.times)
-
-    def chunks(self) -> Iterator[Self]:
-        return (self.take(slice(start, start + _CHUNK)) for start in range(0, len(self.Z), _CHUNK))
-
-    def for_kernels(self) -> tuple[Floats, Floats, Floats]:
-        """Inputs, outputs and root weights with rows innermost, filled up with weightless rows."""
-        tables = self.Z, self.Y, np.sqrt(self.weights)[:, None]
-        Z, Y, roots = (in_blocks(table, len(table))[0] for table in tables)
-        return Z, Y, roots[0]
-
-    def squared_errors(self, system: SugenoSystem) -> Floats:
-        """Each row's, weighted."""
-        return self.weights * ((system.predict(self.Z) - self.Y) ** 2).mean(axis=1)
+def squared_errors(system: SugenoSystem, rows: Examples) -> Floats:
+    """Each row's, weighted."""
+    return rows.weights * ((system.predict(rows.X) - rows.Y) ** 2).mean(axis=1)
 
 
 def uniform_penalties(n_rules: int, n_terms: int, penalty: float) -> Floats:
@@ -85,17 +55,17 @@ def _fill_design(Z: Floats, strengths: Floats, roots: Floats, n_terms: int, out:
                 row[i] = constant[i] * Z[j, i]
 
 
-def design(premises: Premises, rows: Rows, n_terms: int) -> Floats:
+def design(premises: Premises, rows: Examples, n_terms: int) -> Floats:
     """The weighted regressors, as [coefficient, row]."""
-    out = np.empty(((len(premises) + 1) * n_terms, len(rows.Z)))
-    _fill_design(rows.Z.T.copy(), premises.strengths(rows.Z), np.sqrt(rows.weights), n_terms, out)
+    out = np.empty(((len(premises) + 1) * n_terms, len(rows.X)))
+    _fill_design(rows.X.T.copy(), premises.strengths(rows.X), np.sqrt(rows.weights), n_terms, out)
     return out
 
 
 class Ridge:
     """The best consequents for given premises, in memory that does not grow with the rows."""
 
-    def __init__(self, premises: Premises, rows: Rows, penalties: Floats) -> None:
+    def __init__(self, premises: Premises, rows: Examples, penalties: Floats) -> None:
         normal, moments = np.diag(penalties.ravel()), np.zeros((penalties.size, rows.Y.shape[1]))
         for chunk in rows.chunks():
             regressors = design(premises, chunk, penalties.shape[1])
@@ -178,7 +148,7 @@ def _dual_system(regressors: Floats, penalties: Floats) -> Floats:
     return matrix
 
 
-def left_out_outputs(premises: Premises, rows: Rows, penalties: Floats) -> Floats:
+def left_out_outputs(premises: Premises, rows: Examples, penalties: Floats) -> Floats:
     """What the system would give for each row, had its consequents been fitted without it."""
-    outputs = leave_one_out(*rows.for_kernels(), *premises.for_kernels(), penalties)[0]
+    outputs = leave_one_out(*kernel_tables(rows), *premises.for_kernels(), penalties)[0]
     return outputs.T[: len(rows.Y)]

@@ -11,6 +11,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from ..checks import check_count, check_name, check_number
 from ..models.base import Estimator
+from ..models.shared.examples import Examples
 from ..models.shared.names import input_names
 from ..models.shared.scaling import Scaler
 from ..models.shared.seeding import one_thread, seed_of
@@ -19,7 +20,6 @@ from ..models.shared.strays import are_usual
 from ..numerics.jit import Floats, Ints
 from ..optim.optimizer import Optimizer
 from ..optim.registry import get_optimizer
-from .consequents import Rows
 from .extraction import MAX_RULES
 from .system import Premises, SugenoSystem
 from .training import Settings, train
@@ -146,11 +146,13 @@ class ANFIS(Estimator):
 
     def _train(
         self, X: Floats, Y: Floats, weights: Floats, times: Ints | None
-    ) -> tuple[Rows, Floats]:
+    ) -> tuple[Examples, Floats]:
         """Fit the system. Returns some rows, and outputs for them that were not fitted to them."""
-        settings, rows = self._settings(), Rows(X, Y, weights / weights.mean(), times)
+        settings, rows = self._settings(), Examples(X, Y, weights / weights.mean(), times)
         if settings.training == "regularized":
-            rows = rows.merge_repeats()  # or a row left out would be predicted from its twin
+            # Merge duplicates, or a row that is left out would be predicted from its copy.
+            rows = Examples.merged(X, Y, rows.weights, None, average=True, times=times)
+            rows = rows._replace(weights=rows.weights / rows.weights.mean())
         with one_thread():
             trained = train(rows, settings)
         self.scaler_, self.system_, self.trials_, self.search_, self.refine_steps_, unseen = trained

@@ -9,9 +9,10 @@ import numpy as np
 from scipy.linalg import solve_triangular
 from scipy.special import expit
 
+from ..models.shared.examples import Examples
 from ..models.shared.training import levenberg_marquardt
 from ..numerics.jit import Floats
-from .consequents import Ridge, Rows, design
+from .consequents import Ridge, design, squared_errors
 from .system import Premises, SugenoSystem
 
 _LOG_LIMIT = 12.0  # on log widths and log slopes
@@ -20,13 +21,13 @@ _LOG_LIMIT = 12.0  # on log widths and log slopes
 class Projected:
     """The penalised sum of squares as a function of the premises alone (variable projection)."""
 
-    def __init__(self, like: Premises, rows: Rows, penalties: Floats, x: Floats) -> None:
+    def __init__(self, like: Premises, rows: Examples, penalties: Floats, x: Floats) -> None:
         self.x, self._rows, self._n_terms = x.copy(), rows, penalties.shape[1]
         logs = self.x[like.centres.size :]
         np.clip(logs, -_LOG_LIMIT, _LOG_LIMIT, out=logs)
         self._ridge = Ridge(like.unpack(self.x), rows, penalties)
         self.system = self._ridge.system
-        self.loss = rows.squared_errors(self.system).sum() * rows.Y.shape[1] + self._ridge.penalty
+        self.loss = squared_errors(self.system, rows).sum() * rows.Y.shape[1] + self._ridge.penalty
 
     def downhill(self) -> Floats:
         """Minus half the gradient."""
@@ -50,11 +51,11 @@ class Projected:
         return curvature, downhill
 
 
-def _linearise(system: SugenoSystem, rows: Rows) -> Iterator[tuple[Floats, Floats]]:
+def _linearise(system: SugenoSystem, rows: Examples) -> Iterator[tuple[Floats, Floats]]:
     """For each output, its Jacobian as [packed premise, row] and its residuals, both weighted."""
     premises, roots = system.premises, np.sqrt(rows.weights)
     widths = premises.widths[..., None]
-    u = (rows.Z.T.copy() - premises.centres[..., None]) / widths
+    u = (rows.X.T.copy() - premises.centres[..., None]) / widths
     # Derivatives of log membership by the centre, the log width and the log slope.
     if premises.bell:
         slopes, squared = premises.slopes[..., None], u * u + 1e-12
@@ -64,23 +65,23 @@ def _linearise(system: SugenoSystem, rows: Rows) -> Iterator[tuple[Floats, Float
         derivatives = np.array([by_width * u / (squared * widths), by_width, -fallen * exponent])
     else:
         derivatives = np.array([u / widths, u * u])
-    strengths = premises.strengths(rows.Z)
-    for conclusions, targets in zip(system.conclusions(rows.Z), rows.Y.T, strict=True):
+    strengths = premises.strengths(rows.X)
+    for conclusions, targets in zip(system.conclusions(rows.X), rows.Y.T, strict=True):
         output = (strengths * conclusions).sum(axis=0)
         pull = roots * strengths * (conclusions - output)  # the derivative by a rule's log firing
         yield (derivatives * pull[:, None]).reshape(-1, len(roots)), roots * (targets - output)
 
 
-def descent(premises: Premises, rows: Rows, penalties: Floats) -> Iterator[Projected]:
+def descent(premises: Premises, rows: Examples, penalties: Floats) -> Iterator[Projected]:
     """The start, and then each Levenberg-Marquardt step."""
     return levenberg_marquardt(partial(Projected, premises, rows, penalties), premises.pack())
 
 
-def descend(premises: Premises, rows: Rows, penalties: Floats, steps: int) -> Premises:
+def descend(premises: Premises, rows: Examples, penalties: Floats, steps: int) -> Premises:
     return deque(islice(descent(premises, rows, penalties), steps + 1), 1)[0].system.premises
 
 
-def hybrid_learning(premises: Premises, rows: Rows, penalties: Floats, epochs: int) -> Premises:
+def hybrid_learning(premises: Premises, rows: Examples, penalties: Floats, epochs: int) -> Premises:
     """Jang's rule: least squares, then a gradient step of a set length, adapted to the error's run.
 
     Rules that start with the same membership, as on a grid, keep sharing it.

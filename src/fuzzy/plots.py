@@ -11,6 +11,7 @@ from sklearn.base import is_classifier
 
 from ..checks import check_name
 from ..models.shared.decisions import class_ranks, decide
+from ..models.shared.sweeps import sweep, sweep_input
 from ..numerics.jit import Floats
 from ..reporting.figures import COLOURS, add_legend, panels
 from ..reporting.text import shortened, wrapped
@@ -59,8 +60,7 @@ def plot_surface(model: Any, x: str | None = None, y: str | None = None) -> Figu
     across, up = map(names.index, chosen)
     side = _POINTS if len(names) <= _MOST_PANELS else _POINTS // 4  # each point is a whole row
     mesh = np.meshgrid(*(np.linspace(low[j], high[j], side) for j in (across, up)))
-    rows = np.tile(medians, (side**2, 1))
-    rows[:, across], rows[:, up] = mesh[0].ravel(), mesh[1].ravel()
+    rows = sweep(medians, [across, up], np.column_stack([axis.ravel() for axis in mesh]))
     X = pd.DataFrame(rows, columns=names) if hasattr(anfis, "feature_names_in_") else rows
     outside, titles = anfis.outside(X), anfis.target_names_
 
@@ -104,9 +104,8 @@ def _paint_classes(axes: Any, mesh: Any, anfis: Any, X: Any, outside: Any) -> li
 
 def _effects(anfis: Any) -> Floats:
     """How much the outputs vary as each input alone crosses its range."""
-    (low, high), medians = anfis.usual_range_, anfis.input_spread_[1]
-    sweep, effects = np.linspace(low, high, 20), []
-    for j in range(len(medians)):
-        rows = np.where(np.arange(len(medians)) == j, sweep, medians)
+    effects = []
+    for j in range(anfis.n_features_in_):
+        rows = sweep_input(anfis, j, 20)
         effects.append(anfis.system_.predict(anfis.scaler_.transform(rows)).var(axis=0).sum())
     return np.array(effects)

@@ -12,10 +12,11 @@ from typing import Any
 import numpy as np
 
 from ..models.shared.decisions import best_sharpness, soften
+from ..models.shared.examples import Examples
 from ..models.shared.training import TrainingProblem
 from ..numerics.blocked import in_blocks
 from ..numerics.jit import Floats, allocating_kernel, fitness_kernel
-from .consequents import Rows, leave_one_out, uniform_penalties
+from .consequents import kernel_tables, leave_one_out, uniform_penalties
 from .system import Premises
 from .validation import folds_of, forward_error
 
@@ -94,7 +95,7 @@ def population_loo(
 def _population_forward(
     candidates: Floats,
     premises: Premises,
-    rows: Rows,
+    rows: Examples,
     n_terms: int,
     class_scores: bool,
     prior: Floats,
@@ -109,16 +110,16 @@ def _population_forward(
 
 
 def smoothness_problem(
-    premises: Premises, rows: Rows, n_terms: int, class_scores: bool
+    premises: Premises, rows: Examples, n_terms: int, class_scores: bool
 ) -> tuple[TrainingProblem, float]:
     """The search around the best of a few coarse settings, and that setting's error."""
     uniform_penalties(len(premises), n_terms, 0.0)  # refuses what is too large
     truth = in_blocks(soften(rows.Y), len(rows.Y))[0] if class_scores else np.empty((0, 0))
     loss: Any = population_loo
-    args: tuple[Any, ...] = (*rows.for_kernels(), *premises.for_kernels(), n_terms, truth)
+    args: tuple[Any, ...] = (*kernel_tables(rows), *premises.for_kernels(), n_terms, truth)
     if folds_of(rows):
         loss, args = _population_forward, (premises, rows, n_terms, class_scores)
-    reach = np.array([*_REACH, *[_RELEVANCE_REACH] * rows.Z.shape[1]])
+    reach = np.array([*_REACH, *[_RELEVANCE_REACH] * rows.X.shape[1]])
     precision = (_PRIOR_DEVIATIONS / reach) ** 2
     reach[BELL_SLOPE] *= premises.bell
     coarse = np.zeros((len(_FIRST_WIDTHS) * len(_FIRST_RIDGES), len(reach)))

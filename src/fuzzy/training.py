@@ -10,13 +10,14 @@ from numpy.typing import ArrayLike
 
 from ..checks import check_count
 from ..models.shared.decisions import log_losses
+from ..models.shared.examples import Examples
 from ..models.shared.scaling import Scaler
 from ..models.shared.training import TrainingProblem, stop_early
 from ..numerics.blocked import in_blocks
 from ..numerics.jit import Floats
 from ..optim.result import Result
 from . import extraction
-from .consequents import Ridge, Rows, uniform_penalties
+from .consequents import Ridge, squared_errors, uniform_penalties
 from .gradient import Projected, descend, descent, hybrid_learning
 from .inference import population_mse
 from .smoothness import apply_smoothness, smoothness_problem
@@ -73,7 +74,7 @@ class Trained(NamedTuple):
     trials: list[Trial]
     search: Result | None
     refine_steps: int
-    unseen: tuple[Rows, Floats]
+    unseen: tuple[Examples, Floats]
     """Some training rows, and outputs for them that were not fitted to them."""
 
 
@@ -84,20 +85,20 @@ class _Start(NamedTuple):
     problem: TrainingProblem | None
 
 
-def train(raw: Rows, settings: Settings) -> Trained:
+def train(raw: Examples, settings: Settings) -> Trained:
     """Fit a system to rows whose inputs are still in their own units."""
     rng = np.random.default_rng(settings.seed)
-    sample = raw.sample(_SEARCH_ROWS, rng)
-    n_terms = 1 + settings.order * raw.Z.shape[1]
+    sample = raw.sample_in_order(_SEARCH_ROWS, rng)
+    n_terms = 1 + settings.order * raw.X.shape[1]
     starts = sorted(_starts(raw, sample, n_terms, settings), key=lambda start: start.trial.n_rules)
     least = min(start.trial.error for start in starts)
     _, scaler, premises, problem = next(s for s in starts if s.trial.error <= least * _TOLERANCE)
-    rows, sample = (part._replace(Z=scaler.transform(part.Z)) for part in (raw, sample))
+    rows, sample = (part._replace(X=scaler.transform(part.X)) for part in (raw, sample))
 
     search, penalties = None, uniform_penalties(len(premises), n_terms, _LEAST_SQUARES)
     if problem is not None:
-        sizes = penalties.size, len(sample.Z)
-        affordable = _WORK * len(sample.Z) / (min(sizes) ** 2 * max(sizes))
+        sizes = penalties.size, len(sample.X)
+        affordable = _WORK * len(sample.X) / (min(sizes) ** 2 * max(sizes))
         x, search = _search(problem, settings, int(np.clip(affordable, *_DEFAULT_EVALS)))
         premises, penalties = apply_smoothness(x, premises, n_terms)
     unseen, steps = unseen_outputs(premises, sample, penalties), 0
@@ -135,30 +136,30 @@ def paper_problem(X: ArrayLike, y: ArrayLike, n_rules: int = 7) -> TrainingProbl
     X, y = np.asarray(X, np.float64), np.asarray(y, np.float64)
     if X.ndim != 2 or y.shape != X.shape[:1] or not (np.isfinite(X).all() and np.isfinite(y).all()):
         raise ValueError("X must be a table of finite numbers, and y a finite number for each row")
-    rows = Rows(Scaler.standard(X).transform(X), y[:, None], np.ones(len(y)))
-    premises = extraction.by_coverage(rows.Z, check_count("n_rules", n_rules, 1))[0]
+    rows = Examples(Scaler.standard(X).transform(X), y[:, None], np.ones(len(y)))
+    premises = extraction.by_coverage(rows.X, check_count("n_rules", n_rules, 1))[0]
     penalties = uniform_penalties(len(premises), 1 + X.shape[1], _LEAST_SQUARES)
     return _around(Ridge(premises, rows, penalties).system, rows)
 
 
-def _around(system: SugenoSystem, rows: Rows) -> TrainingProblem:
+def _around(system: SugenoSystem, rows: Examples) -> TrainingProblem:
     """Every parameter is searched: centres and coefficients ±0.5, widths and slopes ×/÷ 2."""
     premises = system.premises.pack()
     x0 = np.concatenate([premises, system.consequents], axis=None)
     reach = np.full(len(x0), 0.5)
     reach[system.premises.centres.size : len(premises)] = math.log(2)
     shares = rows.weights[:, None] / rows.weights.sum()
-    args = (*map(in_blocks, (rows.Z, rows.Y, shares)), *system.consequents.shape[1:])
+    args = (*map(in_blocks, (rows.X, rows.Y, shares)), *system.consequents.shape[1:])
     return TrainingProblem(population_mse, args, np.column_stack([x0 - reach, x0 + reach]), x0)
 
 
-def _starts(raw: Rows, sample: Rows, n_terms: int, settings: Settings) -> Iterator[_Start]:
+def _starts(raw: Examples, sample: Examples, n_terms: int, settings: Settings) -> Iterator[_Start]:
     """Every rule base that the settings leave open, the plainer kinds first."""
     regularized = settings.training == "regularized"
     kinds = ["gaussian", "bell"] if settings.membership == "auto" else [settings.membership]
-    for scaler in _scalers(raw.Z, settings.scaling):
-        rows = sample._replace(Z=scaler.transform(sample.Z))
-        for gaussians, threshold in _placements(rows.Z, len(raw.Z), n_terms, settings):
+    for scaler in _scalers(raw.X, settings.scaling):
+        rows = sample._replace(X=scaler.transform(sample.X))
+        for gaussians, threshold in _placements(rows.X, len(raw.X), n_terms, settings):
             for kind in kinds:
                 premises, problem = gaussians, None
                 if kind == "bell":
@@ -175,7 +176,7 @@ def _starts(raw: Rows, sample: Rows, n_terms: int, settings: Settings) -> Iterat
                 yield _Start(trial, scaler, premises, problem)
 
 
-def _least_squares_error(premises: Premises, rows: Rows, n_terms: int) -> float:
+def _least_squares_error(premises: Premises, rows: Examples, n_terms: int) -> float:
     """On unseen rows, and clipped, or one far row's wild output would make the choice alone."""
     penalties = uniform_penalties(len(premises), n_terms, _LEAST_SQUARES)
     tested, outputs = unseen_outputs(premises, rows, penalties)
@@ -217,26 +218,30 @@ def _rule_counts(n_rows: int, n_terms: int, settings: Settings) -> list[int]:
 
 
 def _refine(
-    premises: Premises, rows: Rows, penalties: Floats, settings: Settings, rng: np.random.Generator
-) -> tuple[Premises, int, tuple[Rows, Floats] | None]:
+    premises: Premises,
+    rows: Examples,
+    penalties: Floats,
+    settings: Settings,
+    rng: np.random.Generator,
+) -> tuple[Premises, int, tuple[Examples, Floats] | None]:
     """The premises after gradient steps, how many, and the held-out rows that vouched for them."""
-    rows = rows.sample(_REFINE_ROWS, rng)
+    rows = rows.sample_in_order(_REFINE_ROWS, rng)
     size = len(premises.pack()) + penalties.size
-    steps = min(settings.epochs, int(_WORK * len(rows.Z) / (size**2 * (rows.Y.size + size))))
+    steps = min(settings.epochs, int(_WORK * len(rows.X) / (size**2 * (rows.Y.size + size))))
     if settings.refine is True:
         return descend(premises, rows, penalties, steps), steps, None
-    if len(rows.Z) < (500 if settings.class_scores else 50):  # too few to hold out and judge by
+    if len(rows.X) < (500 if settings.class_scores else 50):  # too few to hold out and judge by
         return premises, 0, None
-    order = rng.permutation(len(rows.Z)) if rows.times is None else np.argsort(-rows.times)
-    held_out, fitted = map(rows.take, np.split(order, [len(rows.Z) // 5]))
+    order = rng.permutation(len(rows.X)) if rows.times is None else np.argsort(-rows.times)
+    held_out, fitted = map(rows.take, np.split(order, [len(rows.X) // 5]))
 
     def losses(point: Projected) -> Floats:
         if settings.class_scores:
-            return log_losses(point.system.predict(held_out.Z), held_out.Y, held_out.weights)
-        return held_out.squared_errors(point.system)
+            return log_losses(point.system.predict(held_out.X), held_out.Y, held_out.weights)
+        return squared_errors(point.system, held_out)
 
     best, steps = stop_early(descent(premises, fitted, penalties), losses, steps, _PATIENCE)
     if not steps:
         return premises, 0, None
     premises = descend(best.system.premises, rows, penalties, steps // 2)
-    return premises, steps + steps // 2, (held_out, best.system.predict(held_out.Z))
+    return premises, steps + steps // 2, (held_out, best.system.predict(held_out.X))

@@ -6,21 +6,24 @@ import numpy as np
 from scipy.linalg import LinAlgError, cho_factor, cho_solve
 
 from ..models.shared.decisions import best_sharpness, soften
+from ..models.shared.examples import Examples
 from ..models.shared.folds import forward_folds
 from ..numerics.blocked import in_blocks
 from ..numerics.jit import Flags, Floats
-from .consequents import Rows, design, left_out_outputs
+from .consequents import design, left_out_outputs
 from .system import Premises
 
 _FOLDS = 5
 
 
-def folds_of(rows: Rows) -> list[tuple[Flags, Flags]]:
+def folds_of(rows: Examples) -> list[tuple[Flags, Flags]]:
     """There are none, unless the rows have times to validate forward by."""
     return forward_folds(rows.times, _FOLDS)
 
 
-def unseen_outputs(premises: Premises, rows: Rows, penalties: Floats) -> tuple[Rows, Floats]:
+def unseen_outputs(
+    premises: Premises, rows: Examples, penalties: Floats
+) -> tuple[Examples, Floats]:
     """The rows that were tested, and their outputs."""
     if not (folds := folds_of(rows)):
         return rows, left_out_outputs(premises, rows, penalties)
@@ -39,7 +42,9 @@ def unseen_outputs(premises: Premises, rows: Rows, penalties: Floats) -> tuple[R
     return rows.take(later), outputs[later]
 
 
-def forward_error(premises: Premises, rows: Rows, penalties: Floats, class_scores: bool) -> float:
+def forward_error(
+    premises: Premises, rows: Examples, penalties: Floats, class_scores: bool
+) -> float:
     """The MSE on later rows or, for class scores, their calibrated log loss."""
     tested, outputs = unseen_outputs(premises, rows, penalties)
     if not class_scores:

@@ -1,83 +1,21 @@
-"""What the SVR and BP estimators share: their rows, scaling, coverage and stored state."""
+"""What the SVR and BP estimators share: their scaling, coverage and stored state."""
 
-from collections.abc import Callable, Iterator, Mapping
-from typing import Any, NamedTuple, Self
+from collections.abc import Callable, Mapping
 
 import numpy as np
-import pandas as pd
 from sklearn.base import is_classifier
 
 from ..checks import check_name
-from ..numerics.jit import Flags, Floats, Ints
+from ..numerics.jit import Floats
 from .base import Estimator
-from .shared.folds import forward_folds
+from .shared.examples import Examples
 from .shared.region import Region
 from .shared.scaling import Scaler
 from .shared.stored import StoredArrays
 from .shared.strays import are_usual
-from .shared.weights import timed_rows
 
 _CELLS = 2**16  # intermediate values that a prediction holds at once, so they stay in cache
 _JUDGING_ROWS = 2000  # and the most inputs that a linear fit to them can judge
-
-
-class Examples(NamedTuple):
-    """Training rows. Those with the same inputs are always in one group."""
-
-    X: Floats
-    Y: Floats
-    weights: Floats
-    groups: Ints
-    times: Ints | None = None
-    """If the rows are a history. A group has the time of its latest row."""
-
-    @classmethod
-    def merged(
-        cls, X: Floats, Y: Floats, sample_weight: Any, groups: Any, average: bool, times: Any = None
-    ) -> Self:
-        """Copies of a row become one, of their summed weight; sorted, so order never matters.
-
-        With `average`, so do rows that differ only in their outputs, which take their mean.
-        """
-        if groups is not None and np.shape(groups) != (len(X),):
-            raise ValueError(f"groups must hold {len(X)} labels, not shape {np.shape(groups)}")
-        _, kept, weights, times = timed_rows(X, np.arange(len(X)), sample_weight, times)
-        order = np.lexsort([*Y[kept].T, *X[kept].T])
-        rows, weights = kept[order], weights[order]
-        X, Y = X[rows], Y[rows]
-        new_inputs = np.append(True, (X[1:] != X[:-1]).any(axis=1))
-        new_outputs = np.append(True, (Y[1:] != Y[:-1]).any(axis=1))
-        codes = new_inputs.cumsum() - 1
-        if groups is not None:
-            labels = np.asarray(groups)[rows[new_inputs]].astype(str)
-            codes = np.unique(labels, return_inverse=True)[1][codes]
-        if times is not None:
-            times = pd.Series(times[order]).groupby(codes).transform("max").to_numpy()
-        firsts = np.flatnonzero(new_inputs if average else new_inputs | new_outputs)
-        totals = np.add.reduceat(weights, firsts)
-        means = np.add.reduceat(weights[:, None] * Y, firsts) / totals[:, None]
-        times = None if times is None else times[firsts]
-        return cls(X[firsts], means if average else Y[firsts], totals, codes[firsts], times)
-
-    def take(self, rows: Ints | Flags) -> Self:
-        times = None if self.times is None else self.times[rows]
-        return type(self)(self.X[rows], self.Y[rows], self.weights[rows], self.groups[rows], times)
-
-    def sample(self, most: int, rng: np.random.Generator) -> Self:
-        return self if len(self.X) <= most else self.take(rng.permutation(len(self.X))[:most])
-
-    def folds(self, count: int, rng: np.random.Generator) -> Iterator[tuple[Self, Self]]:
-        """Rows to fit and rows to test, with no group in both. One group gives no folds.
-
-        With times, the tested rows are later than the fitted ones, and the latest come first.
-        """
-        if forward := forward_folds(self.times, count):
-            yield from ((self.take(earlier), self.take(later)) for earlier, later in forward[::-1])
-            return
-        distinct, codes = np.unique(self.groups, return_inverse=True)
-        places = rng.permutation(len(distinct))[codes] % count
-        for fold in range(min(count, len(distinct)) if len(distinct) > 1 else 0):
-            yield self.take(places != fold), self.take(places == fold)
 
 
 def choose_scaler(rows: Examples, scaling: str) -> Scaler:

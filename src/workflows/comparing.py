@@ -84,26 +84,6 @@ class Comparison:
             else plot_curves(self.curves, title)
         )
 
-    def sketch(self, height: int = 14) -> str:
-        """The convergence curves in characters, for a terminal."""
-        curves = self.curves.iloc[np.linspace(0, len(self.curves) - 1, 70).round().astype(int)]
-        top, bottom = curves.max(axis=None), curves.min(axis=None)
-        canvas, marks = (
-            np.full((height, len(curves)), " "),
-            dict(zip(curves, "-+o*#", strict=False)),
-        )
-        for name, mark in marks.items():
-            lines = (top - curves[name].to_numpy()) / (top - bottom or 1.0) * (height - 1)
-            canvas[lines.round().astype(int), np.arange(len(curves))] = mark
-        levels = np.linspace(top, bottom, height)
-        rows = [
-            f"{level:6.3f} |{''.join(row)}".rstrip()
-            for level, row in zip(levels, canvas, strict=True)
-        ]
-        key = "   ".join(f"{mark} {name}" for name, mark in marks.items())
-        axis = f"{'0':>9}{f'{curves.index[-1]} evaluations':>69}"
-        return "\n".join([f"Mean best training MSE:   {key}", "", *rows, axis])
-
     def _data_check(self) -> list[Block]:
         return [self.check.table()] if self.check else []
 

@@ -8,9 +8,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from qevo.fuzzy import Premises, SugenoSystem, extraction, paper_problem
-from qevo.fuzzy.consequents import Ridge, Rows, left_out_outputs
+from qevo.fuzzy.consequents import Ridge, left_out_outputs
 from qevo.fuzzy.gradient import Projected, hybrid_learning
 from qevo.fuzzy.inference import population_mse
+from qevo.models.shared.examples import Examples
 from qevo.numerics.blocked import in_blocks
 
 
@@ -23,7 +24,7 @@ def random_system(rng, n_rules, n_inputs, bell, order=1, n_outputs=2):
 
 def random_rows(rng, n_rows, n_inputs=3):
     Z = rng.normal(size=(n_rows, n_inputs))
-    return Rows(Z, np.sin(Z[:, :2] * Z[:, -1:]), rng.uniform(0.5, 1.5, n_rows))
+    return Examples(Z, np.sin(Z[:, :2] * Z[:, -1:]), rng.uniform(0.5, 1.5, n_rows))
 
 
 def five_layers(system, x):
@@ -79,7 +80,7 @@ def test_leave_one_out_equals_refitting_without_each_row(n_rules):
         Ridge(premises, rows.take(np.delete(np.arange(21), i)), penalties).system.predict(z[None])[
             0
         ]
-        for i, z in enumerate(rows.Z)
+        for i, z in enumerate(rows.X)
     ]
     np.testing.assert_allclose(left_out_outputs(premises, rows, penalties), refitted, atol=1e-9)
 
@@ -87,7 +88,7 @@ def test_leave_one_out_equals_refitting_without_each_row(n_rules):
 def test_consequents_recover_a_known_system_across_chunks():
     rng = np.random.default_rng(2)
     system, Z = random_system(rng, 4, 3, False), rng.normal(size=(2500, 3))
-    rows = Rows(Z, system.predict(Z), np.ones(2500))
+    rows = Examples(Z, system.predict(Z), np.ones(2500))
     found = Ridge(system.premises, rows, np.full((5, 4), 1e-9)).system
     np.testing.assert_allclose(found.consequents, system.consequents, atol=1e-6)
 
@@ -108,7 +109,7 @@ def test_the_gradient_matches_finite_differences(bell):
 
 def test_hybrid_learning_lowers_the_error_and_keeps_a_grid_a_grid():
     rows, penalties = random_rows(np.random.default_rng(4), 200), np.full((9, 4), 1e-6)
-    grid = extraction.on_grid(rows.Z, 2)
+    grid = extraction.on_grid(rows.X, 2)
     learned = hybrid_learning(grid, rows, penalties, 30)
     before, after = (Projected(p, rows, penalties, p.pack()).loss for p in (grid, learned))
     assert after < 0.8 * before

@@ -14,8 +14,9 @@ from ...numerics.jit import Floats
 from ...optim.optimizer import Optimizer
 from ...optim.registry import get_optimizer
 from ..base import Classifier, MultiRegressor, classes_in
-from ..scaled import Examples, ScaledModel
+from ..scaled import ScaledModel
 from ..shared.decisions import check_decision, softmax
+from ..shared.examples import Examples
 from ..shared.scaling import Scaler
 from ..shared.seeding import one_thread, seed_of
 from ..shared.stored import AT_LEAST_ONE, StoredArrays

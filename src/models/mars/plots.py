@@ -10,6 +10,7 @@ from sklearn.utils.validation import check_is_fitted
 from ...reporting.figures import COLOURS, add_legend, drawing
 from ...reporting.text import shortened, wrapped
 from ..shared.names import input_names
+from ..shared.sweeps import sweep_input
 
 _MOST_PANELS = 24
 _POINTS = 200
@@ -38,7 +39,7 @@ def plot_effects(model: Any) -> Figure:
     Where an input multiplies another, dashed lines put that other at its least and its greatest.
     """
     model = _as_mars(model)
-    names, (low, high), medians = input_names(model), model.usual_range_, model.input_spread_[1]
+    names, (low, high) = input_names(model), model.usual_range_
     ranked = [names.index(name) for name in model.importances_.query("used").index]
     if not ranked:
         raise ValueError("this model is a constant, so no input has an effect")
@@ -53,8 +54,7 @@ def plot_effects(model: Any) -> Figure:
             for axes in panels.flat[len(ranked) :]:
                 axes.remove()
             for axes, j in zip(panels.flat, ranked, strict=False):
-                rows = np.tile(medians, (_POINTS, 1))
-                rows[:, j] = np.linspace(low[j], high[j], _POINTS)
+                rows = sweep_input(model, j, _POINTS)
                 axes.plot(rows[:, j], model.outputs(rows)[:, k], zorder=3)
                 axes.set_xlabel(wrapped(names[j], 34))
                 axes.locator_params("x", nbins=4)

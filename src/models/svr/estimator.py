@@ -16,7 +16,8 @@ from ...optim.api import minimize
 from ...optim.optimizer import Optimizer
 from ...optim.registry import get_optimizer
 from ..base import Regressor
-from ..scaled import Examples, ScaledModel
+from ..scaled import ScaledModel
+from ..shared.examples import Examples
 from ..shared.names import target_names
 from ..shared.scaling import Scaler
 from ..shared.seeding import one_thread, seed_of
@@ -130,7 +131,7 @@ class MixedKernelSVR(Regressor, ScaledModel):
 
             X, Y, weights = given
             weights = np.ones(len(X)) if weights is None else np.asarray(weights, np.float64)
-            every = Examples(X, Y, weights, np.arange(len(X)))
+            every = Examples(X, Y, weights)
             pairs = (
                 (every.take(fitted).sample(_TUNING_ROWS, rng), every.take(tested))
                 for fitted, tested in check_cv(self.cv).split(X, Y, groups)

@@ -8,7 +8,8 @@ import numpy as np
 
 from ...optim.space import Integer, Real
 from ..coverage import covered_range
-from ..scaled import Examples, choose_scaler
+from ..scaled import choose_scaler
+from ..shared.examples import Examples
 from ..shared.scaling import Scaler
 from .solver import Geometry, Hyperparameters, solve
 

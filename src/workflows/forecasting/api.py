@@ -85,7 +85,7 @@ class Forecast:
     def plot(self) -> Any:
         from .plots import plot_forecast
 
-        return plot_forecast(self)
+        return plot_forecast(self.model, self.measured, self.held_out, self.next_values)
 
 
 def forecast_table(

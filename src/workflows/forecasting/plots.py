@@ -1,6 +1,6 @@
 """The picture of a forecast."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import pandas as pd
 from matplotlib.axes import Axes
@@ -9,25 +9,27 @@ from matplotlib.figure import Figure
 
 from ...reporting.figures import COLOURS, INK, add_legend, drawing
 from ...reporting.text import wrapped
-
-if TYPE_CHECKING:
-    from .api import Forecast
+from .series_model import SeriesModel
 
 _MOST_DRAWN = 2000  # as shapes; more go into an SVG as a picture
 
 
-def plot_forecast(found: "Forecast") -> Figure:
+def plot_forecast(
+    model: SeriesModel,
+    measured: pd.Series,
+    held_out: pd.DataFrame,
+    next_values: pd.DataFrame | None,
+) -> Figure:
     """The held-out rows; the newest of them, with the next values; and each model's error."""
-    model, measured = found.model, found.measured
     name, steps = model.estimator_.variant, model.held_out_["steps"]
     horizon = steps["ahead"][-1]
     with drawing(10, 6) as figure:
         axes = figure.subplot_mosaic("AAA;BBC")
-        for key, rows in ("A", found.held_out), ("B", found.held_out.iloc[-max(72, 3 * horizon) :]):
+        for key, rows in ("A", held_out), ("B", held_out.iloc[-max(72, 3 * horizon) :]):
             label = f"{name}, {horizon} ahead"
             _draw_series(axes[key], measured[rows.index], rows[name].rename(label))
-        if found.next_values is not None:
-            times, (middle, low, high) = found.next_values.index, found.next_values.to_numpy().T
+        if next_values is not None:
+            times, (middle, low, high) = next_values.index, next_values.to_numpy().T
             label = f"next values, with {model.level:.0%} intervals"
             axes["B"].vlines(times, low, high, color=COLOURS[1], alpha=0.35, lw=2)
             axes["B"].plot(times, middle, ".-", color=COLOURS[1], label=label)

@@ -13,6 +13,7 @@ from matplotlib.lines import Line2D
 from rich.cells import cell_len
 
 from ...models.shared.names import input_names
+from ...models.shared.sweeps import sweep
 from ...reporting.figures import COLOURS, add_legend, panels
 from ...reporting.report import Plot
 from ...reporting.text import shortened, wrapped
@@ -68,17 +69,25 @@ def typical_row(model: TableModel) -> dict[str, Any]:
 
 def sweeps(model: TableModel, typical: dict[str, Any]) -> dict[str, pd.DataFrame]:
     """For each input, the model's assessments, indexed by that input's value."""
-    values = {o.name: o.categories or np.linspace(o.low, o.high, _POINTS) for o in model.inputs_}
-    swept = np.repeat(np.arange(len(values)), [len(own) for own in values.values()])
-    columns = {}
-    for j, (name, own) in enumerate(values.items()):
-        columns[name] = np.full(
-            len(swept), typical[name], object if isinstance(own, list) else float
-        )
-        columns[name][swept == j] = own
-    assessed = model.assess(pd.DataFrame(columns))
+    inputs, centre, grids = model.inputs_, list[float](), list[np.ndarray]()
+    for one in inputs:
+        if one.categories:  # each stands as its index until the rows are made
+            centre.append(one.categories.index(typical[one.name]))
+            grids.append(np.arange(len(one.categories)))
+        else:
+            centre.append(typical[one.name])
+            grids.append(np.linspace(one.low, one.high, _POINTS))
+    typical_values = np.array(centre, np.float64)
+    rows = np.vstack([sweep(typical_values, j, grid) for j, grid in enumerate(grids)])
+    table = pd.DataFrame(rows, columns=[one.name for one in inputs], copy=False)
+    for one in inputs:
+        if one.categories:
+            table[one.name] = np.array(one.categories, object)[table[one.name].astype(int)]
+    assessed = model.assess(table)
+    swept = np.repeat(np.arange(len(grids)), [len(grid) for grid in grids])
     return {
-        name: assessed[swept == j].set_axis(own) for j, (name, own) in enumerate(values.items())
+        one.name: assessed[swept == j].set_axis(one.categories or grids[j])
+        for j, one in enumerate(inputs)
     }
 
 
@@ -92,11 +101,11 @@ def _colours(model: TableModel, columns: list[str]) -> dict[str, Any]:
 
 def _plot_sweeps(found: dict[str, pd.DataFrame], colours: dict[str, Any], label: str) -> Figure:
     with panels(len(found), 2.4, 2.2) as (figure, grid):
-        for axes, (name, sweep) in zip(grid, found.items(), strict=True):
+        for axes, (name, assessed) in zip(grid, found.items(), strict=True):
             axes.sharey(grid[0])
             axes.set_xlabel(wrapped(name, 28))
             for column, colour in colours.items():
-                _draw_sweep(axes, sweep[column], sweep["outside"], colour)
+                _draw_sweep(axes, assessed[column], assessed["outside"], colour)
         figure.supylabel(shortened(label, 36), fontsize="medium")
         if len(colours) > 1:
             keys = [Line2D([], [], color=colour, label=name) for name, colour in colours.items()]

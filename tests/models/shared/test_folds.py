@@ -5,11 +5,11 @@ from scipy.signal import lfilter
 from sklearn.base import clone
 
 from qevo.fuzzy import ANFISClassifier, ANFISRegressor
-from qevo.fuzzy.consequents import Ridge, Rows, uniform_penalties
+from qevo.fuzzy.consequents import Ridge, uniform_penalties
 from qevo.fuzzy.extraction import by_coverage
 from qevo.fuzzy.validation import unseen_outputs
 from qevo.models import BPRegressor, MARSRegressor, MixedKernelSVR
-from qevo.models.scaled import Examples
+from qevo.models.shared.examples import Examples
 from qevo.models.shared.folds import forward_folds
 
 pytestmark = pytest.mark.filterwarnings("ignore::qevo.models.coverage.OutsideCoverageWarning")
@@ -40,14 +40,14 @@ def test_inner_folds_run_forward_and_keep_replicates_together():
 def test_forward_outputs_match_refitting():
     rng = np.random.default_rng(0)
     Z = rng.normal(size=(60, 2))
-    rows = Rows(Z, np.sin(Z), rng.uniform(0.5, 1.5, 60), np.arange(60))
+    rows = Examples(Z, np.sin(Z), rng.uniform(0.5, 1.5, 60), np.arange(60))
     premises, penalties = by_coverage(Z, 3)[0], uniform_penalties(3, 3, 0.1)
     refitted = [
         Ridge(premises, rows.take(slice(start)), penalties).system.predict(Z[start : start + 6])
         for start in range(30, 60, 6)
     ]
     tested, outputs = unseen_outputs(premises, rows, penalties)
-    np.testing.assert_array_equal(tested.Z, Z[30:])
+    np.testing.assert_array_equal(tested.X, Z[30:])
     np.testing.assert_allclose(outputs, np.vstack(refitted), atol=1e-9)
 
 
