@@ -18,6 +18,7 @@ def check_count(name: str, value: Any, least: int) -> int:
 
 
 def check_number(name: str, value: Any, low: float = -math.inf, high: float = math.inf) -> float:
+    """Return `value` as a float, if it is a number from `low` to `high`."""
     if not isinstance(value, Real) or isinstance(value, bool) or not low <= float(value) <= high:
         limits = "" if (low, high) == (-math.inf, math.inf) else f" from {low:g} to {high:g}"
         raise ValueError(f"{name} must be a number{limits}, not {value!r}")
@@ -25,6 +26,7 @@ def check_number(name: str, value: Any, low: float = -math.inf, high: float = ma
 
 
 def check_name(what: str, name: Any, known: Iterable[str]) -> None:
+    """Refuse a name that is not `known`, and suggest one that is."""
     known = list(known)
     if name not in known:
         raise ValueError(f"unknown {what} {name!r}; {suggestion(name, known)}")

@@ -20,7 +20,7 @@ PathLike = str | os.PathLike[str]
 
 MAX_ARCHIVE_BYTES, MAX_HEADER_BYTES = 8 * 2**30, 64 * 2**20
 _HEADER = "header.json"
-_PATIENCE = (0.01, 0.03, 0.1, 0.3, 0.6)  # seconds: a virus scanner soon lets go of a file
+_RETRY_DELAYS = (0.01, 0.03, 0.1, 0.3, 0.6)  # seconds: a virus scanner soon lets go of a file
 _MOST_UNWRITTEN_BYTES = 256 * 2**20
 
 _log = logging.getLogger("qevo")
@@ -33,6 +33,7 @@ class NotReplacedError(PermissionError):
 
 
 def check_ordinary(path: PathLike) -> None:
+    """Refuse a folder or a device. A file that does not exist yet is fine."""
     if os.path.exists(path) and not os.path.isfile(path):
         raise ValueError(f"{path} is a {'folder' if os.path.isdir(path) else 'device'}, not a file")
 
@@ -109,6 +110,7 @@ class Appender:
         self._warned = False
 
     def append(self, content: bytes) -> None:
+        """Write these bytes, after any that are still waiting."""
         if len(self._unwritten) < _MOST_UNWRITTEN_BYTES:
             self._unwritten += content
         else:
@@ -134,6 +136,7 @@ class Appender:
 
 
 def write_whole(content: bytes, path: PathLike) -> None:
+    """Write a file atomically, as `replacing` does."""
     with replacing(path) as file:
         file.write(content)
 
@@ -142,7 +145,7 @@ def _replace(draft: Path, final: Path) -> bool:
     """Windows refuses while any program has either file open."""
     if final.exists() and not os.access(final, os.W_OK):
         return False
-    for seconds in (*_PATIENCE, 0):
+    for seconds in (*_RETRY_DELAYS, 0):
         with suppress(PermissionError):
             os.replace(draft, final)
             return True

@@ -1,6 +1,7 @@
 """Notes: the sentences in which a result says what was done, and what to be careful of."""
 
 from collections.abc import Iterable
+from itertools import islice
 from typing import Self
 
 _LABEL = "WARNING: "
@@ -35,3 +36,11 @@ def warnings_among(notes: Iterable[str]) -> list[WarningNote]:
 def parse_note(text: str) -> str:
     """A note from its printed form, which is how a file stores it."""
     return WarningNote(text.removeprefix(_LABEL)) if text.startswith(_LABEL) else text
+
+
+def first_few(items: Iterable[object], most: int) -> str:
+    """A list for a note, cut short with an ellipsis after this many items."""
+    shown = [str(item) for item in islice(items, most + 1)]
+    if len(shown) > most:
+        shown[most] = "…"
+    return ", ".join(shown)

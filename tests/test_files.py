@@ -66,7 +66,7 @@ def lock(monkeypatch, refusals):
         replace(source, target)
 
     monkeypatch.setattr(os, "replace", locked)
-    monkeypatch.setattr(files, "_PATIENCE", (0, 0, 0))
+    monkeypatch.setattr(files, "_RETRY_DELAYS", (0, 0, 0))
 
 
 def test_a_brief_lock_is_waited_out(old, monkeypatch):

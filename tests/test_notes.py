@@ -23,4 +23,5 @@ def test_a_model_file_gives_its_warnings_back(tmp_path):
     model = fit_table(data, "mars", folds=2, repeats=1)
     qevo.save(model, tmp_path / "m.qevo")
     (warning,) = warnings_among(qevo.load(tmp_path / "m.qevo").held_out_["notes"])
-    assert warning == "WARNING: 'x' gives 'y' away, so the scores may mean nothing; see `drop=`"
+    assert warning.startswith("WARNING: 'x' leaks the target 'y'")
+    assert warning.endswith("see `drop=`")

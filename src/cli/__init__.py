@@ -19,7 +19,7 @@ from .minimize import minimize
 from .predict import predict
 from .recommend import recommend
 from .select import select
-from .startup import rare_collections
+from .startup import infrequent_garbage_collection
 
 _INTERRUPTED = 130
 _BAD_INPUT = (ValueError, TypeError, OSError, ImportError)
@@ -53,9 +53,10 @@ def _begin(
 
 
 def main() -> None:
+    """The entry point: run the command in `sys.argv`, and exit with its status."""
     terminal.spell_out_what_cannot_be_encoded()
     sys.unraisablehook = _interrupt_again
-    with rare_collections():
+    with infrequent_garbage_collection():
         status = run(sys.argv[1:])
     sys.exit(status)
 
@@ -66,14 +67,14 @@ def run(arguments: list[str]) -> int:
         return app(arguments, "qevo", standalone_mode=False, obj=arguments) or 0
     except typer.TyperException as error:
         command = getattr(getattr(error, "ctx", None), "command_path", "qevo")
-        terminal.complain(f"{error.format_message().rstrip('.')} (see `{command} --help`)")
+        terminal.show_error(f"{error.format_message().rstrip('.')} (see `{command} --help`)")
         return error.exit_code
     except (Exception, KeyboardInterrupt) as error:
         if os.environ.get("QEVO_TRACEBACK"):
             raise
         if _was_interrupted(error):
             return _INTERRUPTED
-        terminal.complain(_message(error))
+        terminal.show_error(_message(error))
         return 1
 
 
@@ -87,13 +88,15 @@ def _interrupt_again(lost: "sys.UnraisableHookArgs") -> None:
 
 def _was_interrupted(error: BaseException | None) -> bool:
     """Compiled code, and a module that is being imported, report Ctrl-C as another error."""
-    if error is None or isinstance(error, KeyboardInterrupt):
-        return error is not None
+    if error is None:
+        return False
+    if isinstance(error, KeyboardInterrupt):
+        return True
     return _was_interrupted(error.__cause__ or error.__context__)
 
 
 def _message(error: BaseException) -> str:
-    text = terminal.gist(error)
+    text = terminal.first_paragraph(error)
     if isinstance(error, OSError) and error.filename is not None:
         return f"{error.filename}: {error.strerror}"
     if isinstance(error, MemoryError):

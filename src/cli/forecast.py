@@ -31,7 +31,7 @@ def forecast(
         bool, Option("--soft-sensor", help="Never read the target's past.")
     ] = False,
     time: flags.Time = None,
-    level: Annotated[float, Option(help="The intervals' coverage.")] = 0.9,
+    level: Annotated[float, Option(help="The intervals' confidence level.")] = 0.9,
     compare_widths: Annotated[
         bool, Option("--compare-widths", help="Compare the five widths of gap filling.")
     ] = False,

@@ -13,7 +13,8 @@ def read_pairs(
     flag: str, texts: Iterable[str] | None, read: Callable[[str], Any], *, commas: bool = False
 ) -> dict[str, Any]:
     """A name may hold commas. One flag may list several pairs, unless values hold `commas` too."""
-    pair, found = _ONE if commas else _ONE_OF_SEVERAL, {}
+    pair = _ONE if commas else _ONE_OF_SEVERAL
+    found = {}
     for text in texts or ():
         if re.sub(pair, "", text) or not text:
             advice = "" if commas else ", with a point for decimals"
@@ -36,6 +37,7 @@ def read_settings(texts: Iterable[str] | None, **flags: Any) -> dict[str, Any]:
 
 
 def number(text: str) -> float:
+    """A float, with an error that quotes the text."""
     try:
         return float(text)
     except ValueError:
@@ -44,17 +46,21 @@ def number(text: str) -> float:
 
 def span(text: str) -> tuple[float, float]:
     """An empty end is no limit."""
-    if len(ends := [end.strip() for end in re.split("[:：]", text)]) != 2:
+    ends = [end.strip() for end in re.split("[:：]", text)]
+    if len(ends) != 2:
         raise ValueError(f"{text!r} is not LOW:HIGH")
     return number(ends[0] or "-inf"), number(ends[1] or "inf")
 
 
 def items(text: str) -> list[str]:
+    """The parts of a list with commas."""
     return [item.strip() for item in re.split("[,，]", text) if item.strip()]
 
 
 def counts(text: str) -> list[int]:
-    if not all(map(str.isdecimal, found := items(text))):
+    """A list of whole numbers."""
+    found = items(text)
+    if not all(map(str.isdecimal, found)):
         raise ValueError("it takes whole numbers")
     return list(map(int, found))
 

@@ -10,7 +10,7 @@ from typing import Any
 
 
 @contextmanager
-def rare_collections() -> Iterator[None]:
+def infrequent_garbage_collection() -> Iterator[None]:
     """Imports make a great many objects and no garbage, yet Python keeps searching them for some,
     and again on the way out. That was a quarter of a short command's time."""
     gc.set_threshold(200_000)

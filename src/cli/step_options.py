@@ -57,8 +57,8 @@ def steps_from(context: Context) -> "Steps":
 def _selector(given: dict[str, Any], wanted: bool) -> Any:
     flags = ("selector", "column_group", "quota", "keep", "ranges", "max_mic", "max_features")
     if not wanted:
-        for name in given.keys() & flags:
-            raise ValueError(f"--{name.replace('_', '-')} needs --select")
+        if unused := [name for name in flags if name in given]:
+            raise ValueError(f"--{unused[0].replace('_', '-')} needs --select")
         return None
     from ..checks import check_name
     from ..models import GreyMICSelector
@@ -70,7 +70,8 @@ def _selector(given: dict[str, Any], wanted: bool) -> Any:
     quota = read_pairs("--quota", quotas, counts, commas=True)
     common = dict.fromkeys([*groups, "other"], quota.pop("*")) if "*" in quota else {}
     variants: dict[str, Any] = {"qevo": GreyMICSelector, "paper": GreyMICSelector.paper}
-    check_name("--selector", variant := given.get("selector", "qevo"), variants)
+    variant = given.get("selector", "qevo")
+    check_name("--selector", variant, variants)
     return variants[variant](
         groups=groups,
         quota=common | quota,

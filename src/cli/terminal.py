@@ -22,7 +22,7 @@ from .spelling import report_with_flags, with_flags
 if TYPE_CHECKING:
     from pandas import DataFrame
 
-    from ..reporting.outputs import Output, Writers
+    from ..reporting.outputs import OutputFile, Writers
     from ..reporting.report import Report
 
 _LONGEST_MESSAGE = 700
@@ -31,6 +31,8 @@ _PLAINER = str.maketrans("²µ→σ−·…", "2u>s-*~")
 
 
 def spell_out_what_cannot_be_encoded() -> None:
+    """Have the standard streams replace a character that their encoding lacks, and not fail."""
+
     def respell(error: Any) -> tuple[bytes, int]:
         text = error.object[error.start : error.end].translate(_PLAINER)
         return text.encode("ascii", "backslashreplace"), error.end
@@ -40,7 +42,7 @@ def spell_out_what_cannot_be_encoded() -> None:
         stream.reconfigure(errors="qevo")  # type: ignore[union-attr]
 
 
-def check_files(context: Context, inputs: Sequence[Path | None], *outputs: "Output") -> None:
+def check_files(context: Context, inputs: Sequence[Path | None], *outputs: "OutputFile") -> None:
     """Before any work: these outputs and the report can be written, and are none of the inputs."""
     from ..reporting.outputs import check_outputs
 
@@ -72,6 +74,7 @@ def deliver(
 
 
 def show_result(context: Context, report: "Report", stream: TextIO | None = None) -> None:
+    """Print the report as JSON or as text, as the command's flags say."""
     if context.params["as_json"]:
         show(report.to_json(2 if sys.stdout.isatty() else None))
     elif text := str(report):
@@ -79,7 +82,8 @@ def show_result(context: Context, report: "Report", stream: TextIO | None = None
 
 
 def show(text: str, stream: TextIO | None = None) -> None:
-    with _reader_may_leave(stream or sys.stdout) as stream:
+    """Print a line, by default to standard output."""
+    with _ignoring_broken_pipe(stream or sys.stdout) as stream:
         print(text, file=stream)
 
 
@@ -90,15 +94,15 @@ def show_csv(table: "DataFrame") -> None:
 
     text = "".join(csv_blocks(table))
     if sys.stdout.isatty():
-        return show(printable(text.removesuffix("\n")))
+        show(printable(text.removesuffix("\n")))
+        return
     try:
         content = text.encode(sys.stdout.encoding)
     except UnicodeEncodeError:
         content = text.encode("utf-8-sig")
         _say(f"wrote UTF-8, since {sys.stdout.encoding} cannot hold this table's text")
-    with _reader_may_leave(sys.stdout) as stream:
+    with _ignoring_broken_pipe(sys.stdout) as stream:
         stream.buffer.write(content)
-    return None
 
 
 def tell(context: Context, *notes: str) -> None:
@@ -109,20 +113,23 @@ def tell(context: Context, *notes: str) -> None:
             _say(note)
 
 
-def gist(message: object) -> str:
+def first_paragraph(message: object) -> str:
     """Libraries say what is wrong in their first paragraph, and then go on."""
     text = " ".join(str(message).strip().partition("\n\n")[0].split())
     return text if len(text) <= _LONGEST_MESSAGE else text[:_LONGEST_MESSAGE] + "…"
 
 
-def complain(message: str) -> None:
+def show_error(message: str) -> None:
+    """Print an error as one line on standard error."""
     _say(f"error: {with_flags(message)}")
 
 
 @contextmanager
 def warnings_as_notes(context: Context) -> Iterator[None]:
+    """Turn Python's warnings into notes, so that the JSON and the page have them too."""
+
     def note(message: Warning | str, _: type, file: str, line: int, *__: Any) -> None:
-        text, name = gist(message), Path(file).name
+        text, name = first_paragraph(message), Path(file).name
         if any(f"{name}:" in word for word in context.obj or ()):  # the user's FILE.py:NAME
             text += f" ({name}, line {line})"
         tell(context, WarningNote(text))
@@ -155,8 +162,8 @@ def _say(note: str) -> None:
 
 
 @contextmanager
-def _reader_may_leave(stream: TextIO) -> Iterator[TextIO]:
-    """As `head` does. The command goes on to write its files, and the rest of its text is lost."""
+def _ignoring_broken_pipe(stream: TextIO) -> Iterator[TextIO]:
+    """A reader such as `head` may leave early. The command still writes its files."""
     try:
         yield stream
         stream.flush()

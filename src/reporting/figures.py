@@ -1,6 +1,7 @@
 """The look of qevo's figures. Draw on a `HouseFigure`, not with pyplot, inside `house_style()`."""
 
 import io
+import math
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
@@ -21,6 +22,7 @@ INK, GREY = "#222222", "#9aa3ab"
 
 
 def house_style() -> AbstractContextManager[None]:
+    """A context in which matplotlib uses qevo's fonts and colours."""
     return matplotlib.rc_context(
         {
             "font.family": font_families(),
@@ -78,7 +80,7 @@ def drawing(width: float, height: float) -> Iterator[Figure]:
 def panels(count: int, width: float, height: float) -> Iterator[tuple[Figure, list[Axes]]]:
     """A figure with a grid of panels, each of this size."""
     columns = min(count, 4 if count == 4 or count > 6 else 3)
-    rows = -(-count // columns)
+    rows = math.ceil(count / columns)
     with drawing(width * columns + 1, height * rows + 0.3) as figure:
         yield figure, [figure.add_subplot(rows, columns, k + 1) for k in range(count)]
 
@@ -96,6 +98,7 @@ def plot_history(history: Any) -> Figure:
 
 
 def as_svg(figure: Figure) -> bytes:
+    """The figure as SVG, with no date in it."""
     buffer = io.BytesIO()
     with house_style():
         figure.savefig(buffer, format="svg", metadata={"Date": None})

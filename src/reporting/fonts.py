@@ -25,7 +25,8 @@ def font_families() -> list[str]:
     """Each character is drawn in the first of these that has it."""
     found = set(_PREFERRED).intersection(font_manager.get_font_names()) or _add_chinese_fonts()
     known = font_manager.get_font_names()
-    return ["sans-serif", *[*(name for name in _PREFERRED if name in known), *sorted(found)][:1]]
+    candidates = [name for name in _PREFERRED if name in known] + sorted(found)
+    return ["sans-serif", *candidates[:1]]
 
 
 def _add_chinese_fonts() -> set[str]:

@@ -1,4 +1,4 @@
-"""Writing several files without harming the inputs, or losing one for another's sake."""
+"""Writing several files so that no input is overwritten, and one failure loses no other."""
 
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -13,12 +13,12 @@ if TYPE_CHECKING:
 PLOT_SUFFIXES = (".png", ".svg", ".pdf")
 TABLE_SUFFIXES = (".csv", ".xlsx")
 
-Output = tuple[Path | None, Sequence[str]]
+OutputFile = tuple[Path | None, Sequence[str]]
 """A file to write, if it is wanted, and the suffixes that it may have; any, if there are none."""
 Writers = Mapping[Path | None, Callable[[Path], object]]
 
 
-def check_outputs(inputs: Iterable[Path | None], *outputs: Output) -> None:
+def check_outputs(inputs: Iterable[Path | None], *outputs: OutputFile) -> None:
     """Before any work: each output has a name of its own and a right suffix, and can be written."""
     taken = list(filter(None, inputs))
     for path, suffixes in outputs:
@@ -35,6 +35,7 @@ def check_outputs(inputs: Iterable[Path | None], *outputs: Output) -> None:
 
 
 def same_file(one: Path, other: Path) -> bool:
+    """Whether the paths name one file, which need not exist yet."""
     if one.exists() and other.exists():
         return one.samefile(other)
     return one.resolve() == other.resolve()
@@ -50,17 +51,18 @@ def _try_opening(path: Path) -> None:
             if not os.access(path.resolve().parent, os.W_OK):
                 raise PermissionError(0, "its folder is read-only")
     except OSError as error:
-        hint = "; is it open in another program, or read-only?" * path.exists()
+        hint = "; is it open in another program, or read-only?" if path.exists() else ""
         raise type(error)(f"cannot write {path}: {error.strerror}{hint}") from None
 
 
 def write_plot(figure: "Figure", path: Path) -> None:
+    """Save a figure atomically, in the format that the path's suffix names."""
     with replacing(path) as file:
         figure.savefig(file, format=path.suffix[1:].lower())
 
 
 def write_each(writers: Writers) -> None:
-    """Call each wanted file's writer, whatever befell the others; then raise any failures."""
+    """Call each wanted file's writer, even if another fails; then raise any failures."""
     failures: list[Exception] = []
     for path, write in writers.items():
         try:

@@ -26,11 +26,14 @@ class Listing:
     note: str = ""
 
     def to_text(self) -> str:
+        """The text alone, for a terminal."""
         return self.text
 
 
 @dataclass(frozen=True)
 class Plot:
+    """A figure for the page, with its title and caption."""
+
     title: str
     figure: "Figure"
     note: str = ""
@@ -78,6 +81,7 @@ class Report:
         return json.dumps(_plain(facts), indent=indent, allow_nan=False, default=str)
 
     def to_html(self) -> str:
+        """The page that `save` writes."""
         from .page import render  # it loads matplotlib and Jinja, which text does without
 
         blocks = [block for part in self.parts for block in (part() if callable(part) else [part])]

@@ -41,6 +41,7 @@ def write_table(table: pd.DataFrame, path: PathLike) -> None:
 
 
 def check_row_count(count: int, path: PathLike | None) -> None:
+    """Refuse more rows than a workbook holds, if `path` names one."""
     if count > _EXCEL_ROWS and _is_workbook(path):
         raise _too_big(path, f"{_EXCEL_ROWS:,} rows of data", count)
 
@@ -99,7 +100,7 @@ def _write_workbook(table: pd.DataFrame, file: BinaryIO) -> None:
     with Workbook(file, {"constant_memory": True, "use_zip64": True}) as workbook:
         sheet = workbook.add_worksheet()
         heading = workbook.add_format(_HEADING)
-        lines = max(-(-cell_len(str(name)) // _WIDEST_NAME) for name in table)
+        lines = max(math.ceil(cell_len(str(name)) / _WIDEST_NAME) for name in table)
         sheet.set_row(0, _LINE_POINTS * min(max(lines, 1), 6))
         styles = {kind: workbook.add_format(own) for kind, own in _FORMATS.items()}
         table = table.copy(deep=False)

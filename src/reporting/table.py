@@ -24,6 +24,8 @@ _LATEX_ESCAPES = str.maketrans(
 
 @dataclass(frozen=True)
 class Table:
+    """Cells that are already text, with a title and a note below them."""
+
     title: str
     header: Sequence[str]
     rows: Sequence[Sequence[str]]
@@ -34,6 +36,7 @@ class Table:
     """The (row, column) of each cell that stands out."""
 
     def to_text(self) -> str:
+        """Aligned columns, for a terminal."""
         rows = self._cells(one_line, "{}")
         widths = [max(map(cell_len, column)) for column in zip(*rows, strict=True)]
         rows.insert(1, ["-" * width for width in widths])
@@ -47,6 +50,7 @@ class Table:
         return "\n".join([one_line(self.title), "", *lines, *notes])
 
     def to_markdown(self) -> str:
+        """A heading, a pipe table and the note."""
         rows = self._cells(_as_markdown, "**{}**")
         rows.insert(1, self._alignments(":--", "--:"))
         lines = [f"| {' | '.join(row)} |" for row in rows]

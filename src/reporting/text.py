@@ -13,6 +13,7 @@ def printable(text: str) -> str:
 
 
 def one_line(text: str) -> str:
+    """Printable text, with one space for each run of white space."""
     return " ".join(printable(text).split())
 
 

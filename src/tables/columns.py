@@ -49,13 +49,13 @@ def match_columns(table: pd.DataFrame, names: list[str]) -> list[str]:
     taken = {found[0] for found in matches.values() if len(found) == 1}
     spelt = [(column, spellings(column, joined)) for column in columns if column not in taken]
     for name in [name for name, found in matches.items() if not found]:
-        plain = plainest(name)
+        plain = name_key(name)
         found = [column for column, ways in spelt if plain in ways and column not in taken]
         if len(found) == 1:
             matches[name] = found
             taken.add(found[0])
     if lost := [name.strip() for name, found in matches.items() if not found]:
-        _check_upright(table, lost[0])
+        _check_not_transposed(table, lost[0])
         spare = [as_name(column) for column in columns if column not in taken]
         if len(lost) == 1:
             hint = suggestion(lost[0], spare) if spare else "add it"
@@ -72,8 +72,8 @@ def match_columns(table: pd.DataFrame, names: list[str]) -> list[str]:
     return [matches[name][0] for name in names]
 
 
-def _check_upright(table: pd.DataFrame, lost: str) -> None:
-    if plainest(lost) in map(plainest, table.iloc[:1000, :2].to_numpy().flat):
+def _check_not_transposed(table: pd.DataFrame, lost: str) -> None:
+    if name_key(lost) in map(name_key, table.iloc[:1000, :2].to_numpy().flat):
         raise ValueError(
             f"the table has no column {lost!r}, but a row starts with that name; if the table "
             f"lies on its side, {TRANSPOSE}"
@@ -83,10 +83,13 @@ def _check_upright(table: pd.DataFrame, lost: str) -> None:
 def spellings(column: Any, joined: bool) -> list[str]:
     """Its name and, if that was `joined` from several rows, its name less the unit under it."""
     name = as_name(column)
-    return [plainest(name), *[plainest(_UNIT.sub("", name))] * joined]
+    if joined:
+        return [name_key(name), name_key(_UNIT.sub("", name))]
+    return [name_key(name)]
 
 
-def plainest(name: str) -> str:
+def name_key(name: str) -> str:
+    """The `folded` name without underscores, for the loosest match."""
     return folded(name).replace("_", "")
 
 
@@ -96,6 +99,7 @@ def as_name(label: Any) -> str:
 
 
 def folded(label: Any) -> str:
+    """The name without case, spaces or full-width characters."""
     return "".join(unicodedata.normalize("NFKC", as_name(label)).casefold().split())
 
 

@@ -16,7 +16,7 @@ from .columns import find_column, folded, match_columns
 from .expressions import Expression
 from .metadata import dialect_of
 
-_TRUTHS = {"true": 1.0, "false": 0.0}
+_BOOLEANS = {"true": 1.0, "false": 0.0}
 
 
 @dataclass(frozen=True)
@@ -28,13 +28,14 @@ class Input:
     median: float = 0.0
     """It fills gaps."""
     high: float = 0.0
-    """`low` and `high` leave out stray values."""
+    """`low` and `high` leave out outliers."""
     categories: list[str] = field(default_factory=list)
     formula: str = ""
     """If given, the column is not read but computed, from the inputs before it."""
 
     @classmethod
     def learn(cls, column: pd.Series) -> Self:
+        """Take the categories, or the median and the range, from a training column."""
         if not is_numeric_dtype(column):
             return cls(str(column.name), categories=sorted(set(distinct_labels(column)[1]) - {""}))
         values = column.to_numpy(np.float64, na_value=np.nan)
@@ -51,28 +52,30 @@ class Input:
 
     def encode(self, column: pd.Series) -> tuple[dict[str, Floats], np.ndarray]:
         """The model's columns, and for each row a reason to doubt a prediction, or ""."""
-        encoded, doubts = np.empty((len(self.features), len(column))), _no_doubts(len(column))
-        self.encode_into(encoded, doubts, column)
-        return dict(zip(self.features, encoded, strict=True)), doubts
+        encoded, reasons = np.empty((len(self.features), len(column))), _no_reasons(len(column))
+        self.encode_into(encoded, reasons, column)
+        return dict(zip(self.features, encoded, strict=True)), reasons
 
-    def encode_into(self, encoded: Floats, doubts: np.ndarray, column: pd.Series) -> None:
-        """Fill `encoded`, which is [feature, row], and add to the rows' `doubts`."""
+    def encode_into(self, encoded: Floats, reasons: np.ndarray, column: pd.Series) -> None:
+        """Fill `encoded`, which is [feature, row], and add to the rows' `reasons`."""
         if self.categories:
             codes, labels = distinct_labels(column)
             places = match_labels(labels, self.categories)[codes]
             np.equal(places, np.arange(len(encoded))[:, None], out=encoded)
             gaps = np.equal(labels, "")[codes]
-            _add(doubts, (places < 0) & ~gaps, f"{self.name} is not a known category")
+            _add_reason(reasons, (places < 0) & ~gaps, f"{self.name} is not a known category")
         else:
             values = encoded[0]
             values[:] = as_numbers(column)
             self._check_percentages(column, values)
             start, end = covered_range(np.array(self.low), np.array(self.high))
             far = (values < start) | (values > end)
-            _add(doubts, far, f"{self.name} is far outside {self.low:g} to {self.high:g}")
+            _add_reason(reasons, far, f"{self.name} is far outside {self.low:g} to {self.high:g}")
             gaps = np.isnan(values)
             values[gaps] = self.median
-        _add(doubts, gaps, f"{self.name} {'cannot be computed' if self.formula else 'is missing'}")
+        _add_reason(
+            reasons, gaps, f"{self.name} {'cannot be computed' if self.formula else 'is missing'}"
+        )
 
     def _check_percentages(self, column: pd.Series, values: Floats) -> None:
         if self.high > 1 and are_percentages(column):
@@ -85,7 +88,9 @@ class Input:
 
 
 def learn_inputs(table: pd.DataFrame) -> list[Input]:
-    inputs, owners = [Input.learn(column) for _, column in table.items()], dict[str, str]()
+    """An `Input` for each column. No two may give a feature of one name."""
+    inputs = [Input.learn(column) for _, column in table.items()]
+    owners: dict[str, str] = {}
     for one in inputs:
         for feature in one.features:
             if (other := owners.setdefault(feature, one.name)) != one.name:
@@ -99,21 +104,23 @@ def learn_inputs(table: pd.DataFrame) -> list[Input]:
 def encode(
     inputs: list[Input], table: pd.DataFrame, missing: Sequence[str]
 ) -> tuple[pd.DataFrame, np.ndarray]:
-    """The columns are matched by name. Each row's doubts are joined."""
+    """The columns are matched by name. Each row's reasons are joined."""
     read = iter(match_columns(table, [one.name for one in inputs if not one.formula]))
     names = [name for one in inputs for name in one.features]
-    encoded, doubts = np.empty((len(names), len(table))), _no_doubts(len(table))
+    encoded, reasons = np.empty((len(names), len(table))), _no_reasons(len(table))
     start = 0
     for one in inputs:
         if one.formula:
             column = pd.Series(Expression(one.formula)(lambda name: encoded[names.index(name)]))
         else:
             column = _masked(table[next(read)], missing)
-        one.encode_into(encoded[start : (start := start + len(one.features))], doubts, column)
+        end = start + len(one.features)
+        one.encode_into(encoded[start:end], reasons, column)
+        start = end
     features = pd.DataFrame(encoded.T, table.index, names, copy=False)
     if len(set(names)) < len(names):  # in an old model file: see `learn_inputs`
         features = features.loc[:, ~features.columns.duplicated(keep="last")]
-    return features, doubts
+    return features, reasons
 
 
 def column_of(table: pd.DataFrame, name: str, missing: Sequence[str]) -> pd.Series:
@@ -132,15 +139,17 @@ def as_numbers(column: pd.Series) -> Floats:
     if (wrong := np.isinf(values)).any():
         first, others = wrong.argmax(), wrong.sum() - 1
         cell = str(column.iloc[first])
-        raise ValueError(
-            f"row {column.index[first]}, column {column.name!r}: {cell!r} is not a number"
-            + f" with {decimal!r} as the decimal mark" * is_number(cell)
-            + f", nor are {others} more" * bool(others)
-        )
+        message = f"row {column.index[first]}, column {column.name!r}: {cell!r} is not a number"
+        if is_number(cell):
+            message += f" with {decimal!r} as the decimal mark"
+        if others:
+            message += f", nor are {others} more"
+        raise ValueError(message)
     return values
 
 
 def are_percentages(column: pd.Series) -> bool:
+    """Whether every cell is a gap or a number with a % sign."""
     return not is_numeric_dtype(column) and _are_percentages(distinct_labels(column)[1])
 
 
@@ -159,27 +168,27 @@ def distinct_labels(column: pd.Series) -> tuple[Ints, list[str]]:
 def match_labels(labels: list[str], known: Sequence[str]) -> Ints:
     """Each label's place among the `known`, or −1. TRUE may stand for True, and 1.50 for 1.5."""
     places = {label: place for place, label in enumerate(known)}
-    if strange := set(labels) - {"", *known}:
-        keys = [_likeness(label) for label in known]
+    if unknown := set(labels) - {"", *known}:
+        keys = [_label_key(label) for label in known]
         alike = {key: place for place, key in enumerate(keys) if keys.count(key) == 1}
-        places |= {label: alike.get(_likeness(label), -1) for label in strange}
+        places |= {label: alike.get(_label_key(label), -1) for label in unknown}
     return np.array([places.get(label, -1) for label in labels])
 
 
-def _likeness(label: str) -> object:
+def _label_key(label: str) -> object:
     label = label.removeprefix("'")  # which a CSV from `predict` puts before a "-"
     number = as_number(label, ".")
-    return _TRUTHS.get(folded(label), folded(label)) if number is None else number
+    return _BOOLEANS.get(folded(label), folded(label)) if number is None else number
 
 
 def _read_numbers(labels: list[str], decimal: str) -> Floats:
     """With infinity for a label that is no number."""
     cells = [as_seen(label) for label in labels]
     cells = ["" if cell in NO_NUMBER else cell for cell in cells]
-    if all(cell.casefold() in _TRUTHS for cell in cells if cell):
-        return np.array([_TRUTHS.get(cell.casefold(), np.nan) for cell in cells])
+    if all(cell.casefold() in _BOOLEANS for cell in cells if cell):
+        return np.array([_BOOLEANS.get(cell.casefold(), np.nan) for cell in cells])
     if _are_percentages(cells):  # by the exponent, as dividing would round twice
-        cells = [cell and cell[:-1].rstrip() + "e-2" for cell in cells]
+        cells = [cell[:-1].rstrip() + "e-2" if cell else "" for cell in cells]
 
     def read(mark: str) -> Floats:
         numbers = (as_number(cell, mark) if cell else np.nan for cell in cells)
@@ -210,12 +219,12 @@ def _masked(column: pd.Series, missing: Sequence[str]) -> pd.Series:
     return column.mask(marked) if marked.any() else column
 
 
-def _no_doubts(rows: int) -> np.ndarray:
+def _no_reasons(rows: int) -> np.ndarray:
     return np.full(rows, "", object)
 
 
-def _add(doubts: np.ndarray, rows: Flags, reason: str) -> None:
+def _add_reason(reasons: np.ndarray, rows: Flags, reason: str) -> None:
     if rows.any():
-        codes, before = pd.factorize(doubts[rows])
+        codes, before = pd.factorize(reasons[rows])
         joined = [f"{old}; {reason}".removeprefix("; ") for old in before]
-        doubts[rows] = np.array(joined, object)[codes]
+        reasons[rows] = np.array(joined, object)[codes]

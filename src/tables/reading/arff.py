@@ -6,7 +6,7 @@ from typing import NamedTuple
 import arff
 import numpy as np
 
-from .grid import CellGrid
+from .grid import ArrayGrid
 
 SIGNATURE = re.compile(rb"(?:\xef\xbb\xbf)?(?:\s*+%.*+)*+\s*+@relation\s", re.IGNORECASE)
 
@@ -18,7 +18,9 @@ _TYPE = re.compile(
 
 
 class Relation(NamedTuple):
-    grid: CellGrid
+    """The content of an ARFF file."""
+
+    grid: ArrayGrid
     """The attributes' names, and then a row for each instance."""
     nominal: list[int]
     """The columns that are declared as more than two categories."""
@@ -26,6 +28,7 @@ class Relation(NamedTuple):
 
 def read_arff(text: str) -> Relation:
     # liac-arff refuses dates and a tab after a keyword, and cuts the fraction off an "integer".
+    """Parse a file's text. Dates stay text, and integers are read as real numbers."""
     text = _KEYWORD.sub(r"\1 ", text)
     text = _TYPE.sub(lambda found: found[1] + ("string" if found[2] else "real"), text)
     try:
@@ -37,4 +40,4 @@ def read_arff(text: str) -> Relation:
     cells = np.array([names, *content["data"]], object)
     cells[np.equal(cells, np.array(None))] = "NA"
     nominal = [j for j, kind in enumerate(types) if isinstance(kind, list) and len(kind) > 2]
-    return Relation(CellGrid(cells), nominal)
+    return Relation(ArrayGrid(cells), nominal)

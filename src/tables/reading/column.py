@@ -27,7 +27,9 @@ class Column:
         self.texts = [""]
         if cells.dtype.kind not in "if" and not self.is_converted.all():
             self.codes = self.codes.copy()
-            self.codes[~self.is_converted], self.texts[:0] = _distinct(cells[~self.is_converted])
+            codes, texts = _distinct(cells[~self.is_converted])
+            self.codes[~self.is_converted] = codes
+            self.texts = [*texts, ""]
 
     def where(self, test: Iterable[object]) -> Flags:
         """For each row, the outcome of a test on each of the `texts`."""
@@ -37,11 +39,13 @@ class Column:
         return outcomes[self.codes]
 
     def cell(self, row: int) -> str:
+        """One cell as text."""
         value = self.converted[row].item()
         return self.texts[self.codes[row]] if np.isnan(value) else label_text(value)
 
     @cached_property
     def has_numbers(self) -> bool:
+        """Whether any cell came as a number, or any of the first texts spells one."""
         return self.has_converted or any(map(is_number, self.texts[: 5 * _SAMPLE]))
 
     @cached_property
@@ -59,6 +63,7 @@ class Column:
 
     @cached_property
     def is_word(self) -> Flags:
+        """For each row, whether its cell is neither a number nor a gap."""
         words = ~self.where(map(self.gaps.__contains__, self.texts))
         return words & np.isnan(self.values) if words.any() else words
 
@@ -83,11 +88,12 @@ class Column:
         return np.require(values, requirements="W")
 
     def as_text(self, rows: Flags | slice, gaps: Set[str]) -> pd.api.extensions.ExtensionArray:
+        """These rows' cells as strings, with NaN for the `gaps`."""
         texts = np.array(self.texts, object)
         texts[np.fromiter(map(gaps.__contains__, self.texts), bool)] = np.nan
         return pd.array(texts, "str").take(self.codes[rows])
 
-    def is_spelt_as_numbers_are(self) -> bool:
+    def keeps_spelling_as_number(self) -> bool:
         """False if a number would lose the way that a cell is written, as with 1.10 or 12E3."""
         lossy = rf"(?m)[{self.decimal}]\d*0$|\d[eE]\d|^\+|^0\d"
         return self.has_numbers and not re.search(lossy, "\n".join(self.texts))

@@ -22,7 +22,7 @@ def decimal_mark(columns: Iterable[Iterable[str]]) -> str | None:
         marked = islice((cell.rstrip("%％ ") for cell in cells if "," in cell or "." in cell), 1000)
         readings = ([m for m in ".," if as_number(cell, m) is not None] for cell in marked)
         votes.update(islice((marks[0] for marks in readings if len(marks) == 1), _VOTES))
-    return max(".,", key=votes.__getitem__) if votes else None
+    return max(".,", key=lambda mark: votes[mark]) if votes else None
 
 
 def settle_decimal(columns: list[Column], names: list[str], after: int, delimiter: str) -> str:
@@ -39,7 +39,7 @@ def settle_decimal(columns: list[Column], names: list[str], after: int, delimite
         others = np.append(column.converted, [float(cell) for cell in numbers if cell.isdecimal()])
         if (others >= 100).sum() > max((others < 100).sum(), 1):  # 1,620 among 445 and 790
             return "." if "," in marked[0] else ","
-        row = after + 1 + column.where(map(marked[0].__eq__, column.texts)).argmax()
+        row = after + 1 + column.where(text == marked[0] for text in column.texts).argmax()
         doubt = doubt or f"{marked[0]!r} (row {row}, column {name!r})"
     if doubt:
         raise _ambiguous(doubt)
@@ -49,7 +49,7 @@ def settle_decimal(columns: list[Column], names: list[str], after: int, delimite
 def check_thousands(
     columns: list[Column], names: list[str], after: int, decimal: str, delimiter: str, data: Flags
 ) -> None:
-    """One slip of the finger must not make a cell, or a whole column, a thousand times larger."""
+    """One typing error must not make a cell, or a whole column, a thousand times larger."""
     for column, name in zip(columns, names, strict=True):
         if not column.has_numbers or not any(map(_TWO_WAYS[decimal].fullmatch, column.texts)):
             continue

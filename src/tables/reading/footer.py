@@ -4,7 +4,7 @@ import re
 
 import numpy as np
 
-from ...notes import WarningNote
+from ...notes import WarningNote, first_few
 from ...numerics.arrays import Flags, Ints
 from .column import Column
 from .grid import Row
@@ -14,7 +14,7 @@ from .totals import find_totals
 _REMARK = re.compile(
     r"[^\d:：]{1,20}[:：]|[#*※]+\s*[^\d\s]|注[^\w]|注\d|注[释意]|备注|.{0,4}来源|[填制]表|审核|```|.{30}"
 )
-_LONGEST_FOOT = 50
+_LONGEST_FOOTER = 50
 
 
 def other_rows(
@@ -28,7 +28,7 @@ def other_rows(
     starts = rows[np.append(bool(heading), skipped[rows[:-1]])[: len(rows)] & ~skipped[rows]]
     numbering, like_numbering = column_numbers(columns, filled & ~skipped, starts)
     skipped[numbering] = True
-    skipped[_notes(columns, numeric, np.flatnonzero(filled & ~skipped))] = True
+    skipped[_footnotes(columns, numeric, np.flatnonzero(filled & ~skipped))] = True
     titles, like_titles = section_titles(columns, filled & ~skipped)
     skipped[titles] = True
     totals, like_totals = find_totals(columns, numeric, filled & ~skipped)
@@ -53,11 +53,9 @@ def other_rows(
 
 
 def _with_rows(templates: dict[str, list[int]], first: int) -> list[str]:
-    return [text.format(_listed(np.add(rows, first))) for text, rows in templates.items() if rows]
-
-
-def _listed(numbers: Ints) -> str:
-    return ", ".join([*map(str, numbers[:8]), "…"][: len(numbers)])
+    return [
+        text.format(first_few(np.add(rows, first), 8)) for text, rows in templates.items() if rows
+    ]
 
 
 def _is_mostly_numbers(column: Column) -> bool:
@@ -71,15 +69,16 @@ def _repeated_heading(columns: list[Column], heading: list[Row]) -> list[int]:
     for _, names in heading:
         pairs = list(zip(columns, names, strict=False))
         if pair := next(((c, name) for c, name in pairs if name and name in c.texts), None):
-            rows = np.flatnonzero(pair[0].where(map(pair[1].__eq__, pair[0].texts))).tolist()
+            column, label = pair
+            rows = np.flatnonzero(column.where(text == label for text in column.texts)).tolist()
             found += [row for row in rows if all(c.cell(row) == name for c, name in pairs)]
     return found
 
 
-def _notes(columns: list[Column], numeric: list[Column], rows: Ints) -> Ints:
+def _footnotes(columns: list[Column], numeric: list[Column], rows: Ints) -> Ints:
     """The last rows, from the first that is plainly a note, if none after it is plainly data."""
     start = len(rows)
-    for i in range(len(rows) - 1, max(len(rows) - _LONGEST_FOOT, 0), -1):
+    for i in range(len(rows) - 1, max(len(rows) - _LONGEST_FOOTER, 0), -1):
         row = rows[i]
         if not (numeric and (own := [column for column in columns if column.is_filled[row]])):
             break
@@ -91,6 +90,7 @@ def _notes(columns: list[Column], numeric: list[Column], rows: Ints) -> Ints:
             break
         set_apart = row > rows[i - 1] + 1 and rows[1] == rows[0] + 1
         wordy = len(text) > 4 + 2 * max(len(lead.cell(other)) for other in rows[: min(i, 50)])
-        if remark or set_apart or ((misplaced or wordy) and len(own) == 1 < len(columns)):
+        alone = len(own) == 1 and len(columns) > 1
+        if remark or set_apart or (alone and (misplaced or wordy)):
             start = i
     return rows[start:]

@@ -9,15 +9,19 @@ from ..cells import as_seen, label_text
 
 
 class Row(NamedTuple):
+    """One row's cells, as text."""
+
     number: int
     """As a spreadsheet shows it."""
     cells: list[str]
 
 
-class Grid(Protocol):
+class CellGrid(Protocol):
+    """A file's cells, before the header and the columns' types are known."""
+
     delimiter: str
     """Empty for a workbook."""
-    tied_rows: frozenset[int]
+    merged_rows: frozenset[int]
     """Those near the top that a merged cell joins to the row above."""
 
     def rows(self) -> Iterator[Row]:
@@ -31,17 +35,17 @@ class Grid(Protocol):
         `sample` holds the first cells of each, as far as they are known.
         """
 
-    def spelt(self, after: int, columns: Sequence[int], decimal: str) -> list[np.ndarray]:
+    def text_columns(self, after: int, columns: Sequence[int], decimal: str) -> list[np.ndarray]:
         """Some of those columns again, with no cell as a number."""
 
-    def transposed(self) -> "Grid":
+    def transposed(self) -> "CellGrid":
         """With rows for columns."""
 
 
-class CellGrid:
+class ArrayGrid:
     """Cells that are all in memory, as numbers or anything else."""
 
-    tied_rows = frozenset[int]()
+    merged_rows = frozenset[int]()
 
     def __init__(self, cells: np.ndarray, delimiter: str = "") -> None:
         self.cells, self.delimiter = cells, delimiter
@@ -55,12 +59,12 @@ class CellGrid:
     ) -> list[np.ndarray]:
         return list(self.cells[after:].T)
 
-    def spelt(self, after: int, columns: Sequence[int], decimal: str) -> list[np.ndarray]:
+    def text_columns(self, after: int, columns: Sequence[int], decimal: str) -> list[np.ndarray]:
         def spell(cell: object) -> object:
             return label_text(cell).replace(".", decimal) if type(cell) in (float, int) else cell
 
         return [np.frompyfunc(spell, 1, 1)(self.cells[after:, j]) for j in columns]
 
-    def transposed(self) -> "CellGrid":
+    def transposed(self) -> "ArrayGrid":
         """Without the rows of one cell, which are titles and notes."""
-        return CellGrid(self.cells[(self.cells != "").sum(axis=1) > 1].T, self.delimiter)
+        return ArrayGrid(self.cells[(self.cells != "").sum(axis=1) > 1].T, self.delimiter)

@@ -30,7 +30,7 @@ def first_rows(rows: Iterable[Row], header: int | None) -> list[Row]:
 
 
 def find_heading(
-    top: list[Row], header: int | None, gaps: frozenset[str], tied_rows: frozenset[int]
+    top: list[Row], header: int | None, gaps: frozenset[str], merged_rows: frozenset[int]
 ) -> list[Row]:
     """The rows that name the columns. Any above them are titles."""
     if header is not None:
@@ -39,7 +39,8 @@ def find_heading(
         return top[:1] if header else []
     if not top:
         raise ValueError("it is empty")
-    if len(full := [i for i, row in enumerate(top) if sum(map(bool, row.cells)) > 2]) > 1:
+    full = [i for i, row in enumerate(top) if sum(map(bool, row.cells)) > 2]
+    if len(full) > 1:
         top = top[: full[-1] + 1]  # a form's spare rows, with only their numbers, show nothing
 
     numbers = [{j for j, cell in enumerate(row.cells) if is_number(cell)} for row in top]
@@ -48,8 +49,8 @@ def find_heading(
         for row, found in zip(top, numbers, strict=True)
     ]
     lower = slice(len(top) // 2, None)
-    against = Counter(chain(*words[lower]))
-    numeric = {j for j, count in Counter(chain(*numbers[lower])).items() if count >= against[j]}
+    word_counts = Counter(chain(*words[lower]))
+    numeric = {j for j, count in Counter(chain(*numbers[lower])).items() if count >= word_counts[j]}
     filled = [sum(map(bool, row.cells)) for row in top]
     usual = np.median(filled[lower])
     wide = [i for i, count in enumerate(filled) if count > usual / 2]
@@ -72,28 +73,25 @@ def find_heading(
             f"lies on its side, {TRANSPOSE}"
         )
 
-    def goes_on(i: int) -> bool:
-        """Whether the row holds more names or units, and not data with stray cells."""
+    def continues_header(i: int) -> bool:
+        """Whether the row holds more names or units, and not data with a few words."""
         above, cells = top[i - 1].cells, top[i].cells
         if all(map(_RULE.fullmatch, cells)):
             return len(top) > i + 1
-        if (
-            filled[i] == 1 < filled[i - 1]
-            and words[i] in words[i + 1 : -1]
-            and 1 in filled[i + 1 :]
-        ):
+        alone = filled[i] == 1 and filled[i - 1] > 1
+        if alone and words[i] in words[i + 1 : -1] and 1 in filled[i + 1 :]:
             return False  # the first of several section titles
         all_named = len({above[j] for j in words[i - 1] & numeric}) == len(numeric)
         read = (_READING.fullmatch(cells[j]) for j in numeric if j < len(cells))
         return not (is_data(i) or (all_named and not is_set_apart(i - 1) and any(read)))
 
-    end = next((i for i in range(start + 1, len(top)) if not goes_on(i)), len(top))
+    end = next((i for i in range(start + 1, len(top)) if not continues_header(i)), len(top))
     # Of several rows of words, those before an empty line or narrower than the last are titles.
     first = max(i for i in range(start, end) if i in wide and words[i])
     while first and not is_set_apart(first - 1) and filled[first - 1] > 1:
         spans_numbers = len(words[first - 1] & numeric) > len(numeric) / 2
         names = [cell for cell in top[first].cells if cell]
-        belongs = spans_numbers or len(set(names)) < len(names) or top[first].number in tied_rows
+        belongs = spans_numbers or len(set(names)) < len(names) or top[first].number in merged_rows
         if not belongs or any(map(_SIGNATURE.fullmatch, top[first - 1].cells)):
             break
         first -= 1
@@ -114,7 +112,7 @@ def column_names(heading: list[Row], width: int) -> list[str]:
     return [" ".join(" ".join(row[j] for row in parts).split()) for j in range(width)]
 
 
-def told_apart(names: dict[int, str], notes: list[str]) -> dict[int, str]:
+def unique_names(names: dict[int, str], notes: list[str]) -> dict[int, str]:
     """A column with no name, or with another's, is known by its place."""
     counts = Counter(names.values())
     if shared := [repr(name) for name, count in counts.items() if name and count > 1]:

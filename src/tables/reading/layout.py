@@ -1,4 +1,4 @@
-"""Layouts that would pass for one plain table, and are not."""
+"""Layouts that look like one plain table, and are not."""
 
 import re
 
@@ -35,6 +35,7 @@ def check_header(heading: list[Row], delimiter: str) -> None:
 
 
 def check_not_pasted(columns: list[Column], data: Flags) -> None:
+    """Refuse a table whose one column holds whole rows, as pasted text does."""
     filled = [column for column in columns if (column.is_filled & data).any()]
     if len(filled) != 1:
         return
@@ -101,13 +102,17 @@ def section_titles(columns: list[Column], data: Flags) -> tuple[list[int], list[
     doubtful: list[int] = []
     for column in used:
         is_text = column.is_word[others].mean() > 0.5
-        if len(used) < 3 if is_text else column is not used[0]:
+        may_hold_titles = len(used) >= 3 if is_text else column is used[0]
+        if not may_hold_titles:
             continue
         labels = set(column.codes[others].tolist())
         for row in np.flatnonzero(lone & column.is_word).tolist():
             if not _LIKE_A_READING.match(column.cell(row)):
                 is_new = len(labels) <= others.sum() / 2 and column.codes[row] not in labels
-                (titles if is_new or not is_text else doubtful).append(row)
+                if is_new or not is_text:
+                    titles.append(row)
+                else:
+                    doubtful.append(row)
     return titles, sorted(doubtful)
 
 

@@ -13,14 +13,14 @@ from ...checks import check_count, check_name
 from ...files import PathLike
 from ...numerics.arrays import Flags
 from ..cells import BLANKS, NO_NUMBER, is_number
-from ..columns import plainest, spellings
+from ..columns import name_key, spellings
 from ..metadata import Dialect, annotate
 from . import arff, layout
 from .column import Column, without_text
 from .decimals import check_thousands, decimal_mark, settle_decimal
 from .footer import other_rows
-from .grid import Grid, Row
-from .heading import column_names, find_heading, first_rows, told_apart
+from .grid import CellGrid, Row
+from .heading import column_names, find_heading, first_rows, unique_names
 from .text import TextGrid, as_utf_8
 from .workbook import SIGNATURES, SheetGrid
 
@@ -40,7 +40,7 @@ def read_table(
     numbers: Iterable[str] | None = None,
     row_numbers: bool = False,
 ) -> pd.DataFrame:
-    """Read a CSV, TSV, Excel or ARFF file as people save them. docs/tables.md gives the rules.
+    r"""Read a CSV, TSV, Excel or ARFF file as people save them.
 
     Columns of numbers come back as numbers and all others as text. `attrs["notes"]` lists anything
     that was skipped or chosen on the way.
@@ -66,6 +66,19 @@ def read_table(
         a name such as 1.10, 12E3 or NA survives.
     row_numbers
         Index the rows by their numbers in the file, so that messages can point to them.
+
+    Examples
+    --------
+    >>> from pathlib import Path
+    >>> from tempfile import TemporaryDirectory
+    >>> with TemporaryDirectory() as folder:
+    ...     path = Path(folder, "mine.csv")
+    ...     _ = path.write_text("Mine 7\n\ndepth;gas\n410;8,5\n455;9,25\n")
+    ...     table = read_table(path)
+    >>> table["gas"].tolist()
+    [8.5, 9.25]
+    >>> table.attrs["notes"]
+    ['took row 3 as the header']
     """
     if decimal is not None:
         check_name("decimal mark", decimal, [".", ","])
@@ -78,8 +91,9 @@ def read_table(
     markers = [str(marker) for marker in np.array(missing, object, ndmin=1)]
     notes: list[str] = []
     try:
-        content, nominal = _content(Path(path)), list[int]()
-        grid: Grid
+        content = _content(Path(path))
+        nominal: list[int] = []
+        grid: CellGrid
         if content.startswith(SIGNATURES):
             grid = SheetGrid(content, sheet, notes)
         elif arff.SIGNATURE.match(content):
@@ -110,7 +124,7 @@ def _content(path: Path) -> bytes:
 
 
 def _read(
-    grid: Grid,
+    grid: CellGrid,
     header: int | None,
     decimal: str | None,
     markers: list[str],
@@ -120,7 +134,7 @@ def _read(
 ) -> tuple[pd.DataFrame, Dialect]:
     gaps = NO_NUMBER.union(marker for marker in markers if not is_number(marker))
     top = first_rows(grid.rows(), header)
-    heading = find_heading(top, header, gaps, grid.tied_rows)
+    heading = find_heading(top, header, gaps, grid.merged_rows)
     layout.check_header(heading, grid.delimiter)
     after = heading[-1].number if heading else 0
     if len(heading) > 1:
@@ -131,7 +145,7 @@ def _read(
         raise ValueError("it has no rows of data")
     from_header = [row.cells for row in top if row.number >= (heading or top)[0].number]
     sample = [cells[len(heading) :] for cells in zip_longest(*from_header, fillvalue="")]
-    told = decimal is not None
+    decimal_given = decimal is not None
     if grid.delimiter:  # a workbook's true numbers say nothing of those typed as text
         decimal = decimal or decimal_mark(sample)
 
@@ -151,11 +165,11 @@ def _read(
     layout.check_not_pasted(columns, keep)
     if heading and grid.delimiter:
         _check_widths(columns, heading, keep, grid.delimiter)
-    if not told:
+    if not decimal_given:
         check_thousands(columns, names, after, decimal, grid.delimiter, keep)
     used = {j: name for j, name in enumerate(names) if name or (columns[j].is_filled & keep).any()}
     rows = slice(None) if keep.all() else keep
-    used = told_apart(used, notes)
+    used = unique_names(used, notes)
     verbatim = set() if numbers is None else _others(used, numbers, joined=len(heading) > 1)
     typed = _typed(grid, after, {j: columns[j] for j in used}, rows, markers, verbatim)
     index = pd.RangeIndex(after + 1, after + 1 + len(keep), name="row")[rows]
@@ -167,7 +181,7 @@ def _read(
 
 
 def _others(names: dict[int, str], wanted: Iterable[str], joined: bool) -> set[int]:
-    plain = set(map(plainest, wanted))
+    plain = set(map(name_key, wanted))
     return {j for j, name in names.items() if plain.isdisjoint(spellings(name, joined))}
 
 
@@ -183,7 +197,7 @@ def _check_widths(columns: list[Column], heading: list[Row], keep: Flags, delimi
 
 
 def _typed(
-    grid: Grid,
+    grid: CellGrid,
     after: int,
     columns: dict[int, Column],
     rows: Flags | slice,
@@ -199,13 +213,14 @@ def _typed(
     }
     again = sorted(retyped | {j for j in verbatim if columns[j].has_converted})
     some = next(iter(columns.values()))
-    spelt = grid.spelt(after, again, some.decimal) if again else []
+    spelt = grid.text_columns(after, again, some.decimal) if again else []
     for j, cells in zip(again, spelt, strict=True):
         columns[j] = Column(cells, some.gaps)
         columns[j].decimal = some.decimal
         if j in retyped:
             typed[j] = columns[j].as_numbers(rows, markers)
     for j, column in columns.items():
-        if typed[j] is None or (j in verbatim and not column.is_spelt_as_numbers_are()):
-            typed[j] = column.as_text(rows, {"", *markers, *(() if j in verbatim else BLANKS)})
+        if typed[j] is None or (j in verbatim and not column.keeps_spelling_as_number()):
+            blanks = {""} if j in verbatim else BLANKS
+            typed[j] = column.as_text(rows, {*blanks, *markers})
     return typed

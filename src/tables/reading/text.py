@@ -18,7 +18,7 @@ from charset_normalizer import from_bytes
 
 from ...numerics.arrays import Flags
 from ..cells import as_number, as_seen, is_number
-from .grid import CellGrid, Row
+from .grid import ArrayGrid, Row
 
 MAX_CELLS = 200_000_000
 MAX_COLUMNS = 100_000
@@ -34,7 +34,9 @@ _NO_MARK = "\x01"  # as the decimal mark, it leaves every number with a point or
 
 
 class TextGrid:
-    tied_rows = frozenset[int]()
+    """The `CellGrid` of a delimited text file, which is parsed only when it is asked for."""
+
+    merged_rows = frozenset[int]()
 
     def __init__(self, path: Path, content: bytes, encoding: str | None, notes: list[str]) -> None:
         text = as_utf_8(content, encoding, notes)
@@ -84,13 +86,13 @@ class TextGrid:
             self._check_no_cell_is_lost(after)
         return columns
 
-    def spelt(self, after: int, columns: Sequence[int], decimal: str) -> list[np.ndarray]:
+    def text_columns(self, after: int, columns: Sequence[int], decimal: str) -> list[np.ndarray]:
         # `usecols` refuses short rows, so take one byte of each other cell.
         types = dict.fromkeys(range(self._width), "S1") | dict.fromkeys(columns, object)
         found = self._parse(after, dtype=types, na_filter=False)
         return [found[j] for j in columns]
 
-    def transposed(self) -> CellGrid:
+    def transposed(self) -> ArrayGrid:
         self._check_quotes()
         rows = [row.cells for row in self.rows() if sum(map(bool, row.cells)) > 1]
         _check_size(max(map(len, rows), default=0), len(rows))
@@ -100,7 +102,7 @@ class TextGrid:
                 "in each gap, and no space within a name"
             )
         columns = list(zip_longest(*rows, fillvalue=""))
-        return CellGrid(np.array(columns, object, ndmin=2), self.delimiter)
+        return ArrayGrid(np.array(columns, object, ndmin=2), self.delimiter)
 
     def written_rows(self, after: int) -> Flags:
         """Which rows under row `after` have anything in the columns where NA became a gap."""

@@ -1,4 +1,4 @@
-"""Rows that sum up others. A label alone never condemns a row that could be data."""
+"""Rows that sum up others. A row that could be data is never skipped for its label alone."""
 
 import re
 from collections import defaultdict
@@ -43,19 +43,19 @@ def find_totals(
             return True  # no row of data starts with a word among numbers
         statistic = next(f for words, f in _STATISTICS.items() if re.fullmatch(words, label))
         has_words = any(column.is_word[row] for column in others)
-        chancy = is_only and statistic is not np.sum  # such as a grade of "average"
-        if chancy and has_words:
+        may_be_data = is_only and statistic is not np.sum  # such as a grade of "average"
+        if may_be_data and has_words:
             return False
-        if is_only and not has_words and re.fullmatch(_SUMS, label):  # though it be out of date
+        if is_only and not has_words and re.fullmatch(_SUMS, label):  # even if it is out of date
             filled = [c.values for c in others if c in numeric]
-            if sum(_towers(values[row], values[plain]) for values in filled) > len(filled) / 2:
+            if sum(_exceeds_all(values[row], values[plain]) for values in filled) > len(filled) / 2:
                 return True
         end = row
         while end and not plain[end - 1]:
             end -= 1
         start = block_starts[: np.searchsorted(block_starts, end, "right")].max(initial=0)
         return any(
-            _agrees(numeric, row, span, plain[span], statistic, 4 if chancy else 2)
+            _agrees(numeric, row, span, plain[span], statistic, 4 if may_be_data else 2)
             for span in (slice(start, end), slice(None))
         )
 
@@ -63,9 +63,9 @@ def find_totals(
     doubtful: list[int] = []
     last = np.flatnonzero(data)[-4:].tolist()
     for (column, label), rows in labelled.items():
-        borne_out = sum(sums_up(row, label, column, len(rows) == 1) for row in rows)
+        confirmed = sum(sums_up(row, label, column, len(rows) == 1) for row in rows)
         is_sum = re.fullmatch(_SUMS, label)  # then the rest are out of date, or sum up one row
-        if borne_out > len(rows) / 2 or (borne_out and is_sum):
+        if confirmed > len(rows) / 2 or (confirmed and is_sum):
             totals += rows
         elif is_sum or (len(rows) == 1 and rows[0] in last):
             doubtful += rows
@@ -95,28 +95,29 @@ def _agrees(
     """Whether the row's numbers are this statistic of the others', as far as they are shown."""
     hits = []
     for column in numeric:
-        if np.isnan(shown := float(column.values[row])):
+        shown = float(column.values[row])
+        if np.isnan(shown):
             continue
         values = column.values[span][among]
         values = values[~np.isnan(values)]
         places = len(np.format_float_positional(shown).partition(".")[2])
-        slack = 0.5 * 10.0**-places + 1e-9 * abs(shown)
-        hits.append(len(values) >= fewest and abs(statistic(values) - shown) <= slack)
-        if hits[-1] and statistic is np.sum and _towers(shown, values):
+        tolerance = 0.5 * 10.0**-places + 1e-9 * abs(shown)
+        hits.append(len(values) >= fewest and abs(statistic(values) - shown) <= tolerance)
+        if hits[-1] and statistic is np.sum and _exceeds_all(shown, values):
             return True  # no accident, even if the row averages its other columns
     return sum(hits) > len(hits) / 2
 
 
 def _is_bare_total(columns: list[Column], numeric: list[Column], plain: Flags, row: int) -> bool:
     """A last row of nothing but sums, as a spreadsheet's AutoSum leaves, after any label."""
-    towers, filled = False, [column for column in columns if column.is_filled[row]]
+    exceeds, filled = False, [column for column in columns if column.is_filled[row]]
     for column in filled[1:] if len(filled) > 2 and filled[0].is_word[row] else filled:
         above, shown = column.values[:row][plain[:row]], column.values[row]
         if column not in numeric or not np.isclose(np.nansum(above), shown, 1e-9, 0):
             return False
-        towers |= _towers(shown, above)
-    return towers
+        exceeds |= _exceeds_all(shown, above)
+    return exceeds
 
 
-def _towers(shown: float, values: Floats) -> bool:
+def _exceeds_all(shown: float, values: Floats) -> bool:
     return len(values) > 1 and bool(abs(shown) > 2 * np.nanmax(np.abs(values), initial=0))

@@ -21,7 +21,7 @@ from ...checks import check_name
 from ...notes import WarningNote
 from ..cells import is_number
 from .formulas import uncalculated_formulas
-from .grid import CellGrid
+from .grid import ArrayGrid
 
 SIGNATURES = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 MAX_UNPACKED_BYTES = 2**30
@@ -33,7 +33,9 @@ _TOO_WIDE = (
 )
 
 
-class SheetGrid(CellGrid):
+class SheetGrid(ArrayGrid):
+    """The `CellGrid` of one sheet. A merged cell fills the rows that it spans."""
+
     def __init__(self, content: bytes, name: str | None, notes: list[str]) -> None:
         try:
             archive = _open_archive(content) if content.startswith(b"PK") else None
@@ -58,7 +60,7 @@ class SheetGrid(CellGrid):
         with suppress(MergedCellsNotSupported):
             self._merged = sheet.merged_cell_ranges
         spans = (range(top + 2, min(bottom, 200) + 2) for (top, _), (bottom, _) in self._merged)
-        self.tied_rows = frozenset(chain.from_iterable(spans))
+        self.merged_rows = frozenset(chain.from_iterable(spans))
 
     def columns(
         self, after: int, sample: list[tuple[str, ...]], decimal: str | None, gaps: frozenset[str]
@@ -69,7 +71,7 @@ class SheetGrid(CellGrid):
                 block[(block != "").any(axis=1), left] = block[0, left]
         return super().columns(after, sample, decimal, gaps)
 
-    def transposed(self) -> CellGrid:
+    def transposed(self) -> ArrayGrid:
         for (top, left), (_, right) in self._merged:
             row = self.cells[top : top + 1]
             if (row[:, :left] != "").any():  # it follows a name, so it is no title
@@ -120,16 +122,17 @@ def _choose(workbook: CalamineWorkbook, name: str | None, notes: list[str]) -> C
         for one in workbook.sheets_metadata
         if (one.typ, one.visible) == (SheetTypeEnum.WorkSheet, SheetVisibleEnum.Visible)
     ]
-    passed = []
+    without_numbers = []
     for sheet in (_load(workbook, name) for name in names):
         below_first = sheet.to_python(nrows=50)[1:]
         if any(is_number(str(cell).strip()) for row in below_first for cell in row):
             break
-        passed += [sheet] if sheet.height else []
+        if sheet.height:
+            without_numbers.append(sheet)
     else:
-        if not passed:
+        if not without_numbers:
             raise ValueError("it is empty")
-        sheet = passed[0]
+        sheet = without_numbers[0]
     if len(names) > 1:
         notes.append(f"read sheet {sheet.name!r}; `sheet=` chooses among {', '.join(names)}")
     return sheet

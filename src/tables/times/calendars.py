@@ -18,6 +18,8 @@ _MOST_DAYS = 200_000
 
 
 class Dates(NamedTuple):
+    """Rows placed on a calendar's steps."""
+
     ticks: Ints
     """Each row's place in the `index`."""
     index: pd.DatetimeIndex
@@ -27,6 +29,7 @@ class Dates(NamedTuple):
 
 
 def check_calendar(calendar: str | None, step: float | None) -> None:
+    """Refuse an unknown calendar, or a step that does not suit it."""
     if calendar is None:
         return
     known = calendar in (DAYS, MONTHS) or set(calendar.split(" ")) < set(_WEEK)
@@ -74,6 +77,7 @@ def is_same_pace(times: pd.Series, step: float, learned: float, calendar: str | 
 
 
 def on_calendar(times: pd.Series, step: float, calendar: str) -> Dates:
+    """Place each time on the nearest step of a monthly or working-day calendar."""
     if times.dtype.kind != "M":
         raise ValueError("the model goes by the calendar, so the rows need whole dates")
     days = pd.DatetimeIndex(_dates(times))

@@ -17,7 +17,7 @@ _NAME_AND_NUMBER = rf"({MONTH_NAME})[- ](\d\d)"
 
 
 @dataclass(frozen=True)
-class Partial:
+class PartialFormat:
     """One way to fall short of a whole timestamp."""
 
     lack: str
@@ -27,6 +27,7 @@ class Partial:
     """Where the year was made up, what turns those timestamps into a running count."""
 
     def complete(self, cell: str) -> str | None:
+        """The cell as a whole timestamp, or None if it is not in this format."""
         for pattern, spell in self.spellings.items():
             if found := re.fullmatch(pattern, cell):
                 return spell(*found.groups())
@@ -60,7 +61,7 @@ def _quarter(year: str, quarter: str) -> str:
     return f"{year}-{3 * int(quarter) - 2}-1"
 
 
-NO_YEAR = Partial(
+NO_YEAR = PartialFormat(
     "no year",
     {
         rf"{_MONTH}月{_DAY}(?!\d)[日号]? ?(.*)": "2000-{}-{} {}".format,
@@ -71,7 +72,7 @@ NO_YEAR = Partial(
     },
     _count_days,
 )
-NO_DAY = Partial(
+NO_DAY = PartialFormat(
     "no day",
     {
         rf"{_YEAR}[-/年M]{_MONTH}月?": "{}-{}-1".format,
@@ -84,15 +85,15 @@ NO_DAY = Partial(
         rf"Q([1-4])[- ]?{_YEAR}": lambda quarter, year: _quarter(year, quarter),
     },
 )
-MONTH_ALONE = Partial(
+MONTH_ALONE = PartialFormat(
     "no year",
     {f"({MONTH_NAME})": "1 {} 2000".format, f"{_MONTH}月份?": "2000-{}-1".format},
     _count_months,
 )
-CLOCK_ALONE = Partial("no date", {r"(\d\d?:\d\d.*)": "2000-1-1 {}".format}, _count_hours)
+CLOCK_ALONE = PartialFormat("no date", {r"(\d\d?:\d\d.*)": "2000-1-1 {}".format}, _count_hours)
 
 
-def kind_of(cells: pd.Series) -> Partial:
+def kind_of(cells: pd.Series) -> PartialFormat:
     """The one that reads most of the cells."""
     sample = cells.iloc[:200]
     both_ways = sample.str.extract(f"^{_NAME_AND_NUMBER}$").dropna()

@@ -11,7 +11,7 @@ from pandas.api.types import is_datetime64_any_dtype, is_float_dtype, is_numeric
 from ..columns import folded
 from ..encoding import as_labels, as_numbers
 from .date_parts import find_parts, join_parts
-from .partial_dates import CLOCK_ALONE, MONTH_ALONE, NO_DAY, NO_YEAR, Partial, kind_of
+from .partial_dates import CLOCK_ALONE, MONTH_ALONE, NO_DAY, NO_YEAR, PartialFormat, kind_of
 
 _DATE = (
     r"\d{1,4}[-/.年](?!00)\d{1,2}[-/.月]\d{1,4}日?|(?:19|20)\d\d[01]\d[0-3]\d"
@@ -66,7 +66,7 @@ def find_time_columns(table: pd.DataFrame) -> list[str]:
         fractions = [name for name in samples if name in named and _is_day_fraction(table[name])]
         return dates + (fractions[:1] or first(is_clock, skip=dates[0]))
 
-    def partly(kind: Partial) -> list[str]:
+    def partly(kind: PartialFormat) -> list[str]:
         return first(lambda name, cell: name in trusted and kind.complete(cell) and varied(name))
 
     numbered = [name for name in samples if _are_day_numbers(table[name])][:1]
@@ -126,7 +126,8 @@ def read_times(
     with no year come back as a count, which is named by its unit. `day_first` settles dates that
     could be read either way. Unless `dated`, a spreadsheet's day numbers stay plain numbers.
     """
-    if dated and _are_day_numbers(days := columns.iloc[:, 0]):
+    days = columns.iloc[:, 0]
+    if dated and _are_day_numbers(days):
         dates = pd.to_datetime(days.astype(float), unit="D", origin="1899-12-30").dt.round("s")
         columns = pd.concat([dates, columns.iloc[:, 1:]], axis=1)
     lead, name = columns.iloc[:, 0].rename("time"), columns.columns[0]
@@ -155,7 +156,7 @@ def read_times(
     readings = {first: _days(dates, first) + clock for first in _orders(dates, day_first)}
     # The wrong order turns the step from one day to the next into a month.
     jumps = {first: times.sort_values().diff().max() for first, times in readings.items()}
-    best = min(jumps, key=jumps.__getitem__)
+    best = min(jumps, key=lambda order: jumps[order])
     times = readings[best].rename("time")
     if len(set(jumps.values())) < len(jumps):  # one day's rows must not settle later tables' order
         best = None
@@ -175,7 +176,8 @@ def read_times(
 
 def _as_text(columns: pd.DataFrame) -> pd.Series:
     """Each row's time in one piece."""
-    if columns.shape[1] > 1 and len(parts := find_parts(columns)) == columns.shape[1]:
+    parts = find_parts(columns) if columns.shape[1] > 1 else []
+    if len(parts) == columns.shape[1]:
         return join_parts(columns[parts])
     if columns.shape[1] > 2:
         raise ValueError(
@@ -200,7 +202,9 @@ def _past_midnight(times: pd.Series) -> pd.Series:
         return times
     moved = rows.mask(rows - dates < starts.mode().iloc[0], rows + pd.Timedelta(days=1))
     before, after = ((one.diff() < pd.Timedelta(0)).sum() for one in (rows, moved))
-    return moved[:: 1 if rows is times else -1] if after < before / 2 else times
+    if after >= before / 2:
+        return times
+    return moved if rows is times else moved[::-1]
 
 
 def _check_read(found: pd.Series, text: pd.Series, name: object) -> None:
@@ -222,13 +226,18 @@ def _seconds(clock: str) -> float:
         return np.nan
     hours, minutes, seconds = (float(part.replace(",", ".")) for part in found.groups("0")[1:4])
     if half := found[1] or found[5]:
-        hours = hours % 12 + 12 * (half.upper() in ("PM", "下午"))
+        hours %= 12
+        if half.upper() in ("PM", "下午"):
+            hours += 12
     valid = hours <= 24 and minutes < 60 and seconds <= 60
     return 3600 * hours + 60 * minutes + seconds if valid else np.nan
 
 
 def _offset(zone: str) -> float:
-    return int(f"{zone[0]}1") * _seconds(zone[1:]) if zone[-1:].isdigit() else 0.0
+    if not zone[-1:].isdigit():
+        return 0.0
+    seconds = _seconds(zone[1:])
+    return -seconds if zone.startswith("-") else seconds
 
 
 def _orders(dates: np.ndarray, day_first: bool | None) -> list[bool | None]:

@@ -32,6 +32,7 @@ class Timeline:
     notes: list[str]
 
     def after(self, origin: int, steps: Ints) -> pd.Index:
+        """The times that lie these numbers of steps after step `origin`."""
         time = self.index[origin]
         later = [time + step * self.offset if step else time for step in steps.tolist()]
         return pd.Index(later, name=self.index.name)
@@ -61,6 +62,7 @@ class Clock:
 
     @classmethod
     def of(cls, table: pd.DataFrame, time: Names | None) -> Self:
+        """The clock that `time` names or, by default, one that is found in the table."""
         if time in ("rows", "none", ["rows"], ["none"]):
             return cls([])
         return cls(find_columns(table, time) if time else find_time_columns(table))

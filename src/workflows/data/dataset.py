@@ -9,6 +9,7 @@ import pandas as pd
 from pandas.api.types import is_numeric_dtype
 
 from ...checks import check_name, check_number
+from ...notes import first_few
 from ...numerics.arrays import Ints
 from ...tables.columns import Names, as_name, find_column, find_columns, match_columns
 from ...tables.encoding import as_numbers
@@ -26,6 +27,8 @@ _OUTLIER_SIGMA = 3.0
 
 @dataclass(frozen=True, eq=False)
 class Dataset:
+    """A table's inputs and targets as `prepare` chose them, ready for `fit_table` or `compare`."""
+
     inputs: pd.DataFrame
     targets: pd.DataFrame
     task: str
@@ -50,6 +53,7 @@ class Dataset:
 
     @property
     def y(self) -> pd.Series | pd.DataFrame:
+        """The targets; a Series if there is only one."""
         return self.targets.squeeze(axis=1)
 
     @property
@@ -60,10 +64,12 @@ class Dataset:
 
     @property
     def ordered(self) -> bool:
+        """Whether the classes have an order: the user's, or that of their numbers."""
         return self.classes is not None or is_numeric_dtype(self.y)
 
     @property
     def times(self) -> pd.Series | None:
+        """Each row's rank in time, if the rows have an order."""
         return None if self.order is None else self.order.times
 
     @property
@@ -79,6 +85,7 @@ class Dataset:
         return "" if self.groups is None else f", grouped by {self.groups.name}"
 
     def describe(self) -> str:
+        """One line that names the task, the size and the inputs."""
         goal = f"regression of {', '.join(self.targets)}"
         if self.task == "classify":
             counts = self.y.value_counts()
@@ -87,10 +94,11 @@ class Dataset:
             )
             goal = f"classifying {self.y.name} as {listed}"
         given = [n for n in (*self.inputs, *self.steps.derive) if n not in self.steps.withheld]
-        names = ", ".join(given[:20]) + ", …" * (len(given) > 20)
+        names = first_few(given, 20)
         return f"{goal}, from {len(self)} rows of {len(given)} input(s): {names}"
 
     def take(self, rows: Ints) -> Self:
+        """The rows at these positions."""
         inputs, targets = self.inputs.iloc[rows], self.targets.iloc[rows]
         groups = None if self.groups is None else self.groups.iloc[rows]
         side = None if self.side is None else self.side.iloc[rows]
@@ -101,7 +109,7 @@ class Dataset:
         """The first of each set of rows with identical inputs, with their mean targets."""
         if self.task == "classify":
             raise ValueError("classes cannot be averaged; leave out `average_repeats=True`")
-        codes = repeats.recipes(self.inputs)
+        codes = repeats.distinct_rows(self.inputs)
         means = replace(self, targets=self.targets.groupby(codes).transform("mean"))
         return means.take(np.unique(codes, return_index=True)[1])
 
@@ -144,12 +152,21 @@ def prepare(
     become one row, and `outlier_sigma` is 3 unless given; 0 keeps all.
 
     `real` lists values, such as -999, that are neither gap markers nor mistakes.
+
+    Examples
+    --------
+    >>> from qevo.workflows import simulated_outbursts
+    >>> table = simulated_outbursts(60)
+    >>> data = prepare(table, "outburst", classes=["none", "ordinary", "severe"])
+    >>> data.task, len(data), data.labels
+    ('classify', 60, ['none', 'ordinary', 'severe'])
     """
     table = _with_plain_labels(table)
     names, notes = find_columns(table, target), notes_of(table)
     missing = list(dialect_of(table).missing)
     steps, table = steps.extend(table, names, notes)
-    names += [steps.sum_as] if steps.sum_as else []
+    if steps.sum_as:
+        names.append(steps.sum_as)
     targets, task, order = _targets(table, names, task, classes, notes)
     table = table if len(targets) == len(table) else table.loc[targets.index]
     groups = None if group is None else _groups(table[find_column(table, group)])
@@ -250,14 +267,14 @@ def _treat_repeats(data: Dataset, sigma: float | None, average: bool) -> Dataset
     if 0 < sigma < 1:
         raise ValueError(f"an outlier limit of {sigma:g}σ could drop every reading; the least is 1")
     if sigma and data.task == "regress":
-        codes = repeats.recipes(data.inputs)
-        if (wild := repeats.outliers(data.targets, codes, sigma)).any():
-            rows = ", ".join(map(str, data.inputs.index[wild][:8])) + ", …" * int(wild.sum() > 8)
+        codes = repeats.distinct_rows(data.inputs)
+        if (outlying := repeats.outliers(data.targets, codes, sigma)).any():
+            rows = first_few(data.inputs.index[outlying], 8)
             data.notes.append(
-                f"left out {wild.sum()} reading(s) over {sigma:g}σ from the mean of their repeats "
-                f"(rows {rows}); `outlier_sigma=0` keeps them"
+                f"left out {outlying.sum()} reading(s) over {sigma:g}σ from the mean of their "
+                f"repeats (rows {rows}); `outlier_sigma=0` keeps them"
             )
-            data = data.take(np.flatnonzero(~wild))
+            data = data.take(np.flatnonzero(~outlying))
     if average:
         readings, data = len(data), data.averaged()
         data.notes.append(f"averaged {readings} readings into {len(data)} rows")

@@ -1,4 +1,4 @@
-"""Inputs that give the target away, so that scores would mean nothing.
+"""Target leakage: inputs that contain the target, so that scores would mean nothing.
 
 Every test here allows a few exceptions, since one typo must not hide what the other rows show.
 """
@@ -23,14 +23,14 @@ def restates(column: pd.Series, target: pd.Series, classify: bool) -> bool:
     both = np.flatnonzero(column.notna().to_numpy() & target.notna().to_numpy())
     if len(both) < 10:
         return False
-    agree = _nest if classify else _are_in_line
+    agree = _are_nested if classify else _are_collinear
     if len(both) > _SAMPLE:  # most columns are cleared by a sample
         some = both[:: len(both) // _SAMPLE]
         x, y = np.asarray(column.array[some]), np.asarray(target.array[some])
         if not agree(x, y, _SAMPLE_EXCEPTIONS):
             return False
     x, y = np.asarray(column.array[both]), np.asarray(target.array[both])
-    if not agree(x, y, _few(len(both))):
+    if not agree(x, y, _few_rows(len(both))):
         return False
     counts = [np.bincount(pd.factorize(values)[0]) for values in (x, y)]
     sizes = [len(own) for own in counts]
@@ -41,7 +41,7 @@ def restates(column: pd.Series, target: pd.Series, classify: bool) -> bool:
     return agree(x, y, min(_exceptions(own, len(both)) for own in counts))
 
 
-def _few(n_rows: int) -> int:
+def _few_rows(n_rows: int) -> int:
     return 1 + n_rows // 100 if n_rows >= _FEWEST_ROWS else 0
 
 
@@ -50,10 +50,10 @@ def _exceptions(counts: Ints, n_rows: int) -> int:
 
     They must be few beside the rows that lack the commonest value, or they would be the pattern.
     """
-    return int(min(_few(n_rows), (counts.sum() - counts.max()) // 9))
+    return int(min(_few_rows(n_rows), (counts.sum() - counts.max()) // 9))
 
 
-def _nest(first: np.ndarray, second: np.ndarray, exceptions: int) -> bool:
+def _are_nested(first: np.ndarray, second: np.ndarray, exceptions: int) -> bool:
     a, b = pd.factorize(first)[0], pd.factorize(second)[0]
     width = b.max() + 1
     pairs, counts = np.unique(a * width + b, return_counts=True)
@@ -65,12 +65,12 @@ def _nest(first: np.ndarray, second: np.ndarray, exceptions: int) -> bool:
     return False
 
 
-def _are_in_line(first: np.ndarray, second: np.ndarray, exceptions: int) -> bool:
+def _are_collinear(first: np.ndarray, second: np.ndarray, exceptions: int) -> bool:
     """By Theil's line, through the median slope between the lower and the upper half."""
     order, half = np.argsort(first), len(first) // 2
     x, y = first[order].astype(float), second[order].astype(float)
     runs, rises = x[-half:] - x[:half], y[-half:] - y[:half]
-    with np.errstate(all="ignore"):  # a constant is in line with anything
+    with np.errstate(all="ignore"):  # a constant is collinear with anything
         offsets = y - x * (np.median(rises[runs > 0] / runs[runs > 0]) if runs.any() else 0)
         kept = _all_but_largest(offsets - np.median(offsets), exceptions)
         return not abs(np.corrcoef(x[kept], y[kept])[0, 1]) < 1 - 1e-9
@@ -86,30 +86,30 @@ def suspicions(inputs: pd.DataFrame, target: pd.Series, classify: bool) -> list[
     inputs, target = inputs.iloc[::stride], target.iloc[::stride]
     y = pd.factorize(target)[0] if classify else target.to_numpy(np.float64)
     found = [
-        f"{name!r} alone gives {target.name!r} away"
+        f"{name!r} alone determines {target.name!r}"
         for name, column in inputs.items()
-        if _gives_away(column, y, classify)
+        if _leaks(column, y, classify)
     ]
     if not (found or classify) and (terms := _exact_terms(inputs.select_dtypes("number"), y)):
         found.append(f"{target.name!r} is a weighted sum of {', '.join(map(repr, terms))}")
     return found
 
 
-def _gives_away(column: pd.Series, y: np.ndarray, classify: bool) -> bool:
+def _leaks(column: pd.Series, y: np.ndarray, classify: bool) -> bool:
     known = column.notna().to_numpy()
     if known.sum() < _FEWEST_ROWS:
         return False
     numeric = is_numeric_dtype(column)
     x, y = np.asarray(column.array[known], float if numeric else object), y[known]
     if classify:
-        return numeric and _are_bands(y, x)
+        return numeric and _are_intervals(y, x)
     grades = pd.factorize(x)[0]
-    if (np.bincount(grades) >= 5).sum() > 1 and _are_bands(grades, y):
+    if (np.bincount(grades) >= 5).sum() > 1 and _are_intervals(grades, y):
         return True
-    return numeric and _rank_alike(x, y)
+    return numeric and _are_rank_correlated(x, y)
 
 
-def _rank_alike(x: Floats, y: Floats) -> bool:
+def _are_rank_correlated(x: Floats, y: Floats) -> bool:
     def correlation(rows: Ints | slice) -> tuple[float, Floats]:
         a, b = (pd.Series(values[rows]).rank().to_numpy() for values in (x, y))
         with np.errstate(all="ignore"):
@@ -123,19 +123,19 @@ def _rank_alike(x: Floats, y: Floats) -> bool:
     return correlation(_all_but_largest(differences, exceptions))[0] > 0.9999
 
 
-def _are_bands(labels: Ints, values: Floats) -> bool:
-    """Whether each label has a stretch of the values to itself."""
-    counts, few = np.bincount(labels), _few(len(labels))
+def _are_intervals(labels: Ints, values: Floats) -> bool:
+    """Whether each label has an interval of the values to itself."""
+    counts, few = np.bincount(labels), _few_rows(len(labels))
     n_labels = np.count_nonzero(counts)
     changes = np.count_nonzero(np.diff(labels[np.lexsort([labels, values])]))
     if n_labels < 2 or changes >= n_labels + 3 * few:
         return False
     places = pd.Series(values).groupby(labels).median().rank(method="first")[labels].to_numpy()
-    in_order = _longest_rising(places[np.lexsort([-places, values])].tolist())
+    in_order = _longest_increasing(places[np.lexsort([-places, values])].tolist())
     return len(labels) - in_order <= _exceptions(counts * (counts >= 5), len(labels))
 
 
-def _longest_rising(sequence: list[float]) -> int:
+def _longest_increasing(sequence: list[float]) -> int:
     """The length of the longest subsequence that never falls, by patience sorting."""
     ends: list[float] = []
     for item in sequence:

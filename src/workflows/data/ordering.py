@@ -18,6 +18,8 @@ _FEWEST_TIMES = 4  # for a column that the user has not named to be a history's 
 
 @dataclass(frozen=True, eq=False)
 class Order:
+    """The rows' order in time."""
+
     times: pd.Series
     """A rank for each row, from the earliest."""
     name: str
@@ -27,9 +29,11 @@ class Order:
 
     @classmethod
     def of(cls, times: pd.Series) -> Self:
+        """The order of a column of dates or numbers."""
         return cls(pd.Series(time_ranks(times, len(times)), times.index), str(times.name))
 
     def take(self, rows: Ints) -> Self:
+        """The order of the rows at these positions."""
         return replace(self, times=self.times.iloc[rows])
 
 
@@ -51,8 +55,9 @@ def stated_order(table: pd.DataFrame, time: Names | None, notes: list[str]) -> O
         return order
     if not (columns := find_time_columns(table)):
         return None
+    remarks: list[str] = []
     try:
-        times = _read_times(table[columns], remarks := list[str]())
+        times = _read_times(table[columns], remarks)
     except ValueError as error:
         notes.append(f"could not order the rows by {', '.join(columns)}: {error}")
         return None

@@ -16,7 +16,7 @@ _REPLICATE_NUMBER = re.compile(
 )
 
 
-def recipes(inputs: pd.DataFrame) -> Ints:
+def distinct_rows(inputs: pd.DataFrame) -> Ints:
     """A number for each distinct row of inputs, in order of appearance.
 
     A column that only numbers the replicates, such as `rep`, makes no row distinct.
@@ -27,8 +27,8 @@ def recipes(inputs: pd.DataFrame) -> Ints:
 
 
 def replicates(inputs: pd.DataFrame) -> Ints:
-    """Rows of one number must stay on one side of a split: `recipes`, but for common categories."""
-    codes = recipes(inputs)
+    """`distinct_rows`, but for common categories. No split parts the rows of one number."""
+    codes = distinct_rows(inputs)
     if not _are_categories(inputs, codes):
         return codes
     common = np.bincount(codes)[codes] >= _MANY_ROWS
@@ -37,7 +37,7 @@ def replicates(inputs: pd.DataFrame) -> Ints:
 
 def split_notes(inputs: pd.DataFrame) -> list[str]:
     """What a run says of a table that is mostly replicates."""
-    codes = recipes(inputs)
+    codes = distinct_rows(inputs)
     count = codes.max() + 1
     if _are_categories(inputs, codes):
         return [
@@ -68,6 +68,6 @@ def outliers(targets: pd.DataFrame, codes: Ints, sigmas: float) -> Flags:
     """Rows with a target more than this many sample deviations from the mean of its repeats."""
     if np.bincount(codes).max() < 3:  # two readings are equally far from their mean
         return np.zeros(len(codes), bool)
-    by_recipe = targets.groupby(codes)
-    distances, spread = (targets - by_recipe.transform("mean")).abs(), by_recipe.transform("std")
+    by_inputs = targets.groupby(codes)
+    distances, spread = (targets - by_inputs.transform("mean")).abs(), by_inputs.transform("std")
     return ((distances > sigmas * spread) & (spread > 0)).any(axis=1).to_numpy()

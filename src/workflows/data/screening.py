@@ -39,6 +39,7 @@ def choose_inputs(
     classify: bool,
     notes: list[str],
 ) -> pd.DataFrame:
+    """The usable columns. Each that is left out gets a note, or an error if `features` names it."""
     named, dropped = find_columns(table, features), find_columns(table, drop)
     if both := set(named) & set(targets):
         raise ValueError(f"{both.pop()!r} is the target, so it cannot be an input too")
@@ -50,11 +51,11 @@ def choose_inputs(
         reason = _unusable(column, bool(named))
         if reason and named:
             raise ValueError(f"{name!r} cannot be an input: it {reason}")
-        given_away = [t for t, y in targets.items() if leaks.restates(column, y, classify)]
-        if given_away and named:
-            warnings[name] = f"{name!r} gives {given_away[0]!r} away"
-        elif given_away:
-            reason = reason or f"gives {given_away[0]!r} away"
+        leaked = [t for t, y in targets.items() if leaks.restates(column, y, classify)]
+        if leaked and named:
+            warnings[name] = f"{name!r} leaks the target {leaked[0]!r}"
+        elif leaked:
+            reason = reason or f"leaks the target {leaked[0]!r}"
         if reason:
             notes.append(f"left out {name!r}, which {reason}")
         else:
@@ -88,7 +89,7 @@ def numbers_if_possible(column: pd.Series, notes: list[str]) -> pd.Series:
     return column
 
 
-def check_for_strays(column: pd.Series) -> None:
+def check_not_mixed(column: pd.Series) -> None:
     """Refuse a column of numbers with a few words in it, or with units typed in its cells."""
     if isinstance(column.dtype, pd.CategoricalDtype):
         return
@@ -129,7 +130,7 @@ def _unusable(column: pd.Series, named: bool) -> str:
         return "holds dates or times"
     if not named and _IDENTIFIER.search(name):
         return "is an identifier"
-    check_for_strays(column)
+    check_not_mixed(column)
     if distinct > (MAX_CATEGORIES if named else min(20, column.count() / 3)):
         return f"is text with {distinct} different values"
     return ""

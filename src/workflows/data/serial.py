@@ -1,6 +1,6 @@
 """A test for serial dependence: are neighbouring rows alike beyond what their inputs explain?
 
-The residuals come from a stiff, additive model. A flexible one would tell the time from slowly
+The residuals come from a simple additive model. A flexible one would tell the time from slowly
 moving inputs and absorb the very drift that is looked for.
 """
 
@@ -14,7 +14,7 @@ from pandas.api.types import is_numeric_dtype
 from ...numerics.arrays import Floats, Ints
 
 _FEWEST_ROWS = 20
-_STRETCHES, _STRETCH_ROWS = 8, 500  # of a long table, which are all that is read
+_SEGMENTS, _SEGMENT_ROWS = 8, 500  # of a long table, which are all that is read
 _MOST_COLUMNS = 200
 _WINDOWS = (1, 4, 16, 64)  # rows, whose mean residual is set against the next row's
 _LEAST_Z = 3.2
@@ -31,7 +31,7 @@ def serial_correlation(inputs: pd.DataFrame, targets: pd.DataFrame, units: Ints)
     """
     if (n_units := units.max() + 1) < _FEWEST_ROWS:
         return 0.0
-    rows = np.flatnonzero(np.isin(units, _stretches(n_units)))
+    rows = np.flatnonzero(np.isin(units, _sampled_rows(n_units)))
     inputs, targets, units = inputs.iloc[rows], targets.iloc[rows], units[rows]
     firsts = np.unique(units, return_index=True)[1]
     keys, runs = _sort_keys(pd.concat([targets, inputs], axis=1).iloc[firsts])
@@ -40,12 +40,12 @@ def serial_correlation(inputs: pd.DataFrame, targets: pd.DataFrame, units: Ints)
     X, Y = (_as_numbers(table).groupby(units).mean() for table in (inputs, targets))
     if len(runs) >= _SHORTEST_RUN * (runs[-1] + 1):
         return _autocorrelation(_residuals(X, Y), runs)
-    if _keep_time(keys, X):
+    if _are_time_like(keys, X):
         return _autocorrelation(_residuals(X, Y), np.zeros(len(X), int))
     return 0.0
 
 
-def _keep_time(keys: list[str], X: pd.DataFrame) -> bool:
+def _are_time_like(keys: list[str], X: pd.DataFrame) -> bool:
     """Whether the inputs that give the whole order are a calendar or a meter, and not a sort."""
     if all(map(_CALENDAR.fullmatch, keys)):
         return True
@@ -56,9 +56,9 @@ def _keep_time(keys: list[str], X: pd.DataFrame) -> bool:
     return np.median([_autocorrelation(one[:, None], one_run) for one in others.T]) > _SMOOTH
 
 
-def _stretches(n_rows: int) -> Ints:
-    starts = np.linspace(0, max(n_rows - _STRETCH_ROWS, 0), _STRETCHES).astype(int)
-    return (starts[:, None] + np.arange(_STRETCH_ROWS)).ravel()
+def _sampled_rows(n_rows: int) -> Ints:
+    starts = np.linspace(0, max(n_rows - _SEGMENT_ROWS, 0), _SEGMENTS).astype(int)
+    return (starts[:, None] + np.arange(_SEGMENT_ROWS)).ravel()
 
 
 def _sort_keys(table: pd.DataFrame) -> tuple[list[str], Ints]:
@@ -71,7 +71,8 @@ def _sort_keys(table: pd.DataFrame) -> tuple[list[str], Ints]:
         .to_numpy()
         for name, column in table.items()
     }
-    keys, runs = list[str](), np.zeros(len(table), int)
+    keys: list[str] = []
+    runs = np.zeros(len(table), int)
     while found := [name for name in ranks if _is_sorted(ranks[name], runs)]:
         changes = np.diff([runs, *(ranks.pop(name) for name in found)]).any(axis=0)
         keys, runs = keys + found, np.append(0, changes.cumsum())
@@ -118,7 +119,7 @@ def _residuals(X: pd.DataFrame, Y: pd.DataFrame) -> Floats:
     design = _standardised(np.hstack([X.to_numpy(), curves.reshape(len(X), -1)]))
     normal = design.T @ design + 0.1 * np.eye(design.shape[1])
     residuals = y - design @ np.linalg.solve(normal, design.T @ y)
-    # A few wild rows would drown the rest; but a rare class is nothing but such rows.
+    # A few outliers would outweigh the rest; but a rare class is nothing but such rows.
     limits = np.where(Y.nunique() > 2, np.quantile(np.abs(residuals), 0.9, axis=0), np.inf)
     return residuals.clip(-limits, limits)
 

@@ -23,13 +23,15 @@ _PARTS = 4  # of a block that repeats most of the other rows
 
 
 class Split(NamedTuple):
+    """Rows to train on, and others to test on."""
+
     train: Dataset
     test: Dataset
     run: int
     """The splits of one run test each row at most once."""
 
 
-class _Fold(NamedTuple):
+class _Masks(NamedTuple):
     trained: Flags
     tested: Flags
 
@@ -37,7 +39,7 @@ class _Fold(NamedTuple):
 class Splits(Sequence[Split]):
     """A split's rows are copied only when it is read, or thirty runs would hold thirty tables."""
 
-    def __init__(self, data: Dataset, runs: list[list[_Fold]], method: str) -> None:
+    def __init__(self, data: Dataset, runs: list[list[_Masks]], method: str) -> None:
         """`method` says how the rows were split, to follow "scores on"."""
         self._data, self.method = data, method + data.grouping
         self._folds = [(fold, run) for run, folds in enumerate(runs) for fold in folds]
@@ -58,7 +60,7 @@ def cross_validation(data: Dataset, folds: int, repeats: int, seed: int) -> Spli
     if data.order is None:
         rng, units = np.random.default_rng(seed), data.units
         folds = min(folds, units.max() + 1)
-        draws = (_places(data, units, rng) % folds for _ in range(repeats))
+        draws = (_stratified_ranks(data, units, rng) % folds for _ in range(repeats))
         runs = _shuffled(data, ([draw == fold for fold in range(folds)] for draw in draws))
         return Splits(data, runs, f"{folds}-fold cross-validation of {len(data)} rows")
     blocks = _in_order(data, forward_folds(_times(data, data.order), folds))
@@ -85,7 +87,7 @@ def hold_out(data: Dataset, test_size: float, runs: int, seed: int) -> Splits:
     count = min(max(round(count * n_units / len(data)), 1), n_units - 1)
     for _ in range(runs):
         chosen = ((np.arange(count) + rng.random()) * n_units / count).astype(int)
-        tests.append([np.isin(_places(data, units, rng), chosen)])
+        tests.append([np.isin(_stratified_ranks(data, units, rng), chosen)])
     return Splits(data, _shuffled(data, tests), f"{tests[0][0].sum()} held-out rows")
 
 
@@ -100,16 +102,16 @@ def against(data: Dataset, test: Dataset) -> Split:
     return Split(data.take(unseen), test, 0)
 
 
-def _shuffled(data: Dataset, runs: Iterable[list[Flags]]) -> list[list[_Fold]]:
+def _shuffled(data: Dataset, runs: Iterable[list[Flags]]) -> list[list[_Masks]]:
     """Each run's folds, from their tested rows, which can have replicates in other groups."""
     links = [] if data.groups is None else [replicates(data.inputs)]
-    folds = [[_apart(~tested, tested, links) for tested in run] for run in runs]
+    folds = [[_purged(~tested, tested, links) for tested in run] for run in runs]
     if not all(fold.trained.any() for run in folds for fold in run):
         raise ValueError("the groups repeat each other's inputs, so none is left to train on")
     return folds
 
 
-def _in_order(data: Dataset, blocks: list[tuple[Flags, Flags]]) -> list[_Fold]:
+def _in_order(data: Dataset, blocks: list[tuple[Flags, Flags]]) -> list[_Masks]:
     """Folds from each block's allowed and tested rows, less any with too little to learn from."""
     links = [data.units] if data.groups is None else [data.units, replicates(data.inputs)]
     folds = [
@@ -126,23 +128,23 @@ def _in_order(data: Dataset, blocks: list[tuple[Flags, Flags]]) -> list[_Fold]:
     return folds
 
 
-def _parts(allowed: Flags, tested: Flags, links: list[Ints]) -> Iterator[_Fold]:
+def _parts(allowed: Flags, tested: Flags, links: list[Ints]) -> Iterator[_Masks]:
     """The block as one fold; or, if that would bar most rows from training, a few units a fold."""
-    whole = _apart(allowed, tested, links)
+    whole = _purged(allowed, tested, links)
     if whole.trained.sum() >= allowed.sum() / 2:
         yield whole
         return
     parts = np.full(len(tested), -1)
     parts[tested] = pd.factorize(links[0][tested])[0] % _PARTS
     for part in range(parts.max() + 1):
-        yield _apart(allowed, parts == part, links)
+        yield _purged(allowed, parts == part, links)
 
 
-def _apart(allowed: Flags, tested: Flags, links: list[Ints]) -> _Fold:
+def _purged(allowed: Flags, tested: Flags, links: list[Ints]) -> _Masks:
     """No row is trained on that shares a number with a tested one, in any of `links`."""
     for codes in links:
         allowed = allowed & ~np.isin(codes, codes[tested])
-    return _Fold(allowed, tested)
+    return _Masks(allowed, tested)
 
 
 def _times(data: Dataset, order: Order) -> Ints:
@@ -153,7 +155,7 @@ def _times(data: Dataset, order: Order) -> Ints:
     return pd.factorize(shares, sort=True)[0]
 
 
-def _places(data: Dataset, units: Ints, rng: np.random.Generator) -> Ints:
+def _stratified_ranks(data: Dataset, units: Ints, rng: np.random.Generator) -> Ints:
     """Each row's unit's place in a line that is sorted by stratum and shuffled within each."""
     firsts = np.unique(units, return_index=True)[1]
     target = data.targets.iloc[firsts, 0]

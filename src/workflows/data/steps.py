@@ -15,7 +15,15 @@ from ...tables.expressions import Expression
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Steps:
-    """For `prepare`. Whatever is learned from the values is learned inside each fit."""
+    """Optional steps for `prepare`. Whatever is learned from the values is learned inside each fit.
+
+    Examples
+    --------
+    >>> from qevo.workflows import prepare, simulated_outbursts
+    >>> steps = Steps(derive={"ratio": "gas_content_m3_t / firmness_f"})
+    >>> prepare(simulated_outbursts(60), "outburst", steps=steps).describe()[-5:]
+    'ratio'
+    """
 
     limits: Mapping[str, tuple[float, float]] = field(default_factory=dict)
     """A row is left out if one of these columns lies outside its (low, high)."""
@@ -54,7 +62,7 @@ class Steps:
         steps = replace(
             self,
             sum_as=sum_as,
-            stratify=self.stratify and find_column(table, self.stratify),
+            stratify=find_column(table, self.stratify) if self.stratify else None,
             cluster_on=find_columns(table, self.cluster_on),
             rank_by=[name for name in rank_by if name not in targets],
         )
@@ -62,9 +70,11 @@ class Steps:
 
     def amend(self, features: list[str], drop: list[str]) -> tuple[list[str], list[str]]:
         """A derived column is an input unless it is dropped, and an output never is."""
-        for name in set(features) & set(self.rank_by):
-            raise ValueError(f"{name!r} is an output to rank by, so it cannot be an input")
-        return features and [*features, *self.derive], [*drop, *self.rank_by]
+        if both := [name for name in features if name in self.rank_by]:
+            raise ValueError(f"{both[0]!r} is an output to rank by, so it cannot be an input")
+        if features:
+            features = [*features, *self.derive]
+        return features, [*drop, *self.rank_by]
 
     def with_sources(self, inputs: pd.DataFrame, table: pd.DataFrame) -> tuple[Self, pd.DataFrame]:
         """Put the columns that derived inputs come from in their place: a model derives its own."""

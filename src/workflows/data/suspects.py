@@ -1,4 +1,4 @@
-"""Cells that are probably mistakes: gap markers, which are refused, and strays, which are named."""
+"""Probable mistakes: gap markers, which are refused, and outliers, which are named."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -19,7 +19,9 @@ _GAP_MARKERS = (-99, -99.9, -200, -999, -999.9, -9999, -99999, 9999, 99999, 9.9e
 _ROWS_NAMED, _COLUMNS_NAMED, _COLUMNS_LISTED = 5, 8, 30
 
 
-class Strays(NamedTuple):
+class Outliers(NamedTuple):
+    """A column's cells that lie far from the rest."""
+
     cells: pd.Series
     low: float
     high: float
@@ -33,13 +35,13 @@ class DataCheck:
     n_rows: int
     gaps: dict[str, int]
     """For every column."""
-    strays: dict[str, Strays]
+    outliers: dict[str, Outliers]
 
     @classmethod
     def of(cls, *tables: pd.DataFrame, real: float | Sequence[float] = ()) -> Self:
         """The tables share their rows. A value that is `real` is neither refused nor named."""
         trusted = [check_number("a real value", value) for value in np.ravel(real).tolist()]
-        gaps, strays = {}, {}
+        gaps, outliers = {}, {}
         for name, column in (item for table in tables for item in table.items()):
             gaps[name] = int(column.isna().sum())
             if is_numeric_dtype(column) and gaps[name] < len(column):
@@ -47,16 +49,18 @@ class DataCheck:
                 _refuse_gap_markers(name, values, trusted)
                 low, high = usual_range(values[~np.isnan(values)])
                 far = np.flatnonzero((values < low) | (values > high))
-                if len(far := far[~np.isin(values[far], trusted)]):
-                    strays[name] = Strays(pd.Series(values[far], column.index[far]), low, high)
-        return cls(len(tables[0]), gaps, strays)
+                far = far[~np.isin(values[far], trusted)]
+                if len(far):
+                    outliers[name] = Outliers(pd.Series(values[far], column.index[far]), low, high)
+        return cls(len(tables[0]), gaps, outliers)
 
     def notes(self) -> list[str]:
-        if not self.strays:
+        """A warning that says where the outliers are, if there are any."""
+        if not self.outliers:
             return []
         places = (
             f"{name!r} in row{'s' if len(cells) > 1 else ''} {_first(cells.index, _ROWS_NAMED)}"
-            for name, (cells, *_) in self.strays.items()
+            for name, (cells, *_) in self.outliers.items()
         )
         return [
             WarningNote(
@@ -70,12 +74,14 @@ class DataCheck:
     def table(self) -> Table | str:
         """A line for each column that has suspect cells or gaps."""
         size = f"{self.n_rows:,} rows of {len(self.gaps):,} columns"
-        names = list(dict.fromkeys([*self.strays, *(n for n, count in self.gaps.items() if count)]))
+        names = list(
+            dict.fromkeys([*self.outliers, *(n for n, count in self.gaps.items() if count)])
+        )
         if not names:
             return f"Data check: the {size} have no gaps, and no value far from the rest."
         rows = [[name, *self._cells(name), f"{self.gaps[name]:,}"] for name in names]
         note = f"In {size}."
-        if self.strays:
+        if self.outliers:
             note += " Suspect cells were trained on, but do not widen the range that is covered."
         if len(rows) > _COLUMNS_LISTED:
             note += f" {len(rows) - _COLUMNS_LISTED} more columns are not shown."
@@ -83,9 +89,9 @@ class DataCheck:
         return Table("Data check", header, rows[:_COLUMNS_LISTED], note, labels=3)
 
     def _cells(self, name: str) -> tuple[str, str]:
-        if name not in self.strays:
+        if name not in self.outliers:
             return "", ""
-        cells, low, high = self.strays[name]
+        cells, low, high = self.outliers[name]
         named = (f"{value:.15g} in row {row}" for row, value in cells.items())
         return _first(named, _ROWS_NAMED), f"{low:g} to {high:g}"
 

@@ -36,9 +36,10 @@ def read_targets(table: pd.DataFrame, names: list[str], labels: list[Any] | None
 
 
 def guess_task(targets: pd.DataFrame) -> str:
+    """Text, or one column of a few whole numbers, means "classify"; all else means "regress"."""
     column = screening.numbers_if_possible(targets.iloc[:, 0], [])
     if not is_numeric_dtype(column):
-        screening.check_for_strays(column)
+        screening.check_not_mixed(column)
         return "classify"
     is_code = _is_whole(column) and column.nunique() <= min(_MOST_CODES, len(column) / 3)
     return "classify" if is_code and targets.shape[1] == 1 else "regress"

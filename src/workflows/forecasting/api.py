@@ -27,7 +27,7 @@ from ..data.targets import read_targets
 from ..pipeline.kinds import new_estimator
 from ..scoring.tables import glossary, score_tables, verdict
 from .scores import LAST_VALUE, RIDGE, score_forecasts
-from .series_model import Series, SeriesModel, with_time_as_column
+from .series_model import RegularSeries, SeriesModel, with_time_as_column
 
 _TRAINING_SHARE = 0.7
 
@@ -48,6 +48,7 @@ class Forecast:
     notes: list[str]
 
     def tables(self) -> list[Table]:
+        """The held-out scores, any comparison of widths, and the next values."""
         model, estimator = self.model, self.model.estimator_
         tables = score_tables(model.held_out_)
         if self.widths is not None:
@@ -59,6 +60,7 @@ class Forecast:
         return tables
 
     def report(self) -> Report:
+        """The result as text, JSON or a page."""
         model, estimator = self.model, self.model.estimator_
         scores, *tables = self.tables()
         frames = {"next": self.next_values, "widths": self.widths}
@@ -83,6 +85,7 @@ class Forecast:
             yield Plot("What matters most", figure, note)
 
     def plot(self) -> Any:
+        """A figure of the held-out forecasts, the next values and each model's error."""
         from .plots import plot_forecast
 
         return plot_forecast(self.model, self.measured, self.held_out, self.next_values)
@@ -106,8 +109,8 @@ def forecast_table(
     """Score the variants and the baselines on the last 30%, then fit the first to every row.
 
     `settings` are `LSTMForecaster`'s. `time` names the timestamp's column or columns, or is "none".
-    `level` is the intervals' coverage. `widths` also compares the five widths of gap filling.
-    `real` is as in `prepare`.
+    `level` is the intervals' confidence level. `widths` also compares the five widths of gap
+    filling. `real` is as in `prepare`.
     """
     check_number("level", level, 0.5, 0.999)
     shared = {"random_state": seed, "progress": progress, **(settings or {})}
@@ -130,7 +133,7 @@ def forecast_table(
     *inputs, goal = _columns(
         table, target, features, [*find_columns(table, drop), *clock.columns], real, notes
     )
-    X, y, *_ = Series.of(table, timeline, inputs, goal, missing)
+    X, y, *_ = RegularSeries.of(table, timeline, inputs, goal, missing)
 
     measured = np.flatnonzero(y.notna())
     if not len(measured):
@@ -152,7 +155,8 @@ def forecast_table(
     held_out = at_horizon[cut - steps[0] :].shift(steps[-1])[steps[0] :]
 
     chosen = getattr(first, "best_params_", {})
-    notes += [f"tuned on the first 70%: {chosen}"] if chosen else []
+    if chosen:
+        notes.append(f"tuned on the first 70%: {chosen}")
     first.set_params(**chosen, optimizer=None)
     compared = compare_widths(first, X[:cut], y[:cut]) if widths else None
     first.fit(X, y)
@@ -213,8 +217,12 @@ def _describe(fitted: Any, names: pd.Index) -> list[str]:
     kept = [
         f"{names[j]}{'' if ranked is None else f' ({ranked[j]:.2f})'}" for j in channels.columns
     ]
-    kept = kept[:20] + [f"{len(kept) - 20} more"] * (len(kept) > 20)
-    kept += ["the clock"] * bool(len(channels.periods)) + ["the target's past"] * channels.sees_past
+    if len(kept) > 20:
+        kept = [*kept[:20], f"{len(kept) - 20} more"]
+    if len(channels.periods):
+        kept.append("the clock")
+    if channels.sees_past:
+        kept.append("the target's past")
     notes = [
         f"the final model, fitted to every row, is {fitted.summary()}",
         f"it reads {', '.join(kept)}",

@@ -9,7 +9,7 @@ _SIGNIFICANCE = 0.005
 _LEAST_SHORTFALL = 0.05
 
 
-def coverage_note(intervals: Scores, calibration_rows: float) -> str:
+def interval_note(intervals: Scores, calibration_rows: float) -> str:
     """What they held at the horizon; or a warning, if they fell short there or one step ahead."""
     level = intervals["level"]
     steps = list(zip(intervals["ahead"], intervals["held"], intervals["targets"], strict=True))

@@ -52,6 +52,7 @@ def plot_forecast(
 
 
 def plot_predictions(measured: pd.Series, predicted: pd.Series) -> Figure:
+    """One series of forecasts beside the measurements."""
     with drawing(10, 3.2) as figure:
         lines = _draw_series(figure.subplots(), measured, predicted)
         add_legend(figure, lines, loc="outside upper right", ncols=2)
@@ -64,7 +65,8 @@ def _draw_series(axes: Axes, measured: pd.Series, predicted: pd.Series) -> list[
     lines += axes.plot(predicted, color=COLOURS[0], lw=0.9, label=predicted.name, **style)
     axes.set_ylabel(wrapped(measured.name))
     if isinstance(measured.index, pd.DatetimeIndex):
-        axes.xaxis.set_major_locator(ticks := AutoDateLocator())
+        ticks = AutoDateLocator()
+        axes.xaxis.set_major_locator(ticks)
         axes.xaxis.set_major_formatter(ConciseDateFormatter(ticks))
     else:
         axes.set_xlabel(str(measured.index.name or "row"))

@@ -18,17 +18,17 @@ from ...tables.metadata import notes_of
 from ...tables.times.stamps import find_time_columns
 from ...tables.times.timeline import Clock, Timeline
 from ..scoring.scores import Scores
-from .drift import coverage_note
+from .drift import interval_note
 from .scores import LAST_VALUE, RIDGE, score_forecasts
 
 
-class Series(NamedTuple):
+class RegularSeries(NamedTuple):
     """A table in even steps."""
 
     X: pd.DataFrame
     y: pd.Series
     timeline: Timeline
-    doubts: np.ndarray
+    reasons: np.ndarray
     """For each of the table's rows, as `Input.encode` gives them."""
 
     @classmethod
@@ -40,18 +40,19 @@ class Series(NamedTuple):
         target: Input,
         missing: Sequence[str],
     ) -> Self:
+        """Encode the columns, with NaN for their gaps, and place the rows on the timeline."""
         columns: dict[str, Floats] = {}
-        doubts = np.full(len(table), "", object)
+        reasons = np.full(len(table), "", object)
         read = [*inputs, target]
         for one, name in zip(read, match_columns(table, [one.name for one in read]), strict=True):
             column = column_of(table, name, missing)
             encoded, own = one.encode(column)
             gaps = column.isna().to_numpy() | (own == f"{one.name} is missing")
             columns |= {name: np.where(gaps, np.nan, values) for name, values in encoded.items()}
-            doubts = np.where((doubts == "") & ~gaps, own, doubts)
+            reasons = np.where((reasons == "") & ~gaps, own, reasons)
         X = timeline.arrange(pd.DataFrame(columns))
         y = X.pop(target.name)
-        return cls(X, y, timeline, doubts)
+        return cls(X, y, timeline, reasons)
 
 
 @dataclass(eq=False, repr=False)
@@ -106,11 +107,11 @@ class SeriesModel:
         forecasts = {name: found, LAST_VALUE: last_value(y, steps)}
         scores = score_forecasts(forecasts, truth, steps, self.target.name, "the new rows")
         if scores and self.margins:
-            scores["intervals"] = self._coverage(found, truth)
-            notes.append(coverage_note(scores["intervals"], self._calibration_rows))
+            scores["intervals"] = self._interval_hits(found, truth)
+            notes.append(interval_note(scores["intervals"], self._calibration_rows))
         return beside(table, assessed), scores, notes
 
-    def _coverage(self, found: Floats, truth: Floats) -> Scores:
+    def _interval_hits(self, found: Floats, truth: Floats) -> Scores:
         low, high = self._interval(found)
         return {
             "level": self.level,
@@ -129,18 +130,18 @@ class SeriesModel:
     def _sees_past(self) -> bool:
         return bool(self.estimator_.channels_.sees_past)
 
-    def forecast(self, table: pd.DataFrame) -> tuple[Series, Floats]:
+    def forecast(self, table: pd.DataFrame) -> tuple[RegularSeries, Floats]:
         """The table in even steps, and what is forecast at each, as [origin, step]."""
         table = with_time_as_column(table)
         if not self._sees_past and folded(self.target.name) not in map(folded, table):
             table = table.assign(**{self.target.name: np.nan})
-        series = Series.of(
+        series = RegularSeries.of(
             table, self.clock.lay_out(table)[0], self.inputs, self.target, self.missing
         )
         X = series.X.reindex(columns=input_names(self.estimator_))
         return series, self.estimator_.predict(X, series.y)
 
-    def _assess(self, table: pd.DataFrame, series: Series, found: Floats) -> pd.DataFrame:
+    def _assess(self, table: pd.DataFrame, series: RegularSeries, found: Floats) -> pd.DataFrame:
         slots = series.timeline.slots
         found = np.where(slots[:, None] < 0, np.nan, found[slots])
         columns: dict[str, Floats] = {}
@@ -150,7 +151,7 @@ class SeriesModel:
             names = f"predicted {self.target.name}", "low", "high"
             suffix = f" +{step}" if step else ""
             columns |= {name + suffix: own for name, own in zip(names, values, strict=True)}
-        why = np.where(np.isnan(found[:, 0]), "too few unbroken rows before it", series.doubts)
+        why = np.where(np.isnan(found[:, 0]), "too few unbroken rows before it", series.reasons)
         why[slots < 0] = "it has no time"
         return pd.DataFrame(columns | {"outside": why != "", "why": why}, table.index)
 
@@ -168,7 +169,8 @@ class SeriesModel:
         window = self.estimator_.window_
         if len(read) < window:
             return f"a forecast reads {window} steps, and the table has {len(read)}"
-        filled = read.ffill(limit=limit) if (limit := self.estimator_.channels_.max_gap) else read
+        limit = self.estimator_.channels_.max_gap
+        filled = read.ffill(limit=limit) if limit else read
         names = ", ".join(read.columns[filled[-window:].isna().any()])
         return f"the last {window} steps hold a long gap in {names}; drop it, or shorten the window"
 
@@ -183,6 +185,7 @@ class SeriesModel:
 
 
 def with_time_as_column(table: pd.DataFrame) -> pd.DataFrame:
+    """The table with text names and unique row labels. An index of times becomes a column."""
     table = table.rename(columns=str)
     if table.index.nlevels == 1 and table.index.dtype.kind in "MO":
         stamps = table.index.to_frame(index=False, name=table.index.name or "time")

@@ -120,7 +120,7 @@ def test_a_run_outlives_a_locked_checkpoint(released_at, tmp_path, monkeypatch, 
         replace(source, target)
 
     monkeypatch.setattr(os, "replace", locking)
-    monkeypatch.setattr(files, "_PATIENCE", ())
+    monkeypatch.setattr(files, "_RETRY_DELAYS", ())
     search = get_optimizer("qpso").start([(-5, 5)], max_evals=200, seed=0, checkpoint=path)
     while not search.done:
         calls.extend(X := search.ask())

@@ -31,8 +31,8 @@ LEVELS = TABLE.outburst.map({"none": 0, "ordinary": 1, "severe": 2})
         ),
         ("日期", 45292 + 3 * np.arange(84), "holds dates"),
         ("seam", 3, "has only one value"),
-        ("level", LEVELS, "gives 'outburst' away"),
-        ("happened", np.where(LEVELS > 0, "yes", "no"), "gives 'outburst' away"),
+        ("level", LEVELS, "leaks the target 'outburst'"),
+        ("happened", np.where(LEVELS > 0, "yes", "no"), "leaks the target 'outburst'"),
     ],
 )
 def test_columns_that_are_no_inputs_are_left_out_by_name(name, column, reason):
@@ -105,14 +105,14 @@ def test_too_many_categories_for_the_rows_are_refused(monkeypatch):
 
 def test_subtler_give_aways_are_named():
     tonnes = TABLE.assign(tonnes=100 * LEVELS + np.linspace(0, 50, 84))
-    assert "'tonnes' alone gives 'outburst' away" in prepare(tonnes, "outburst").notes[0]
+    assert "'tonnes' alone determines 'outburst'" in prepare(tonnes, "outburst").notes[0]
     total = TABLE[INPUTS].assign(total=TABLE.porosity_pct - 3 * TABLE.firmness_f)
     assert "sum of 'porosity_pct', 'firmness_f'" in prepare(total, "total").notes[0]
     graded = TABLE[INPUTS].assign(grade=np.where(TABLE.firmness_f > 0.5, "hard", "soft"))
-    assert "'grade' alone gives 'firmness_f' away" in prepare(graded, "firmness_f").notes[0]
+    assert "'grade' alone determines 'firmness_f'" in prepare(graded, "firmness_f").notes[0]
     named = prepare(TABLE.assign(level=LEVELS), "outburst", features="level,firmness_f")
     assert list(named.inputs) == ["level", "firmness_f"]
-    assert "WARNING: 'level' gives" in named.notes[0]
+    assert "WARNING: 'level' leaks" in named.notes[0]
 
 
 def test_the_task_follows_the_target():

@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 
 from qevo.workflows import forecast_table, predict_table
-from qevo.workflows.forecasting.drift import coverage_note
+from qevo.workflows.forecasting.drift import interval_note
 
 
 def test_predict_counts_what_the_intervals_held_and_names_a_drift():
@@ -29,5 +29,5 @@ def test_a_steady_plant_is_seldom_said_to_drift():
         )
         held = (errors[before:][:after] <= np.quantile(errors[:before], 0.9)).sum()
         intervals = {"level": 0.9, "ahead": [ahead], "held": [held], "targets": [after]}
-        alarms += "drifted" in coverage_note(intervals, before)
+        alarms += "drifted" in interval_note(intervals, before)
     assert alarms <= 5
