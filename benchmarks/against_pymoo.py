@@ -16,7 +16,7 @@ from qevo.optim.study.figures import draw_targets, line_style
 from qevo.reporting.figures import as_svg, house_style
 
 OPTIMIZERS = ["auto", "irqga", "qpso", "rqga", "pymoo:ga", "pymoo:de", "pymoo:pso", "pymoo:cmaes"]
-PLOT = Path(__file__).parents[1] / "docs" / "against_pymoo.svg"
+PLOT = Path(__file__).parents[1] / "docs" / "images" / "against_pymoo.svg"
 
 
 def plot(study):

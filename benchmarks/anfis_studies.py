@@ -1,4 +1,4 @@
-"""The accuracy figures in docs/anfis.md.
+"""The accuracy figures in docs/measurements.md.
 
     python benchmarks/anfis_studies.py accuracy    default ANFIS beside a forest and an SVM
     python benchmarks/anfis_studies.py protocol    the outburst paper's protocol, on rockburst

@@ -1,4 +1,4 @@
-"""The figures of docs/forecasting.md.
+"""The figures of docs/measurements.md.
 
 python benchmarks/forecasting_studies.py air_quality|gas_turbine|incinerator [SEED ...]
 python benchmarks/forecasting_studies.py epoch

@@ -1,4 +1,4 @@
-"""The table in docs/performance.md: `python benchmarks/performance.py [PATTERN ...]`.
+"""The model speeds in docs/measurements.md: `python benchmarks/performance.py [PATTERN ...]`.
 
 A pattern such as "fit svr*" chooses jobs by name. `--list` names them, `--alone` leaves out the
 peers, and `--size 0` or `1` runs only the usual or the larger size. Needs Linux, GNU time, the

@@ -1,4 +1,4 @@
-"""The figures in docs/recipes.md. The real tables are found through QEVO_DATA.
+"""The figures in docs/measurements.md. The real tables are found through QEVO_DATA.
 
 python benchmarks/recipe_studies.py grid        the SVR's search beside the paper's grid
 python benchmarks/recipe_studies.py concrete    R² on folds that keep recipes apart

@@ -1,4 +1,4 @@
-"""The studies in docs/selection.md: `python benchmarks/selection_studies.py STUDY [ARGUMENTS]`.
+"""The studies in docs/measurements.md: `python benchmarks/selection_studies.py STUDY [ARGUMENTS]`.
 
 noise design|confirm [METHOD ...]   public tables with five noise columns added
 simulated [METHOD ...]              tables whose useful columns are known

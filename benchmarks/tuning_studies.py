@@ -1,4 +1,4 @@
-"""The figures in docs/tuning.md. Needs the `peers` extra, and the real tables through QEVO_DATA.
+"""The figures in docs/measurements.md. Needs the `peers` extra, and real tables in QEVO_DATA.
 
 python benchmarks/tuning_studies.py ranks [TABLE ...]   scores beside TPE and random search
 python benchmarks/tuning_studies.py overhead            the time a trial takes, less its fits

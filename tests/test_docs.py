@@ -13,7 +13,7 @@ import pytest
 from qevo import cli, workflows
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
 BLOCK = re.compile(r"^```(python|sh)\n(.*?)^```", re.MULTILINE | re.DOTALL)
 SMALLER = {
     "bench": "--runs 1 --max-evals 120 --workers 1",
@@ -71,7 +71,7 @@ def test_a_pages_examples_run(page, folder, request):
                     run_command(words, request)
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
+@pytest.mark.parametrize("page", [*PAGES, ROOT / "CHANGELOG.md"], ids=lambda page: page.stem)
 def test_a_pages_links_lead_somewhere(page):
     for name, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text("utf-8")):
         target = page.parent / name if name else page
@@ -79,3 +79,24 @@ def test_a_pages_links_lead_somewhere(page):
         if anchor:
             headings = re.findall(r"(?m)^#+ (.*)", target.read_text("utf-8"))
             assert anchor in [re.sub(r"[^\w -]", "", h).lower().replace(" ", "-") for h in headings]
+
+
+def test_the_pages_that_the_code_names_exist():
+    for folder in ("src", "examples", "benchmarks", "tests"):
+        for file in (ROOT / folder).rglob("*.py"):
+            for name in re.findall(r"docs/[\w/-]+\.md", file.read_text("utf-8")):
+                assert (ROOT / name).exists(), f"{file} names {name}"
+
+
+def test_the_api_reference_has_an_entry_from_each_package(python, tmp_path):
+    pytest.importorskip("mkdocstrings", reason="needs the docs extra")
+    python("-m", "mkdocs", "build", "--config-file", ROOT / "mkdocs.yml", "--site-dir", tmp_path)
+    site = "".join(page.read_text("utf-8") for page in tmp_path.glob("api/*.html"))
+    entries = set(re.findall(r'<h\d id="([\w.]+)"', site))
+    assert entries >= {
+        "qevo.minimize",
+        "qevo.optim.IRQGA",
+        "qevo.fuzzy.ANFISClassifier",
+        "qevo.models.MARSRegressor",
+        "qevo.workflows.prepare",
+    }

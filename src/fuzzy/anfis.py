@@ -53,6 +53,8 @@ class ANFISRegressor(RuleReportMixin, MultiRegressor, ANFIS):
 class ANFISClassifier(RuleReportMixin, Classifier, ANFIS):
     """ANFIS with a score for each class or, as the paper and Jang train it, one rounded output.
 
+    It also takes the parameters of `qevo.fuzzy.ANFIS`.
+
     Parameters
     ----------
     classes
@@ -63,8 +65,6 @@ class ANFISClassifier(RuleReportMixin, Classifier, ANFIS):
         moves `predict`, not `predict_proba`, and can be changed after fitting.
     class_weight
         "balanced", or a weight for each label.
-
-    `qevo.fuzzy.ANFIS` lists the others.
     """
 
     classes: Sequence[Any] | None = None

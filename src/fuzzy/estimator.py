@@ -34,7 +34,7 @@ _CHOICES: dict[str, list[str]] = {
 
 @dataclass(kw_only=True, eq=False, repr=False)
 class ANFIS(Estimator):
-    """An adaptive neuro-fuzzy inference system. docs/anfis.md explains each choice.
+    """An adaptive neuro-fuzzy inference system. docs/guides/anfis.md explains each choice.
 
     If `fit` is given `times`, a date or number for each row, then the error on later rows takes
     the place of each leave-one-out error below.

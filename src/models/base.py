@@ -48,7 +48,7 @@ class Storable(BaseEstimator):
         return ""
 
     def to_arrays(self) -> dict[str, np.ndarray]:
-        """What a model file keeps of the fitted state, as docs/model-files.md lists it."""
+        """The fitted state for a model file, as docs/reference/file-formats.md lists it."""
         raise NotImplementedError
 
     @classmethod

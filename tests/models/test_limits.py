@@ -1,4 +1,4 @@
-"""Each size limit in docs/performance.md that a model sets, refused before any long work."""
+"""Each size limit in docs/reference/limits.md that a model sets, refused before any long work."""
 
 import numpy as np
 import pytest

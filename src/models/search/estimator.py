@@ -106,6 +106,8 @@ class EvolutionSearchCV(BaseSearchCV):
     error_score
         "raise", or the score recorded for a failed fit. The optimiser ranks such a candidate last.
 
+    Notes
+    -----
     The other parameters, and the attributes, are `GridSearchCV`'s. With several metrics, `refit`
     names the one to search on. `search_` is the `qevo.Result`, for its `history` and `message`.
 

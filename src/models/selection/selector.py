@@ -37,7 +37,7 @@ class GreyMICSelector(SelectorMixin, BaseEstimator):
     A column must predict held-out rows better than its shuffled self. One that is collinear, or has
     a high MIC, with a more useful one stays only if the predictions need both. Text and categorical
     columns are classes, in X and in y. `GreyMICSelector.paper()` is Shen and Tian's procedure,
-    which ranks by grey relational grade and tests nothing. See docs/selection.md.
+    which ranks by grey relational grade and tests nothing. See docs/guides/selection.md.
 
     Parameters
     ----------

@@ -19,7 +19,7 @@ from .search import RecipeSearch, remoteness
 from .space import Limits, RecipeSpace
 
 _EVALS_AN_INPUT = 100
-_MARGINS = (2.0, 1.0, 0.0)  # with none, most recipes miss: docs/recipes.md has the figures
+_MARGINS = (2.0, 1.0, 0.0)  # with none, most recipes miss: docs/measurements.md has the figures
 _MOST_INSET = 0.4  # of a range, for a margin that nobody asked for
 
 

@@ -1,4 +1,4 @@
-"""`save` and `load`. docs/model-files.md specifies the format."""
+"""`save` and `load`. docs/reference/file-formats.md specifies the format."""
 
 import os
 import warnings

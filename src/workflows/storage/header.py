@@ -1,4 +1,4 @@
-"""A model file's header, as docs/model-files.md lists it. msgspec checks each value's type."""
+"""A model file's header, as docs/reference/file-formats.md lists it. msgspec checks its types."""
 
 import math
 from collections.abc import Iterable

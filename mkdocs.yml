@@ -1,0 +1,68 @@
+site_name: qevo
+site_description: Compiled black-box optimisers, and the models that they tune
+site_dir: build/site
+use_directory_urls: false  # so that the built pages open from a folder, with no server
+exclude_docs: scripts/
+hooks: [docs/scripts/api_source.py]
+watch: [src]
+
+theme:
+  name: readthedocs
+
+markdown_extensions:
+  - toc:
+      permalink: true
+
+plugins:
+  - search
+  - mkdocstrings:
+      handlers:
+        python:
+          options:
+            docstring_style: numpy
+            docstring_section_style: list
+            # The hooks that every model has for files and reports are in architecture.md.
+            filters: ["!^_", "!^report_", "!^(check|from|to)_arrays$", "!^workflow_defaults$"]
+            inherited_members: true
+            merge_init_into_class: true
+            show_bases: false
+            show_root_toc_entry: false
+            show_source: false
+            separate_signature: true
+
+validation:
+  omitted_files: warn
+  unrecognized_links: warn
+  anchors: warn
+
+nav:
+  - Quick start: index.md
+  - Optimisers:
+      - guides/optimising.md
+      - guides/long-runs.md
+      - guides/choosing.md
+      - guides/benchmarking.md
+  - Models:
+      - guides/outburst.md
+      - guides/outburst-zh.md
+      - guides/validation.md
+      - guides/anfis.md
+      - guides/recipes.md
+      - guides/mars.md
+      - guides/selection.md
+      - guides/tuning.md
+      - guides/forecasting.md
+  - Reference:
+      - reference/commands.md
+      - reference/tables.md
+      - reference/reports.md
+      - reference/file-formats.md
+      - reference/limits.md
+  - API:
+      - api/qevo.md
+      - api/optim.md
+      - api/fuzzy.md
+      - api/models.md
+      - api/workflows.md
+  - measurements.md
+  - architecture.md
