@@ -134,7 +134,7 @@ def lock(monkeypatch):
         return replace(draft, final)
 
     monkeypatch.setattr(os, "replace", refuse)
-    monkeypatch.setattr("qevo.files._PATIENCE", (0,))
+    monkeypatch.setattr("qevo.files._RETRY_DELAYS", (0,))
     return locked.add
 
 

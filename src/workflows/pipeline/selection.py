@@ -5,7 +5,6 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
-from scipy.stats import rankdata
 from sklearn.base import clone
 
 from ... import models
@@ -55,7 +54,9 @@ def selector_inputs(
 
 def time_blocks(times: Any) -> np.ndarray:
     """Groups of neighbouring rows, which are too alike to count as separate evidence."""
-    return (rankdata(time_ranks(times, len(times)), "min") - 1) * _TIME_BLOCKS // len(times)
+    ranks = np.asarray(time_ranks(times, len(times)))
+    earlier_rows = np.searchsorted(np.sort(ranks), ranks)
+    return earlier_rows * _TIME_BLOCKS // len(times)
 
 
 def fit_selector(

@@ -22,7 +22,7 @@ from ..data.steps import Steps
 from ..forecasting.series_model import SeriesModel
 from ..pipeline.kinds import is_known, kind_of, new_estimator
 from ..pipeline.table_model import TableModel, unordered
-from .header import Header, Series, Table, check_order
+from .header import Header, SeriesHeader, TableHeader, check_order
 
 FORMAT_VERSION = 2
 
@@ -161,7 +161,7 @@ def _restore(plain: dict[str, Any], arrays: Mapping[str, np.ndarray]) -> Any:
     return model
 
 
-def _table_model(table: Table, estimator: Any) -> TableModel:
+def _table_model(table: TableHeader, estimator: Any) -> TableModel:
     columns = list(estimator.feature_names_in_)
     taken = set(columns)
     steps = Steps(
@@ -178,7 +178,7 @@ def _table_model(table: Table, estimator: Any) -> TableModel:
     return model
 
 
-def _series_model(series: Series, estimator: Any) -> SeriesModel:
+def _series_model(series: SeriesHeader, estimator: Any) -> SeriesModel:
     names, given = input_names(estimator), {name for one in series.inputs for name in one.features}
     if not {names[j] for j in estimator.channels_.columns} <= given:
         raise ValueError("the forecaster takes a feature that no input gives")

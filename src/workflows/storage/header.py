@@ -15,12 +15,12 @@ from ...tables.times.timeline import Clock
 from ..scoring.scores import RELATIVE, Scores
 
 Label = str | bool | int | float
-Names = Annotated[list[str], Meta(min_length=1)]
+_TargetNames = Annotated[list[str], Meta(min_length=1)]
 
 
-class Table(Struct):
+class TableHeader(Struct):
     inputs: Annotated[list[Input], Meta(min_length=1)]
-    targets: Names
+    targets: _TargetNames
     classes: list[Label] | str | None
     miss_cost: float | None
     missing: list[str] | str
@@ -37,7 +37,7 @@ class Table(Struct):
         return [name for one in (*self.inputs, *self.derived) for name in one.features]
 
 
-class Series(Struct):
+class SeriesHeader(Struct):
     clock: Clock
     inputs: list[Input]
     target: Input
@@ -63,10 +63,10 @@ class Header(Struct):
     settings: dict[str, Any]
     n_features: Annotated[int, Meta(ge=0)]
     features: list[str] | None
-    targets: Names
+    targets: _TargetNames
     labels: Annotated[list[Label], Meta(min_length=1)] | None
-    table: Table | None = None
-    series: Series | None = None
+    table: TableHeader | None = None
+    series: SeriesHeader | None = None
 
     def __post_init__(self) -> None:
         forecasts, classifies = self.task == "forecast", self.task == "classify"
@@ -84,7 +84,7 @@ class Header(Struct):
         if self.table:
             self._check_table(self.table)
 
-    def _check_table(self, table: Table) -> None:
+    def _check_table(self, table: TableHeader) -> None:
         if not self.features or not set(self.features) <= set(table.features):
             raise ValueError("the estimator takes a feature that no input gives")
         sums = [] if table.sum_as is None else [table.sum_as]
@@ -158,7 +158,7 @@ class _ModelScores(Struct):
             raise ValueError("a relative error has no range")
 
 
-class _Steps(Struct):
+class _ErrorsByStep(Struct):
     ahead: list[int]
     RMSE: dict[str, list[float]]
 
@@ -181,7 +181,7 @@ class _HeldOut(Struct):
     notes: list[str] = []
     seed: int = 0
     tolerances: dict[str, _Tolerance] = {}
-    steps: _Steps = field(default_factory=lambda: _Steps([], {}))
+    steps: _ErrorsByStep = field(default_factory=lambda: _ErrorsByStep([], {}))
 
 
 def _check_scores(held_out: Scores, targets: list[str]) -> None:
