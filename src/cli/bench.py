@@ -95,7 +95,7 @@ def bench(
     Given the folder of an earlier study as --out, it goes on from the runs that had finished.
     """
     from ..workflows.benchmarking import run_study, studies_report, with_bounds
-    from ..workflows.minimizing import blaming
+    from ..workflows.minimizing import locating_errors
 
     if (table is None) != (target is None):
         raise ValueError("--table and --target go together")
@@ -103,7 +103,7 @@ def bench(
         with (
             _study_folder(out, table) as out,
             terminal.users_code(context),
-            blaming([*(optimizers or ()), *(functions or ())]),
+            locating_errors([*(optimizers or ()), *(functions or ())]),
         ):
             problems = with_bounds(functions or [], bounds, dim)
             if table is not None:

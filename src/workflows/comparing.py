@@ -16,7 +16,7 @@ from .contenders import new_contenders
 from .data.dataset import Dataset
 from .data.splits import Split, against, cross_validation, hold_out
 from .data.suspects import DataCheck
-from .scoring.cross_validation import Evaluation, baseline, evaluate
+from .scoring.cross_validation import HeldOutResults, baseline, evaluate
 from .scoring.tables import class_table, glossary, metrics_table, relative_error_tables, verdict
 
 if TYPE_CHECKING:
@@ -27,9 +27,11 @@ _BLOCKS = 5  # of rows that have an order
 
 @dataclass(frozen=True, eq=False)
 class Comparison:
+    """What `compare` found: each model's held-out scores and predictions."""
+
     method: str
     """How the rows were split."""
-    evaluations: dict[str, Evaluation]
+    evaluations: dict[str, HeldOutResults]
     curves: pd.DataFrame
     """Each of the paper's searches' mean best training MSE, by the evaluations made."""
     coverage: pd.DataFrame
@@ -56,9 +58,12 @@ class Comparison:
         tables += [class_table(name, scores[name]) for name in shown if "labels" in scores[name]]
         headline = metrics_table(f"Scores on {self.method}", scores)
         traces = {"convergence": self.curves, "coverage": self.coverage}
+        summary = verdict(found)
+        if len(scores) > 2:
+            summary += " The best score of several tends to be optimistic."
         return Report(
             f"Models of {', '.join(next(iter(scores.values()))['metrics'])}, compared",
-            verdict(found) + " The best of several tends to have been lucky." * (len(scores) > 2),
+            summary,
             [self._data_check, headline, lambda: [glossary(found)], self._plots, *tables],
             found | {key: trace.reset_index().to_dict("list") for key, trace in traces.items()},
             self.notes,
@@ -108,12 +113,14 @@ class Comparison:
             error = ""
             if name in self.curves:
                 ends = pd.Series([fit.search.fun for fit in found.fits])
-                error = f"{ends.mean():.4f}" + f" ± {ends.sem():.4f}" * (len(ends) > 1)
+                error = f"{ends.mean():.4f}"
+                if len(ends) > 1:
+                    error += f" ± {ends.sem():.4f}"
             rows.append([name, error, f"{found.scores['seconds']:.3f}"])
         note = ""
         if not self.curves.empty:
             note = f"Mean ± standard error. Every search starts at {self.curves.iloc[0, 0]:.4f}."
-        return Table("Training", ["model", "training MSE", "seconds a fit"], rows, note)
+        return Table("Training", ["model", "training MSE", "seconds per fit"], rows, note)
 
 
 def compare(
@@ -139,6 +146,14 @@ def compare(
     A setting such as "forest.n_estimators" goes to the model that it names. A bare name goes to
     the paper's ANFIS models or, if none of them takes it, to every model that does. If the
     `predictions` are `bound_for` a workbook that cannot hold them, that is refused at once.
+
+    Examples
+    --------
+    >>> from qevo.workflows import compare, prepare, simulated_outbursts
+    >>> data = prepare(simulated_outbursts(), "outburst")
+    >>> found = compare(data, ["forest", "tree"], {"forest.n_estimators": 20}, runs=3)
+    >>> list(found.scores)
+    ['forest', 'tree', 'majority class']
     """
     contenders = new_contenders(data, models, settings or {}, miss_cost)
     if runs is None:  # a large table's scores vary little, and its fits take long
@@ -186,7 +201,7 @@ def _splits(
     return [fixed._replace(run=run) for run in range(runs)], method + data.grouping
 
 
-def _mean_curve(found: Evaluation) -> pd.Series:
+def _mean_curve(found: HeldOutResults) -> pd.Series:
     searches = [fit.search for fit in found.fits]
     counts = np.unique(np.linspace(1, searches[0].nfev, 83).round().astype(int))
     best = np.mean([search.history.at(counts) for search in searches], axis=0)

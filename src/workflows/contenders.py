@@ -1,4 +1,4 @@
-"""The models that `qevo compare` can set against each other, and which settings reach which."""
+"""The models that `qevo compare` can compare, and which settings go to which."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
@@ -16,15 +16,19 @@ _POPULATION = 20  # the paper's
 
 
 class Contender(NamedTuple):
+    """A kind of model, with any settings that its name stands for."""
+
     kind: str
     fixed: Mapping[str, Any] = {}
     """The settings that make it this contender."""
 
     @property
     def from_paper(self) -> bool:
+        """Whether it is one of the outburst paper's models."""
         return "training" in self.fixed
 
     def free_settings(self, task: str) -> list[str]:
+        """Those that the user may set."""
         names = new_estimator(self.kind, task, {}).get_params()
         return [name for name in names if name not in self.fixed]
 
@@ -60,7 +64,7 @@ def all_contenders() -> dict[str, Contender]:
 def new_contenders(
     data: Dataset, names: Sequence[str], settings: Mapping[str, Any], miss_cost: float
 ) -> dict[str, TableModel]:
-    """By default, all that suit the table."""
+    """The named models, unfitted and with their settings. By default, all that suit the table."""
     known = all_contenders()
     names = list(names) or [name for name, one in known.items() if one.suits(data)]
     for name in names:
@@ -70,12 +74,12 @@ def new_contenders(
     given = {name: dict(one.fixed) for name, one in chosen.items()}
     for key in sorted(settings, key=lambda key: "." in key):  # so that a model's own wins
         model, _, setting = key.rpartition(".")
-        for name in _reached(model.replace("_", "-"), setting, chosen, free):
+        for name in _models_for(model.replace("_", "-"), setting, chosen, free):
             given[name][setting] = settings[key]
     return {name: new_model(data, one.kind, given[name], miss_cost) for name, one in chosen.items()}
 
 
-def _reached(
+def _models_for(
     model: str, setting: str, chosen: Mapping[str, Contender], free: Mapping[str, list[str]]
 ) -> list[str]:
     """The models that this setting is for. There is at least one."""

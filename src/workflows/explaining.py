@@ -14,17 +14,22 @@ from .pipeline.kinds import kind_of
 from .pipeline.table_model import TableModel
 from .scoring.tables import glossary, score_tables, verdict
 from .storage.file import load_for_tables
-from .views.text import cell_text, findings, formula, importances, rules
+from .views.text import cell_text, formula, importances, main_sections, rules
 
 
 def model_report(model: Any, *, brief: bool = False) -> Report:
-    """Of a model or its file. If `brief`, the JSON is `held_out_` and the text has no rules."""
+    """The report of a model or its file: its scores, rules or formula, and plots.
+
+    If `brief`, the JSON is `held_out_` and the text has no rules.
+    """
     model = load_for_tables(model)
     held_out, summary = model.held_out_, model.estimator_.summary()
     parts: list[Part] = [lambda: _data_check(model), *score_tables(held_out)]
-    parts.append(lambda: _evidence(model))
-    parts.append(Listing("The model", summary + ", fitted to every row." * bool(held_out)))
-    parts += [*findings(model), lambda: _pictures(model)]
+    parts.append(lambda: _score_details(model))
+    if held_out:
+        summary += ", fitted to every row."
+    parts.append(Listing("The model", summary))
+    parts += [*main_sections(model), lambda: _model_plots(model)]
     parts += [lambda: rules(model)] if brief else rules(model)
     return Report(
         f"A model of {', '.join(model.targets_)}",
@@ -92,7 +97,7 @@ def _data_check(model: TableModel) -> Iterator[Block]:
         yield check.table()
 
 
-def _evidence(model: TableModel) -> Iterator[Block]:
+def _score_details(model: TableModel) -> Iterator[Block]:
     from .views.plots import score_plots
 
     if model.held_out_:
@@ -100,7 +105,7 @@ def _evidence(model: TableModel) -> Iterator[Block]:
         yield from score_plots(model.held_out_, getattr(model, "held_out_rows_", None))
 
 
-def _pictures(model: TableModel) -> Iterator[Block]:
+def _model_plots(model: TableModel) -> Iterator[Block]:
     from ..reporting.figures import plot_history
     from .views.effects import effect_plots
 
@@ -117,6 +122,7 @@ def _input_table(model: TableModel) -> Table:
         + ["" if one.categories else cell_text(x) for x in (one.low, one.median, one.high)]
         for one in (*model.inputs_, *model.derived_)
     ]
-    header = ["input", "values" * any(row[1] for row in rows), "least", "median", "greatest"]
-    note = "In the training rows, less any suspect cells. A row far outside these is flagged."
+    values = "values" if any(row[1] for row in rows) else ""
+    header = ["input", values, "least", "median", "greatest"]
+    note = "In the training rows, without any suspect cells. A row far outside these is flagged."
     return Table("Inputs", header, rows, note, labels=2)

@@ -13,12 +13,13 @@ from .pipeline.table_model import TableModel
 from .scoring.cross_validation import baseline, evaluate
 from .scoring.scores import Scores
 from .scoring.tables import UNSELECTED, baseline_warnings, selection_warnings
-from .scoring.tolerances import beside_tolerances, check_tolerances
+from .scoring.tolerances import check_tolerances, tolerance_scores
 
 
 def new_model(
     data: Dataset, kind: str, settings: Mapping[str, Any], miss_cost: float = 1.0
 ) -> TableModel:
+    """An unfitted model of this kind, for this table's task and steps."""
     if miss_cost != 1 and data.task != "classify":
         raise ValueError("a miss cost is for classes, and this is a regression")
     if taken := settings.keys() & {"classes", "miss_cost", "random_state"}:
@@ -46,6 +47,17 @@ def fit_table(
 
     The scores are in `held_out_`, and the first run's predictions in `held_out_rows_`, which is
     not saved. A small table is by default split several times over, unless its rows have an order.
+
+    Examples
+    --------
+    >>> from qevo.workflows import fit_table, prepare, simulated_outbursts
+    >>> table = simulated_outbursts()
+    >>> data = prepare(table, "outburst", classes=["none", "ordinary", "severe"])
+    >>> model = fit_table(data, "anfis", repeats=1)
+    >>> list(model.held_out_["models"])
+    ['anfis', 'majority class']
+    >>> model.predict(table).shape
+    (84,)
     """
     model = new_model(data, kind, settings or {}, miss_cost)
     tolerances = check_tolerances(data, tolerances or {})
@@ -55,9 +67,11 @@ def fit_table(
     found = evaluate({kind: model} | baseline(data), data, splits, seed, workers, progress)
     remarks = list[str]()
     if data.steps.selector is not None:
-        rival = clone(model).set_params(steps=replace(data.steps, selector=None))
+        unselected = clone(model).set_params(steps=replace(data.steps, selector=None))
         try:
-            beside = evaluate({kind + UNSELECTED: rival}, data, splits, seed, workers, progress)
+            beside = evaluate(
+                {kind + UNSELECTED: unselected}, data, splits, seed, workers, progress
+            )
             found = {kind: found.pop(kind), **beside, **found}
         except ValueError as refusal:  # as of more inputs than this model can take
             remarks.append(f"there is no score without selection: {refusal}")
@@ -67,7 +81,7 @@ def fit_table(
         "models": {name: evaluation.scores for name, evaluation in found.items()},
     }
     if tolerances:
-        model.held_out_["tolerances"] = beside_tolerances(found[kind].runs, tolerances)
+        model.held_out_["tolerances"] = tolerance_scores(found[kind].runs, tolerances)
     if data.order and data.order.inferred:
         model.held_out_["shuffled"] = _on_shuffled_rows({kind: model}, data, seed)
     # Kept with the scores, so that a warning about them reaches whoever is sent the model.

@@ -22,10 +22,11 @@ if TYPE_CHECKING:
 
 
 def minimize_file(reference: str, ranges: Sequence[str], dim: int | None, **options: Any) -> Result:
+    """Minimise the function that "FILE.py:NAME" names, within ranges that are given as text."""
     bounds = parse_bounds(ranges, dim)
     if Path(options.get("log") or "").suffix.lower() in (".xlsx", ".xls"):
         raise ValueError("the log grows a line at a time, which a workbook cannot; name a .csv")
-    with blaming([reference]):
+    with locating_errors([reference]):
         return minimize(load_object(reference), bounds, **options)
 
 
@@ -38,7 +39,7 @@ def best_so_far(error: BaseException) -> Result | None:
 
 
 @contextmanager
-def blaming(references: Iterable[str]) -> Iterator[None]:
+def locating_errors(references: Iterable[str]) -> Iterator[None]:
     """Says where in the user's files an exception arose, which one line would otherwise lose."""
     try:
         yield
@@ -46,11 +47,11 @@ def blaming(references: Iterable[str]) -> Iterator[None]:
         files = {file_of(one).resolve(): one for one in references if ".py:" in one}
         named, cause = " or ".join(files.values()), f"{type(error).__name__}: {error}"
         # As text, to take in a syntax error's place, numba's, and the traceback from a worker.
-        story = "".join(traceback.format_exception(error))
+        trace = "".join(traceback.format_exception(error))
         for file, line in reversed(
-            re.findall(r'File "(.+\.py|<dynamic-code>)", line (\d+)', story)
+            re.findall(r'File "(.+\.py|<dynamic-code>)", line (\d+)', trace)
         ):
-            sent = named * (file == "<dynamic-code>")  # cloudpickle's name for what it sent
+            sent = named if file == "<dynamic-code>" else ""  # cloudpickle's name for sent code
             if reference := sent or files.get(Path(file).resolve()):
                 raise ValueError(f"{reference} failed at line {line}: {cause}") from error
         in_a_run = hasattr(error, "qevo_result") and not isinstance(error, OSError)
@@ -60,6 +61,7 @@ def blaming(references: Iterable[str]) -> Iterator[None]:
 
 
 def result_report(result: Result, reference: str, seed: int) -> Report:
+    """The report of `qevo minimize`."""
     facts = {name: value for name, value in vars(result).items() if name != "history"}
     if hasattr(result.x, "tolist"):
         facts["x"] = result.x.tolist()
@@ -81,12 +83,14 @@ def result_report(result: Result, reference: str, seed: int) -> Report:
 
 
 def plot_result(result: Result) -> "Figure":
+    """The run's convergence curve."""
     from ..reporting.figures import plot_history
 
     return plot_history(result.history)
 
 
 def parse_bounds(ranges: Sequence[str], dim: int | None) -> list[Any] | dict[str, Any]:
+    """A space from texts such as "-5:5", "n=1:9:int" or "kind=a,b". `dim` repeats one range."""
     names, _, texts = zip(*(text.rpartition("=") for text in ranges), strict=True)
     variables = [_variable(text, any(names)) for text in texts]
     if dim is not None and (len(ranges) > 1 or names[0]):

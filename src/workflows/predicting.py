@@ -19,13 +19,15 @@ from .pipeline.table_model import TableModel
 from .scoring.scores import Scores, score
 from .scoring.tables import glossary, score_tables, verdict
 from .storage.file import is_forecaster, load_for_tables
-from .views.text import cell_text, workings
+from .views.text import cell_text, model_sections
 
 _ROWS_SHOWN, _OWN_COLUMNS_SHOWN, _RESULTS_SHOWN = 200, 3, 6
 
 
 @dataclass(frozen=True, eq=False)
 class Prediction:
+    """What `predict_table` found for each row, with scores if the targets were given."""
+
     model: TableModel | SeriesModel
     table: pd.DataFrame
     """The rows as they were given, with each one's assessment."""
@@ -56,7 +58,7 @@ class Prediction:
 
     def _verdicts(self) -> Iterator[str]:
         if self.scores:
-            yield f"{verdict(self.scores)} That flatters the model if it was trained on these rows."
+            yield f"{verdict(self.scores)} That is optimistic if these were training rows."
         if held_out := self.model.held_out_:
             yield verdict(held_out, next(iter(held_out["models"])), "When it was fitted, on")
 
@@ -87,18 +89,18 @@ class Prediction:
         own, results = rows.columns[: self.own_columns], rows.columns[self.own_columns : -2]
         end = "last" if isinstance(self.model, SeriesModel) else "first"
         shown = rows.tail(_ROWS_SHOWN) if end == "last" else rows.head(_ROWS_SHOWN)
-        why = ["why"] * bool(shown["outside"].any())
+        why = ["why"] if shown["outside"].any() else []
         shown = shown[[*own[:_OWN_COLUMNS_SHOWN], *results[:n_results], *why]]
-        header = ["row", *map(str, shown.rename(columns={"why": "not covered, as"}))]
+        header = ["row", *map(str, shown.rename(columns={"why": "why it is outside"}))]
         cells = [list(map(cell_text, row)) for row in shown.itertuples()]
         note = f"The {end} {len(shown)} of {len(rows):,}; the table of predictions has them all."
-        return Table(title, header, cells, note * (len(shown) < len(rows)))
+        return Table(title, header, cells, note if len(shown) < len(rows) else "")
 
     def _about_the_model(self) -> Iterator[Block]:
         yield Listing("The model", self.model.estimator_.summary())
         yield from score_tables(self.model.held_out_)[:1]
         if isinstance(self.model, TableModel):
-            yield from workings(self.model)
+            yield from model_sections(self.model)
 
 
 def measured_columns(model: Any) -> list[str]:
@@ -146,7 +148,7 @@ def _score_against(
 ) -> tuple[Scores, pd.DataFrame | None]:
     if not table.index.is_unique:
         table, assessed = table.reset_index(drop=True), assessed.reset_index(drop=True)
-    labels = model.labels and list(model.classes or model.labels)
+    labels = list(model.classes or model.labels) if model.labels else None
     known = {name: column_of(table, name, model.missing) for name in model.targets_}
     truth = read_targets(pd.DataFrame(known), model.targets_, labels)
     if not len(truth):

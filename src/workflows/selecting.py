@@ -33,6 +33,8 @@ _SCORE_NOTES = {
 
 @dataclass(frozen=True, eq=False)
 class Selection:
+    """Which inputs `select_inputs` kept, and why."""
+
     selector: GreyMICSelector
     inputs: pd.DataFrame
     """As the selector saw them."""
@@ -44,16 +46,18 @@ class Selection:
         return self.selector.report_.reset_index()
 
     def plot(self) -> "Figure":
+        """The columns' ranking, and how much they repeat each other."""
         return models.plot_selection(self.selector, self.inputs)
 
     def report(self) -> Report:
+        """How many columns each step dropped, and the reason for each column."""
         verdicts = self.selector.report_
         kept = list(verdicts.index[verdicts["kept"]])
         return Report(
             f"Inputs for {', '.join(self.targets)}",
             f"Kept {len(kept)} of {len(verdicts)} columns: {', '.join(kept)}.",
             [
-                self._funnel(),
+                self._counts_table(),
                 self._verdict_table("Ranking", self.selector.candidates_),
                 lambda: [Plot("Ranking and redundancy", self.plot(), _PLOT_NOTE)],
                 self._dropped_early,
@@ -62,7 +66,7 @@ class Selection:
             self.notes,
         )
 
-    def _funnel(self) -> Table:
+    def _counts_table(self) -> Table:
         """How many columns each step dropped."""
         counts = pd.crosstab(self.selector.report_["step"], self.selector.report_["group"])
         labels = {step: f"dropped for {step}" for step in STEPS} | {"": "kept"}
@@ -84,7 +88,7 @@ class Selection:
             [name, group, "kept" if kept else "dropped", why, *own]
             for (name, group, kept, why), own in zip(words, cells, strict=True)
         ]
-        header = ["column", "group", "verdict", "as it", *scores]
+        header = ["column", "group", "verdict", "because it", *scores]
         return Table(title, header, rows, _SCORE_NOTES[self.selector.ranked_by], labels=4)
 
 

@@ -43,7 +43,7 @@ def true_properties(shares: np.ndarray) -> pd.DataFrame:
 
 
 def simulated_pulp(recipes: int = 138, readings: int = 20, seed: int = 0) -> pd.DataFrame:
-    """Blends of ten waste papers, each read many times. One reading in a hundred is a blunder."""
+    """Blends of ten waste papers, each read many times. One reading in a hundred is an outlier."""
     rng = np.random.default_rng(seed)
     shares = rng.multinomial(100, rng.dirichlet(np.full(len(PAPERS), 0.7), recipes))
     batches = true_properties(shares) + rng.normal(0, [0.5, 0.2], (recipes, 2))

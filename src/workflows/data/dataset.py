@@ -155,7 +155,7 @@ def prepare(
 
     Examples
     --------
-    >>> from qevo.workflows import simulated_outbursts
+    >>> from qevo.workflows import prepare, simulated_outbursts
     >>> table = simulated_outbursts(60)
     >>> data = prepare(table, "outburst", classes=["none", "ordinary", "severe"])
     >>> data.task, len(data), data.labels

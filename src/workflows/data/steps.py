@@ -19,7 +19,7 @@ class Steps:
 
     Examples
     --------
-    >>> from qevo.workflows import prepare, simulated_outbursts
+    >>> from qevo.workflows import Steps, prepare, simulated_outbursts
     >>> steps = Steps(derive={"ratio": "gas_content_m3_t / firmness_f"})
     >>> prepare(simulated_outbursts(60), "outburst", steps=steps).describe()[-5:]
     'ratio'

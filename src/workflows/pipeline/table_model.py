@@ -37,7 +37,7 @@ class TableModel(BaseEstimator):
     estimator_
         The fitted estimator, which takes the columns that `encode` gives.
     inputs_ : list of Input
-        Each input's training range, less any strays, and median; or its categories.
+        Each input's training range, without outliers, and its median; or its categories.
     derived_ : list of Input
         The inputs that are computed from those.
     columns_ : list of str
@@ -74,9 +74,9 @@ class TableModel(BaseEstimator):
         self.estimator_ = clone(self.estimator)
         own = {"classes": self.classes, "miss_cost": self.miss_cost}
         settings = self.estimator_.get_params()
-        if (self.classes is None and settings.get("classes") is not None) or (
-            self.miss_cost == 1 != settings.get("miss_cost", 1)
-        ):
+        loses_classes = self.classes is None and settings.get("classes") is not None
+        loses_cost = self.miss_cost == 1 and settings.get("miss_cost", 1) != 1
+        if loses_classes or loses_cost:
             raise ValueError("give classes and miss_cost to the TableModel, which overrides them")
         self.estimator_.set_params(**{name: own[name] for name in own.keys() & settings})
         y = y if self.steps.sum_as is None else y.drop(columns=self.steps.sum_as)
@@ -131,6 +131,7 @@ class TableModel(BaseEstimator):
         return list(chain(*named)) or self.columns_
 
     def reseeded(self, seed: int) -> Self:
+        """This model, with the estimator's `random_state` set, if it has one."""
         if "random_state" in self.estimator.get_params():
             self.estimator.set_params(random_state=seed)
         return self
@@ -141,7 +142,11 @@ class TableModel(BaseEstimator):
         if not hasattr(estimator, "feature_names_in_"):
             raise ValueError("this model was fitted to an array, so its inputs have no names")
         settings = estimator.get_params()
-        model = cls(unordered(estimator), settings.get("classes"), settings.get("miss_cost", 1.0))
+        model = cls(
+            without_decision_settings(estimator),
+            settings.get("classes"),
+            settings.get("miss_cost", 1.0),
+        )
         low, high = estimator.usual_range_
         spreads = np.column_stack([low, estimator.input_spread_[1], high]).tolist()
         model.inputs_ = [
@@ -154,6 +159,7 @@ class TableModel(BaseEstimator):
 
     @property
     def classes_(self) -> np.ndarray:
+        """The labels, in the order of `predict_proba`'s columns."""
         return self.estimator_.classes_
 
     @property
@@ -166,19 +172,22 @@ class TableModel(BaseEstimator):
         return [label for label in order if label in known]
 
     def encode(self, table: pd.DataFrame) -> pd.DataFrame:
+        """The columns of numbers that the estimator takes."""
         return self._encode(table)[0]
 
     def predict(self, table: pd.DataFrame) -> np.ndarray:
-        """Warns of rows that are `outside`."""
+        """Each row's class or values. Warns of rows that are `outside`."""
         assessed = self._assess(table)
         warn_of(assessed["outside"])
         first, *others = list(assessed.values())[: len(self.targets_)]
         return np.column_stack([first, *others]) if others else first
 
     def predict_proba(self, table: pd.DataFrame) -> np.ndarray:
+        """Each class's probability, in the order of `classes_`."""
         return self.estimator_.predict_proba(self.encode(table))
 
     def outside(self, table: pd.DataFrame) -> np.ndarray:
+        """Whether each row lies outside what the model covers. `assess` also says why."""
         return self._assess(table)["outside"]
 
     def assess(self, table: pd.DataFrame) -> pd.DataFrame:
@@ -186,23 +195,25 @@ class TableModel(BaseEstimator):
         return pd.DataFrame(self._assess(table), table.index)
 
     def _assess(self, table: pd.DataFrame) -> dict[str, np.ndarray]:
-        X, doubts = self._encode(table)
+        X, reasons = self._encode(table)
         if hasattr(self.estimator_, "outside"):
-            doubts[self.estimator_.outside(X) & (doubts == "")] = "unlike any training row"
-        outside, names = doubts != "", [f"predicted {name}" for name in self.targets_]
+            reasons[self.estimator_.outside(X) & (reasons == "")] = "unlike any training row"
+        outside, names = reasons != "", [f"predicted {name}" for name in self.targets_]
         if (labels := self.labels) is None:
             columns = dict(zip(names, self.outputs(X).T, strict=True))
         else:
-            chances = self.estimator_.predict_proba(X)
+            probabilities = self.estimator_.predict_proba(X)
             columns = {
-                names[0]: decide(chances, self.classes_, self.classes, self.miss_cost, outside)
+                names[0]: decide(
+                    probabilities, self.classes_, self.classes, self.miss_cost, outside
+                )
             }
-            by_label = dict(zip(self.classes_.tolist(), chances.T, strict=True))
+            by_label = dict(zip(self.classes_.tolist(), probabilities.T, strict=True))
             columns |= {f"P({label_text(label)})": by_label[label] for label in labels}
-        return columns | {"outside": outside, "why": doubts}
+        return columns | {"outside": outside, "why": reasons}
 
     def outputs(self, encoded: pd.DataFrame) -> np.ndarray:
-        """A regression's predictions as [row, target], with no word on coverage."""
+        """A regression's predictions as [row, target], with no warning of `outside` rows."""
         with warnings.catch_warnings(action="ignore", category=OutsideCoverageWarning):
             values = self.estimator_.predict(encoded).reshape(len(encoded), -1)
         return (
@@ -214,14 +225,14 @@ class TableModel(BaseEstimator):
         if not isinstance(table, pd.DataFrame):
             names = ", ".join(one.name for one in self.inputs_)
             raise TypeError(f"this model matches columns by name, so give a DataFrame with {names}")
-        X, doubts = encode([*self.inputs_, *self.derived_], table, self.missing)
-        return X if list(X) == self.columns_ else X[self.columns_], doubts
+        X, reasons = encode([*self.inputs_, *self.derived_], table, self.missing)
+        return X if list(X) == self.columns_ else X[self.columns_], reasons
 
     def __sklearn_tags__(self) -> Any:
         return self.estimator.__sklearn_tags__()
 
 
-def unordered(estimator: Any) -> Any:
-    """An unfitted copy, less the settings that a `TableModel` gives it."""
+def without_decision_settings(estimator: Any) -> Any:
+    """An unfitted copy, without the settings that a `TableModel` gives it."""
     own, copy = {"classes": None, "miss_cost": 1.0}, clone(estimator)
     return copy.set_params(**{name: own[name] for name in own.keys() & copy.get_params()})

@@ -18,7 +18,7 @@ from .result import Output, Recommendation
 from .search import RecipeSearch, remoteness
 from .space import Limits, RecipeSpace
 
-_EVALS_AN_INPUT = 100
+_EVALS_PER_INPUT = 100
 _MARGINS = (2.0, 1.0, 0.0)  # with none, most recipes miss: docs/measurements.md has the figures
 _MOST_INSET = 0.4  # of a range, for a margin that nobody asked for
 
@@ -55,11 +55,23 @@ def recommend(
         What some inputs must add up to; by default, those with a price.
     margin
         Aim inside each target by this many of its model's held-out RMSEs. By default 2, or
-        less if that is out of reach, since a search finds where a model errs in its favour.
+        less if that is out of reach. A search tends to find where a model is too optimistic.
     extrapolate
         Allow recipes unlike any training row, and limits past the training ranges.
     optimizer, max_evals
-        For the search that finishes the best recipe of a broad survey.
+        For the final search, which starts from the best of many short local searches.
+
+    Examples
+    --------
+    >>> import numpy as np, pandas as pd, qevo
+    >>> from qevo.workflows import fit_table, prepare
+    >>> amounts = np.random.default_rng(0).uniform(0, 10, (80, 2))
+    >>> table = pd.DataFrame(amounts, columns=["cement", "ash"])
+    >>> table["strength"] = 3 * table.cement + table.ash + np.sin(np.arange(80))
+    >>> model = fit_table(prepare(table, "strength"), "mars", repeats=1)
+    >>> found = qevo.recommend(model, prices={"cement": 2, "ash": 1}, at_least={"strength": 20})
+    >>> found.success, found.recipe["cement"] > found.recipe["ash"]
+    (True, True)
     """
     models = list(map(load_for_tables, models if isinstance(models, list | tuple) else [models]))
     inputs = {one.name: one for model in models for one in model.inputs_}
@@ -80,7 +92,7 @@ def recommend(
     space = RecipeSpace.of(models, limits, chosen, extrapolate, parts, total or 0.0)
 
     price_list = np.array([costs.get(name, 0.0) for name in space.names])
-    budget = _EVALS_AN_INPUT * len(space.names) if max_evals is None else max_evals
+    budget = _EVALS_PER_INPUT * len(space.names) if max_evals is None else max_evals
     unscored = [name for name in errors if name in limits and errors[name] is None]
     margins = _MARGINS if any(errors.get(name) for name in limits) else [0.0]
     for used in margins if margin is None else [check_number("margin", margin, 0, 100)]:
@@ -88,7 +100,7 @@ def recommend(
             raise ValueError(
                 f"a margin needs held-out scores of {unscored[0]}, which `qevo fit` makes"
             )
-        aims = _aims(errors, limits, used, strict=margin is not None)
+        aims = _targets_with_margin(errors, limits, used, strict=margin is not None)
         problem = RecipeSearch(models, space, price_list, aims, extrapolate)
         best = problem.solve(optimizer, budget, seed)
         if (best.misses <= 0).all():
@@ -103,7 +115,7 @@ def recommend(
     allowed = dict(
         zip(space.names, zip(space.low.tolist(), space.high.tolist(), strict=True), strict=True)
     )
-    covered = bool((best.strays <= 0).all())
+    covered = bool((best.violations <= 0).all())
     return Recommendation(
         success=covered and all(met.values()),
         message=_verdict(covered, [name for name in met if not met[name]], extrapolate, used),
@@ -112,7 +124,7 @@ def recommend(
         outputs=outputs,
         prices=costs,
         allowed=allowed,
-        notes=_notes(models, table, allowed, costs) + _caution(outputs),
+        notes=_notes(models, table, allowed, costs) + _margin_notes(outputs),
         seed=seed,
         models=models,
     )
@@ -160,7 +172,9 @@ def _limits(names: list[str], at_least: Any, at_most: Any, between: Any) -> Limi
     return limits
 
 
-def _aims(errors: dict[str, Any], limits: Limits, margin: float, strict: bool) -> Floats:
+def _targets_with_margin(
+    errors: dict[str, Any], limits: Limits, margin: float, strict: bool
+) -> Floats:
     aims = np.array([limits.get(name, (-math.inf, math.inf)) for name in errors])
     for name, aim in zip(errors, aims, strict=True):
         inset, width = margin * (errors[name] or 0.0), aim[1] - aim[0]
@@ -190,19 +204,19 @@ def _notes(
 ) -> list[str]:
     notes = []
     if free := [name for name, (low, high) in allowed.items() if low < high and name not in prices]:
-        notes.append(f"Chosen freely, for want of a price or `fixed=`: {', '.join(free)}.")
+        notes.append(f"Chosen freely, with no price and not in `fixed=`: {', '.join(free)}.")
     for model in models:
         far, targets = remoteness(model, model.encode(recipe)), ", ".join(model.targets_)
         if far is None:
             notes.append(f"The model of {targets} knows only each input's training range.")
         if model.outside(recipe)[0] or (far is not None and far[0] > 1 + 1e-6):
             notes.append(
-                WarningNote(f"the model of {targets} saw nothing like this, so it may be far out.")
+                WarningNote(f"the model of {targets} saw nothing like this, so it may be wrong.")
             )
     return notes
 
 
-def _caution(outputs: Mapping[str, Output]) -> list[str]:
+def _margin_notes(outputs: Mapping[str, Output]) -> list[str]:
     """How far inside its target each prediction lies, in held-out RMSEs."""
     notes: list[str] = []
     for name, one in outputs.items():
@@ -212,7 +226,7 @@ def _caution(outputs: Mapping[str, Output]) -> list[str]:
         if one.rmse is None:
             notes.append(
                 WarningNote(
-                    f"{name} has no margin, for want of the held-out scores that `qevo fit` "
+                    f"{name} has no margin, which needs the held-out scores that `qevo fit` "
                     "makes. A recipe that only just meets a target usually misses it."
                 )
             )
@@ -220,7 +234,7 @@ def _caution(outputs: Mapping[str, Output]) -> list[str]:
             room = min(abs(one.predicted - end) for end in ends) / one.rmse
             notes.append(f"{name} is predicted {room:.1f} held-out RMSEs inside its target.")
             if round(room, 1) < _MARGINS[0]:
-                notes[-1] = WarningNote(f"{notes[-1]} With so little room it may well miss.")
+                notes[-1] = WarningNote(f"{notes[-1]} With so small a margin it may miss.")
     if notes:
-        notes.append("A search finds where a model errs in its favour, so try the recipe first.")
+        notes.append("A search finds where a model is too optimistic, so try the recipe first.")
     return notes

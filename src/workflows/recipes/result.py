@@ -11,11 +11,13 @@ from ...reporting.report import Block, Part, Plot, Report
 from ...reporting.table import Table
 from ..pipeline.table_model import TableModel
 from ..scoring.tables import score_tables
-from ..views.text import workings
+from ..views.text import model_sections
 
 
 @dataclass(frozen=True)
 class Output:
+    """One output's prediction for the recipe, and its target."""
+
     predicted: float
     at_least: float | None
     at_most: float | None
@@ -26,6 +28,8 @@ class Output:
 
 @dataclass(frozen=True)
 class Recommendation:
+    """The recipe that `recommend` found, its cost, and what the models predict for it."""
+
     success: bool
     """Whether the recipe meets every target. If not, it is the one that comes closest."""
     message: str
@@ -41,16 +45,18 @@ class Recommendation:
     models: Sequence[TableModel] = field(repr=False, compare=False)
 
     def to_dict(self) -> dict[str, Any]:
+        """Every field but the models, as plain values."""
         return {k: v for k, v in asdict(replace(self, models=())).items() if k != "models"}
 
     def report(self) -> Report:
+        """The recipe and its predictions. The page adds the models' scores and rules."""
         notes = chain(self.notes, *(model.held_out_.get("notes", []) for model in self.models))
         summary = f"{self.message} The recipe below costs {_part_of(self.cost, self.cost)}."
-        parts: list[Part] = [*self.tables(), self.message, self._evidence]
+        parts: list[Part] = [*self.tables(), self.message, self._details]
         title = f"A recipe for {', '.join(self.outputs)}"
         return Report(title, summary, parts, self.to_dict(), warnings_among(notes), self.seed)
 
-    def _evidence(self) -> Iterator[Block]:
+    def _details(self) -> Iterator[Block]:
         from ..views.plots import plot_recipe
 
         if free := {name: ends for name, ends in self.allowed.items() if ends[0] < ends[1]}:
@@ -59,10 +65,11 @@ class Recommendation:
             )
             yield Plot("Each amount within its range", plot_recipe(self.recipe, free), note)
         for model in self.models:
-            for block in [*score_tables(model.held_out_)[:1], *workings(model)]:
+            for block in [*score_tables(model.held_out_)[:1], *model_sections(model)]:
                 yield replace(block, title=f"{', '.join(model.targets_)}: {block.title}")
 
     def tables(self) -> list[Table]:
+        """The recipe's amounts and costs, then the predicted outputs."""
         amounts = [self._amount(name, value) for name, value in self.recipe.items()]
         amounts.append(["total cost", "", "", "", _part_of(self.cost, self.cost)])
         title = "The cheapest recipe found" if self.success else "The closest recipe found"

@@ -42,6 +42,7 @@ class RecipeSpace:
         parts: Iterable[str],
         total: float,
     ) -> Self:
+        """From the user's limits and fixed values, and the models' training ranges."""
         seen: dict[str, list[Input]] = {}
         for one in (one for model in models for one in model.inputs_):
             seen.setdefault(one.name, []).append(one)
@@ -100,6 +101,7 @@ class RecipeSpace:
         return point.clip(*self.bounds.T)
 
     def table(self, recipes: Floats) -> pd.DataFrame:
+        """The recipes as the models take them, with the fixed categories."""
         return pd.DataFrame(recipes, columns=self.names).assign(**self.categories)
 
 

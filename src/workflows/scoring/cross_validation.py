@@ -22,8 +22,8 @@ from ..pipeline.table_model import TableModel
 from .scores import Scores, score
 
 
-class Fitted(NamedTuple):
-    """What one split left behind."""
+class SplitResult(NamedTuple):
+    """One model, fitted and tested on one split."""
 
     run: int
     rows: pd.DataFrame
@@ -36,14 +36,16 @@ class Fitted(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Evaluation:
+class HeldOutResults:
+    """One model's scores, its predictions in each run, and its fit to each split."""
+
     scores: Scores
     runs: list[pd.DataFrame]
-    fits: list[Fitted]
+    fits: list[SplitResult]
 
 
 def baseline(data: Dataset) -> dict[str, TableModel]:
-    """What a model must beat to be of any use."""
+    """The trivial model that a useful one must beat."""
     if data.task == "classify":
         return {"majority class": TableModel(DummyClassifier(strategy="most_frequent"))}
     return {"training mean": TableModel(DummyRegressor())}
@@ -56,14 +58,14 @@ def evaluate(
     seed: int = 0,
     workers: int = 1,
     progress: bool = False,
-) -> dict[str, Evaluation]:
+) -> dict[str, HeldOutResults]:
     """Fit every model afresh on every split. Each run has its own seed, which all models share."""
     results = Parallel(workers, return_as="generator", initializer=serve_parent)(
         delayed(_fit_and_test)(model, split, seed + split.run)
         for split in splits
         for model in models.values()
     )
-    fits: dict[str, list[Fitted]] = {name: [] for name in models}
+    fits: dict[str, list[SplitResult]] = {name: [] for name in models}
     bar = new_progress_bar()
     task = bar.add_task("fitting", total=len(splits) * len(models))
     with bar if progress else nullcontext():
@@ -75,7 +77,7 @@ def evaluate(
     return {name: _gather(own, data) for name, own in fits.items()}
 
 
-def _fit_and_test(model: TableModel, split: Split, seed: int) -> Fitted:
+def _fit_and_test(model: TableModel, split: Split, seed: int) -> SplitResult:
     model = clone(model).reseeded(seed)
     started = time.perf_counter()
     train = split.train
@@ -84,12 +86,12 @@ def _fit_and_test(model: TableModel, split: Split, seed: int) -> Fitted:
     seconds = time.perf_counter() - started
     rows = pd.concat([split.test.targets, model.assess(split.test.inputs)], axis=1)
     search, trials = (getattr(model.estimator_, name, None) for name in ("search_", "trials_"))
-    return Fitted(split.run, rows, seconds, search, trials, [one.message for one in caught])
+    return SplitResult(split.run, rows, seconds, search, trials, [one.message for one in caught])
 
 
-def _gather(fits: list[Fitted], data: Dataset) -> Evaluation:
+def _gather(fits: list[SplitResult], data: Dataset) -> HeldOutResults:
     by_run = groupby(fits, lambda fit: fit.run)
     runs = [pd.concat([fit.rows for fit in own]).sort_index() for _, own in by_run]
     labels = (data.classes or data.labels) if data.task == "classify" else None
     scores = score(runs, list(data.targets), labels, data.ordered)
-    return Evaluation(scores | {"seconds": median(fit.seconds for fit in fits)}, runs, fits)
+    return HeldOutResults(scores | {"seconds": median(fit.seconds for fit in fits)}, runs, fits)

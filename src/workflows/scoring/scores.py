@@ -54,9 +54,9 @@ def _mean_and_deviation(runs: list[dict[str, float]]) -> dict[str, Any]:
 
 def wilson_interval(share: float, count: int) -> tuple[float, float]:
     """The 95% interval for a proportion seen in this many rows."""
-    pull = _Z**2 / count
-    middle = (share + pull / 2) / (1 + pull)
-    half = np.sqrt(share * (1 - share) * pull + pull**2 / 4) / (1 + pull)
+    z2_n = _Z**2 / count
+    middle = (share + z2_n / 2) / (1 + z2_n)
+    half = np.sqrt(share * (1 - share) * z2_n + z2_n**2 / 4) / (1 + z2_n)
     return max(float(middle - half), 0.0), min(float(middle + half), 1.0)
 
 
@@ -69,8 +69,10 @@ def _recall(right: int, tested: int, rows: int) -> dict[str, Any]:
 
 
 def _confusion(run: pd.DataFrame, target: str, labels: list[Any]) -> np.ndarray:
-    true, named = (pd.Index(labels).get_indexer(run[c]) for c in (target, f"predicted {target}"))
-    return np.bincount(true * len(labels) + named, minlength=len(labels) ** 2).reshape(
+    true, predicted = (
+        pd.Index(labels).get_indexer(run[c]) for c in (target, f"predicted {target}")
+    )
+    return np.bincount(true * len(labels) + predicted, minlength=len(labels) ** 2).reshape(
         len(labels), -1
     )
 
@@ -78,8 +80,9 @@ def _confusion(run: pd.DataFrame, target: str, labels: list[Any]) -> np.ndarray:
 def _class_metrics(confusion: np.ndarray, ordered: bool) -> dict[str, float]:
     shares = confusion / confusion.sum()
     metrics = {"accuracy": np.trace(shares)}
-    if ordered:  # an error counts the classes between the true one and the one named
-        steps = np.subtract.outer(*[np.arange(len(shares))] * 2)
+    if ordered:  # an error counts the classes between the true one and the predicted one
+        ranks = np.arange(len(shares))
+        steps = np.subtract.outer(ranks, ranks)
         squared = (shares * steps**2).sum()
         metrics |= {"MAE": (shares * abs(steps)).sum(), "MSE": squared, "RMSE": squared**0.5}
         metrics["called too low"] = shares[steps > 0].sum()

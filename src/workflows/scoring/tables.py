@@ -38,12 +38,13 @@ def score_tables(found: Scores) -> list[Table]:
     else:
         tables += relative_error_tables(found["models"])
     if "shuffled" in found:
-        title = "Scores on a shuffled fifth, which hold only for rows in among these"
+        title = "Scores on a shuffled fifth, which hold only for rows that lie between these"
         tables.append(metrics_table(title, found["shuffled"]))
     return tables
 
 
 def main_metric(scores: Scores) -> str:
+    """The metric by which models are ranked."""
     return "accuracy" if "labels" in scores else "RMSE"
 
 
@@ -56,16 +57,16 @@ def losses(models: Mapping[str, Scores], target: str) -> dict[str, float]:
 
 def verdict(found: Scores, name: str | None = None, opening: str = "On") -> str:
     """How this model, or else the best, did beside the baseline."""
-    *rivals, baseline = models = found["models"]
+    *candidates, baseline = models = found["models"]
     metric, clauses = main_metric(models[baseline]), []
     for target in models[baseline]["metrics"]:
         loss = losses(models, target)
-        best = name or min(rivals, key=loss.__getitem__)
+        best = name or min(candidates, key=loss.__getitem__)
         own, trivial = (
             f"{-loss[one]:.1%}" if metric == "accuracy" else number_text(loss[one], 4)
             for one in (best, baseline)
         )
-        which = f" with {best}" * (len(rivals) > 1)
+        which = f" with {best}" if len(candidates) > 1 else ""
         clauses.append(
             f"the {metric} for {target} is {own}{which}, "
             f"against {trivial} for the baseline ({baseline})"
@@ -74,6 +75,7 @@ def verdict(found: Scores, name: str | None = None, opening: str = "On") -> str:
 
 
 def baseline_warnings(found: Scores) -> list[str]:
+    """One for each target that the first model predicts no better than the baseline."""
     name, *_, baseline = models = found["models"]
     return [
         WarningNote(f"{name} predicted {target!r} no better than the baseline ({baseline})")
@@ -83,6 +85,7 @@ def baseline_warnings(found: Scores) -> list[str]:
 
 
 def selection_warnings(found: Scores) -> list[str]:
+    """One for each target whose score is clearly lower with input selection than without."""
     name, *_ = models = found["models"]
     metric = "accuracy" if "labels" in models[name] else "R²"
     warnings: list[str] = []
@@ -100,6 +103,7 @@ def selection_warnings(found: Scores) -> list[str]:
 
 
 def glossary(found: Scores) -> str:
+    """What the metrics in these scores mean."""
     first = next(iter(found["models"].values()))
     used = {metric for own in first["metrics"].values() for metric in own}
     return " ".join(meaning for metric, meaning in _MEANINGS.items() if metric in used)
@@ -130,13 +134,14 @@ def relative_error_tables(models: Mapping[str, Scores]) -> list[Table]:
         for key, metrics, scores in _lines(models)
         if (error := metrics.get(RELATIVE))
     ]
-    header = ["model", "mean", "range over runs", "seconds a fit"]
+    header = ["model", "mean", "range over runs", "seconds per fit"]
     filled = [column for column in zip(header, *rows, strict=True) if any(column[1:])]
     lines = list(zip(*filled, strict=True))
     return [Table("Relative error", lines[0], lines[1:])] if rows else []
 
 
 def metrics_table(title: str, models: Mapping[str, Scores]) -> Table:
+    """A row for each model and target, and a column for each metric."""
     lines = {key: metrics for key, metrics, _ in _lines(models)}
     names = list(
         dict.fromkeys(name for metrics in lines.values() for name in metrics if name != RELATIVE)
@@ -153,8 +158,9 @@ def metrics_table(title: str, models: Mapping[str, Scores]) -> Table:
 def class_table(name: str, scores: Scores) -> Table:
     """The confusion matrix, with each class's recall."""
     header = ["true class", *(f"→ {label}" for label in scores["labels"])]
+    decimals = 1 if scores["runs"] > 1 else 0
     rows = [
-        [label, *(f"{count:.{int(scores['runs'] > 1)}f}" for count in counts), str(recall["rows"])]
+        [label, *(f"{count:.{decimals}f}" for count in counts), str(recall["rows"])]
         + (
             [f"{recall['recall']:.2f}", f"{recall['low']:.2f} to {recall['high']:.2f}"]
             if recall["rows"]
@@ -164,7 +170,9 @@ def class_table(name: str, scores: Scores) -> Table:
             scores["labels"], scores["confusion"], scores["recall"], strict=True
         )
     ]
-    title = f"{name}: what each class was called" + (", in a mean run" * (scores["runs"] > 1))
+    title = f"{name}: confusion matrix"
+    if scores["runs"] > 1:
+        title += ", as the mean of the runs"
     return Table(title, [*header, "rows", "recall", "95% interval"], rows)
 
 

@@ -21,7 +21,8 @@ def check_tolerances(data: Dataset, tolerances: Mapping[str, float]) -> dict[str
     }
 
 
-def beside_tolerances(runs: Sequence[pd.DataFrame], tolerances: Mapping[str, float]) -> Scores:
+def tolerance_scores(runs: Sequence[pd.DataFrame], tolerances: Mapping[str, float]) -> Scores:
+    """For each target, the size of its held-out errors and the share within its tolerance."""
     rows, found = pd.concat(runs), {}
     for name, limit in tolerances.items():
         errors = (rows[f"predicted {name}"] - rows[name]).abs()
@@ -35,10 +36,10 @@ def beside_tolerances(runs: Sequence[pd.DataFrame], tolerances: Mapping[str, flo
 
 
 def tolerance_table(found: Scores) -> Table:
-    rows = [
-        [name, f"± {limit:g}", f"{mean:.4g}", f"{high:.4g}", f"{within:.1%}"]
-        for name, own in found.items()
-        for limit, mean, high, within in [own.values()]
-    ]
+    """`tolerance_scores`, to read."""
+    rows = []
+    for name, own in found.items():
+        errors = f"{own['MAE']:.4g}", f"{own['95th percentile']:.4g}"
+        rows.append([name, f"± {own['tolerance']:g}", *errors, f"{own['within']:.1%}"])
     header = ["target", "tolerance", "mean error", "95% are under", "rows within"]
     return Table("Held-out errors beside the tolerance", header, rows)

@@ -21,7 +21,7 @@ from ...notes import parse_note
 from ..data.steps import Steps
 from ..forecasting.series_model import SeriesModel
 from ..pipeline.kinds import is_known, kind_of, new_estimator
-from ..pipeline.table_model import TableModel, unordered
+from ..pipeline.table_model import TableModel, without_decision_settings
 from .header import Header, SeriesHeader, TableHeader, check_order
 
 FORMAT_VERSION = 2
@@ -35,6 +35,15 @@ def save(model: Any, path: PathLike) -> None:
     """Write a fitted qevo model, or a search's best one. The file holds only JSON and numbers.
 
     It holds no training row, unless the method needs them. A `TrainingRowsWarning` then says so.
+
+    Examples
+    --------
+    >>> import numpy as np, qevo
+    >>> from qevo.models import MARSRegressor
+    >>> X = np.linspace(0, 1, 50)[:, None]
+    >>> qevo.save(MARSRegressor().fit(X, 2 * X[:, 0]), "line.qevo")
+    >>> qevo.load("line.qevo").predict([[0.25]]).round(3)
+    array([0.5])
     """
     estimator = model = _best_of(model)
     header: dict[str, Any] = {}
@@ -71,7 +80,17 @@ def save(model: Any, path: PathLike) -> None:
 
 
 def load(path: PathLike) -> Any:
-    """The model that `save` or `qevo fit` wrote. Loading runs no code from the file."""
+    """The model that `save` or `qevo fit` wrote. Loading runs no code from the file.
+
+    Examples
+    --------
+    >>> import qevo
+    >>> from qevo.workflows import fit_table, prepare, simulated_outbursts
+    >>> table = simulated_outbursts()
+    >>> qevo.save(fit_table(prepare(table, "outburst"), repeats=1), "outburst.qevo")
+    >>> qevo.load("outburst.qevo").labels
+    ['none', 'ordinary', 'severe']
+    """
     header, arrays = read_archive(path, "model", FORMAT_VERSION)
     if isinstance(kind := header.get("kind"), str) and not is_known(kind):
         raise ValueError(
@@ -84,7 +103,7 @@ def load(path: PathLike) -> Any:
 
 
 def _from_format_1(arrays: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
-    """It knew of no strays, so an input's usual range is its whole range."""
+    """It did not set outliers aside, so an input's usual range is its whole range."""
     return arrays | {
         name.replace("input_spread", "usual_range"): np.atleast_1d(spread)[::2]
         for name, spread in arrays.items()
@@ -170,7 +189,9 @@ def _table_model(table: TableHeader, estimator: Any) -> TableModel:
         withheld=[name for name in table.features if name not in taken],
     )
     cost = table.miss_cost or 1.0
-    model = TableModel(unordered(estimator), table.classes, cost, table.missing, steps)
+    model = TableModel(
+        without_decision_settings(estimator), table.classes, cost, table.missing, steps
+    )
     model.estimator_, model.inputs_, model.derived_ = estimator, table.inputs, table.derived
     model.columns_, model.targets_, model.held_out_ = columns, table.targets, table.held_out
     if "notes" in table.held_out:

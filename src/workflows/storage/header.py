@@ -19,6 +19,8 @@ _TargetNames = Annotated[list[str], Meta(min_length=1)]
 
 
 class TableHeader(Struct):
+    """What a `TableModel` adds to its estimator."""
+
     inputs: Annotated[list[Input], Meta(min_length=1)]
     targets: _TargetNames
     classes: list[Label] | str | None
@@ -34,10 +36,13 @@ class TableHeader(Struct):
 
     @property
     def features(self) -> list[str]:
+        """The name of every encoded column."""
         return [name for one in (*self.inputs, *self.derived) for name in one.features]
 
 
 class SeriesHeader(Struct):
+    """What a `SeriesModel` adds to its forecaster."""
+
     clock: Clock
     inputs: list[Input]
     target: Input
@@ -57,6 +62,8 @@ class SeriesHeader(Struct):
 
 
 class Header(Struct):
+    """The estimator's kind, settings and names."""
+
     written_by: str
     kind: str
     task: str
@@ -120,8 +127,8 @@ def _check_inputs(read: list[Input], derived: list[Input]) -> None:
 
 def _check_distinct(names: Iterable[str]) -> None:
     index = pd.Index(list(names))
-    for name in index[index.duplicated()]:
-        raise ValueError(f"{name!r} is named twice")
+    if index.has_duplicates:
+        raise ValueError(f"{index[index.duplicated()][0]!r} is named twice")
 
 
 class _Metric(Struct):

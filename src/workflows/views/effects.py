@@ -30,6 +30,7 @@ _NOTE = (
 
 
 def effect_plots(model: TableModel) -> Iterator[Plot]:
+    """The inputs' importances, and the prediction as each input crosses its range."""
     typical = typical_row(model)
     found = sweeps(model, typical)
     texts = "".join(
@@ -41,16 +42,18 @@ def effect_plots(model: TableModel) -> Iterator[Plot]:
         yield Plot("What matters most", plot_importances(own))
     for columns in outputs:
         label = "probability" if model.labels else columns[0]
-        swings = pd.Series(
+        ranges = pd.Series(
             {name: np.ptp(one[columns], axis=0).max() for name, one in found.items()}
         )
-        swings = swings.sort_values(ascending=False).rename(f"how far it moves the {label}")
-        if moving := {name: found[name] for name in swings[swings > 0].index[:_MOST_PANELS]}:
-            if own is None and len(outputs) == 1 < len(moving):
-                yield Plot("What matters most", plot_importances(swings))
+        ranges = ranges.sort_values(ascending=False).rename(f"how far it moves the {label}")
+        if moving := {name: found[name] for name in ranges[ranges > 0].index[:_MOST_PANELS]}:
+            if own is None and len(outputs) == 1 and len(moving) > 1:
+                yield Plot("What matters most", plot_importances(ranges))
             if len(columns) > len(COLOURS):  # so many classes' lines could not be told apart
                 return
-            title = "Each input's effect" + f" on the {label}" * (len(outputs) > 1)
+            title = "Each input's effect"
+            if len(outputs) > 1:
+                title += f" on the {label}"
             figure = _plot_sweeps(moving, _colours(model, columns), label)
             yield Plot(title, figure, _NOTE.format(texts=texts))
 
@@ -124,5 +127,5 @@ def _draw_sweep(axes: Axes, values: pd.Series, outside: pd.Series, colour: Any) 
         axes.plot(values.to_numpy(), "o", color=colour, markersize=4)
         names = [shortened(name, 12) for name in values.index]
         upright = len(names) * max(map(cell_len, names)) > 30
-        axes.set_xticks(range(len(names)), names, rotation=90 * upright, fontsize=7)
+        axes.set_xticks(range(len(names)), names, rotation=90 if upright else 0, fontsize=7)
         axes.set_xlim(-0.5, len(names) - 0.5)

@@ -37,6 +37,7 @@ def score_plots(found: Scores, rows: pd.DataFrame | None) -> Iterator[Plot]:
 
 
 def plot_errors(rows: pd.DataFrame, target: str) -> Figure:
+    """Predicted against actual values, and a histogram of the errors."""
     actual, predicted, outside = rows[target], rows[f"predicted {target}"], rows["outside"]
     many = len(rows) > _MOST_DOTS
     style: dict[str, Any] = {"ms": 2 if many else 5, "mew": 0, "rasterized": many}
@@ -56,16 +57,17 @@ def plot_errors(rows: pd.DataFrame, target: str) -> Figure:
         left.set(xlabel=wrapped(f"actual {target}", 48), ylabel=wrapped(f"predicted {target}", 48))
         _histogram(right, predicted - actual)
         right.axvline(0, color=INK, lw=0.8)
-        right.set_xlabel("error: predicted less actual")
+        right.set_xlabel("error: predicted minus actual")
     return figure
 
 
 def plot_confusion(scores: Scores) -> Figure:
+    """The confusion matrix, as shares of each true class."""
     counts, labels = np.array(scores["confusion"]), [shortened(n, 20) for n in scores["labels"]]
     shares = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1e-300)
     side = min(2 + 0.45 * len(labels), 7.5) + 0.06 * max(map(len, labels))
     with drawing(side + 0.4, side) as figure:
-        axes = figure.add_subplot(xlabel="what it was called", ylabel="true class")
+        axes = figure.add_subplot(xlabel="predicted class", ylabel="true class")
         axes.imshow(shares, "Blues", vmin=0, vmax=1, interpolation="none")
         slanted: dict[str, Any] = (
             {"rotation": 40, "ha": "right"} if max(map(len, labels)) > 4 + 12 // len(labels) else {}
@@ -136,6 +138,7 @@ def plot_distributions(table: pd.DataFrame, model: TableModel) -> Figure:
 
 
 def plot_curves(curves: pd.DataFrame, title: str = "") -> Figure:
+    """Each search's convergence curve."""
     with drawing(6, 3.8) as figure:
         axes = figure.add_subplot(xlabel="evaluations", ylabel="mean best training MSE")
         for name, curve in curves.items():
@@ -147,6 +150,7 @@ def plot_curves(curves: pd.DataFrame, title: str = "") -> Figure:
 
 
 def plot_recipe(recipe: Mapping[str, Any], ranges: Mapping[str, tuple[float, float]]) -> Figure:
+    """Each amount within its allowed range."""
     with drawing(7.5, 0.5 + 0.36 * len(ranges)) as figure:
         axes = figure.add_subplot(xlim=(-0.15, 1.15), ylim=(len(ranges) - 0.5, -0.8), xticks=[])
         for place, (name, (low, high)) in enumerate(ranges.items()):
@@ -166,7 +170,7 @@ def plot_recipe(recipe: Mapping[str, Any], ranges: Mapping[str, tuple[float, flo
 
 def _histogram(axes: Axes, values: pd.Series) -> None:
     bins = int(np.clip(len(values) ** 0.5, 5, 80))
-    alike = np.ptp(values) <= 1e-9 * values.abs().max()  # too close for NumPy to part into bins
+    alike = np.ptp(values) <= 1e-9 * values.abs().max()  # too close for NumPy to split into bins
     axes.hist(values, 1 if alike else bins, histtype="stepfilled")
     axes.set_ylabel("rows")
     axes.xaxis.set_major_locator(MaxNLocator(6))

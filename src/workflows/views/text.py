@@ -34,12 +34,12 @@ def rules(model: TableModel) -> list[Listing]:
     return [] if text is None else [Listing("Rules", text)]
 
 
-def workings(model: TableModel) -> list[Listing | Table]:
-    """All that describes the model in text: its `findings`, then its `rules`."""
-    return [*findings(model), *rules(model)]
+def model_sections(model: TableModel) -> list[Listing | Table]:
+    """All that describes the model in text: its `main_sections`, then its `rules`."""
+    return [*main_sections(model), *rules(model)]
 
 
-def findings(model: TableModel) -> list[Listing | Table]:
+def main_sections(model: TableModel) -> list[Listing | Table]:
     """The selected inputs, the formulas and the estimator's own sections, where there are any."""
     found: list[Listing | Table] = []
     if hasattr(model, "selector_"):
@@ -60,6 +60,7 @@ def importances(estimator: Storable) -> pd.Series | None:
 
 
 def cell_text(value: object, digits: int = 6) -> str:
+    """A value as a table shows it. A gap is empty."""
     if pd.isna(value):
         return ""
     return number_text(value, digits) if isinstance(value, float) else str(value)

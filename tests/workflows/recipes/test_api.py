@@ -118,7 +118,7 @@ def test_the_default_margin_gives_way_to_what_can_be_reached(options, predicted)
     found = recommend(model, fixed={"d": 15}, extrapolate=True, **options)
     assert found.success
     assert found.outputs["white"].predicted == pytest.approx(predicted, abs=0.01)
-    assert ("may well miss" in str(found)) == (predicted < 68)
+    assert ("it may miss" in str(found)) == (predicted < 68)
 
 
 @pytest.mark.parametrize(
