@@ -8,6 +8,7 @@ watch: [src]
 
 theme:
   name: readthedocs
+extra_css: [style.css]
 
 markdown_extensions:
   - toc:
@@ -26,6 +27,7 @@ plugins:
             inherited_members: true
             merge_init_into_class: true
             show_bases: false
+            show_labels: false
             show_root_toc_entry: false
             show_source: false
             separate_signature: true
@@ -64,5 +66,6 @@ nav:
       - api/fuzzy.md
       - api/models.md
       - api/workflows.md
-  - measurements.md
-  - architecture.md
+  - Project:
+      - measurements.md
+      - architecture.md
