@@ -87,6 +87,7 @@ def bench(
     drop: flags.Drop = None,
     task: flags.Task = None,
     classes: flags.Classes = None,
+    real: flags.Real = None,
     settings: flags.Settings = None,
     as_json: options.Json = False,
 ) -> None:
