@@ -29,11 +29,22 @@ class ANFISRegressor(RuleReportMixin, MultiRegressor, ANFIS):
     """ANFIS for one or several numeric outputs, which share their rules' premises.
 
     `qevo.fuzzy.ANFIS` lists the parameters.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from qevo.fuzzy import ANFISRegressor
+    >>> X = np.random.default_rng(0).random((120, 2))
+    >>> y = np.sin(3 * X[:, 0]) + X[:, 1]
+    >>> model = ANFISRegressor(n_rules=4).fit(X[:100], y[:100])
+    >>> model.score(X[100:], y[100:]) > 0.9
+    True
     """
 
     def fit(
         self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None, times: Any = None
     ) -> Self:
+        """With `times`, a date or number for each row, validation is on later rows."""
         X, Y, weights, times = timed_rows(*self._examples(X, y), sample_weight, times)
         scaler = Scaler.standard(np.unique(Y, axis=0) if Y.shape[1] > 1 else np.unique(Y)[:, None])
         self._train(X, scaler.transform(Y), weights, times)
@@ -58,13 +69,23 @@ class ANFISClassifier(RuleReportMixin, Classifier, ANFIS):
     Parameters
     ----------
     classes
-        The labels, from safest to most dangerous. A row outside the rules' cover is then never
+        The labels, from safest to most dangerous. A row that is `outside` is then never
         given the safest. Without this, text labels have no order.
     miss_cost
         The cost of naming a safer class than the true one, where any other mistake costs 1. It
         moves `predict`, not `predict_proba`, and can be changed after fitting.
     class_weight
         "balanced", or a weight for each label.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from qevo.fuzzy import ANFISClassifier
+    >>> X = np.random.default_rng(0).random((100, 2))
+    >>> y = np.where(X.sum(axis=1) > 1, "outburst", "safe")
+    >>> model = ANFISClassifier(classes=["safe", "outburst"], n_rules=2).fit(X, y)
+    >>> model.predict([[0.2, 0.3], [0.8, 0.7]]).tolist()
+    ['safe', 'outburst']
     """
 
     classes: Sequence[Any] | None = None
@@ -74,6 +95,7 @@ class ANFISClassifier(RuleReportMixin, Classifier, ANFIS):
     def fit(
         self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None, times: Any = None
     ) -> Self:
+        """With `times`, a date or number for each row, validation is on later rows."""
         X, y, weights, times = timed_rows(*self._examples(X, y), sample_weight, times)
         self.classes_ = classes_in(y)
         codes = self.classes_.searchsorted(y)
@@ -86,7 +108,7 @@ class ANFISClassifier(RuleReportMixin, Classifier, ANFIS):
         if self.training in ("paper", "hybrid"):
             self.levels_ = require_order(ranks, "one rounded output").astype(np.float64)
             rows, outputs = self._train(X, self.levels_[codes, None], weights, times)
-            truth = 1.0 * (self.levels_ == rows.Y)
+            truth = (self.levels_ == rows.Y).astype(np.float64)
             self.sharpness_ = fit_sharpness(self._scores(outputs), truth, rows.weights)
         else:
             self.levels_, self.sharpness_ = np.empty(0), 1.0
@@ -96,11 +118,11 @@ class ANFISClassifier(RuleReportMixin, Classifier, ANFIS):
         return self
 
     def probabilities_from(self, outputs: Floats) -> Floats:
-        """What the system's outputs mean, within the rules' cover."""
+        """What the system's outputs mean, for rows that are not `outside`."""
         return softmax(self.sharpness_ * self._scores(outputs))
 
     def _assess(self, rows: Floats) -> tuple[Floats, Flags]:
-        """Outside the rules' cover, probabilities fade toward equal."""
+        """For rows that are `outside`, probabilities fade toward equal."""
         outputs, remoteness = self._infer(rows)
         trust, likely = remoteness.clip(1.0, 1e3)[:, None] ** -2, self.probabilities_from(outputs)
         return trust * likely + (1 - trust) / len(self.classes_), remoteness > 1

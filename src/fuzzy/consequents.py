@@ -86,7 +86,7 @@ def leave_one_out(
     Y: Floats,
     roots: Floats,
     centres: Floats,
-    sharpness: Floats,
+    inv_widths: Floats,
     slopes: Floats,
     penalties: Floats,
 ) -> tuple[Floats, Floats]:
@@ -95,7 +95,7 @@ def leave_one_out(
     wide = size > 1.2 * n_rows  # then it is cheaper to factor a matrix of rows by rows
     strengths = aligned_zeros(len(centres) + 2, n_rows)
     matrix = aligned_zeros(size, n_rows if wide else size + n_rows)
-    fire(Z, centres, sharpness, slopes, strengths)
+    fire(Z, centres, inv_widths, slopes, strengths)
     _fill_design(Z, strengths[: len(centres)], roots, penalties.shape[1], matrix)
     if wide:
         matrix = _dual_system(matrix, penalties.reshape(penalties.size))
@@ -109,26 +109,26 @@ def leave_one_out(
 
     # The right of `matrix` is now Q, and QᵀQ is the hat matrix H or, if wide, I − H.
     start, sign = (0.0, 1.0) if wide else (1.0, -1.0)
-    residuals, slack = np.empty(Y.shape), np.full(n_rows, start)
+    residuals, one_minus_h = np.empty(Y.shape), np.full(n_rows, start)
     for k in range(len(Y)):
         for i in range(n_rows):
             residuals[k, i] = start * roots[i] * Y[k, i]
     for m in range(len(matrix)):
         q = matrix[m, len(matrix) :]
         for i in range(n_rows):
-            slack[i] += sign * q[i] * q[i]
+            one_minus_h[i] += sign * q[i] * q[i]
         for k in range(len(Y)):
-            along = 0.0
+            projection = 0.0
             for i in range(n_rows):
-                along += q[i] * roots[i] * Y[k, i]
+                projection += q[i] * roots[i] * Y[k, i]
             for i in range(n_rows):
-                residuals[k, i] += sign * along * q[i]
+                residuals[k, i] += sign * projection * q[i]
     outputs = residuals
     for k in range(len(Y)):
         for i in range(n_rows):
-            left_out = residuals[k, i] / max(roots[i] * slack[i], 1e-30)
+            left_out = residuals[k, i] / max(roots[i] * one_minus_h[i], 1e-30)
             outputs[k, i] = Y[k, i] - left_out if solved else 1e50
-    return outputs, slack
+    return outputs, one_minus_h
 
 
 @fitness_kernel

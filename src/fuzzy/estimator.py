@@ -13,10 +13,10 @@ from ..checks import check_count, check_name, check_number
 from ..models.base import Estimator
 from ..models.shared.examples import Examples
 from ..models.shared.names import input_names
+from ..models.shared.outliers import are_usual
 from ..models.shared.scaling import Scaler
 from ..models.shared.seeding import one_thread, seed_of
 from ..models.shared.stored import AT_LEAST_ONE, POSITIVE, StoredArrays
-from ..models.shared.strays import are_usual
 from ..numerics.jit import Floats, Ints
 from ..optim.optimizer import Optimizer
 from ..optim.registry import get_optimizer
@@ -60,8 +60,8 @@ class ANFIS(Estimator):
     order
         1 for linear consequents, 0 for constants.
     scaling
-        "standard" is affine, so the model can be exported. "robust" also bends skewed inputs. With
-        "auto" the regularised training chooses, and the others are standard.
+        "standard" is affine, so the model can be exported. "robust" also transforms skewed inputs.
+        With "auto" the regularised training chooses, and the others are standard.
     refine, epochs
         Whether up to `epochs` gradient steps follow the regularised search; "auto" takes them only
         while they help on held-out rows, which takes 50 rows, or 500 to classify. Hybrid
@@ -93,10 +93,12 @@ class ANFIS(Estimator):
 
     @property
     def n_rules_(self) -> int:
+        """The number of rules."""
         return len(self.system_.premises)
 
     @property
     def input_names_(self) -> list[str]:
+        """The columns' names, or x0, x1 and so on."""
         return input_names(self)
 
     def remoteness(self, X: ArrayLike) -> Floats:
@@ -121,10 +123,10 @@ class ANFIS(Estimator):
         return ""
 
     def system_in_units(self) -> SugenoSystem:
-        """The rules over the user's named inputs, each raw unless `scaler_` bends it."""
+        """The rules over the user's named inputs, each raw unless `scaler_` warps it."""
         check_is_fitted(self)
         system = self.system_.for_inputs(self.scaler_.offset, self.scaler_.scale)
-        limits = self.scaler_.bend(self.input_limits_)
+        limits = self.scaler_.warp(self.input_limits_)
         ranges = np.vstack([limits.T, self.output_range_.T])
         names = tuple(self.input_names_)
         return replace(system, inputs=names, outputs=self._output_names(), ranges=ranges)

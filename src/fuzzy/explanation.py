@@ -15,7 +15,7 @@ from .inference import GAUSSIAN
 
 _TERMS = ["very low", "low", "medium", "high", "very high"]
 _TERM_EDGES = [-1.3, -0.45, 0.45, 1.3]  # in deviations from the input's mean
-_INDIFFERENT = 0.8  # a membership that keeps this share of its height over the range says nothing
+_FLAT = 0.8  # a membership that keeps this share of its height over the range says nothing
 
 
 def as_anfis(model: Any) -> Any:
@@ -34,7 +34,7 @@ def describe_rules(model: Any, digits: int = 4) -> str:
         f"s({name})" if knee else name
         for name, knee in zip(system.inputs, scaler.knee, strict=True)
     ]
-    at_centres = _verdicts(anfis, system.predict(system.premises.centres))
+    at_centres = _output_texts(anfis, system.predict(system.premises.centres))
     lines = [anfis.summary(), "A rule's share in a row grows with how well the row meets its IF."]
     for r in np.argsort(-anfis.rule_shares_, kind="stable"):
         lines += ["", f"Rule {r + 1}, with a mean share of {anfis.rule_shares_[r]:.0%}"]
@@ -45,7 +45,7 @@ def describe_rules(model: Any, digits: int = 4) -> str:
             lines.append(f"  {'    ' if k else 'THEN'} {output} = {formula}")
         lines.append(f"  At its centre, all the rules together give {at_centres[r]}.")
     if not scaler.affine:
-        lines += ["", "Skewed inputs enter through s, which is straight, then logarithmic:"]
+        lines += ["", "Skewed inputs enter through s, which is linear, then logarithmic:"]
         for j in np.flatnonzero(scaler.knee):
             shifted = f"{system.inputs[j]} {_signed(-scaler.pivot[j], 12)}"
             lines.append(f"  {terms[j]} = asinh(({shifted}) / {scaler.knee[j]:.12g})")
@@ -64,11 +64,11 @@ def explain_row(model: Any, row: Any) -> pd.DataFrame:
     if len(X) != 1:
         raise ValueError(f"give one row, not {len(X)}")
     shares, system = anfis.firing_strengths(X)[0], anfis.system_in_units()
-    bent = anfis.scaler_.bend(anfis.saturate_inputs(np.asarray(X, np.float64)))
-    memberships = system.premises.memberships(bent)[0]
+    warped = anfis.scaler_.warp(anfis.saturate_inputs(np.asarray(X, np.float64)))
+    memberships = system.premises.memberships(warped)[0]
     columns = {
         "share": shares,
-        **dict(zip(_output_terms(anfis), system.conclusions(bent)[..., 0], strict=True)),
+        **dict(zip(_output_terms(anfis), system.conclusions(warped)[..., 0], strict=True)),
         "least met": np.array(system.inputs)[memberships.argmin(axis=1)],
         "membership": memberships.min(axis=1),
     }
@@ -85,17 +85,18 @@ def _conditions(anfis: Any, r: int, digits: int) -> Iterator[str]:
     """A rule's memberships, less those that are nearly flat over the training range."""
     premises, scaler = anfis.system_in_units().premises, anfis.scaler_
     half = premises.widths[r] * np.where(premises.slopes[r] == GAUSSIAN, HALF_HEIGHT, 1)
-    low, centre, high = scaler.unbend(premises.centres[r] + np.outer([-1, 0, 1], half))
+    low, centre, high = scaler.unwarp(premises.centres[r] + np.outer([-1, 0, 1], half))
     least, _, most = anfis.input_spread_
-    points = scaler.bend(np.array([least, most, np.clip(centre, least, most)]))
+    points = scaler.warp(np.array([least, most, np.clip(centre, least, most)]))
     heights = premises.memberships(points)[:, r]
     words = np.digitize(anfis.system_.premises.centres[r], _TERM_EDGES)
     for j, name in enumerate(anfis.input_names_):
-        if heights[:2, j].min() >= _INDIFFERENT * heights[2, j] > 0:
+        if heights[:2, j].min() >= _FLAT * heights[2, j] > 0:
             continue
         ends = [number_text(x, digits - 1) for x in (low[j], high[j]) if least[j] <= x <= most[j]]
-        reach = f", half met at {' and '.join(ends)}" * bool(ends)
-        yield f"{name} is {_TERMS[words[j]]} (near {number_text(centre[j], digits - 1)}{reach})"
+        half_met = f", half met at {' and '.join(ends)}" if ends else ""
+        near = number_text(centre[j], digits - 1)
+        yield f"{name} is {_TERMS[words[j]]} (near {near}{half_met})"
 
 
 def _formula(coefficients: Floats, terms: Sequence[str], digits: int) -> str:
@@ -109,8 +110,8 @@ def _signed(value: float, digits: int) -> str:
     return f"{'-' if value < 0 else '+'} {number_text(abs(value), digits)}"
 
 
-def _verdicts(anfis: Any, outputs: Floats) -> list[str]:
+def _output_texts(anfis: Any, outputs: Floats) -> list[str]:
     if is_classifier(anfis):
-        chances = anfis.probabilities_from(outputs)
-        return [f"{anfis.classes_[row.argmax()]} ({row.max():.0%})" for row in chances]
+        probabilities = anfis.probabilities_from(outputs)
+        return [f"{anfis.classes_[row.argmax()]} ({row.max():.0%})" for row in probabilities]
     return [", ".join(number_text(value, 4) for value in row) for row in outputs]

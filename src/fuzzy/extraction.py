@@ -10,7 +10,7 @@ from .inference import GAUSSIAN
 from .system import Premises
 
 MAX_RULES = 512
-_FEWEST_ROWS = 3
+_MIN_ROWS = 3
 HALF_HEIGHT = math.sqrt(2 * math.log(2))  # a Gaussian is ½ this many widths from its centre
 
 
@@ -66,8 +66,8 @@ def by_clustering(Z: Floats, n_rules: int, seed: int) -> Premises:
     clusters = KMeans(n_rules, n_init=1, max_iter=30, random_state=seed).fit(Z)
     spread = math.sqrt(clusters.inertia_ / Z.size) * Z.shape[1] ** 0.25
     centres, sizes = clusters.cluster_centers_, np.bincount(clusters.labels_[firsts])
-    for rule in np.flatnonzero(sizes < _FEWEST_ROWS):
-        nearest = np.argsort(np.linalg.norm(distinct - centres[rule], axis=1))[:_FEWEST_ROWS]
+    for rule in np.flatnonzero(sizes < _MIN_ROWS):
+        nearest = np.argsort(np.linalg.norm(distinct - centres[rule], axis=1))[:_MIN_ROWS]
         centres[rule] = (centres[rule] + distinct[nearest].mean(axis=0)) / 2
     return _gaussians(centres, max(spread, 0.5 / n_rules ** (1 / Z.shape[1])))
 

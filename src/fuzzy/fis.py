@@ -16,7 +16,7 @@ from .inference import GAUSSIAN
 from .system import Premises, SugenoSystem
 
 MAX_BYTES = 16 * 2**20
-_MOST_NUMBERS = 10**7  # in the system that a file describes
+_MAX_NUMBERS = 10**7  # in the system that a file describes
 _ENCODINGS = ["ascii", "utf_8", "utf_16", "gb18030"]  # older MATLABs write the system's own
 _SPELLINGS = {"algebraic_product": "prod", "product": "prod"}  # Octave's
 _FUNCTION = re.compile(r"(?>'.*?'\s*:\s*')(\w+)'\s*,\s*\[(.*)\]")
@@ -35,11 +35,10 @@ def write_fis(model: Any, path: PathLike) -> None:
     if not isinstance(model, SugenoSystem):
         model = as_anfis(model)
         system = model.system_in_units()
-        if bent := [
-            name for name, knee in zip(system.inputs, model.scaler_.knee, strict=True) if knee
-        ]:
+        warped = [name for name, k in zip(system.inputs, model.scaler_.knee, strict=True) if k]
+        if warped:
             raise ValueError(
-                f".fis cannot express how this model bends {', '.join(bent)}; "
+                f".fis cannot express how this model transforms {', '.join(warped)}; "
                 'fit it with `scaling="standard"`'
             )
     text = "\n".join(_lines(system, Path(path).stem)) + "\n"
@@ -141,10 +140,10 @@ def _parse(sections: dict[str, Section], rules: list[str]) -> SugenoSystem:
     _require(system, "DefuzzMethod", "wtaver")
     inputs = [sections[f"[Input{j + 1}]"] for j in range(int(system["NumInputs"]))]
     outputs = [sections[f"[Output{k + 1}]"] for k in range(int(system["NumOutputs"]))]
-    if not (inputs and outputs and len(rules) == int(system["NumRules"]) > 0):
+    if not (inputs and outputs and rules and len(rules) == int(system["NumRules"])):
         raise ValueError(f"it needs inputs, outputs and {system['NumRules']} rules, at least one")
-    if len(rules) * len(inputs) * len(outputs) > _MOST_NUMBERS:
-        raise ValueError(f"it has over {_MOST_NUMBERS:,} coefficients")
+    if len(rules) * len(inputs) * len(outputs) > _MAX_NUMBERS:
+        raise ValueError(f"it has over {_MAX_NUMBERS:,} coefficients")
 
     premises, conclusions = _read_rules(rules, len(inputs), len(outputs))
     if np.count_nonzero(premises, axis=1).max() > 1:

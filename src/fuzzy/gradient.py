@@ -1,4 +1,4 @@
-"""Moving premises down the gradient, with the consequents solved afresh at every point."""
+"""Moving premises down the gradient, with the consequents solved again at every point."""
 
 from collections import deque
 from collections.abc import Iterator
@@ -29,26 +29,26 @@ class Projected:
         self.system = self._ridge.system
         self.loss = squared_errors(self.system, rows).sum() * rows.Y.shape[1] + self._ridge.penalty
 
-    def downhill(self) -> Floats:
-        """Minus half the gradient."""
+    def negative_gradient(self) -> Floats:
+        """Jᵀr: the negative gradient of half the loss."""
         parts = (part for chunk in self._rows.chunks() for part in _linearise(self.system, chunk))
         return sum((jacobian @ residuals for jacobian, residuals in parts), np.zeros(len(self.x)))
 
     def normal_equations(self) -> tuple[Floats, Floats]:
         """Kaufman's: the Jacobian less the part of it that the consequents can absorb."""
         factor, size = self._ridge.factor[0], len(self.x)
-        curvature, downhill = np.zeros((size, size)), np.zeros(size)
+        JtJ, Jtr = np.zeros((size, size)), np.zeros(size)
         overlaps = np.zeros((self._rows.Y.shape[1], len(factor), size))
         for chunk in self._rows.chunks():
             regressors = design(self.system.premises, chunk, self._n_terms)
             for k, (jacobian, residuals) in enumerate(_linearise(self.system, chunk)):
-                curvature += jacobian @ jacobian.T
-                downhill += jacobian @ residuals
+                JtJ += jacobian @ jacobian.T
+                Jtr += jacobian @ residuals
                 overlaps[k] += regressors @ jacobian.T
         for overlap in overlaps:
             absorbed = solve_triangular(factor, overlap, trans="T", check_finite=False)
-            curvature -= absorbed.T @ absorbed
-        return curvature, downhill
+            JtJ -= absorbed.T @ absorbed
+        return JtJ, Jtr
 
 
 def _linearise(system: SugenoSystem, rows: Examples) -> Iterator[tuple[Floats, Floats]]:
@@ -60,16 +60,18 @@ def _linearise(system: SugenoSystem, rows: Examples) -> Iterator[tuple[Floats, F
     if premises.bell:
         slopes, squared = premises.slopes[..., None], u * u + 1e-12
         exponent = slopes * np.log(squared)
-        fallen = expit(exponent)  # 1 − membership
-        by_width = 2 * slopes * fallen
-        derivatives = np.array([by_width * u / (squared * widths), by_width, -fallen * exponent])
+        complement = expit(exponent)  # 1 − membership
+        by_width = 2 * slopes * complement
+        derivatives = np.array(
+            [by_width * u / (squared * widths), by_width, -complement * exponent]
+        )
     else:
         derivatives = np.array([u / widths, u * u])
     strengths = premises.strengths(rows.X)
     for conclusions, targets in zip(system.conclusions(rows.X), rows.Y.T, strict=True):
         output = (strengths * conclusions).sum(axis=0)
-        pull = roots * strengths * (conclusions - output)  # the derivative by a rule's log firing
-        yield (derivatives * pull[:, None]).reshape(-1, len(roots)), roots * (targets - output)
+        by_firing = roots * strengths * (conclusions - output)  # ∂output/∂(log firing)
+        yield (derivatives * by_firing[:, None]).reshape(-1, len(roots)), roots * (targets - output)
 
 
 def descent(premises: Premises, rows: Examples, penalties: Floats) -> Iterator[Projected]:
@@ -90,11 +92,11 @@ def hybrid_learning(premises: Premises, rows: Examples, penalties: Floats, epoch
     point = best = Projected(premises, rows, penalties, premises.pack())
     length, changes = 0.05, ""
     for _ in range(epochs):
-        downhill = np.bincount(ties, point.downhill())
-        if not (norm := np.linalg.norm(downhill)) > 0:
+        direction = np.bincount(ties, point.negative_gradient())
+        if not (norm := np.linalg.norm(direction)) > 0:
             break
         before = point.loss
-        point = Projected(premises, rows, penalties, point.x + length / norm * downhill[ties])
+        point = Projected(premises, rows, penalties, point.x + length / norm * direction[ties])
         best = point if point.loss < best.loss else best
         changes += "↓" if point.loss < before else "↑"
         if changes.endswith(("↓↓↓↓", "↑↓↑↓")):
@@ -107,4 +109,5 @@ def _ties(premises: Premises) -> np.ndarray:
     n_rules, n_inputs = premises.centres.shape
     first = (premises.centres[:, None] == premises.centres).argmax(axis=0)
     ties = (first * n_inputs + np.arange(n_inputs)).ravel()
-    return np.concatenate([ties + part * n_rules * n_inputs for part in range(2 + premises.bell)])
+    n_parts = 3 if premises.bell else 2
+    return np.concatenate([ties + part * n_rules * n_inputs for part in range(n_parts)])

@@ -18,12 +18,12 @@ GAUSSIAN = 0.0  # the slope that marks a membership as Gaussian, not bell
 
 @inline
 def _gaussian_term(
-    centres: Floats, sharpness: Floats, slopes: Floats, r: int, j: int
+    centres: Floats, inv_widths: Floats, slopes: Floats, r: int, j: int
 ) -> tuple[int, float, float]:
     """j, a and p, where log membership is −(a·z[j] − p)²; zeros for a bell or past the inputs."""
     if j >= centres.shape[1] or slopes[r, j] != GAUSSIAN:
         return 0, 0.0, 0.0
-    scale = sharpness[r, j] * math.sqrt(0.5)
+    scale = inv_widths[r, j] * math.sqrt(0.5)
     return j, scale, scale * centres[r, j]
 
 
@@ -33,7 +33,9 @@ def _slope_term(consequents: Floats, r: int, j: int) -> tuple[int, float]:
 
 
 @fitness_kernel
-def _add_bells(Z: Floats, centres: Floats, sharpness: Floats, slopes: Floats, logs: Floats) -> None:
+def _add_bells(
+    Z: Floats, centres: Floats, inv_widths: Floats, slopes: Floats, logs: Floats
+) -> None:
     """Add the logs of one rule's bells, 1 / (1 + e^t) where t = log |u|^2b.
 
     log(1 + e^t) = max(t, 0) + log(1 + e^−|t|). Those last factors are at most 2, so hundreds can be
@@ -45,7 +47,7 @@ def _add_bells(Z: Floats, centres: Floats, sharpness: Floats, slopes: Floats, lo
         for i in range(n_rows):
             products[i] = 1.0
         for j in range(first, min(first + 512, len(Z))):
-            centre, scale, slope = centres[j], sharpness[j], slopes[j]
+            centre, scale, slope = centres[j], inv_widths[j], slopes[j]
             if slope != GAUSSIAN:
                 for i in range(n_rows):
                     powers[i] = slope * log(((Z[j, i] - centre) * scale) ** 2 + 1e-300)
@@ -58,8 +60,8 @@ def _add_bells(Z: Floats, centres: Floats, sharpness: Floats, slopes: Floats, lo
 
 
 @fitness_kernel
-def fire(Z: Floats, centres: Floats, sharpness: Floats, slopes: Floats, strengths: Floats) -> None:
-    """Layers 1 to 3 for inputs Z[j, row], given sharpness = 1 / width.
+def fire(Z: Floats, centres: Floats, inv_widths: Floats, slopes: Floats, strengths: Floats) -> None:
+    """Layers 1 to 3 for inputs Z[j, row], given inv_widths = 1 / width.
 
     `strengths` has a row for each rule's normalised firing, then one that is left holding the log
     of the strongest rule's raw firing, then one of scratch.
@@ -70,15 +72,15 @@ def fire(Z: Floats, centres: Floats, sharpness: Floats, slopes: Floats, strength
         strengths[peak, i], strengths[total, i] = -np.inf, 0.0
     for r in range(n_rules):
         for first in range(0, len(Z), 3):  # three inputs a pass, as stores are what costs
-            j, a, p = _gaussian_term(centres, sharpness, slopes, r, first)
-            k, b, q = _gaussian_term(centres, sharpness, slopes, r, first + 1)
-            m, c, s = _gaussian_term(centres, sharpness, slopes, r, first + 2)
+            j, a, p = _gaussian_term(centres, inv_widths, slopes, r, first)
+            k, b, q = _gaussian_term(centres, inv_widths, slopes, r, first + 1)
+            m, c, s = _gaussian_term(centres, inv_widths, slopes, r, first + 2)
             for i in range(n_rows):
                 u, v, w = a * Z[j, i] - p, b * Z[k, i] - q, c * Z[m, i] - s
                 strengths[r, i] = (strengths[r, i] if first else 0.0) - u * u - v * v - w * w
         for j in range(len(Z)):
             if slopes[r, j] != GAUSSIAN:
-                _add_bells(Z, centres[r], sharpness[r], slopes[r], strengths[r])
+                _add_bells(Z, centres[r], inv_widths[r], slopes[r], strengths[r])
                 break
         for i in range(n_rows):
             here, best = strengths[r, i], strengths[peak, i]
@@ -112,7 +114,7 @@ def conclude(Z: Floats, strengths: Floats, consequents: Floats, output: Floats) 
 
 @fitness_kernel
 def infer(
-    X: Floats, centres: Floats, sharpness: Floats, slopes: Floats, consequents: Floats
+    X: Floats, centres: Floats, inv_widths: Floats, slopes: Floats, consequents: Floats
 ) -> tuple[Floats, Floats]:
     """Each row's outputs, and the log of its strongest rule's firing."""
     size = min(BLOCK, padded(len(X)))
@@ -124,7 +126,7 @@ def infer(
         for i in range(count):
             for j in range(len(Z)):
                 Z[j, i] = X[start + i, j]
-        fire(Z, centres, sharpness, slopes, strengths)
+        fire(Z, centres, inv_widths, slopes, strengths)
         for i in range(count):
             peaks[start + i] = strengths[len(centres), i]
         for k in range(len(consequents)):
@@ -145,7 +147,7 @@ def population_mse(
     """
     (n_blocks, n_inputs, size), n_outputs = Z.shape, Y.shape[1]
     each, n_premises = n_rules * n_inputs, candidates.shape[1] - n_outputs * n_rules * n_terms
-    shapes = np.zeros((len(candidates), 2 * each))  # sharpness, then slopes
+    shapes = np.zeros((len(candidates), 2 * each))  # inv_widths, then slopes
     for c in range(len(candidates)):
         logs, shape = candidates[c, each:n_premises], shapes[c]
         for m in range(len(logs)):

@@ -17,7 +17,7 @@ from ..reporting.figures import COLOURS, add_legend, panels
 from ..reporting.text import shortened, wrapped
 from .explanation import as_anfis
 
-_MOST_PANELS = 24
+_MAX_PANELS = 24
 _POINTS = 200
 
 
@@ -25,7 +25,7 @@ def plot_memberships(model: Any) -> Figure:
     """A panel for each input, up to 24. The most used rules are in colour, and the rest grey."""
     anfis = as_anfis(model)
     low, high = anfis.usual_range_
-    shown = np.sort(np.argsort(-_effects(anfis), kind="stable")[:_MOST_PANELS])
+    shown = np.sort(np.argsort(-_effects(anfis), kind="stable")[:_MAX_PANELS])
     values = np.linspace(low, high, _POINTS)
     heights = anfis.system_.premises.memberships(anfis.scaler_.transform(values))
     coloured, others = np.split(np.argsort(-anfis.rule_shares_, kind="stable"), [len(COLOURS)])
@@ -36,7 +36,9 @@ def plot_memberships(model: Any) -> Figure:
             keys = axes.plot(values[:, j], heights[:, coloured, j], zorder=3)
             if len(others):
                 keys += axes.plot(values[:, j], heights[:, others, j], color="#cccccc", lw=0.7)[:1]
-        labels = [f"rule {r + 1}" for r in coloured] + [f"{len(others)} more"] * bool(len(others))
+        labels = [f"rule {r + 1}" for r in coloured]
+        if len(others):
+            labels.append(f"{len(others)} more")
         figure.legend(keys, labels, loc="outside right upper")
         figure.supylabel("membership", fontsize="medium")
         if len(shown) < len(low):
@@ -47,7 +49,7 @@ def plot_memberships(model: Any) -> Figure:
 def plot_surface(model: Any, x: str | None = None, y: str | None = None) -> Figure:
     """The prediction over two inputs, with the others at their medians.
 
-    By default they are the two that move it most. Rows outside the rules' cover are hatched.
+    By default they are the two that move it most. Rows that are `outside` are hatched.
     """
     anfis = as_anfis(model)
     names, (low, high), medians = anfis.input_names_, anfis.usual_range_, anfis.input_spread_[1]
@@ -58,7 +60,7 @@ def plot_surface(model: Any, x: str | None = None, y: str | None = None) -> Figu
     others = (names[j] for j in np.argsort(-_effects(anfis)) if names[j] not in (x, y))
     chosen = [x or next(others), y or next(others)]
     across, up = map(names.index, chosen)
-    side = _POINTS if len(names) <= _MOST_PANELS else _POINTS // 4  # each point is a whole row
+    side = _POINTS if len(names) <= _MAX_PANELS else _POINTS // 4  # each point is a whole row
     mesh = np.meshgrid(*(np.linspace(low[j], high[j], side) for j in (across, up)))
     rows = sweep(medians, [across, up], np.column_stack([axis.ravel() for axis in mesh]))
     X = pd.DataFrame(rows, columns=names) if hasattr(anfis, "feature_names_in_") else rows
@@ -67,7 +69,7 @@ def plot_surface(model: Any, x: str | None = None, y: str | None = None) -> Figu
     with panels(len(titles), 5.8 if len(titles) == 1 else 4.4, 3.9) as (figure, grid):
         for k, (axes, title) in enumerate(zip(grid, titles, strict=True)):
             axes.set(xlabel=wrapped(chosen[0], 48), ylabel=wrapped(chosen[1], 40))
-            rest = "\nwith the other inputs at their medians" * (len(names) > 2)
+            rest = "\nwith the other inputs at their medians" if len(names) > 2 else ""
             axes.set_title(shortened(title, 52) + rest)
             axes.grid(False)
             keys = []
@@ -81,7 +83,7 @@ def plot_surface(model: Any, x: str | None = None, y: str | None = None) -> Figu
                 axes.contourf(
                     *mesh, outside.reshape(side, -1), [0.5, 2], colors="none", hatches=["//"]
                 )
-                keys.append(Patch(fill=False, hatch="//", label="outside the rules' cover"))
+                keys.append(Patch(fill=False, hatch="//", label="outside what the model covers"))
         if keys:
             add_legend(figure, keys, loc="outside right upper")
     return figure

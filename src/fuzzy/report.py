@@ -10,7 +10,7 @@ from ..reporting.table import Table
 from ..reporting.text import number_text
 from .explanation import describe_rules, explain_row
 
-_LEAST_SHARE = 0.01
+_MIN_SHARE = 0.01
 
 
 class RuleReportMixin:
@@ -37,10 +37,10 @@ class RuleReportMixin:
 
 def _fired_table(fired: pd.DataFrame) -> Table:
     fired = fired.round({"share": 3, "membership": 3})
-    strong = fired[fired["share"] >= min(_LEAST_SHARE, fired["share"].max())]
+    strong = fired[fired["share"] >= min(_MIN_SHARE, fired["share"].max())]
     note = "The model's output is the rules' conclusions, weighted by their shares."
     if weak := len(fired) - len(strong):
-        note += f" {weak} rule(s) under {_LEAST_SHARE:.0%} are not shown."
+        note += f" {weak} rule(s) under {_MIN_SHARE:.0%} are not shown."
     cells = [
         [number_text(value, 4) if isinstance(value, float) else str(value) for value in rule]
         for rule in strong.itertuples(index=False)

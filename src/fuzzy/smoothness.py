@@ -22,32 +22,32 @@ from .validation import folds_of, forward_error
 
 # Positions in a candidate, which holds logs. Each input's relevance comes after these five.
 WIDTH, RIDGE, RULE_SLOPES, SHARED_SLOPES, BELL_SLOPE, RELEVANCE = range(6)
-_REACH = (1.2, 4.0, 3.0, 3.0, 0.7)  # of the search, either side of its start
-_CAUTION = 0.3
-_RELEVANCE_REACH = 1.5
+_HALF_RANGES = (1.2, 4.0, 3.0, 3.0, 0.7)  # of the search, either side of its start
+_LEVERAGE_PENALTY = 0.3
+_RELEVANCE_HALF_RANGE = 1.5
 _FIRST_WIDTHS, _FIRST_RIDGES = (1.0, 2.0), (1e-6, 1e-3, 0.03, 0.3, 3.0)
-_PRIOR_DEVIATIONS = 4.0  # in a reach
+_PRIOR_DEVIATIONS = 4.0  # of the prior, in each half-range
 _INDEPENDENT_ROWS = 200  # the most that a history's rows count for, against the prior
 
 
 @allocating_kernel
-def _expand(x: Floats, sharpness: Floats, slopes: Floats, n_terms: int) -> tuple[Floats, ...]:
-    """A candidate's sharpness, slopes and penalties."""
-    (n_rules, n_inputs), ridge = sharpness.shape, math.exp(x[RIDGE])
-    sharper, steeper = np.empty(sharpness.shape), np.empty(sharpness.shape)
+def _expand(x: Floats, inv_widths: Floats, slopes: Floats, n_terms: int) -> tuple[Floats, ...]:
+    """A candidate's 1 / widths, slopes and penalties."""
+    (n_rules, n_inputs), ridge = inv_widths.shape, math.exp(x[RIDGE])
+    sharper, steeper = np.empty(inv_widths.shape), np.empty(inv_widths.shape)
     penalties = np.empty((n_rules + 1, n_terms))
     for j in range(n_inputs):
         relevance = x[RELEVANCE + j]
         narrowing, steepening = math.exp(relevance - x[WIDTH]), math.exp(x[BELL_SLOPE])
         for r in range(n_rules):
-            sharper[r, j], steeper[r, j] = sharpness[r, j] * narrowing, slopes[r, j] * steepening
+            sharper[r, j], steeper[r, j] = inv_widths[r, j] * narrowing, slopes[r, j] * steepening
         if n_terms > 1:
             penalties[0, j + 1] = ridge * n_inputs * math.exp(-x[SHARED_SLOPES])
             own = ridge * n_inputs / 3 * math.exp(-x[RULE_SLOPES] - 2 * relevance)
             for r in range(n_rules):
                 penalties[r + 1, j + 1] = own
     for r in range(n_rules + 1):
-        penalties[r, 0] = ridge if r else 1e-3 * ridge  # the overall constant is all but free
+        penalties[r, 0] = ridge if r else 1e-3 * ridge  # the overall constant has almost no penalty
     return sharper, steeper, penalties
 
 
@@ -58,7 +58,7 @@ def population_loo(
     Y: Floats,
     roots: Floats,
     centres: Floats,
-    sharpness: Floats,
+    inv_widths: Floats,
     slopes: Floats,
     n_terms: int,
     truth: Floats,
@@ -67,28 +67,30 @@ def population_loo(
     """Leave-one-out error: the MSE or, given softened classes as `truth`, the calibrated log loss.
 
     `prior` holds a mean and a precision for each position, and stepping away from it costs that
-    much log likelihood. So a small table cannot talk the search far from its start. High leverage
-    costs too: near twins can hide it from leave-one-out, but it makes new rows' errors wild.
+    much log likelihood. So a small table cannot move the search far from its start. High leverage
+    costs too: near-duplicate rows hide it from leave-one-out, but it makes new rows' errors large.
     """
     errors, weights, total_weight = np.empty(len(candidates)), np.empty(len(roots)), 0.0
     for i in range(len(roots)):
         weights[i] = roots[i] * roots[i]
         total_weight += weights[i]
     for c in range(len(candidates)):
-        sharper, steeper, penalties = _expand(candidates[c], sharpness, slopes, n_terms)
-        outputs, slack = leave_one_out(Z, Y, roots, centres, sharper, steeper, penalties)
-        squares = surprise = 0.0
+        sharper, steeper, penalties = _expand(candidates[c], inv_widths, slopes, n_terms)
+        outputs, one_minus_h = leave_one_out(Z, Y, roots, centres, sharper, steeper, penalties)
+        squares = cost = 0.0
         for m in range(candidates.shape[1]):
-            surprise += prior[1, m] * (candidates[c, m] - prior[0, m]) ** 2 / total_weight
+            cost += prior[1, m] * (candidates[c, m] - prior[0, m]) ** 2 / total_weight
         for i in range(len(roots)):
-            surprise -= _CAUTION * weights[i] * math.log(max(slack[i], 1e-12)) / total_weight
+            cost -= (
+                _LEVERAGE_PENALTY * weights[i] * math.log(max(one_minus_h[i], 1e-12)) / total_weight
+            )
         if len(truth):
-            errors[c] = best_sharpness(outputs, truth, weights)[1] + surprise / 2
+            errors[c] = best_sharpness(outputs, truth, weights)[1] + cost / 2
         else:
             for k in range(len(Y)):
                 for i in range(len(roots)):
                     squares += weights[i] * (outputs[k, i] - Y[k, i]) ** 2
-            errors[c] = squares / (total_weight * len(Y)) * math.exp(surprise)
+            errors[c] = squares / (total_weight * len(Y)) * math.exp(cost)
     return errors
 
 
@@ -105,8 +107,8 @@ def _population_forward(
     for c, x in enumerate(candidates):
         smoothed, penalties = apply_smoothness(x, premises, n_terms)
         errors[c] = forward_error(smoothed, rows, penalties, class_scores)
-    surprise = (candidates - prior[0]) ** 2 @ prior[1] / min(rows.weights.sum(), _INDEPENDENT_ROWS)
-    return errors + surprise / 2 if class_scores else errors * np.exp(surprise)
+    cost = (candidates - prior[0]) ** 2 @ prior[1] / min(rows.weights.sum(), _INDEPENDENT_ROWS)
+    return errors + cost / 2 if class_scores else errors * np.exp(cost)
 
 
 def smoothness_problem(
@@ -119,18 +121,19 @@ def smoothness_problem(
     args: tuple[Any, ...] = (*kernel_tables(rows), *premises.for_kernels(), n_terms, truth)
     if folds_of(rows):
         loss, args = _population_forward, (premises, rows, n_terms, class_scores)
-    reach = np.array([*_REACH, *[_RELEVANCE_REACH] * rows.X.shape[1]])
-    precision = (_PRIOR_DEVIATIONS / reach) ** 2
-    reach[BELL_SLOPE] *= premises.bell
-    coarse = np.zeros((len(_FIRST_WIDTHS) * len(_FIRST_RIDGES), len(reach)))
+    half_range = np.array([*_HALF_RANGES, *[_RELEVANCE_HALF_RANGE] * rows.X.shape[1]])
+    precision = (_PRIOR_DEVIATIONS / half_range) ** 2
+    if not premises.bell:
+        half_range[BELL_SLOPE] = 0.0
+    coarse = np.zeros((len(_FIRST_WIDTHS) * len(_FIRST_RIDGES), len(half_range)))
     coarse[:, [WIDTH, RIDGE]] = np.log(list(itertools.product(_FIRST_WIDTHS, _FIRST_RIDGES)))
-    errors = loss(coarse, *args, np.zeros((2, len(reach))))
+    errors = loss(coarse, *args, np.zeros((2, len(half_range))))
     x0 = coarse[errors.argmin()]
-    bounds, prior = np.column_stack([x0 - reach, x0 + reach]), np.array([x0, precision])
+    bounds, prior = np.column_stack([x0 - half_range, x0 + half_range]), np.array([x0, precision])
     return TrainingProblem(loss, (*args, prior), bounds, x0), float(errors.min())
 
 
 def apply_smoothness(x: Floats, premises: Premises, n_terms: int) -> tuple[Premises, Floats]:
     """The premises and penalties that a candidate stands for."""
-    sharpness, slopes, penalties = _expand(np.array(x), *premises.for_kernels()[1:], n_terms)
-    return Premises(premises.centres, 1 / sharpness, slopes), penalties
+    inv_widths, slopes, penalties = _expand(np.array(x), *premises.for_kernels()[1:], n_terms)
+    return Premises(premises.centres, 1 / inv_widths, slopes), penalties

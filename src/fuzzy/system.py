@@ -24,7 +24,8 @@ class Premises:
 
     def __post_init__(self) -> None:  # the kernels check no bounds
         shape = self.centres.shape
-        if len(shape) != 2 or 0 in shape or not shape == self.widths.shape == self.slopes.shape:
+        same = self.widths.shape == shape and self.slopes.shape == shape
+        if len(shape) != 2 or 0 in shape or not same:
             raise ValueError("centres, widths and slopes must each be a table of rules by inputs")
 
     def __len__(self) -> int:
@@ -32,12 +33,15 @@ class Premises:
 
     @property
     def bell(self) -> bool:
+        """Whether any membership is a bell."""
         return bool(np.count_nonzero(self.slopes != GAUSSIAN))
 
     def for_kernels(self) -> tuple[Floats, Floats, Floats]:
+        """Centres, 1 / widths and slopes, as the compiled code takes them."""
         return _owned(self.centres), _owned(1 / self.widths), _owned(self.slopes)
 
     def checked(self, X: ArrayLike) -> Floats:
+        """X as an array, which must have a column for each input."""
         rows, n_inputs = np.asarray(X, np.float64), self.centres.shape[1]
         if rows.ndim != 2 or rows.shape[1] != n_inputs:
             raise ValueError(f"X must be rows of {n_inputs} inputs, not of shape {rows.shape}")
@@ -57,9 +61,9 @@ class Premises:
 
     def distances(self, X: Floats) -> Floats:
         """From each row to its nearest rule's centre, in that rule's widths."""
-        centres, sharpness, slopes = self.for_kernels()
+        centres, inv_widths, slopes = self.for_kernels()
         rows, no_outputs = _owned(self.checked(X)), np.empty((0, 0, 0))
-        peaks = infer(rows, centres, sharpness, np.full_like(slopes, GAUSSIAN), no_outputs)[1]
+        peaks = infer(rows, centres, inv_widths, np.full_like(slopes, GAUSSIAN), no_outputs)[1]
         return np.sqrt(-2 * peaks)
 
     def pack(self) -> Floats:
@@ -69,7 +73,8 @@ class Premises:
 
     def unpack(self, vector: Floats) -> Self:
         """Premises of this size and kind, from the start of a vector laid out as `pack` does."""
-        parts = vector[: (2 + self.bell) * self.centres.size].reshape(-1, *self.centres.shape)
+        n_parts = 3 if self.bell else 2
+        parts = vector[: n_parts * self.centres.size].reshape(-1, *self.centres.shape)
         slopes = np.exp(parts[2]) if self.bell else self.slopes
         return type(self)(parts[0], np.exp(parts[1]), slopes)
 

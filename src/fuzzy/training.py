@@ -146,11 +146,12 @@ def _around(system: SugenoSystem, rows: Examples) -> TrainingProblem:
     """Every parameter is searched: centres and coefficients ±0.5, widths and slopes ×/÷ 2."""
     premises = system.premises.pack()
     x0 = np.concatenate([premises, system.consequents], axis=None)
-    reach = np.full(len(x0), 0.5)
-    reach[system.premises.centres.size : len(premises)] = math.log(2)
+    half_range = np.full(len(x0), 0.5)
+    half_range[system.premises.centres.size : len(premises)] = math.log(2)
     shares = rows.weights[:, None] / rows.weights.sum()
     args = (*map(in_blocks, (rows.X, rows.Y, shares)), *system.consequents.shape[1:])
-    return TrainingProblem(population_mse, args, np.column_stack([x0 - reach, x0 + reach]), x0)
+    bounds = np.column_stack([x0 - half_range, x0 + half_range])
+    return TrainingProblem(population_mse, args, bounds, x0)
 
 
 def _starts(raw: Examples, sample: Examples, n_terms: int, settings: Settings) -> Iterator[_Start]:
@@ -177,7 +178,7 @@ def _starts(raw: Examples, sample: Examples, n_terms: int, settings: Settings) -
 
 
 def _least_squares_error(premises: Premises, rows: Examples, n_terms: int) -> float:
-    """On unseen rows, and clipped, or one far row's wild output would make the choice alone."""
+    """On unseen rows, and clipped, or one far row's extreme output would make the choice alone."""
     penalties = uniform_penalties(len(premises), n_terms, _LEAST_SQUARES)
     tested, outputs = unseen_outputs(premises, rows, penalties)
     outputs = outputs.clip(rows.Y.min(0), rows.Y.max(0))
@@ -224,7 +225,7 @@ def _refine(
     settings: Settings,
     rng: np.random.Generator,
 ) -> tuple[Premises, int, tuple[Examples, Floats] | None]:
-    """The premises after gradient steps, how many, and the held-out rows that vouched for them."""
+    """The premises after gradient steps, how many, and the held-out rows that confirmed them."""
     rows = rows.sample_in_order(_REFINE_ROWS, rng)
     size = len(premises.pack()) + penalties.size
     steps = min(settings.epochs, int(_WORK * len(rows.X) / (size**2 * (rows.Y.size + size))))

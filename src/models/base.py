@@ -17,11 +17,11 @@ from ..reporting.table import Table
 from .coverage import covered_range, rows_remoteness, warn_of
 from .shared.decisions import decide
 from .shared.names import target_names
+from .shared.outliers import usual_ranges
 from .shared.stored import StoredArrays
-from .shared.strays import usual_ranges
 
 MAX_CLASSES = 100
-_MOST_IMPORTANCES = 15
+_MAX_IMPORTANCES = 15
 
 
 class Storable(BaseEstimator):
@@ -99,12 +99,12 @@ class Estimator(Storable):
         self._set_ranges(spread, usual_ranges(X, weights))
 
     def _set_ranges(self, spread: Floats, usual: Floats) -> None:
-        """Stray values widen no range that is covered. But they may be real, so none is clipped."""
+        """Outliers widen no range that is covered. But they may be real, so none is clipped."""
         self.input_spread_, self.input_limits_ = spread, covered_range(spread[0], spread[2])
         self.usual_range_, self.covered_ = usual, covered_range(*usual)
 
     def saturate_inputs(self, rows: Floats) -> Floats:
-        """Hold each input near its training range, past which a model may run wild."""
+        """Hold each input near its training range, past which a model's output may be extreme."""
         return np.minimum(np.maximum(rows, self.input_limits_[0]), self.input_limits_[1])
 
     def _by_blocks(self, function: Callable[[Floats], Sequence[Any]], X: ArrayLike) -> Any:
@@ -117,12 +117,13 @@ class Estimator(Storable):
         wholes = [np.empty((len(rows), *part.shape[1:]), part.dtype) for part in first]
         for start in range(0, len(rows), size):
             block = np.array(rows[start : start + size], np.float64, order="C")
-            for whole, part in zip(wholes, function(block) if start else first, strict=True):
+            parts = function(block) if start else first
+            for whole, part in zip(wholes, parts, strict=True):
                 whole[start : start + size] = part
         return wholes
 
     def _checked(self, X: Any) -> np.ndarray:
-        """scikit-learn's checks cost many times a row's prediction, so only odd input gets them."""
+        """scikit-learn's checks cost many times a row's prediction, so plain input skips them."""
         names = X.columns.tolist() if isinstance(X, pd.DataFrame) else []
         if (
             "covered_" in vars(self)
@@ -148,7 +149,7 @@ class Estimator(Storable):
         """Tables and listings, for the terminal and the page. By default, the importances."""
         if (found := self.input_importances()) is None:
             return []
-        shown = found.sort_values(ascending=False, kind="stable").head(_MOST_IMPORTANCES)
+        shown = found.sort_values(ascending=False, kind="stable").head(_MAX_IMPORTANCES)
         rows = [[name, f"{share:.1%}"] for name, share in shown.items()]
         note = f"The top {len(shown)} of {len(found)}." if len(shown) < len(found) else ""
         return [Table("Importance", ["input", str(found.name)], rows, note)]
@@ -223,8 +224,10 @@ class Classifier(ClassifierMixin, Estimator):
         """The class of least expected cost. Warns of rows that are `outside`."""
 
         def label(rows: Floats) -> tuple[np.ndarray, Flags]:
-            chances, outside = self._assess(rows)
-            return decide(chances, self.classes_, self.classes, self.miss_cost, outside), outside
+            probabilities, outside = self._assess(rows)
+            return decide(
+                probabilities, self.classes_, self.classes, self.miss_cost, outside
+            ), outside
 
         labels, outside = self._by_blocks(label, X)
         warn_of(outside)

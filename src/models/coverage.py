@@ -27,9 +27,10 @@ def rows_remoteness(X: Floats, covered: Floats) -> Floats:
     """
     farthest = np.zeros(len(X))
     for j in range(X.shape[1]):
-        middle, reach = (covered[0, j] + covered[1, j]) / 2, (covered[1, j] - covered[0, j]) / 2
-        for i in range(len(X) if reach < np.inf else 0):
-            farthest[i] = max(farthest[i], abs(X[i, j] - middle) / reach)
+        middle, radius = (covered[0, j] + covered[1, j]) / 2, (covered[1, j] - covered[0, j]) / 2
+        if radius < np.inf:
+            for i in range(len(X)):
+                farthest[i] = max(farthest[i], abs(X[i, j] - middle) / radius)
     return farthest
 
 

@@ -9,38 +9,38 @@ from ..checks import check_name
 from ..numerics.jit import Floats
 from .base import Estimator
 from .shared.examples import Examples
+from .shared.outliers import are_usual
 from .shared.region import Region
 from .shared.scaling import Scaler
 from .shared.stored import StoredArrays
-from .shared.strays import are_usual
 
 _CELLS = 2**16  # intermediate values that a prediction holds at once, so they stay in cache
-_JUDGING_ROWS = 2000  # and the most inputs that a linear fit to them can judge
+_PROBE_ROWS = 2000  # and the most inputs that a linear fit to them can judge
 
 
 def choose_scaler(rows: Examples, scaling: str) -> Scaler:
-    """With "auto", a skewed input is bent only if that clearly helps a linear fit."""
+    """With "auto", a skewed input is transformed only if that clearly helps a linear fit."""
     check_name("scaling", scaling, ["auto", "standard", "robust"])
-    straight = Scaler.standard(rows.X)
-    if scaling == "standard" or (scaling == "auto" and rows.X.shape[1] > _JUDGING_ROWS):
-        return straight
-    bent = Scaler.robust(rows.X)
-    if scaling == "robust" or bent.affine:
-        return bent
-    some = rows.sample(_JUDGING_ROWS, np.random.default_rng(0))
-    Z, Y = straight.transform(some.X), some.Y - some.Y.mean(axis=0)
+    standard = Scaler.standard(rows.X)
+    if scaling == "standard" or (scaling == "auto" and rows.X.shape[1] > _PROBE_ROWS):
+        return standard
+    robust = Scaler.robust(rows.X)
+    if scaling == "robust" or robust.affine:
+        return robust
+    some = rows.sample(_PROBE_ROWS, np.random.default_rng(0))
+    Z, Y = standard.transform(some.X), some.Y - some.Y.mean(axis=0)
     inverse = np.linalg.inv(Z.T @ Z + 1e-3 * np.eye(Z.shape[1]))
-    slopes, bends = inverse @ Z.T @ Y, bent.transform(some.X)
-    along = inverse @ (Z.T @ bends)
-    residuals, novelty = Y - Z @ slopes, bends - Z @ along
-    # What each bent column would add to the fit, less what its straight twin would then still add.
-    sizes = (novelty * bends).sum(axis=0) + 1e-3
-    added = novelty.T @ residuals / sizes[:, None]
-    twins = slopes - np.diag(along)[:, None] * added
-    kept = (twins**2).sum(axis=1) / (np.diag(inverse) + np.diag(along) ** 2 / sizes)
-    gains = sizes * (added**2).sum(axis=1) - kept
-    helps = (bent.knee > 0) & (gains > (0.02 + 4 / len(Z)) * (residuals**2).sum())
-    parts = zip(vars(bent).values(), vars(straight).values(), strict=True)
+    beta, W = inverse @ Z.T @ Y, robust.transform(some.X)
+    projection = inverse @ (Z.T @ W)
+    residuals, orthogonal = Y - Z @ beta, W - Z @ projection
+    # What each transformed column would add to the fit, less what its original would then add.
+    squares = (orthogonal * W).sum(axis=0) + 1e-3
+    beta_new = orthogonal.T @ residuals / squares[:, None]
+    beta_original = beta - np.diag(projection)[:, None] * beta_new
+    variances = np.diag(inverse) + np.diag(projection) ** 2 / squares
+    gains = squares * (beta_new**2).sum(axis=1) - (beta_original**2).sum(axis=1) / variances
+    helps = (robust.knee > 0) & (gains > (0.02 + 4 / len(Z)) * (residuals**2).sum())
+    parts = zip(vars(robust).values(), vars(standard).values(), strict=True)
     return Scaler(*(np.where(helps, *pair) for pair in parts))
 
 
@@ -57,7 +57,7 @@ class ScaledModel(Estimator):
         self.region_ = None if is_classifier(self) else Region.of(rows.X[usual])
 
     def _apply(self, function: Callable[[Floats], Floats], rows: Floats, width: int) -> Floats:
-        """Scale the rows and pass them on in chunks, given how many values each row spawns."""
+        """Scale the rows and pass them on in chunks, given how many values each row gives."""
         Z, step = self.scaler_.transform(self.saturate_inputs(rows)), max(_CELLS // (width + 1), 16)
         return np.concatenate(
             [function(Z[start : start + step]) for start in range(0, len(Z), step)]

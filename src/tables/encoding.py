@@ -9,7 +9,7 @@ import pandas as pd
 from pandas.api.types import is_numeric_dtype
 
 from ..models.coverage import covered_range
-from ..models.shared.strays import usual_range
+from ..models.shared.outliers import usual_range
 from ..numerics.arrays import Flags, Floats, Ints
 from .cells import NO_NUMBER, as_number, as_seen, is_number, label_text
 from .columns import find_column, folded, match_columns

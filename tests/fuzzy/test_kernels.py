@@ -103,7 +103,7 @@ def test_the_gradient_matches_finite_differences(bell):
 
     x = premises.pack()
     numeric = [(at(x - step).loss - at(x + step).loss) / 4e-6 for step in 1e-6 * np.eye(len(x))]
-    np.testing.assert_allclose(at(x).downhill(), numeric, atol=1e-6)
+    np.testing.assert_allclose(at(x).negative_gradient(), numeric, atol=1e-6)
     np.testing.assert_allclose(at(x).normal_equations()[1], numeric, atol=1e-6)
 
 

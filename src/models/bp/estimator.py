@@ -27,7 +27,7 @@ MAX_WEIGHTS = 1_000_000
 _ACTIVATIONS = ["tanh", "relu"]
 _ALPHAS = [1e-4, 3e-4, 0.001, 0.003, 0.01, 0.03, 0.1, 0.3, 1.0, 3.0, 10.0, 30.0, 100.0]
 _FIRST_ALPHA = _ALPHAS.index(1.0)
-_WORTHWHILE = 0.99  # of the held-out loss, for the walk along the penalties to go on
+_IMPROVEMENT = 0.99  # the next penalty is tried while the held-out loss falls by this factor
 _VALIDATION_ROWS = 5000  # a larger table is sampled for choosing the size and the penalty
 _ENOUGH_TESTED = 800  # rows, after which no further fold is needed
 
@@ -51,7 +51,7 @@ class BP(ScaledModel):
     n_networks
         How many are trained, each from its own start. Their outputs are averaged.
     scaling
-        "standard", or "robust" to bend skewed inputs too. "auto" bends those where it helps.
+        "standard", or "robust" to transform skewed inputs too. "auto" does so where it helps.
 
     Attributes
     ----------
@@ -85,7 +85,7 @@ class BP(ScaledModel):
     def _train(self, rows: Examples) -> None:
         """`rows` have scaled outputs. Repeats cost nothing: their mean has the same gradient."""
         shapes, seed = self._shapes(rows), seed_of(self.random_state)
-        rng, found = np.random.default_rng(seed), []
+        rng, trained = np.random.default_rng(seed), []
         with one_thread():
             self._survey(rows)
             rows = rows._replace(X=self.scaler_.transform(rows.X))
@@ -99,10 +99,10 @@ class BP(ScaledModel):
                     x = self.search_.x
                 if self.epochs:
                     x, self.refine_steps_ = network.descend(x, int(self.epochs))
-                found.append(x)
-        self.loss_ = float(np.mean([network.loss_and_gradient(x)[0] for x in found]))
+                trained.append(x)
+        self.loss_ = float(np.mean([network.loss_and_gradient(x)[0] for x in trained]))
         self.hidden_weights_, self.output_weights_ = averaged(
-            found, rows.X.shape[1], rows.Y.shape[1]
+            trained, rows.X.shape[1], rows.Y.shape[1]
         )
 
     def _shapes(self, rows: Examples) -> list[tuple[str, int]]:
@@ -133,25 +133,25 @@ class BP(ScaledModel):
         losses, alphas = self.validation_losses_, _ALPHAS
         if self.alpha != "auto":
             alphas = [float(self.alpha)]
-        place, rng = min(_FIRST_ALPHA, len(alphas) - 1), np.random.default_rng(seed)
+        index, rng = min(_FIRST_ALPHA, len(alphas) - 1), np.random.default_rng(seed)
         sample = rows.sample(_VALIDATION_ROWS, rng)
         # One period can be unlike the next, so a history needs every fold.
         enough = math.ceil(5 * _ENOUGH_TESTED / len(sample.X)) if rows.times is None else 5
         folds = list(islice(sample.folds(5, rng), enough))
         if len(shapes) * len(alphas) == 1 or not folds:
-            return Design(*shapes[0], alphas[place])
+            return Design(*shapes[0], alphas[index])
 
-        def loss_at(shape: tuple[str, int], place: int) -> float:
-            if not 0 <= place < len(alphas):
+        def loss_at(shape: tuple[str, int], index: int) -> float:
+            if not 0 <= index < len(alphas):
                 return math.inf
-            if (design := Design(*shape, alphas[place])) not in losses:
+            if (design := Design(*shape, alphas[index])) not in losses:
                 each = [self._held_out_loss(design, *fold, seed) for fold in folds]
                 losses[design] = sum(each) / sum(tested.weights.sum() for _, tested in folds)
             return losses[design]
 
         for shape, step in product(shapes, (1, -1)):
-            while loss_at(shape, place + step) < _WORTHWHILE * loss_at(shape, place):
-                place += step
+            while loss_at(shape, index + step) < _IMPROVEMENT * loss_at(shape, index):
+                index += step
         return min(losses, key=losses.__getitem__)
 
     def _held_out_loss(
@@ -165,15 +165,15 @@ class BP(ScaledModel):
         return unpenalised.loss_and_gradient(x)[0] * tested.weights.sum()
 
     def _outputs(self, rows: Floats) -> Floats:
-        first, second = self.hidden_weights_, self.output_weights_
+        W1, W2 = self.hidden_weights_, self.output_weights_
 
         def forward(Z: Floats) -> Floats:
-            sums = Z @ first[:, :-1].T
-            sums += first[:, -1]
+            sums = Z @ W1[:, :-1].T
+            sums += W1[:, -1]
             activate(sums.reshape(-1), self.design_.activation == "relu")
-            return sums @ second[:, :-1].T
+            return sums @ W2[:, :-1].T
 
-        return self._apply(forward, rows, len(first)) + second[:, -1]
+        return self._apply(forward, rows, len(W1)) + W2[:, -1]
 
     def to_arrays(self) -> dict[str, np.ndarray]:
         return super().to_arrays() | {
@@ -201,7 +201,18 @@ class BP(ScaledModel):
 
 @dataclass(kw_only=True, eq=False, repr=False)
 class BPRegressor(MultiRegressor, BP):
-    """A network for one or several numeric outputs. `qevo.models.BP` lists the parameters."""
+    """A network for one or several numeric outputs. `qevo.models.BP` lists the parameters.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from qevo.models import BPRegressor
+    >>> X = np.random.default_rng(0).random((120, 2))
+    >>> y = np.sin(3 * X[:, 0]) + X[:, 1]
+    >>> model = BPRegressor(hidden_units=8, activation="tanh", alpha=0.01).fit(X[:100], y[:100])
+    >>> model.score(X[100:], y[100:]) > 0.9
+    True
+    """
 
     def fit(
         self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, times: Any = None
@@ -225,6 +236,16 @@ class BPClassifier(Classifier, BP):
     """A network with a softmax over the classes. `qevo.models.BP` lists the parameters.
 
     `classes` and `miss_cost` act as in `ANFISClassifier`.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from qevo.models import BPClassifier
+    >>> X = np.random.default_rng(0).random((100, 2))
+    >>> y = np.where(X.sum(axis=1) > 1, "outburst", "safe")
+    >>> model = BPClassifier(hidden_units=8, n_networks=1).fit(X, y)
+    >>> model.predict([[0.2, 0.3], [0.8, 0.7]]).tolist()
+    ['safe', 'outburst']
     """
 
     classes: Sequence[Any] | None = None
@@ -240,7 +261,7 @@ class BPClassifier(Classifier, BP):
         X, y = self._examples(X, y)
         self.classes_ = classes_in(weighted_rows(X, y, sample_weight)[1])
         check_decision(self.classes_, self.classes, self.miss_cost)
-        truth = 1.0 * (y[:, None] == self.classes_)
+        truth = (y[:, None] == self.classes_).astype(np.float64)
         self._train(Examples.merged(X, truth, sample_weight, groups, average=True, times=times))
         return self
 

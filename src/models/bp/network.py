@@ -20,12 +20,12 @@ Form = tuple[bool, bool]
 """Whether the hidden units are ReLU, not tanh, and whether the outputs are class scores."""
 
 _BLOCK = 128  # rows
-_SEARCH_REACH = 2.0  # the box that is searched, in deviations of a random start
+_SEARCH_RADIUS = 2.0  # the box that is searched, in deviations of a random start
 
 
 @inline
-def _mix(weights: Floats, rows: Floats, total: Floats) -> None:
-    """total = weights·rows + the last weight. Four rows a pass spare most loads and stores."""
+def _affine(weights: Floats, rows: Floats, total: Floats) -> None:
+    """total = weights·rows + the last weight. Four rows a pass save most loads and stores."""
     bias, whole = weights[len(rows)], len(rows) - len(rows) % 4
     for i in range(len(total)):
         total[i] = bias
@@ -44,7 +44,7 @@ def _mix(weights: Floats, rows: Floats, total: Floats) -> None:
 @fitness_kernel
 def _layer(weights: Floats, rows: Floats, sums: Floats) -> None:
     for unit in range(len(sums)):
-        _mix(weights[unit], rows, sums[unit])
+        _affine(weights[unit], rows, sums[unit])
 
 
 @fitness_kernel
@@ -58,7 +58,7 @@ def activate(sums: Floats, relu: bool) -> None:
 
 
 @fitness_kernel
-def _compare(outputs: Floats, Y: Floats, weights: Floats, classify: bool) -> float:
+def _output_loss(outputs: Floats, Y: Floats, weights: Floats, classify: bool) -> float:
     """The block's loss. `outputs` is left holding the loss's derivative by each."""
     loss = 0.0
     if classify:
@@ -83,8 +83,8 @@ def _compare(outputs: Floats, Y: Floats, weights: Floats, classify: bool) -> flo
 
 
 @fitness_kernel
-def _add_slopes(deltas: Floats, rows: Floats, slopes: Floats) -> None:
-    """The reverse of `_mix`, for every unit of a layer."""
+def _add_gradient(deltas: Floats, rows: Floats, gradient: Floats) -> None:
+    """The gradient through `_affine`, for every unit of a layer."""
     whole = len(rows) - len(rows) % 4
     for unit in range(len(deltas)):
         for j in range(0, whole, 4):
@@ -94,61 +94,60 @@ def _add_slopes(deltas: Floats, rows: Floats, slopes: Floats) -> None:
                 a, b = a + delta * rows[j, i], b + delta * rows[j + 1, i]
                 c, d = c + delta * rows[j + 2, i], d + delta * rows[j + 3, i]
             for k, total in enumerate((a, b, c, d)):
-                slopes[unit, j + k] += total
+                gradient[unit, j + k] += total
         for j in range(whole, len(rows)):
             total = 0.0
             for i in range(rows.shape[1]):
                 total += deltas[unit, i] * rows[j, i]
-            slopes[unit, j] += total
+            gradient[unit, j] += total
         total = 0.0
         for i in range(rows.shape[1]):
             total += deltas[unit, i]
-        slopes[unit, len(rows)] += total
+        gradient[unit, len(rows)] += total
 
 
 @fitness_kernel
-def _backward(second: Floats, deltas: Floats, hidden: Floats, scratch: Floats, relu: bool) -> None:
+def _backward(W2: Floats, deltas: Floats, hidden: Floats, scratch: Floats, relu: bool) -> None:
     """Replace the hidden units' activations by the loss's derivative by their sums."""
     for h in range(len(hidden)):
         for i in range(len(scratch)):
             scratch[i] = 0.0
         for k in range(len(deltas)):
-            weight = second[k, h]
+            weight = W2[k, h]
             for i in range(len(scratch)):
                 scratch[i] += weight * deltas[k, i]
         for i in range(len(scratch)):
-            level = hidden[h, i]
-            hidden[h, i] = scratch[i] * (1.0 * (level > 0.0) if relu else 1.0 - level * level)
+            a = hidden[h, i]
+            relu_derivative = 1.0 if a > 0.0 else 0.0
+            hidden[h, i] = scratch[i] * (relu_derivative if relu else 1.0 - a * a)
 
 
 @fitness_kernel
 def _loss(
-    x: Floats, slopes: Floats, Z: Floats, Y: Floats, shares: Floats, decay: Floats, form: Form
+    x: Floats, gradient: Floats, Z: Floats, Y: Floats, shares: Floats, decay: Floats, form: Form
 ) -> float:
-    """Adds the gradient to `slopes`, unless that is empty."""
+    """Adds the gradient to `gradient`, unless that is empty."""
     (n_blocks, n_inputs, size), n_outputs = Z.shape, Y.shape[1]
     units = (len(x) - n_outputs) // (n_inputs + 1 + n_outputs)
     cut = units * (n_inputs + 1)
-    first, second = x[:cut].reshape(units, -1), x[cut:].reshape(n_outputs, -1)
-    hidden, outputs, scratch = (
-        aligned_zeros(units, size),
-        aligned_zeros(n_outputs, size),
-        aligned_zeros(1, size)[0],
-    )
-    loss, (relu, classify) = 0.0, form
+    W1, W2 = x[:cut].reshape(units, -1), x[cut:].reshape(n_outputs, -1)
+    hidden, outputs = aligned_zeros(units, size), aligned_zeros(n_outputs, size)
+    scratch = aligned_zeros(1, size)[0]
+    relu, classify = form
+    loss = 0.0
     for b in range(n_blocks):
-        _layer(first, Z[b], hidden)
+        _layer(W1, Z[b], hidden)
         activate(hidden.reshape(-1), relu)
-        _layer(second, hidden, outputs)
-        loss += _compare(outputs, Y[b], shares[b, 0], classify)
-        if len(slopes):
-            _add_slopes(outputs, hidden, slopes[cut:].reshape(n_outputs, -1))
-            _backward(second, outputs, hidden, scratch, relu)
-            _add_slopes(hidden, Z[b], slopes[:cut].reshape(units, -1))
+        _layer(W2, hidden, outputs)
+        loss += _output_loss(outputs, Y[b], shares[b, 0], classify)
+        if len(gradient):
+            _add_gradient(outputs, hidden, gradient[cut:].reshape(n_outputs, -1))
+            _backward(W2, outputs, hidden, scratch, relu)
+            _add_gradient(hidden, Z[b], gradient[:cut].reshape(units, -1))
     for m in range(len(x)):
         loss += 0.5 * decay[m] * x[m] * x[m]
-    for m in range(len(slopes)):
-        slopes[m] += decay[m] * x[m]
+    for m in range(len(gradient)):
+        gradient[m] += decay[m] * x[m]
     return loss
 
 
@@ -157,9 +156,9 @@ def population_loss(
     candidates: Floats, Z: Floats, Y: Floats, shares: Floats, decay: Floats, form: Form
 ) -> Floats:
     """Over rows laid out by `in_blocks`. `decay` is each weight's alpha over the total weight."""
-    losses, no_slopes = np.empty(len(candidates)), np.empty(0)
+    losses, no_gradient = np.empty(len(candidates)), np.empty(0)
     for c in range(len(candidates)):
-        losses[c] = _loss(candidates[c], no_slopes, Z, Y, shares, decay, form)
+        losses[c] = _loss(candidates[c], no_gradient, Z, Y, shares, decay, form)
     return losses
 
 
@@ -190,12 +189,12 @@ class Network(NamedTuple):
         return self.spread * rng.uniform(-1, 1, len(self.spread))
 
     def problem(self, x0: Floats) -> TrainingProblem:
-        bounds = _SEARCH_REACH * np.column_stack([-self.spread, self.spread])
+        bounds = _SEARCH_RADIUS * np.column_stack([-self.spread, self.spread])
         return TrainingProblem(population_loss, self.args, bounds, x0)
 
     def loss_and_gradient(self, x: Floats) -> tuple[float, Floats]:
-        slopes = np.zeros(len(x))
-        return _loss(x, slopes, *self.args), slopes
+        gradient = np.zeros(len(x))
+        return _loss(x, gradient, *self.args), gradient
 
     def descend(self, x: Floats, epochs: int) -> tuple[Floats, int]:
         """Where at most this many L-BFGS steps lead, and how many were taken."""
@@ -205,6 +204,6 @@ class Network(NamedTuple):
 def averaged(networks: list[Floats], n_inputs: int, n_outputs: int) -> tuple[Floats, Floats]:
     """The two layers of one wide network, whose outputs are the mean of these networks' outputs."""
     cut = (len(networks[0]) - n_outputs) // (n_inputs + 1 + n_outputs) * (n_inputs + 1)
-    first = np.vstack([x[:cut].reshape(-1, n_inputs + 1) for x in networks])
+    W1 = np.vstack([x[:cut].reshape(-1, n_inputs + 1) for x in networks])
     seconds = np.array([x[cut:].reshape(n_outputs, -1) for x in networks]) / len(networks)
-    return first, np.column_stack([*seconds[:, :, :-1], seconds[:, :, -1].sum(axis=0)])
+    return W1, np.column_stack([*seconds[:, :, :-1], seconds[:, :, -1].sum(axis=0)])

@@ -13,12 +13,12 @@ from .windows import unbroken
 
 _DAY = 86_400.0
 _CYCLES = {_DAY: 3, 7 * _DAY: 2}  # and how many harmonics of each
-_LEAST_CYCLES = 8
-_INPUT_LIMIT = 5.0  # deviations: a stuck or misread sensor must not swamp a forecast
-_LEAST_SHARE_OF_WINDOWS = 0.75
+_MIN_CYCLES = 8
+_INPUT_LIMIT = 5.0  # deviations: a stuck or misread sensor must not dominate a forecast
+_MIN_SHARE_OF_WINDOWS = 0.75
 
 
-class History(NamedTuple):
+class TimeSeries(NamedTuple):
     """Evenly spaced rows, oldest first, with NaN for gaps."""
 
     X: Floats
@@ -26,8 +26,8 @@ class History(NamedTuple):
     seconds: Floats
     """Each row's time since 1970, in UTC if it has a zone; or NaN if there is none."""
 
-    def between(self, start: int, end: int) -> "History":
-        return History(*(part[start:end] for part in self))
+    def between(self, start: int, end: int) -> "TimeSeries":
+        return TimeSeries(*(part[start:end] for part in self))
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,7 +42,7 @@ class Channels:
     scaler: Scaler
     """Of every input, then of the target."""
 
-    def of(self, history: History) -> Floats:
+    def of(self, history: TimeSeries) -> Floats:
         """[row, channel], with NaN where a gap is too long to fill."""
         if len(self.periods) and np.isnan(history.seconds).any():
             raise ValueError("this model reads the clock, so index the rows by their times")
@@ -51,8 +51,10 @@ class Channels:
         raw = np.column_stack([history.X[:, self.columns], history.y])
         Z = scaler.transform(fill_gaps(raw, self.gap_width, self.max_gap))
         angles = 2 * np.pi * (history.seconds[:, None] % self.periods) / self.periods
-        inputs, past = Z[:, :-1].clip(-_INPUT_LIMIT, _INPUT_LIMIT), [Z[:, -1]] * self.sees_past
-        return np.column_stack([inputs, np.sin(angles), np.cos(angles), *past])
+        channels = [Z[:, :-1].clip(-_INPUT_LIMIT, _INPUT_LIMIT), np.sin(angles), np.cos(angles)]
+        if self.sees_past:
+            channels.append(Z[:, -1])
+        return np.column_stack(channels)
 
     def scale(self, y: Floats) -> Floats:
         return (y - self.scaler.offset[-1]) / self.scaler.scale[-1]
@@ -71,8 +73,8 @@ class Channels:
         return cls(arrays["columns"], arrays["periods"], bool(arrays["sees_past"]), *sizes, scaler)
 
 
-def learn_scaler(history: History) -> Scaler:
-    """Inputs are bent towards normal. The target is not, as its errors count in its units."""
+def learn_scaler(history: TimeSeries) -> Scaler:
+    """Inputs are warped towards normal. The target is not, as its errors count in its units."""
     scalers = [Scaler.robust(_measured(column)) for column in history.X.T]
     scalers.append(Scaler.standard(_measured(history.y)))
     return Scaler(*np.hstack([list(vars(one).values()) for one in scalers]))
@@ -86,15 +88,15 @@ def _measured(column: Floats) -> Floats:
 def clock_periods(seconds: Floats) -> Floats:
     """The daily and weekly harmonics that these rows are close and many enough to show."""
     step, span = np.median(np.diff(seconds)), seconds[-1] - seconds[0]
-    cycles = [(cycle, count) for cycle, count in _CYCLES.items() if span >= _LEAST_CYCLES * cycle]
+    cycles = [(cycle, count) for cycle, count in _CYCLES.items() if span >= _MIN_CYCLES * cycle]
     periods = np.array([cycle / k for cycle, count in cycles for k in range(1, count + 1)])
     return periods[periods > 2 * step]
 
 
-def usable_columns(history: History, window: int, max_gap: int) -> Ints:
+def usable_columns(history: TimeSeries, window: int, max_gap: int) -> Ints:
     """The inputs that vary, less those whose long gaps would cost too many windows."""
     known, wanted = ~np.isnan(fill_gaps(history.X, 1, max_gap)), ~np.isnan(history.y)
-    enough = _LEAST_SHARE_OF_WINDOWS * wanted[window - 1 :].sum()
+    enough = _MIN_SHARE_OF_WINDOWS * wanted[window - 1 :].sum()
     kept, together = [], np.ones(len(known), bool)
     for j in np.argsort(-known[wanted].sum(axis=0), kind="stable"):
         joined = together & known[:, j]

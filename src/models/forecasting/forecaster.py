@@ -14,7 +14,7 @@ from ..base import Storable
 from ..shared.names import target_names
 from ..shared.scaling import Scaler
 from ..shared.stored import ANY_SIZE, StoredArrays
-from .channels import Channels, History, clock_periods, learn_scaler, usable_columns
+from .channels import Channels, TimeSeries, clock_periods, learn_scaler, usable_columns
 from .gaps import WIDTHS, fill_correlation
 from .ridge import apply_ridge, fit_ridge
 from .windows import ahead, blocks, unbroken
@@ -22,10 +22,10 @@ from .windows import ahead, blocks, unbroken
 MAX_REACH = 500  # rows, for each of the window, the horizon and the longest gap filled
 _BLOCK = 2**15  # rows whose channels a forecast holds at once
 _LATE_SHARE = 0.15
-_LEAST_WINDOWS = 30
+_MIN_WINDOWS = 30
 
 
-class Lessons(NamedTuple):
+class TrainingSet(NamedTuple):
     """What a forecaster is trained on."""
 
     levels: Floats
@@ -34,7 +34,7 @@ class Lessons(NamedTuple):
     """[origin, step]: the scaled target less its last value, or NaN if it was not measured."""
     early: Ints
     late: Ints
-    """The newest origins, which judge what was learned from the `early` ones."""
+    """The newest origins, which validate what was learned from the `early` ones."""
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -67,6 +67,16 @@ class RidgeForecaster(Storable):
         The inputs that vary, and whose long gaps leave enough windows.
     channels_
         Its `columns` are the inputs in use, and its `gap_width` is the one chosen.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from qevo.models import RidgeForecaster
+    >>> y = np.sin(np.arange(202) / 4)
+    >>> model = RidgeForecaster(window=8, horizon=2).fit(None, y[:200])
+    >>> next_two = model.predict(None, y[:200])[-1]
+    >>> np.allclose(next_two, y[200:], atol=0.2)
+    True
     """
 
     window: int = 24
@@ -98,13 +108,14 @@ class RidgeForecaster(Storable):
         both = ~np.isnan(found + truth)
         return float(r2_score(truth[both], found[both]))
 
-    def _begin(self, X: Any, y: Any) -> History:
+    def _begin(self, X: Any, y: Any) -> TimeSeries:
         self._check_settings()
         self.target_names_ = target_names(y)
         return self._history(X, y, reset=True)
 
     def _check_settings(self) -> None:
-        horizon = int(not self.soft_sensor) if self.horizon is None else self.horizon
+        default = 0 if self.soft_sensor else 1
+        horizon = default if self.horizon is None else self.horizon
         sizes = ("window", self.window, 1), ("horizon", horizon, 0), ("max_gap", self.max_gap, 0)
         for name, size, least in sizes:
             check_number(name, check_count(name, size, least), least, MAX_REACH)
@@ -114,7 +125,7 @@ class RidgeForecaster(Storable):
             raise ValueError(f"gap_width must be from 1 to 5, not {self.gap_width!r}")
         self.window_, self.steps_ = int(self.window), _steps_to(int(horizon))
 
-    def _history(self, X: Any, y: Any, reset: bool) -> History:
+    def _history(self, X: Any, y: Any, reset: bool) -> TimeSeries:
         index = getattr(y if X is None else X, "index", None)
         X = np.empty((len(y), 0)) if X is None else X
         inputs = np.asarray(X, np.float64)
@@ -130,23 +141,23 @@ class RidgeForecaster(Storable):
         if isinstance(index, pd.DatetimeIndex):
             _check_spacing(index, np.isnan(inputs).all(axis=1) & np.isnan(target))
             seconds = (index.values - np.datetime64(0, "s")) / np.timedelta64(1, "s")
-        return History(inputs, target, seconds)
+        return TimeSeries(inputs, target, seconds)
 
-    def _learn(self, history: History) -> None:
+    def _learn(self, history: TimeSeries) -> None:
         self._learn_channels(history)
-        self.weights_ = fit_ridge(self.window_, *self._lessons(history))[1]
+        self.weights_ = fit_ridge(self.window_, *self._training_set(history))[1]
 
-    def _series_to_read(self, history: History) -> tuple[Ints, Floats]:
+    def _series_to_read(self, history: TimeSeries) -> tuple[Ints, Floats]:
         """The usable inputs, and their values beside any past of the target."""
         self._check_enough((~np.isnan(history.y[self.window_ :])).sum())
         columns = usable_columns(history, self.window_, self.max_gap)
         if self.soft_sensor and not len(columns):
             raise ValueError("a soft sensor needs an input that varies and has few long gaps")
-        return columns, np.column_stack(
-            [history.X[:, columns], *[history.y] * (not self.soft_sensor)]
-        )
+        if self.soft_sensor:
+            return columns, history.X[:, columns]
+        return columns, np.column_stack([history.X[:, columns], history.y])
 
-    def _learn_channels(self, history: History) -> None:
+    def _learn_channels(self, history: TimeSeries) -> None:
         self.usable_, read = self._series_to_read(history)
         width = self.gap_width or max(WIDTHS, key=lambda w: fill_correlation(read, w, self.max_gap))
         periods, sizes = clock_periods(history.seconds), (int(width), int(self.max_gap))
@@ -154,22 +165,23 @@ class RidgeForecaster(Storable):
         self.channels_ = Channels(self.usable_, periods, not self.soft_sensor, *sizes, scaler)
         self.never_negative_ = bool(np.nanmin(history.y) >= 0)
 
-    def _lessons(self, history: History) -> Lessons:
+    def _training_set(self, history: TimeSeries) -> TrainingSet:
         levels = self.channels_.of(history)
         changes = ahead(self.channels_.scale(history.y), self.steps_) - self._last(levels)
         origins = np.intersect1d(self._origins(levels), np.flatnonzero(~np.isnan(changes).all(1)))
         reaching = origins[~np.isnan(changes[origins, -1])]
         self._check_enough(len(reaching))
         first_late = reaching[int(len(reaching) * (1 - _LATE_SHARE))]
-        early = origins[origins + self.steps_[-1] <= first_late - (self.steps_[0] == 0)]
+        first_late_target = first_late + self.steps_[0]
+        early = origins[origins + self.steps_[-1] < first_late_target]
         self._check_enough(len(early))
-        return Lessons(levels, changes, early, origins[origins >= first_late])
+        return TrainingSet(levels, changes, early, origins[origins >= first_late])
 
     def _check_enough(self, count: int) -> None:
-        if count < _LEAST_WINDOWS:
+        if count < _MIN_WINDOWS:
             raise ValueError(
                 f"the training rows hold only {count} unbroken window(s) of {self.window_} with a "
-                f"target {self.steps_[-1]} ahead, and {_LEAST_WINDOWS} is the least; give more "
+                f"target {self.steps_[-1]} ahead, and {_MIN_WINDOWS} is the least; give more "
                 "rows, a shorter window or horizon, or a longer max_gap"
             )
 
@@ -179,7 +191,7 @@ class RidgeForecaster(Storable):
     def _last(self, levels: Floats) -> Floats:
         return levels[:, -1:] if self.channels_.sees_past else np.zeros((len(levels), 1))
 
-    def _forecast(self, history: History) -> Floats:
+    def _forecast(self, history: TimeSeries) -> Floats:
         channels, found = self.channels_, np.empty((len(history.y), len(self.steps_)))
         # A window's first row may be filled from values that each lie a longest gap further back.
         past = self.window_ + (channels.gap_width + 1) * (channels.max_gap + 1)
@@ -240,7 +252,7 @@ def _steps_to(horizon: int) -> Ints:
 
 
 def _check_spacing(times: pd.DatetimeIndex, empty: np.ndarray) -> None:
-    """Time may leap as a calendar does, or after an empty row, which stands for an outage."""
+    """Time may jump as a calendar does, or after an empty row, which stands for an outage."""
     steps = np.diff(times.asi8)
     is_even = times.freq is not None or len(np.unique(steps[~empty[:-1]])) <= 1
     if (steps <= 0).any() or not is_even:

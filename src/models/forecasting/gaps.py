@@ -11,6 +11,13 @@ def fill_gaps(values: Floats, width: int, max_gap: int = 5) -> Floats:
     """Give each NaN of [row, column] the mean of the `width` values last measured before it.
 
     Only a gap's first `max_gap` rows are filled, and a mean never reaches across a longer gap.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from qevo.models import fill_gaps
+    >>> fill_gaps(np.array([1, 3, np.nan, 8]), width=2)
+    array([1., 3., 2., 8.])
     """
     filled = np.array(values, np.float64)
     for column in filled.reshape(len(filled), -1).T:
@@ -28,10 +35,8 @@ def fill_correlation(values: Floats, width: int, max_gap: int = 5) -> float:
     for column in values.T:
         measured = np.flatnonzero(~np.isnan(column))
         near = np.diff(measured) <= max_gap + 1
-        truth, fills = (
-            column[measured[1:]][near],
-            _trailing_means(column, width, max_gap)[:-1][near],
-        )
+        truth = column[measured[1:]][near]
+        fills = _trailing_means(column, width, max_gap)[:-1][near]
         if len(truth) > 2 and np.ptp(truth) and np.ptp(fills):
             found.append(np.corrcoef(truth, fills)[0, 1])
     return float(np.mean(found)) if found else 0.0

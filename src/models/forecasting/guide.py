@@ -9,12 +9,12 @@ from ..coverage import OutsideCoverageWarning
 from ..forest.estimator import ForestRegressor
 
 _FOLDS = 4
-_MOST_ROWS = 10_000
+_MAX_ROWS = 10_000
 
 
 def importances(inputs: Floats, target: Floats, seed: int) -> Floats:
     """Relative to the largest."""
-    found = _grown(inputs, target, seed).feature_importances_
+    found = _fit_forest(inputs, target, seed).feature_importances_
     return found / found.max() if found.any() else np.ones_like(found)
 
 
@@ -23,20 +23,20 @@ def out_of_fold(levels: Floats, target: Floats, seed: int) -> tuple[ForestRegres
     ends = [fold[0] for fold in np.array_split(np.flatnonzero(~np.isnan(target)), _FOLDS)[1:]]
     forecasts = []
     for stretch in np.split(np.arange(len(target)), ends):
-        hidden = target.copy()
-        hidden[stretch] = np.nan
-        forecasts.append(guess(_grown(levels, hidden, seed), levels[stretch]))
-    return _grown(levels, target, seed), np.concatenate(forecasts)
+        masked = target.copy()
+        masked[stretch] = np.nan
+        forecasts.append(forecast(_fit_forest(levels, masked, seed), levels[stretch]))
+    return _fit_forest(levels, target, seed), np.concatenate(forecasts)
 
 
-def guess(forest: ForestRegressor, levels: Floats) -> Floats:
+def forecast(forest: ForestRegressor, levels: Floats) -> Floats:
     with warnings.catch_warnings(action="ignore", category=OutsideCoverageWarning):
         return forest.predict(np.nan_to_num(levels))
 
 
-def _grown(rows: Floats, target: Floats, seed: int) -> ForestRegressor:
+def _fit_forest(rows: Floats, target: Floats, seed: int) -> ForestRegressor:
     known = np.flatnonzero(~np.isnan(target))
-    known = np.random.default_rng(seed).permutation(known)[:_MOST_ROWS]
+    known = np.random.default_rng(seed).permutation(known)[:_MAX_ROWS]
     forest = ForestRegressor(
         n_estimators=30, max_features=1 / 3, min_samples_leaf=5, random_state=seed
     )

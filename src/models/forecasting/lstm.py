@@ -22,8 +22,8 @@ from ..shared.names import input_names
 from ..shared.seeding import seed_of
 from ..shared.stored import AT_LEAST_ONE, POSITIVE, StoredArrays
 from . import guide, network
-from .channels import History
-from .forecaster import Lessons, RidgeForecaster
+from .channels import TimeSeries
+from .forecaster import RidgeForecaster, TrainingSet
 from .ridge import fit_ridge
 from .validation import validation_error
 from .windows import ahead, blocks
@@ -32,7 +32,7 @@ if TYPE_CHECKING:
     from .training import Trainer
 
 VARIANTS = ("rf-lstm", "lstm", "ae-lstm", "cnn-lstm")
-_CLEARLY = 0.8  # of the squared error
+_ERROR_RATIO = 0.8  # the full ridge is used alone if it cuts the squared error to this share
 _FIXED = {"horizon", "soft_sensor", "variant", "optimizer", "max_evals", "space"}
 SPACE = {
     "window": Integer(4, 48),
@@ -58,7 +58,7 @@ class LSTMForecaster(RidgeForecaster):
         "rf-lstm" keeps the inputs whose importance is at least this share of the largest.
     max_epochs, patience
         Training stops once this many epochs in a row have not helped on the newest 15% of the
-        windows. The network is then trained afresh on all of them, for the best number of epochs.
+        windows. The network is then trained again on all of them, for the best number of epochs.
     optimizer, max_evals, space
         Tune the parameters in `space` with this qevo optimiser, on time-ordered splits. By default
         they are `window`, `hidden_size`, `learning_rate` and `weight_decay`.
@@ -73,6 +73,16 @@ class LSTMForecaster(RidgeForecaster):
         The epochs chosen, and the loss on the newest windows before training and after each epoch.
     best_params_, search_
         What an `optimizer` chose, and its `qevo.Result`.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from qevo.models import LSTMForecaster
+    >>> y = np.sin(np.arange(202) / 4)
+    >>> model = LSTMForecaster(variant="lstm", window=8, horizon=2, max_epochs=2).fit(None, y[:200])
+    >>> next_two = model.predict(None, y[:200])[-1]
+    >>> np.allclose(next_two, y[200:], atol=0.2)
+    True
     """
 
     variant: str = "rf-lstm"
@@ -111,7 +121,7 @@ class LSTMForecaster(RidgeForecaster):
         for name, most in limits.items():
             check_number(name, getattr(self, name), 0, most)
 
-    def _learn(self, history: History) -> None:
+    def _learn(self, history: TimeSeries) -> None:
         from .training import one_thread
 
         seed = seed_of(self.random_state)
@@ -122,13 +132,13 @@ class LSTMForecaster(RidgeForecaster):
         self.forest_: ForestRegressor | None = None
         if self.variant == "rf-lstm":
             self._select(history, seed)
-            lessons = self._guided(self._lessons(history), seed)
+            data = self._guided(self._training_set(history), seed)
         else:
-            lessons = self._lessons(history)
+            data = self._training_set(history)
         with one_thread():
-            self._train(lessons, seed)
+            self._train(data, seed)
 
-    def _select(self, history: History, seed: int) -> None:
+    def _select(self, history: TimeSeries, seed: int) -> None:
         self.feature_importances_ = np.zeros(self.n_features_in_)
         if len(columns := self.channels_.columns):
             inputs = self.channels_.of(history)[:, : len(columns)]
@@ -138,37 +148,38 @@ class LSTMForecaster(RidgeForecaster):
             self.feature_importances_[columns] = found = guide.importances(inputs, target, seed)
             self.channels_ = replace(self.channels_, columns=columns[found >= self.threshold])
 
-    def _guided(self, lessons: Lessons, seed: int) -> Lessons:
+    def _guided(self, data: TrainingSet, seed: int) -> TrainingSet:
         """With the forest's forecast as the first channel."""
-        levels = lessons.levels
-        target = np.where(np.isnan(levels).any(axis=1), np.nan, lessons.changes[:, -1])
-        self.forest_, guesses = guide.out_of_fold(levels, target / _size(target), seed)
-        return lessons._replace(levels=np.column_stack([guesses, levels]))
+        levels = data.levels
+        target = np.where(np.isnan(levels).any(axis=1), np.nan, data.changes[:, -1])
+        self.forest_, forecasts = guide.out_of_fold(levels, target / _rms(target), seed)
+        return data._replace(levels=np.column_stack([forecasts, levels]))
 
-    def _linear_weights(self, lessons: Lessons) -> Floats:
+    def _linear_weights(self, data: TrainingSet) -> Floats:
         """The mean of ridge on every channel, ridge on the target alone, and no change at all.
 
         Plants drift, and the simpler two are hurt less by it. The first stands alone at a step
         where it is clearly better on the newest windows.
         """
-        (levels, changes, _, late), full = lessons, fit_ridge(self.window_, *lessons)
+        levels, changes, _, late = data
+        full = fit_ridge(self.window_, *data)
         if not self.channels_.sees_past:
             return full
         mean, own = full / 3, np.append(np.arange(1, self.window_ + 1) * levels.shape[1] - 1, -1)
-        mean[:, own] += fit_ridge(self.window_, *lessons._replace(levels=levels[:, -1:])) / 3
+        mean[:, own] += fit_ridge(self.window_, *data._replace(levels=levels[:, -1:])) / 3
         alone, together = (
             np.nanmean((changes - self._linear(weights[0], levels))[late] ** 2, axis=0)
             for weights in (full, mean)
         )
-        return np.where(alone < _CLEARLY * together, full, mean)
+        return np.where(alone < _ERROR_RATIO * together, full, mean)
 
-    def _train(self, lessons: Lessons, seed: int) -> None:
-        levels, _, early, late = lessons
+    def _train(self, data: TrainingSet, seed: int) -> None:
+        levels, _, early, late = data
         origins = np.union1d(early, late)
-        self.move_scale_ = _size(self._moves(levels)[origins])
-        early_weights, self.weights_ = self._linear_weights(lessons)
+        self.move_scale_ = _rms(self._differences(levels)[origins])
+        early_weights, self.weights_ = self._linear_weights(data)
 
-        trainer = self._trainer(lessons, early_weights, seed)
+        trainer = self._trainer(data, early_weights, seed)
         self.validation_curve_: list[float] = []
         for trained in self._epochs(trainer, early, self.max_epochs, "validating"):
             self.validation_curve_.append(trainer.error(trained, late))
@@ -176,17 +187,17 @@ class LSTMForecaster(RidgeForecaster):
             if len(self.validation_curve_) > self.n_epochs_ + self.patience:
                 break
 
-        trainer = self._trainer(lessons, self.weights_, seed)
+        trainer = self._trainer(data, self.weights_, seed)
         *_, trained = self._epochs(trainer, origins, self.n_epochs_, "training")
         self.network_ = trained.weights()
 
-    def _trainer(self, lessons: Lessons, weights: Floats, seed: int) -> "Trainer":
+    def _trainer(self, data: TrainingSet, weights: Floats, seed: int) -> "Trainer":
         """For a network that learns what these linear weights leave."""
         from .training import Trainer
 
-        residuals = lessons.changes - self._linear(weights, lessons.levels)
-        self.residual_scale_ = _size(residuals[lessons.early].ravel())
-        series, targets = self._series(lessons.levels), residuals / self.residual_scale_
+        residuals = data.changes - self._linear(weights, data.levels)
+        self.residual_scale_ = _rms(residuals[data.early].ravel())
+        series, targets = self._series(data.levels), residuals / self.residual_scale_
         return Trainer(series, targets, self.window_, seed, self)
 
     def _epochs(self, trainer: "Trainer", origins: Any, count: int, stage: str) -> Iterator[Any]:
@@ -197,37 +208,38 @@ class LSTMForecaster(RidgeForecaster):
                 bar.update(task, completed=epoch)
                 yield trained
 
-    def _moves(self, levels: Floats) -> Floats:
+    def _differences(self, levels: Floats) -> Floats:
         """Each input's and the target's change from the row before, which does not drift."""
         first = int(self.forest_ is not None)
         measured = [*range(first, first + len(self.channels_.columns))]
-        measured += [-1] * self.channels_.sees_past
+        if self.channels_.sees_past:
+            measured.append(-1)
         return np.nan_to_num(np.diff(levels[:, measured], axis=0, prepend=np.nan))
 
     def _series(self, levels: Floats) -> Floats:
-        moves = np.arcsinh(self._moves(levels) / self.move_scale_)
-        return np.hstack([levels, moves], dtype=np.float32)
+        differences = np.arcsinh(self._differences(levels) / self.move_scale_)
+        return np.hstack([levels, differences], dtype=np.float32)
 
     def _changes(self, levels: Floats) -> Floats:
         if self.forest_:
-            levels = np.column_stack([guide.guess(self.forest_, levels), levels])
+            levels = np.column_stack([guide.forecast(self.forest_, levels), levels])
         changes, series = super()._changes(levels), self._series(levels)
         for origins, block in blocks(series, self.window_, self._origins(levels)):
             changes[origins] += self.residual_scale_ * network.outputs(self.network_, block)
         return changes
 
-    def _tune(self, history: History, seed: int) -> None:
+    def _tune(self, history: TimeSeries, seed: int) -> None:
         plain = clone(self).set_params(optimizer=None, progress=False, random_state=seed)
         space = dict(SPACE if self.space is None else self.space)
         for name in space:
             check_name("parameter to tune", name, plain.get_params().keys() - _FIXED)
-        refusals = []
+        errors = []
 
         def error(settings: dict[str, Any]) -> float:
             try:
                 return validation_error(clone(plain).set_params(**settings), history)
-            except ValueError as refusal:  # a window may be too long for the shortest split
-                refusals.append(refusal)
+            except ValueError as reason:  # a window may be too long for the shortest split
+                errors.append(reason)
                 return np.nan
 
         self.search_ = minimize(
@@ -239,7 +251,7 @@ class LSTMForecaster(RidgeForecaster):
             progress=self.progress,
         )
         if not self.search_.success:
-            reason = refusals[0] if refusals else "every validation error was NaN"
+            reason = errors[0] if errors else "every validation error was NaN"
             raise ValueError(f"no settings could be tuned: {reason}")
         self.best_params_ = dict(self.search_.x)
         plain.set_params(**self.best_params_)._begin(history.X, history.y)
@@ -298,7 +310,7 @@ class LSTMForecaster(RidgeForecaster):
         super().from_arrays(arrays)
 
 
-def _size(values: Floats) -> Floats:
+def _rms(values: Floats) -> Floats:
     return np.asarray(np.sqrt(np.nanmean(values**2, axis=0)) + 1e-9)
 
 

@@ -19,13 +19,14 @@ def outputs(weights: Weights, block: Floats) -> Floats:
         rows = np.tanh(
             sum(rows[k : k + count] @ tap for k, tap in enumerate(taps)) + weights["front.bias"]
         )
-    entering, recurrent = weights["lstm.weight_ih_l0"].T, weights["lstm.weight_hh_l0"].T
+    W, U = weights["lstm.weight_ih_l0"].T, weights["lstm.weight_hh_l0"].T
     bias = weights["lstm.bias_ih_l0"] + weights["lstm.bias_hh_l0"]
-    hidden = cell = np.zeros((len(block), len(recurrent)), block.dtype)
+    hidden = cell = np.zeros((len(block), len(U)), block.dtype)
     for row in rows:
-        admit, forget, fresh, show = np.split(row @ entering + hidden @ recurrent + bias, 4, axis=1)
-        cell = _sigmoid(forget) * cell + _sigmoid(admit) * np.tanh(fresh)
-        hidden = _sigmoid(show) * np.tanh(cell)
+        gates = np.split(row @ W + hidden @ U + bias, 4, axis=1)
+        input_gate, forget_gate, cell_gate, output_gate = gates  # i, f, g and o, before activation
+        cell = _sigmoid(forget_gate) * cell + _sigmoid(input_gate) * np.tanh(cell_gate)
+        hidden = _sigmoid(output_gate) * np.tanh(cell)
     return hidden @ weights["head.weight"].T + weights["head.bias"]
 
 

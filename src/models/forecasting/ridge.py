@@ -7,7 +7,7 @@ from ...numerics.jit import Floats, Ints
 from .windows import blocks
 
 _PENALTIES = 10.0 ** np.arange(-4, 1.1)  # for each training row
-_MOST_WEIGHTS = 600  # a wide table gets fewer lags, as a solve costs the cube of this
+_MAX_WEIGHTS = 600  # a wide table gets fewer lags, as a solve costs the cube of this
 
 
 def fit_ridge(window: int, series: Floats, Y: Floats, early: Ints, late: Ints) -> Floats:
@@ -16,7 +16,8 @@ def fit_ridge(window: int, series: Floats, Y: Floats, early: Ints, late: Ints) -
     `Y` is [origin, step], with NaN where unknown. Each step takes the penalty with which the
     `early` origins best predict the `late` ones.
     """
-    parts, lags = (early, late), min(window, max(_MOST_WEIGHTS // series.shape[1], 1))
+    parts = early, late
+    lags = min(window, max(_MAX_WEIGHTS // series.shape[1], 1))
     grams = [_products(series, lags, origins, Y) for origins in parts]
     penalised = np.diag([1.0] * (lags * series.shape[1]) + [1e-9])
     weights = []

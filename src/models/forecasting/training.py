@@ -19,11 +19,11 @@ except ModuleNotFoundError:
     ) from None
 
 _AVERAGING = 0.3  # the newest epoch's share in the running mean of the weights
-_TAPS = 3
-_JUDGED_AT_ONCE = 1024
+_KERNEL_SIZE = 3  # of the convolution
+_VALIDATION_BATCH = 1024
 
 
-class Network(nn.Module):
+class LSTMNetwork(nn.Module):
     """An LSTM behind an encoder of each row ("ae-lstm"), a convolution ("cnn-lstm"), or nothing."""
 
     def __init__(self, variant: str, shape: tuple[int, int], hidden_size: int, steps: int) -> None:
@@ -34,12 +34,12 @@ class Network(nn.Module):
             self.front = nn.Conv1d(width, min(-(-width // 2), hidden_size), 1)
             self.decoder = nn.Linear(self.front.out_channels, width)
         elif variant == "cnn-lstm":
-            self.front = nn.Conv1d(width, hidden_size, min(_TAPS, window))
+            self.front = nn.Conv1d(width, hidden_size, min(_KERNEL_SIZE, window))
         width = width if self.front is None else self.front.out_channels
         self.lstm = nn.LSTM(width, hidden_size, batch_first=True)
         self.head = nn.Linear(hidden_size, steps)
-        for part in self.head.parameters():  # so an untrained network adds nothing
-            nn.init.zeros_(part)
+        for parameter in self.head.parameters():  # so an untrained network adds nothing
+            nn.init.zeros_(parameter)
 
     def forward(self, block: Tensor) -> tuple[Tensor, Tensor]:
         """The outputs, and the rows as the LSTM got them."""
@@ -70,51 +70,52 @@ class Trainer:
             for part in (self.series, self.targets[self.window - 1 :])
         )
         self.windows = rows.unfold(0, self.window, 1).transpose(1, 2)  # a view
-        self.known, self.wanted = (~targets.isnan()).float(), targets.nan_to_num()
+        self.known, self.labels = (~targets.isnan()).float(), targets.nan_to_num()
 
-    def epochs(self, origins: Ints) -> Iterator[Network]:
+    def epochs(self, origins: Ints) -> Iterator[LSTMNetwork]:
         """The running mean of the network: untrained, and then after each epoch."""
-        own, order = self.settings, torch.Generator().manual_seed(self.seed)
+        settings, generator = self.settings, torch.Generator().manual_seed(self.seed)
         with torch.random.fork_rng(devices=[]):
             torch.default_generator.manual_seed(self.seed)
             shape = self.window, self.series.shape[1]
-            network = Network(own.variant, shape, int(own.hidden_size), self.targets.shape[1])
+            network = LSTMNetwork(
+                settings.variant, shape, int(settings.hidden_size), self.targets.shape[1]
+            )
         mean, starts = deepcopy(network).to(self.device), self._starts(origins)
-        parts = list(network.to(self.device).parameters())
+        parameters = list(network.to(self.device).parameters())
         adam = torch.optim.AdamW(
-            parts, own.learning_rate, weight_decay=own.weight_decay, fused=True
+            parameters, settings.learning_rate, weight_decay=settings.weight_decay, fused=True
         )
         for epoch in count(1):
             yield mean
-            for batch in starts[torch.randperm(len(starts), generator=order)].split(
-                int(own.batch_size)
-            ):
+            shuffled = starts[torch.randperm(len(starts), generator=generator)]
+            for batch in shuffled.split(int(settings.batch_size)):
                 adam.zero_grad()
                 self._loss(network, batch).backward()
                 adam.step()
             with torch.no_grad():
-                for averaged, part in zip(mean.parameters(), parts, strict=True):
-                    averaged.lerp_(part, max(_AVERAGING, 1 / epoch))
+                for averaged, latest in zip(mean.parameters(), parameters, strict=True):
+                    averaged.lerp_(latest, max(_AVERAGING, 1 / epoch))
 
     @torch.no_grad()
-    def error(self, network: Network, origins: Ints) -> float:
-        batches = self._starts(origins).split(_JUDGED_AT_ONCE)
-        total = sum(len(b) * self._misfit(network(self.windows[b])[0], b).item() for b in batches)
+    def error(self, network: LSTMNetwork, origins: Ints) -> float:
+        batches = self._starts(origins).split(_VALIDATION_BATCH)
+        total = sum(len(b) * self._huber(network(self.windows[b])[0], b).item() for b in batches)
         return total / len(origins)
 
     def _starts(self, origins: Ints) -> Tensor:
         return torch.as_tensor(origins - self.window + 1, device=self.device)
 
-    def _loss(self, network: Network, batch: Tensor) -> Tensor:
+    def _loss(self, network: LSTMNetwork, batch: Tensor) -> Tensor:
         block = self.windows.index_select(0, batch)
         outputs, codes = network(block)
-        loss = self._misfit(outputs, batch)
+        loss = self._huber(outputs, batch)
         if network.decoder is not None:
             loss = loss + nn.functional.mse_loss(network.decoder(codes), block)
         return loss
 
-    def _misfit(self, outputs: Tensor, batch: Tensor) -> Tensor:
-        return nn.functional.huber_loss(outputs * self.known[batch], self.wanted[batch])
+    def _huber(self, outputs: Tensor, batch: Tensor) -> Tensor:
+        return nn.functional.huber_loss(outputs * self.known[batch], self.labels[batch])
 
 
 @contextmanager

@@ -8,7 +8,7 @@ import pandas as pd
 from sklearn.base import clone
 
 from ...numerics.jit import Floats, Ints
-from .channels import History
+from .channels import TimeSeries
 from .gaps import WIDTHS, fill_correlation
 from .windows import ahead
 
@@ -21,7 +21,7 @@ def last_value(y: Floats, steps: Ints) -> Floats:
     return np.broadcast_to(last[:, None], (len(y), len(steps)))
 
 
-def validation_error(forecaster: Any, history: History) -> float:
+def validation_error(forecaster: Any, history: TimeSeries) -> float:
     """RMSE over every step. The last value stands in for a missing forecast, so that all settings
     are judged on the same targets."""
     measured = np.flatnonzero(~np.isnan(history.y))

@@ -31,8 +31,8 @@ class _Forest(Estimator):
     n_jobs: int | None = None
     random_state: int | np.random.RandomState | None = 0
 
-    _grower: ClassVar[Any]
-    _block_cells = 2**20  # each tree is read afresh for each block
+    _sklearn_class: ClassVar[Any]
+    _block_cells = 2**20  # each tree is read again for each block
 
     def summary(self) -> str:
         return f"a forest of {len(self.trees_.roots)} tree(s) on {self.n_features_in_} input(s)"
@@ -45,7 +45,7 @@ class _Forest(Estimator):
 
     def _grow(self, X: Floats, y: np.ndarray, width: int, sample_weight: ArrayLike | None) -> None:
         """`width` is the number of values in a node."""
-        forest = self._grower(**self.get_params())
+        forest = self._sklearn_class(**self.get_params())
         self._check_size(len(X), width)
         self._cover(X)
         forest.fit(self._scaled(X), y, sample_weight)
@@ -55,7 +55,8 @@ class _Forest(Estimator):
     def _check_size(self, n_rows: int, width: int) -> None:
         check_count("n_estimators", self.n_estimators, 1)
         least = check_number("min_samples_leaf", self.min_samples_leaf, 1e-12)
-        least *= n_rows if least < 1 else 1
+        if least < 1:  # a share of the rows
+            least *= n_rows
         drawn = 0.632 if self.bootstrap else 1.0  # the share of rows in a tree's sample
         leaves = min(drawn * n_rows / least, 2.0 ** min(self.max_depth or 64, 64))
         if (size := self.n_estimators * 2 * leaves * (64 + 8 * width)) > MAX_BYTES:
@@ -104,11 +105,22 @@ class ForestRegressor(MultiRegressor, _Forest):
     """`RandomForestRegressor`, with its settings, as a kind that `qevo.save` takes.
 
     Several outputs count equally, whatever their units.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from qevo.models import ForestRegressor
+    >>> X = np.random.default_rng(0).random((120, 2))
+    >>> y = np.sin(3 * X[:, 0]) + X[:, 1]
+    >>> model = ForestRegressor(n_estimators=20).fit(X[:100], y[:100])
+    >>> model.score(X[100:], y[100:]) > 0.9
+    True
     """
 
-    _grower = RandomForestRegressor
+    _sklearn_class = RandomForestRegressor
 
     def fit(self, X: Any, y: Any, sample_weight: ArrayLike | None = None) -> Self:
+        """`y` has one target, or a column for each."""
         X, Y = self._examples(X, y)
         scaler = Scaler.standard(Y)
         scaled = scaler.transform(Y)
@@ -120,13 +132,25 @@ class ForestRegressor(MultiRegressor, _Forest):
 
 @dataclass(kw_only=True, eq=False, repr=False)
 class ForestClassifier(Classifier, _Forest):
-    """`RandomForestClassifier`, with its settings, as a kind that `qevo.save` takes."""
+    """`RandomForestClassifier`, with its settings, as a kind that `qevo.save` takes.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from qevo.models import ForestClassifier
+    >>> X = np.random.default_rng(0).random((100, 2))
+    >>> y = np.where(X.sum(axis=1) > 1, "outburst", "safe")
+    >>> model = ForestClassifier(n_estimators=20).fit(X, y)
+    >>> model.predict([[0.2, 0.3], [0.8, 0.7]]).tolist()
+    ['safe', 'outburst']
+    """
 
     max_features: Any = "sqrt"
 
-    _grower = RandomForestClassifier
+    _sklearn_class = RandomForestClassifier
 
     def fit(self, X: Any, y: Any, sample_weight: ArrayLike | None = None) -> Self:
+        """`y` has a label for each row."""
         X, y = self._examples(X, y)
         self.classes_, codes = np.unique(y, return_inverse=True)
         self._grow(X, codes, len(self.classes_), sample_weight)

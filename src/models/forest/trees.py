@@ -7,7 +7,7 @@ import numpy as np
 
 from ...numerics.jit import Floats, Ints, allocating_kernel
 
-_ABREAST = 8  # walks down a tree that are taken together, so that their memory reads overlap
+_INTERLEAVED = 8  # walks down a tree that are taken together, so that their memory reads overlap
 
 
 class Trees(NamedTuple):
@@ -57,11 +57,14 @@ class Trees(NamedTuple):
 def mean_leaves(trees: Trees, Z: Floats) -> Floats:
     """Walks are taken in order of tree and then row, so one row's walks overlap too."""
     roots, inputs, thresholds, children, values = trees
-    sums, (nodes, rows) = np.zeros((len(Z), values.shape[1])), np.empty((2, _ABREAST), np.uint64)
+    sums, (nodes, rows) = (
+        np.zeros((len(Z), values.shape[1])),
+        np.empty((2, _INTERLEAVED), np.uint64),
+    )
     tree = row = 0
     while tree < len(roots):
         count, moving = 0, True
-        while count < _ABREAST and tree < len(roots):
+        while count < _INTERLEAVED and tree < len(roots):
             nodes[count], rows[count], count = roots[tree], row, count + 1
             tree, row = (tree, row + 1) if row + 1 < len(Z) else (tree + 1, 0)
         while moving:

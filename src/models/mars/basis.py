@@ -18,11 +18,11 @@ class Basis:
     """
 
     def __init__(self, X: Floats, Y: Floats, weights: Floats, capacity: int) -> None:
-        self.X, self.roots = X, np.sqrt(weights)
-        self.residuals = np.ascontiguousarray(Y.T * self.roots)
-        self.vectors = np.empty((capacity, len(X)))
-        self.triangle = np.zeros((capacity, capacity))
-        self.loadings = np.zeros((capacity, Y.shape[1]))
+        self.X, self.root_weights = X, np.sqrt(weights)
+        self.residuals = np.ascontiguousarray(Y.T * self.root_weights)
+        self.vectors = np.empty((capacity, len(X)))  # Qᵀ
+        self.triangle = np.zeros((capacity, capacity))  # R
+        self.loadings = np.zeros((capacity, Y.shape[1]))  # QᵀY
         self.terms: list[Term] = []
         self.add(())
 
@@ -34,24 +34,24 @@ class Basis:
         return _dot(self.residuals.ravel(), self.residuals.ravel())
 
     def column(self, term: Term) -> Floats:
-        return math.prod((factor.at(self.X) for factor in term), start=self.roots)
+        return math.prod((factor.at(self.X) for factor in term), start=self.root_weights)
 
     def add(self, term: Term) -> bool:
         """False, and no change, if there is no room or the other terms already make this one."""
         if (size := len(self)) == len(self.vectors):
             return False
-        self.vectors[size], parts = self.column(term), np.zeros(size + 1)
-        if not _orthonormalise(self.vectors, parts, self.residuals, self.loadings[size]):
+        self.vectors[size], projections = self.column(term), np.zeros(size + 1)
+        if not _orthonormalise(self.vectors, projections, self.residuals, self.loadings[size]):
             return False
-        self.triangle[: size + 1, size] = parts
+        self.triangle[: size + 1, size] = projections
         self.terms.append(term)
         return True
 
     def replace_last(self, term: Term) -> None:
         """With a term that adds the same direction to the others."""
         self.terms[-1], column = term, self.column(term)
-        parts = [_dot(vector, column) for vector in self.vectors[: len(self)]]
-        self.triangle[: len(self), len(self) - 1] = parts
+        projections = [_dot(vector, column) for vector in self.vectors[: len(self)]]
+        self.triangle[: len(self), len(self) - 1] = projections
 
 
 @kernel
@@ -60,19 +60,21 @@ def _dot(a: Floats, b: Floats) -> float:
 
 
 @kernel
-def _orthonormalise(vectors: Floats, parts: Floats, residuals: Floats, loadings: Floats) -> bool:
-    size = len(parts) - 1
+def _orthonormalise(
+    vectors: Floats, projections: Floats, residuals: Floats, loadings: Floats
+) -> bool:
+    size = len(projections) - 1
     new = vectors[size]
     before = math.sqrt(_dot(new, new))
     for _ in range(2):  # once more, for what rounding left behind
         for m in range(size):
-            part = _dot(vectors[m], new)
-            add_scaled(new, -part, vectors[m])
-            parts[m] += part
-    parts[size] = math.sqrt(_dot(new, new))
-    if not parts[size] > _INDEPENDENT * before:
+            projection = _dot(vectors[m], new)
+            add_scaled(new, -projection, vectors[m])
+            projections[m] += projection
+    projections[size] = math.sqrt(_dot(new, new))
+    if not projections[size] > _INDEPENDENT * before:
         return False
-    multiply(new, 1 / parts[size])
+    multiply(new, 1 / projections[size])
     for r in range(len(residuals)):
         loadings[r] = _dot(new, residuals[r])
         add_scaled(residuals[r], -loadings[r], new)

@@ -20,7 +20,7 @@ from ..shared.names import input_names, quoted
 from ..shared.stored import AT_LEAST_ONE, StoredArrays
 from ..shared.weights import timed_rows
 from .formula import held, write_formula
-from .forward import Settings, build
+from .forward import MARSSettings, build
 from .pruning import Pruning
 from .terms import LEFT, LINEAR, Term, as_tables, evaluate, from_tables
 from .validation import best_size
@@ -69,6 +69,16 @@ class MARSRegressor(MultiRegressor):
         The best subset of each size of the forward pass's terms, with its RSS and GCV.
     importances_ : DataFrame
         Each input's `nsubsets`, `gcv` and `rss`, the most important first.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from qevo.models import MARSRegressor
+    >>> X = np.random.default_rng(0).random((120, 2))
+    >>> y = np.sin(3 * X[:, 0]) + X[:, 1]
+    >>> model = MARSRegressor(max_degree=1).fit(X[:100], y[:100])
+    >>> model.score(X[100:], y[100:]) > 0.9
+    True
     """
 
     max_degree: int = 2
@@ -147,18 +157,22 @@ class MARSRegressor(MultiRegressor):
 
     @property
     def terms_(self) -> list[Term]:
+        """The terms that pruning kept, each a tuple of hinges. The first is the constant."""
         return from_tables(*self._kept)
 
     @property
     def gcv_(self) -> float:
+        """The generalised cross-validation error of those terms."""
         return float(self.pruning_.gcv[self.pruning_.best])
 
     @property
     def rss_(self) -> float:
+        """Their residual sum of squares."""
         return float(self.pruning_.rss[self.pruning_.best])
 
     @property
     def importances_(self) -> pd.DataFrame:
+        """Each input's `nsubsets`, `gcv` and `rss`, the most important first."""
         found = self.pruning_.importances(self.forward_shapes_ != 0).T
         table = pd.DataFrame(found, input_names(self), ["nsubsets", "gcv", "rss"])
         table = table.astype({"nsubsets": int}).assign(used=self._used)
@@ -176,13 +190,13 @@ class MARSRegressor(MultiRegressor):
 
     def _prepare(self) -> None:
         """Work out once what every prediction needs. An unused input makes no row `outside`."""
-        kept, endless = self.pruning_.kept, np.array([[-np.inf], [np.inf]])
+        kept, infinite = self.pruning_.kept, np.array([[-np.inf], [np.inf]])
         self._kept = self.forward_shapes_[kept], self.forward_knots_[kept]
         self._limits = _held(*self.input_spread_[::2]), _held(*self.output_range_)
-        self._no_limits = tuple(ends + endless for ends in self._limits)
-        self.covered_[:, ~self._used] = endless
+        self._no_limits = tuple(ends + infinite for ends in self._limits)
+        self.covered_[:, ~self._used] = infinite
 
-    def _settings(self, n_rows: int) -> Settings:
+    def _settings(self, n_rows: int) -> MARSSettings:
         degree = check_count("max_degree", self.max_degree, 1)
         terms = min(max(2 * self.n_features_in_, 20), 200) + 1
         terms = terms if self.max_terms is None else check_count("max_terms", self.max_terms, 1)
@@ -200,7 +214,7 @@ class MARSRegressor(MultiRegressor):
             None if value is None else check_count(name, value, 1)
             for name, value in {"min_span": self.min_span, "end_span": self.end_span}.items()
         )
-        return Settings(
+        return MARSSettings(
             degree,
             terms,
             check_number("penalty", penalty, 0, 1e6),

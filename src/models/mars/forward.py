@@ -7,14 +7,14 @@ import numpy as np
 
 from ...numerics.jit import Floats
 from .basis import Basis
-from .knots import TIE, Grid, best_knot, open_ledger, spans, sweep
+from .knots import TIE, KnotGrid, best_knot, new_cache, spans, sweep
 from .pruning import EXACT, Pruning, coefficients, gcv, prune
 from .terms import LEFT, LINEAR, RIGHT, Factor, Term
 
-_CLEARLY = 1.01
+_MIN_IMPROVEMENT = 1.01  # another pass must lower GCV by this factor
 
 
-class Settings(NamedTuple):
+class MARSSettings(NamedTuple):
     max_degree: int
     max_terms: int
     penalty: float
@@ -34,7 +34,7 @@ class Fit(NamedTuple):
     coefficients: Floats
 
 
-class _Offer(NamedTuple):
+class _Split(NamedTuple):
     gain: float
     input: int
     knot: int
@@ -44,7 +44,7 @@ class _Parent:
     """A term that later terms may multiply."""
 
     def __init__(
-        self, term: Term, basis: Basis, grid: Grid, weights: Floats, settings: Settings
+        self, term: Term, basis: Basis, grid: KnotGrid, weights: Floats, settings: MARSSettings
     ) -> None:
         column = basis.column(term)
         self.term, self.rows, self.seen = term, np.flatnonzero(column).astype(np.uint32), 0
@@ -55,22 +55,22 @@ class _Parent:
         # A product of hinges can rest on a corner of the data, so it keeps farther from the ends.
         end_span = (settings.end_span or beyond) * (2 if term else 1)
         min_span = settings.min_span or between
-        self.ledger = open_ledger(grid, self.values, self.rows, weights, min_span, end_span)
+        self.cache = new_cache(grid, self.values, self.rows, weights, min_span, end_span)
 
-    def offer(self, basis: Basis, grid: Grid, toll: float) -> _Offer:
+    def best_split(self, basis: Basis, grid: KnotGrid, knot_cost: float) -> _Split:
         unseen, self.seen = basis.vectors[self.seen : len(basis)], len(basis)
-        products = sweep(grid, self.ledger, self.values, self.rows, basis.residuals, unseen)
-        return _Offer(*best_knot(grid.starts, self.ledger, products, self.free, toll))
+        products = sweep(grid, self.cache, self.values, self.rows, basis.residuals, unseen)
+        return _Split(*best_knot(grid.starts, self.cache, products, self.free, knot_cost))
 
-    def children(self, offer: _Offer, grid: Grid) -> list[Term]:
-        shapes = [LINEAR] if offer.knot == grid.starts[offer.input] else [RIGHT, LEFT]
-        knot = float(grid.knots[offer.knot])
-        return [(*self.term, Factor(offer.input, shape, knot)) for shape in shapes]
+    def children(self, split: _Split, grid: KnotGrid) -> list[Term]:
+        shapes = [LINEAR] if split.knot == grid.starts[split.input] else [RIGHT, LEFT]
+        knot = float(grid.knots[split.knot])
+        return [(*self.term, Factor(split.input, shape, knot)) for shape in shapes]
 
 
-def build(X: Floats, Y: Floats, weights: Floats, settings: Settings) -> Fit:
+def build(X: Floats, Y: Floats, weights: Floats, settings: MARSSettings) -> Fit:
     """Grow and prune; then regrow from the survivors, for as long as GCV clearly falls."""
-    grid = Grid.over(X, settings.max_knots)
+    grid = KnotGrid.over(X, settings.max_knots)
 
     def grow_and_prune(start: list[Term]) -> Fit:
         basis = Basis(X, Y, weights, settings.max_terms)
@@ -85,16 +85,18 @@ def build(X: Floats, Y: Floats, weights: Floats, settings: Settings) -> Fit:
         if fit.pruning.kept.all():
             break
         regrown = grow_and_prune(list(compress(fit.terms, fit.pruning.kept))[1:])
-        if not regrown.pruning.beats(fit.pruning, _CLEARLY):
+        if not regrown.pruning.beats(fit.pruning, _MIN_IMPROVEMENT):
             break
         fit = regrown
     return fit
 
 
-def _grow(basis: Basis, start: list[Term], grid: Grid, weights: Floats, settings: Settings) -> None:
-    """Of equal offers, the earliest parent's wins, then the first input's and the lowest knot's."""
+def _grow(
+    basis: Basis, start: list[Term], grid: KnotGrid, weights: Floats, settings: MARSSettings
+) -> None:
+    """Of equal gains, the earliest parent's wins, then the first input's and the lowest knot's."""
     total, n_rows, parents = basis.rss, weights.sum(), list[_Parent]()
-    fresh = [(), *filter(basis.add, start)]
+    new_terms = [(), *filter(basis.add, start)]
     while (
         len(basis) < settings.max_terms
         and basis.rss > EXACT * total
@@ -102,24 +104,24 @@ def _grow(basis: Basis, start: list[Term], grid: Grid, weights: Floats, settings
     ):
         parents += [
             _Parent(term, basis, grid, weights, settings)
-            for term in fresh
+            for term in new_terms
             if len(term) < settings.max_degree
         ]
         # A knot must beat the straight line by what GCV will charge for it and its extra term.
-        toll = 2 * (1 + settings.penalty) * basis.rss / n_rows
-        chosen, best = None, _Offer(max(settings.min_gain, EXACT) * total, 0, 0)
+        knot_cost = 2 * (1 + settings.penalty) * basis.rss / n_rows
+        chosen, best = None, _Split(max(settings.min_gain, EXACT) * total, 0, 0)
         for parent in parents:
-            if (offer := parent.offer(basis, grid, toll)).gain > best.gain * TIE:
-                chosen, best = parent, offer
+            if (split := parent.best_split(basis, grid, knot_cost)).gain > best.gain * TIE:
+                chosen, best = parent, split
         if chosen is None:
             break
         size, children = len(basis), chosen.children(best, grid)
         added = list(filter(basis.add, children))
-        if not added:  # the gain was rounding error, so it must not be offered again
-            chosen.ledger.floor[best.knot] = np.inf
+        if not added:  # the gain was rounding error, so it must not be chosen again
+            chosen.cache.floor[best.knot] = np.inf
         elif added == children[:-1] and size + 2 <= settings.max_terms:
             _choose_side(basis, children, n_rows, settings.penalty)
-        fresh = basis.terms[size:]
+        new_terms = basis.terms[size:]
 
 
 def _choose_side(basis: Basis, pair: list[Term], n_rows: float, penalty: float) -> None:

@@ -21,39 +21,39 @@ from ...numerics.lanes import LANES, load, store
 Indices = NDArray[np.uint32]  # unsigned, so that kernels need not allow for negative ones
 
 TIE = 1 + 1e-9  # a later candidate must be this much better, so rounding never picks the winner
-_NEW = 1e-11  # a column is new to the model if this share of its square lies outside it
+_INDEPENDENT = 1e-11  # a column adds to the model if this share of its square lies outside it
 _WIDTH = LANES // 2  # vectors in a sweep: each takes a lane for Σu and one for Σu·offset
 _FRONT = np.repeat([1.0, 0.0], _WIDTH)
 _BATCH = 512  # rows, which then stay in the nearest cache
 _ALPHA = 0.05  # Friedman's chance that a run of noise attracts a knot
-_FEWEST = 3  # rows strictly on either side of a knot, however many are tied at it
+_MIN_ROWS = 3  # rows strictly on either side of a knot, however many are tied at it
 
 
-class Grid(NamedTuple):
+class KnotGrid(NamedTuple):
     """Every input's candidate knots, end to end, and where each row falls among them."""
 
     starts: Ints
     """Input j's knots are starts[j] to starts[j + 1]."""
     knots: Floats
-    places: Floats
+    positions: Floats
     """The knots, with each input's range scaled to [0, 1]."""
     gaps: Indices
     """For [input, row], the highest of that input's knots that the row has reached."""
     offsets: Floats
-    """How far the row lies past that knot, on the scale of `places`."""
+    """How far the row lies past that knot, on the scale of `positions`."""
 
     @classmethod
     def over(cls, X: Floats, max_knots: int) -> Self:
         gaps, offsets = np.zeros(X.T.shape, np.uint32), np.empty(X.T.shape)
-        knots, places = [], []
+        knots, positions = [], []
         for j, x in enumerate(X.T):
             values = np.unique(x)
             own, span = _thinned(values, max_knots), (values[-1] - values[0]) or 1.0
             _locate(np.ascontiguousarray(x), own, span, gaps[j], offsets[j])
             knots.append(own)
-            places.append((own - own[0]) / span)
+            positions.append((own - own[0]) / span)
         starts = np.cumsum([0, *map(len, knots)])
-        return cls(starts, np.concatenate(knots), np.concatenate(places), gaps, offsets)
+        return cls(starts, np.concatenate(knots), np.concatenate(positions), gaps, offsets)
 
 
 def _thinned(values: Floats, count: int) -> Floats:
@@ -79,8 +79,8 @@ def _locate(x: Floats, knots: Floats, span: float, gaps: Indices, offsets: Float
         offsets[i] = (x[i] - knots[gaps[i]]) / span
 
 
-class Ledger(NamedTuple):
-    """What a parent remembers of each knot."""
+class KnotCache(NamedTuple):
+    """What a parent term keeps for each knot, from one step to the next."""
 
     allowed: Flags
     floor: Floats
@@ -97,15 +97,15 @@ def spans(n_inputs: int, n_rows: float) -> tuple[int, int]:
 
 
 @allocating_kernel
-def open_ledger(
-    grid: Grid, parent: Floats, rows: Indices, weights: Floats, min_span: int, end_span: int
-) -> Ledger:
+def new_cache(
+    grid: KnotGrid, parent: Floats, rows: Indices, weights: Floats, min_span: int, end_span: int
+) -> KnotCache:
     """`parent` holds the term's weighted values on `rows`, which are all that it is not 0 on."""
-    size = len(grid.places)
-    ledger = Ledger(np.zeros(size, np.bool_), np.empty(size), np.empty(size), np.empty(size))
+    size = len(grid.positions)
+    cache = KnotCache(np.zeros(size, np.bool_), np.empty(size), np.empty(size), np.empty(size))
     for j in range(len(grid.gaps)):
-        first, places = grid.starts[j], grid.places[grid.starts[j] : grid.starts[j + 1]]
-        sums = np.zeros((len(places), 5))
+        first, positions = grid.starts[j], grid.positions[grid.starts[j] : grid.starts[j + 1]]
+        sums = np.zeros((len(positions), 5))
         for a in range(len(rows)):
             i, square = rows[a], parent[a] * parent[a]
             gap, offset = grid.gaps[j, i], grid.offsets[j, i]
@@ -113,17 +113,17 @@ def open_ledger(
             sums[gap, 1] += square * offset
             sums[gap, 2] += square * offset * offset
             sums[gap, 3] += weights[i]
-            sums[gap, 4] += weights[i] * (offset == 0.0)
+            sums[gap, 4] += weights[i] if offset == 0.0 else 0.0
         s0 = s1 = s2 = 0.0
-        for k in range(len(places) - 1, -1, -1):
-            step = places[min(k + 1, len(places) - 1)] - places[k]
+        for k in range(len(positions) - 1, -1, -1):
+            step = positions[min(k + 1, len(positions) - 1)] - positions[k]
             s2 += step * (2 * s1 + step * s0) + sums[k, 2]
             s1 += step * s0 + sums[k, 1]
             s0 += sums[k, 0]
-            ledger.floor[first + k], ledger.cc[first + k] = _NEW * s2, s2
-            ledger.cl[first + k] = s2 + places[k] * s1
-        _space_out(sums[:, 3], sums[:, 4], min_span, end_span, ledger.allowed[first:])
-    return ledger
+            cache.floor[first + k], cache.cc[first + k] = _INDEPENDENT * s2, s2
+            cache.cl[first + k] = s2 + positions[k] * s1
+        _space_out(sums[:, 3], sums[:, 4], min_span, end_span, cache.allowed[first:])
+    return cache
 
 
 @kernel
@@ -133,7 +133,7 @@ def _space_out(counts: Floats, tied: Floats, min_span: int, end_span: int, allow
     for count in counts:
         total += count
     due = end_span + (total - 2 * end_span - 1) % min_span // 2
-    below, fewest = 0.0, min(_FEWEST, end_span)
+    below, fewest = 0.0, min(_MIN_ROWS, end_span)
     for k in range(len(counts)):
         reached = below + max(tied[k], 1.0)
         if counts[k] > 0.0 and due < reached and max(due, below) < total - end_span:
@@ -144,13 +144,18 @@ def _space_out(counts: Floats, tied: Floats, min_span: int, end_span: int, allow
 
 @allocating_kernel
 def sweep(
-    grid: Grid, ledger: Ledger, parent: Floats, rows: Indices, residuals: Floats, unseen: Floats
+    grid: KnotGrid,
+    cache: KnotCache,
+    parent: Floats,
+    rows: Indices,
+    residuals: Floats,
+    unseen: Floats,
 ) -> Floats:
-    """Enter the `unseen` basis vectors in the ledger, and return r·c as [output, knot]."""
+    """Update the cache for the `unseen` basis vectors, and return r·c as [output, knot]."""
     n_outputs, n_vectors = len(residuals), len(residuals) + len(unseen)
-    rc, batch = np.empty((n_outputs, len(grid.places))), aligned_zeros(_BATCH, LANES)
+    rc, batch = np.empty((n_outputs, len(grid.positions))), aligned_zeros(_BATCH, LANES)
     for done in range(0, n_vectors, _WIDTH):
-        end, sums = min(done + _WIDTH, n_vectors), aligned_zeros(len(grid.places), LANES)
+        end, sums = min(done + _WIDTH, n_vectors), aligned_zeros(len(grid.positions), LANES)
         for start in range(0, len(rows), _BATCH):
             some, values = rows[start : start + _BATCH], parent[start:]
             for v in range(done, end):
@@ -161,15 +166,15 @@ def sweep(
                 _add_rows(sums[grid.starts[j] :], grid.gaps[j], grid.offsets[j], some, batch)
         for j in range(len(grid.gaps)):
             first, last = grid.starts[j], grid.starts[j + 1]
-            _carry_down(sums[first:last], grid.places[first:last])
+            _carry_down(sums[first:last], grid.positions[first:last])
             for v in range(done, end):
-                products = sums[:, v - done + _WIDTH]
+                vc = sums[:, v - done + _WIDTH]
                 for k in range(first, last):
                     if v < n_outputs:
-                        rc[v, k] = products[k]
+                        rc[v, k] = vc[k]
                     else:
-                        ledger.cc[k] -= products[k] * products[k]
-                        ledger.cl[k] -= products[k] * products[first]
+                        cache.cc[k] -= vc[k] * vc[k]
+                        cache.cl[k] -= vc[k] * vc[first]
     return rc
 
 
@@ -184,10 +189,10 @@ def _add_rows(sums: Floats, gaps: Indices, offsets: Floats, rows: Indices, batch
 
 
 @kernel
-def _carry_down(sums: Floats, places: Floats) -> None:
+def _carry_down(sums: Floats, positions: Floats) -> None:
     """Friedman's update, which leaves Σ u·max(0, x − knot) in the back half of sums[knot]."""
-    for k in range(len(places) - 2, -1, -1):
-        step = places[k + 1] - places[k]
+    for k in range(len(positions) - 2, -1, -1):
+        step = positions[k + 1] - positions[k]
         for v in range(_WIDTH):
             sums[k, v + _WIDTH] += sums[k + 1, v + _WIDTH] + step * sums[k + 1, v]
             sums[k, v] += sums[k + 1, v]
@@ -195,31 +200,31 @@ def _carry_down(sums: Floats, places: Floats) -> None:
 
 @kernel
 def best_knot(
-    starts: Ints, ledger: Ledger, rc: Floats, free: Flags, toll: float
+    starts: Ints, cache: KnotCache, rc: Floats, free: Flags, knot_cost: float
 ) -> tuple[float, int, int]:
     """The greatest fall in the sum of squares over the `free` inputs, its input and its knot.
 
-    A knot pays the `toll`, and a straight line does not.
+    A knot's gain is reduced by `knot_cost`, and a straight line's is not.
     """
     best, best_input, best_index = 0.0, 0, 0
     for j in range(len(free)):
         if not free[j]:
             continue
         first = starts[j]
-        per_ll = 1 / ledger.cc[first] if ledger.cc[first] > ledger.floor[first] else 0.0
+        per_ll = 1 / cache.cc[first] if cache.cc[first] > cache.floor[first] else 0.0
         linear = 0.0
         for r in range(len(rc)):
             linear += rc[r, first] ** 2 * per_ll
         if linear > best * TIE:
             best, best_input, best_index = linear, j, first
         for k in range(first + 1, starts[j + 1]):
-            along = ledger.cl[k] * per_ll
-            left = ledger.cc[k] - along * ledger.cl[k]
-            if ledger.allowed[k] and left > ledger.floor[k]:
+            along = cache.cl[k] * per_ll
+            left = cache.cc[k] - along * cache.cl[k]
+            if cache.allowed[k] and left > cache.floor[k]:
                 squares = 0.0
                 for r in range(len(rc)):
                     squares += (rc[r, k] - along * rc[r, first]) ** 2
-                gain = linear + squares / left - toll
+                gain = linear + squares / left - knot_cost
                 if gain > best * TIE:
                     best, best_input, best_index = gain, j, k
     return best, best_input, best_index

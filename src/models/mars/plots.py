@@ -12,7 +12,7 @@ from ...reporting.text import shortened, wrapped
 from ..shared.names import input_names
 from ..shared.sweeps import sweep_input
 
-_MOST_PANELS = 24
+_MAX_PANELS = 24
 _POINTS = 200
 
 
@@ -43,7 +43,7 @@ def plot_effects(model: Any) -> Figure:
     ranked = [names.index(name) for name in model.importances_.query("used").index]
     if not ranked:
         raise ValueError("this model is a constant, so no input has an effect")
-    ranked = ranked[: max(_MOST_PANELS // len(model.target_names_), 1)]
+    ranked = ranked[: max(_MAX_PANELS // len(model.target_names_), 1)]
     n_columns = min(len(ranked), 3 if len(ranked) < 10 else 4)
     n_rows = -(-len(ranked) // n_columns)
     with drawing(3 * n_columns + 0.4, 2.3 * n_rows * len(model.target_names_)) as figure:

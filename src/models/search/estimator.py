@@ -27,16 +27,16 @@ from ...optim.result import Interrupted, Result
 from ...optim.search import Search
 from ...optim.space import Choice, Integer, Real, Space
 from ..shared.seeding import seed_of
-from .results import Outcome, Trial, configured, gather
+from .results import FoldResult, FoldRunner, configured, gather
 
-_Tried = dict[Any, list[Outcome]]
+_Tried = dict[Any, list[FoldResult]]
 
 
 class _Grids:
     """One or several dicts of parameters, as a single space of numbers.
 
-    With several, one more variable picks the dict, and the others' variables lie idle. Many points
-    then mean one candidate. So if the budget covers every candidate, they are numbered instead.
+    With several, one more variable picks the dict, and the others' are unused. Many points then
+    mean one candidate. So if the budget covers every candidate, they are numbered instead.
     """
 
     def __init__(self, space: Any, budget: int) -> None:
@@ -112,6 +112,17 @@ class EvolutionSearchCV(BaseSearchCV):
     names the one to search on. `search_` is the `qevo.Result`, for its `history` and `message`.
 
     After Ctrl-C or an error, `cv_results_` and `best_params_` hold the finished candidates.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from sklearn.svm import SVC
+    >>> from qevo import Real
+    >>> from qevo.models import EvolutionSearchCV
+    >>> space = {"C": Real(0.01, 100, log=True), "kernel": ["linear", "rbf"]}
+    >>> search = EvolutionSearchCV(SVC(), space, max_evals=10, cv=3)
+    >>> search.fit(*load_iris(return_X_y=True)).best_score_ > 0.95
+    True
     """
 
     estimator: Any
@@ -133,7 +144,8 @@ class EvolutionSearchCV(BaseSearchCV):
         """`groups` goes to the splitter, and the other `params` to the estimator's `fit`."""
         grids = _Grids(self.space, check_count("max_evals", self.max_evals, 1))
         raises = self.error_score == "raise"
-        if not raises and self.error_score == self.error_score:
+        is_nan = isinstance(self.error_score, float | np.floating) and np.isnan(self.error_score)
+        if not (raises or is_nan):
             check_number("error_score", self.error_score)
         for grid in grids.grids:
             for name in grid:
@@ -148,7 +160,7 @@ class EvolutionSearchCV(BaseSearchCV):
         folds = list(splitter.split(X, y, **for_split))
         if not folds:
             raise ValueError("cv gave no folds")
-        trial = Trial(
+        runner = FoldRunner(
             self.estimator, X, y, for_fit, scorer, for_score, self.return_train_score, raises
         )
 
@@ -160,7 +172,7 @@ class EvolutionSearchCV(BaseSearchCV):
         )
         tried: _Tried = {}
         try:
-            self._search(search, grids, trial, folds, tried)
+            self._search(search, grids, runner, folds, tried)
         except KeyboardInterrupt:
             self._keep(search.result("interrupted"), grids, tried)
             raise Interrupted(self.search_) from None
@@ -186,27 +198,27 @@ class EvolutionSearchCV(BaseSearchCV):
         return tags
 
     def _search(
-        self, search: Search, grids: _Grids, trial: Trial, folds: list[Any], tried: _Tried
+        self, search: Search, grids: _Grids, runner: FoldRunner, folds: list[Any], tried: _Tried
     ) -> None:
         """Adds each candidate to `tried` as its last fold finishes."""
         parallel = Parallel(self.n_jobs, pre_dispatch=self.pre_dispatch, return_as="generator")
         with parallel:
             while not search.done:
                 keys = [grids.key(point) for point in search.ask()]
-                fresh = [key for key in dict.fromkeys(keys) if key not in tried]
+                untried = [key for key in dict.fromkeys(keys) if key not in tried]
                 jobs: list[Any] = [
-                    (one, *fold) for one in map(grids.candidate, fresh) for fold in folds
+                    (one, *fold) for one in map(grids.candidate, untried) for fold in folds
                 ]
                 if effective_n_jobs(self.n_jobs) == 1:  # joblib costs 0.1 ms a job even so
-                    outcomes = (trial.run(*job) for job in jobs)
+                    outcomes = (runner.run(*job) for job in jobs)
                 else:
-                    outcomes = parallel(delayed(trial.run)(*job) for job in jobs)
-                for key in fresh:
+                    outcomes = parallel(delayed(runner.run)(*job) for job in jobs)
+                for key in untried:
                     tried[key] = list(islice(outcomes, len(folds)))
                     search.note(keys.index(key), self._loss(tried[key]))
                 next(outcomes, None)  # joblib takes more jobs only once this has ended
                 search.tell([self._loss(tried[key]) for key in keys])
-                if self.verbose and fresh:
+                if self.verbose and untried:
                     best = -search.result().fun
                     print(f"{len(tried)} candidates; best score {best:.6g}", file=sys.stderr)
 
@@ -226,7 +238,7 @@ class EvolutionSearchCV(BaseSearchCV):
             self.best_score_ = -losses[self.best_index_]
         self.best_params_ = candidates[self.best_index_]
 
-    def _loss(self, outcomes: list[Outcome]) -> float:
+    def _loss(self, outcomes: list[FoldResult]) -> float:
         if any(one.error is not None for one in outcomes):
             return np.nan
         names = [name[5:] for name in outcomes[0].scores if name.startswith("test_")]
@@ -242,16 +254,14 @@ class EvolutionSearchCV(BaseSearchCV):
     def _route(self, params: dict[str, Any]) -> tuple[Any, Any, Any]:
         """The parameters for fitting, splitting and scoring."""
         routed, groups = self._get_routed_params_for_fit(params), params.get("groups")
-        for_fit, is_by_hand = (
-            dict(routed.estimator.fit),
-            not get_config()["enable_metadata_routing"],
-        )
+        for_fit = dict(routed.estimator.fit)
+        is_by_hand = not get_config()["enable_metadata_routing"]
         if is_by_hand and groups is not None and has_fit_parameter(self.estimator, "groups"):
             for_fit["groups"] = groups
         return for_fit, routed.splitter.split, routed.scorer.score
 
-    def _report_failures(self, outcomes: list[Outcome]) -> None:
-        if unscored := [story for one in outcomes for story in one.scoring_failures]:
+    def _report_failures(self, outcomes: list[FoldResult]) -> None:
+        if unscored := [text for one in outcomes for text in one.scoring_failures]:
             message = f"Scoring failed {len(unscored)} times, first with:\n{unscored[0]}"
             warnings.warn(message, UserWarning, stacklevel=3)
         if errors := [one.error for one in outcomes if one.error is not None]:

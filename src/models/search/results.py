@@ -13,7 +13,7 @@ from sklearn.utils import _safe_indexing, get_tags  # public, despite its name
 from ...numerics.jit import Ints
 
 
-class Outcome(NamedTuple):
+class FoldResult(NamedTuple):
     scores: dict[str, float | None]
     """By names such as "test_score". None for a metric that failed, and empty after an error."""
     fit_time: float
@@ -23,7 +23,7 @@ class Outcome(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Trial:
+class FoldRunner:
     """What every fit of a search has in common."""
 
     estimator: Any
@@ -35,14 +35,15 @@ class Trial:
     score_training: bool
     raises: bool
 
-    def run(self, candidate: dict[str, Any], train: Ints, test: Ints) -> Outcome:
+    def run(self, candidate: dict[str, Any], train: Ints, test: Ints) -> FoldResult:
         started, scores = time.perf_counter(), dict[str, Any]()
         failures: list[str] = []
         try:
             model = configured(self.estimator, candidate)
             model.fit(*self._rows(train, train), **self._params(self.fit_params, train))
             fitted = time.perf_counter()
-            for side, rows in [("test", test), ("train", train)][: 1 + self.score_training]:
+            sides = {"test": test, "train": train} if self.score_training else {"test": test}
+            for side, rows in sides.items():
                 params = self._params(self.score_params, rows)
                 found = self.scorer(model, *self._rows(rows, train), **params)
                 found = found if isinstance(found, Mapping) else {"score": found}
@@ -53,8 +54,8 @@ class Trial:
         except Exception as error:
             if self.raises:
                 raise
-            return Outcome({}, time.perf_counter() - started, 0.0, error.with_traceback(None))
-        return Outcome(scores, fitted - started, time.perf_counter() - fitted, None, failures)
+            return FoldResult({}, time.perf_counter() - started, 0.0, error.with_traceback(None))
+        return FoldResult(scores, fitted - started, time.perf_counter() - fitted, None, failures)
 
     @cached_property
     def _pairwise(self) -> bool:
@@ -85,7 +86,7 @@ def _length(value: Any) -> int | None:
 
 
 def gather(
-    candidates: list[dict[str, Any]], outcomes: Sequence[Sequence[Outcome]], error_score: float
+    candidates: list[dict[str, Any]], outcomes: Sequence[Sequence[FoldResult]], error_score: float
 ) -> dict[str, Any]:
     """`cv_results_`, from each candidate's outcome on each fold."""
     results: dict[str, Any] = {}

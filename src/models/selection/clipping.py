@@ -12,17 +12,26 @@ from ...numerics.jit import Floats
 
 
 class SigmaClipper(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
-    """Move each value that is over `sigmas` training deviations from the training mean to there."""
+    """Clip each column to its training mean ± `sigmas` standard deviations.
+
+    Examples
+    --------
+    >>> from qevo.models import SigmaClipper
+    >>> SigmaClipper(sigmas=3).fit([[-1], [1]]).transform([[2], [10]]).tolist()
+    [[2.0], [3.0]]
+    """
 
     def __init__(self, sigmas: float = 3.0) -> None:
         self.sigmas = sigmas
 
     def fit(self, X: ArrayLike, y: object = None) -> Self:
+        """Learn each column's limits, `low_` and `high_`."""
         values = validate_data(self, X, dtype=np.float64)
-        reach = check_number("sigmas", self.sigmas, 1e-3, 1e3) * values.std(axis=0)
-        self.low_, self.high_ = values.mean(axis=0) - reach, values.mean(axis=0) + reach
+        margin = check_number("sigmas", self.sigmas, 1e-3, 1e3) * values.std(axis=0)
+        self.low_, self.high_ = values.mean(axis=0) - margin, values.mean(axis=0) + margin
         return self
 
     def transform(self, X: ArrayLike) -> Floats:
+        """Move each value that is beyond a limit to that limit."""
         check_is_fitted(self)
         return np.clip(validate_data(self, X, dtype=np.float64, reset=False), self.low_, self.high_)

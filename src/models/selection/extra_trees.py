@@ -8,8 +8,8 @@ import numpy as np
 
 from ...numerics.jit import Flags, Floats, Ints, allocating_kernel, fitness_kernel
 
-_LEAST_SPLIT = 4  # rows
-_TRIES = 3  # to find a cut that parts a node's rows
+_MIN_SPLIT = 4  # rows
+_TRIES = 3  # to find a cut that splits a node's rows
 
 
 @allocating_kernel
@@ -68,7 +68,8 @@ def _grow(
         for i in own:
             for k in range(Y.shape[1]):
                 means[node, k] += Y[i, k] / len(own)
-        for _ in range(_TRIES if len(own) >= _LEAST_SPLIT else 0):
+        n_tries = _TRIES if len(own) >= _MIN_SPLIT else 0
+        for _ in range(n_tries):
             a, b = own[int(rng.random() * len(own))], own[int(rng.random() * len(own))]
             feature, cut = _best_cut(Z, Y, own, means[node], a, b, scratch)
             if feature >= 0:
@@ -97,7 +98,7 @@ def _best_cut(
     cuts, counts, sums, gains = scratch[0], scratch[1], scratch[2], scratch[3]
     zero, one, n = np.float32(0), np.float32(1), np.float32(len(rows))
     for f in range(len(cuts)):
-        # Moved towards the median, so that a cut on a common value parts it from the others.
+        # Moved towards the median, so that a cut on a common value separates it from the others.
         cuts[f] = (Z[a, f] + Z[b, f]) * np.float32(0.499999)
         counts[f] = sums[f] = zero
     for i in rows:

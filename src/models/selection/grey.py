@@ -28,11 +28,11 @@ def grey_relational_grades(
     rho, varies = check_number("rho", rho, 1e-6, 1), columns.any(axis=0)
     grades = np.zeros(columns.shape[1])
     if varies.any():  # in place from here on, as the table may be large
-        gaps = columns if varies.all() else columns[:, varies]
+        delta = columns if varies.all() else columns[:, varies]
         if orient:
-            falls = (target - target.mean())[:, 0] @ gaps < 0
-            np.subtract(1, gaps, out=gaps, where=falls)
-        np.abs(np.subtract(gaps, target, out=gaps), out=gaps)
-        gaps += rho * max(gaps.max(), 1e-6)  # or rounding would grade a perfect match
-        grades[varies] = np.divide(gaps.min(), gaps, out=gaps).mean(axis=0)
+            falls = (target - target.mean())[:, 0] @ delta < 0
+            np.subtract(1, delta, out=delta, where=falls)
+        np.abs(np.subtract(delta, target, out=delta), out=delta)
+        delta += rho * max(delta.max(), 1e-6)  # or rounding would grade a perfect match
+        grades[varies] = np.divide(delta.min(), delta, out=delta).mean(axis=0)
     return pd.Series(grades, X.columns, name="grade") if isinstance(X, pd.DataFrame) else grades

@@ -21,7 +21,8 @@ def best_grid(
 
     Each variable comes as its sorting order, and the edges of its runs of equal values.
     """
-    (x_order, x_edges), (y_order, y_edges), n = x, y, len(x[0])
+    (x_order, x_edges), (y_order, y_edges) = x, y
+    n = len(x_order)
     x_place, rows = np.empty(n, np.int64), np.empty(n, np.int64)
     row_edges, clumps = np.empty(n + 1, np.int64), np.empty(n + 1, np.int64)
     merged = np.empty(n + 1, np.int64)
@@ -50,7 +51,8 @@ def best_grid(
 @kernel
 def _equipartition(edges: Ints, wanted: int, merged: Ints) -> int:
     """Merge runs into about `wanted` parts of equal mass. Returns how many there are."""
-    n, parts, merged[0] = edges[-1], 1, 0
+    n, parts = edges[-1], 1
+    merged[0] = 0
     share = n / wanted
     for k in range(1, len(edges) - 1):
         held = edges[k] - merged[parts - 1]
@@ -63,7 +65,7 @@ def _equipartition(edges: Ints, wanted: int, merged: Ints) -> int:
 
 @kernel
 def _clump(x_edges: Ints, rows: Ints, clumps: Ints) -> int:
-    """Merge neighbours in x that share a row: no best cut parts them. Returns the clump count."""
+    """Merge neighbours in x that share a row: no best cut splits them. Returns the clump count."""
     count, previous = 0, -1
     for k in range(len(x_edges) - 1):
         row = rows[x_edges[k]]
@@ -108,9 +110,9 @@ def _best_cuts(edges: Ints, rows: Ints, n_rows: int, columns: int, f: Floats) ->
 def _score_columns(counts: Scalars, s: int, first: int, f: Floats, scores: Floats) -> None:
     """The score of the column from edge s to each edge from `first` on."""
     own = scores[first : counts.shape[1]]
-    everyone, start = counts[-1, first:], counts[-1, s]
+    totals, start = counts[-1, first:], counts[-1, s]
     for t in range(len(own)):
-        own[t] = -f[everyone[t] - start]
+        own[t] = -f[totals[t] - start]
     for row in range(len(counts) - 1):
         ends, start = counts[row, first:], counts[row, s]
         for t in range(len(own)):

@@ -72,6 +72,14 @@ def mic(x: ArrayLike, y: ArrayLike, *, alpha: float = 0.6, c: float = 15) -> flo
 
     Grids have at most rows^`alpha` cells, and `c` candidate cuts for each column. Small samples
     score high by chance: noise reaches 0.55 at 20 rows, and 0.2 at 325.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from qevo.models import mic
+    >>> x = np.linspace(-1, 1, 200)
+    >>> round(mic(x, x**2), 3)
+    1.0
     """
     if np.ndim(x) != 1 or np.shape(x) != np.shape(y):
         raise ValueError(

@@ -9,7 +9,7 @@ from ...numerics.jit import Floats, Ints
 from ..shared.names import target_names
 from .columns import finite_columns
 
-_MOST_CLASSES = 100  # of an input; the rarer ones count as one
+_MAX_CLASSES = 100  # of an input; the rarer ones count as one
 
 
 def text_columns(X: Any) -> list[int]:
@@ -33,7 +33,7 @@ def features_of(X: Floats, text: list[int]) -> tuple[Floats, Ints]:
     """`coded` columns with a 0/1 feature for each class, and each feature's column."""
     blocks = [X[:, j, None] for j in range(X.shape[1])]
     for j in text:
-        blocks[j] = blocks[j] == np.arange(min(blocks[j].max() + 1, _MOST_CLASSES))
+        blocks[j] = blocks[j] == np.arange(min(blocks[j].max() + 1, _MAX_CLASSES))
     widths = [block.shape[1] for block in blocks]
     return np.hstack(blocks, dtype=np.float64), np.repeat(np.arange(len(blocks)), widths)
 

@@ -1,4 +1,4 @@
-"""Least squares, which sees the small straight effects that trees miss."""
+"""Least squares, which sees the small linear effects that trees miss."""
 
 from typing import Any
 
@@ -10,7 +10,7 @@ from ...numerics.jit import Flags, Floats, Ints
 
 _RIDGE = 1e-8  # on columns of length 1: copies stay solvable
 _SPARE_ROWS = 4
-_MOST_TERMS = 100
+_MAX_TERMS = 100
 
 
 def stepwise(X: Floats, y: Floats, groups: Ints, level: float) -> dict[int, float]:
@@ -20,19 +20,19 @@ def stepwise(X: Floats, y: Floats, groups: Ints, level: float) -> dict[int, floa
     k × `level` / features, as in Benjamini and Hochberg's procedure. The search goes backward from
     all the features if the rows allow, and otherwise from those that a forward search finds.
     """
-    most, step = min(groups.max() + 1 - _SPARE_ROWS, _MOST_TERMS), level / X.shape[1]
-    terms = list(range(X.shape[1])) if X.shape[1] <= most else _forward(X, y, most, step)
+    max_terms, step = min(groups.max() + 1 - _SPARE_ROWS, _MAX_TERMS), level / X.shape[1]
+    terms = list(range(X.shape[1])) if X.shape[1] <= max_terms else _forward(X, y, max_terms, step)
     gram, moments = X[:, terms].T @ X[:, terms], X[:, terms].T @ y
     inverse = np.linalg.inv(gram + _RIDGE * np.eye(len(terms)))
     while terms:
         coefficients = inverse @ moments
         rises = coefficients**2 / np.diag(inverse)
         residuals = y - X[:, terms] @ coefficients
-        freedom = len(y) - len(terms) - 1
-        t2 = rises * freedom / max(residuals @ residuals, _RIDGE * len(y))
-        if _p_value(t2.min(), freedom) <= step * len(terms):
+        dof = len(y) - len(terms) - 1
+        t2 = rises * dof / max(residuals @ residuals, _RIDGE * len(y))
+        if _p_value(t2.min(), dof) <= step * len(terms):
             t2 /= _design_effects(X[:, terms] @ inverse * residuals[:, None], groups)
-            if _p_value(t2.min(), min(freedom, groups.max())) <= step * len(terms):
+            if _p_value(t2.min(), min(dof, groups.max())) <= step * len(terms):
                 return dict(zip(terms, rises.tolist(), strict=True))
         worst = int(t2.argmin())
         rest = np.arange(len(terms)) != worst
@@ -42,14 +42,14 @@ def stepwise(X: Floats, y: Floats, groups: Ints, level: float) -> dict[int, floa
     return {}
 
 
-def _forward(X: Floats, y: Floats, most: int, step: float) -> list[int]:
+def _forward(X: Floats, y: Floats, max_terms: int, step: float) -> list[int]:
     terms, basis = list[int](), np.empty((len(y), 0))
     residuals, lengths = y.copy(), np.ones(X.shape[1])
-    while len(terms) < most:
+    while len(terms) < max_terms:
         falls = (residuals @ X) ** 2 / np.maximum(lengths, _RIDGE)
-        best, freedom = int(falls.argmax()), len(y) - len(terms) - 2
+        best, dof = int(falls.argmax()), len(y) - len(terms) - 2
         left = max(residuals @ residuals - falls[best], _RIDGE * len(y))
-        if _p_value(falls[best] * freedom / left, freedom) > step * (len(terms) + 1):
+        if _p_value(falls[best] * dof / left, dof) > step * (len(terms) + 1):
             break
         direction = X[:, best] - basis @ (X[:, best] @ basis)
         direction /= np.linalg.norm(direction)
@@ -71,12 +71,12 @@ def unit_length(X: Floats) -> Floats:
     return X / (np.linalg.norm(X, axis=0) + 1e-300)
 
 
-def _p_value(t2: Any, freedom: int) -> Any:
-    return 2 * stdtr(freedom, -np.sqrt(np.maximum(t2, 0)))
+def _p_value(t2: Any, dof: int) -> Any:
+    return 2 * stdtr(dof, -np.sqrt(np.maximum(t2, 0)))
 
 
 def _design_effects(scores: Floats, groups: Ints) -> Floats:
-    """How much the likeness of rows in a group widens each coefficient's variance."""
+    """How much the correlation within groups inflates each coefficient's variance."""
     totals = group_sums(scores, groups)
     return np.maximum((totals**2).sum(axis=0) / ((scores**2).sum(axis=0) + 1e-300), 1)
 

@@ -19,7 +19,7 @@ from .labels import coded
 from .selector import GreyMICSelector
 from .sieve import mic_sample
 
-_MOST_SHOWN = 80
+_MAX_SHOWN = 80
 
 
 def plot_selection(selector: GreyMICSelector, X: ArrayLike) -> Figure:
@@ -29,7 +29,7 @@ def plot_selection(selector: GreyMICSelector, X: ArrayLike) -> Figure:
     """
     check_is_fitted(selector)
     values = validate_data(selector, coded(X), dtype=np.float64, reset=False)
-    shown = selector.candidates_.head(_MOST_SHOWN)
+    shown = selector.candidates_.head(_MAX_SHOWN)
     names, kept = input_names(selector), shown["kept"].to_numpy()
     matrix = mic_matrix(mic_sample(values[:, [names.index(name) for name in shown.index]]))
     labels = np.array([shortened(name, 30) for name in shown.index])

@@ -10,7 +10,7 @@ from .sieve import Sieve
 
 _TOLERANCE = 0.003  # of the target's variance
 _RELATIVE_TOLERANCE = 0.05  # of the squared error, for a target that is predicted very closely
-_MOST_BATCHES = 16
+_MAX_BATCHES = 16
 
 
 class Pruner:
@@ -40,7 +40,7 @@ class Pruner:
             if self._can_spare(batch, standard_errors):
                 for j in batch:
                     sieve.drop(j, proposal.steps[j], proposal.reasons[j])
-            elif len(batch) > max(len(suspects) / _MOST_BATCHES, 1):
+            elif len(batch) > max(len(suspects) / _MAX_BATCHES, 1):
                 batches += [batch[len(batch) // 2 :], batch[: len(batch) // 2]]
 
     def _can_spare(self, batch: list[int], standard_errors: float) -> bool:

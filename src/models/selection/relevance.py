@@ -1,4 +1,4 @@
-"""Which columns beat their shuffled selves."""
+"""Which columns are relevant: by permutation importance, and by t-tests."""
 
 import warnings
 from typing import NamedTuple
@@ -13,9 +13,9 @@ from .extra_trees import out_of_bag
 from .linear import correlated, group_sums, leave_one_out, stepwise, unit_length
 from .sieve import Sieve
 
-_MOST_ROWS = 10_000
-_LEAST_GROUPS = 8  # with fewer, no test across groups could pass
-_TREES, _FEWEST_TREES, _TREE_ROWS = 192, 24, 100_000
+_MAX_ROWS = 10_000
+_MIN_GROUPS = 8  # with fewer, no test across groups could pass
+_TREES, _MIN_TREES, _TREE_ROWS = 192, 24, 100_000
 _FOLDS = 3  # each tree leaves out one
 _NULL_SPREAD = 1.2  # of t for noise columns: over 1, as the rows predict each other
 _LINEAR_SHARE = 0.3
@@ -25,9 +25,9 @@ class Relevance(NamedTuple):
     """For each column."""
 
     passed: Flags
-    """It beats its shuffled self in a model with the other columns."""
+    """It is significant in a model with the other columns."""
     related: Flags
-    """It does so on its own."""
+    """It is significant on its own."""
     importances: Floats
     """How much shuffling it raises the squared error, as a share of the target's variance."""
 
@@ -41,9 +41,9 @@ class Predictors:
 
     def __init__(self, X: Floats, columns: Ints, Y: Floats, groups: Ints, seed: int) -> None:
         rng = np.random.default_rng(seed)
-        rows = rng.permutation(len(X))[:_MOST_ROWS]
+        rows = rng.permutation(len(X))[:_MAX_ROWS]
         groups = np.unique(groups[rows], return_inverse=True)[1]
-        if groups.max() + 1 < _LEAST_GROUPS:
+        if groups.max() + 1 < _MIN_GROUPS:
             groups = np.arange(len(rows))
         rows, self._groups = rows[np.argsort(groups, kind="stable")], np.sort(groups)
         self._columns, self._seed = columns, seed
@@ -52,7 +52,7 @@ class Predictors:
         self._X = unit_length(X - X.mean(axis=0))
         self._Y -= self._Y.mean(axis=0)
         self._Y /= np.sqrt(self._Y.var(axis=0).sum()) + 1e-300
-        n_trees = np.clip(_TREE_ROWS // len(rows), _FEWEST_TREES, _TREES)
+        n_trees = np.clip(_TREE_ROWS // len(rows), _MIN_TREES, _TREES)
         folds = [rng.permutation(groups.max() + 1) % _FOLDS for _ in range(n_trees // _FOLDS)]
         self._bags = np.array([f[self._groups] != k for f in folds for k in range(_FOLDS)])
 
@@ -63,7 +63,7 @@ class Predictors:
         features = np.flatnonzero(np.isin(self._columns, candidates))
         X, columns = self._X[:, features], self._columns[features]
         ranks = self._ranks[:, features].astype(np.float64)
-        shapes = np.hstack([ranks, ranks**2 - (ranks**2).mean(axis=0)])  # a slope, and a bowl
+        shapes = np.hstack([ranks, ranks**2 - (ranks**2).mean(axis=0)])  # linear, and quadratic
         outputs = self._Y.T[:1] if self._Y.shape[1] == 2 else self._Y.T  # two classes mirror
         rate = _LINEAR_SHARE * alpha / len(outputs)
         for y in unit_length(outputs.T).T:
@@ -111,10 +111,10 @@ class Predictors:
 
 
 def _winsorised(Y: Floats) -> Floats:
-    """So that one wild value cannot drown the other rows. A rare class or event is left alone."""
+    """So that one extreme value cannot dominate. A rare class or event is left alone."""
     low, high = np.quantile(Y, 0.01, 0, method="higher"), np.quantile(Y, 0.99, 0, method="lower")
-    reach = np.where(high > low, (high - low) / 2, np.inf)
-    return Y.clip(low - reach, high + reach)
+    margin = np.where(high > low, (high - low) / 2, np.inf)
+    return Y.clip(low - margin, high + margin)
 
 
 def drop_noise(
@@ -126,12 +126,12 @@ def drop_noise(
     passed, related, importances = (np.column_stack(each) for each in zip(*found, strict=True))
     relevant = (passed | related).any(axis=1) | sieve.protected
     for j in np.flatnonzero(relevant & ~sieve.protected).tolist():
-        sieve.reasons[j] = "beats its shuffled self"
+        sieve.reasons[j] = "predicts better than its shuffled copy"
     if not relevant.any():
         best = candidates[importances[candidates].max(axis=1).argmax()]
         relevant[best], sieve.reasons[best] = True, "is the best, but may well be noise"
-        message = f"on these {n_rows} rows no column beats its shuffled self; only the best is kept"
+        message = f"on these {n_rows} rows no column is significant; only the best is kept"
         warnings.warn(message, stacklevel=4)
     for j in np.flatnonzero(~relevant).tolist():
-        sieve.drop(j, "shuffling", "does not beat its shuffled self")
+        sieve.drop(j, "shuffling", "predicts no better than its shuffled copy")
     return np.asarray(passed.any(axis=1)), importances

@@ -24,20 +24,21 @@ from .sieve import Sieve, drop_collinear, drop_dependent, fill_quota, ranks_of
 
 STEPS = ("range", "variance", "shuffling", "redundancy", "collinearity", "quota", "MIC", "count")
 OTHERS = "other"
-_PAPERS_QUOTA = 20
+_PAPER_QUOTA = 20
 _NEAR_COPY = 0.98  # a correlation
-_MOST_IN_DOUBT = 10  # columns that follow a target, yet help no model
-_MOST_COMPARED = 40  # by MIC, whose time grows as their square
+_MAX_UNCERTAIN = 10  # columns that follow a target, yet help no model
+_MAX_COMPARED = 40  # by MIC, whose time grows as their square
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
 class GreyMICSelector(SelectorMixin, BaseEstimator):
     """Keep the columns that help to predict the targets, less those that others can replace.
 
-    A column must predict held-out rows better than its shuffled self. One that is collinear, or has
-    a high MIC, with a more useful one stays only if the predictions need both. Text and categorical
-    columns are classes, in X and in y. `GreyMICSelector.paper()` is Shen and Tian's procedure,
-    which ranks by grey relational grade and tests nothing. See docs/guides/selection.md.
+    A column must pass a permutation test: shuffling it must make held-out predictions worse. One
+    that is collinear, or has a high MIC, with a more useful one stays only if the predictions need
+    both. Text and categorical columns are classes, in X and in y. `GreyMICSelector.paper()` is Shen
+    and Tian's procedure, which ranks by grey relational grade and tests nothing. See
+    docs/selection.md.
 
     Parameters
     ----------
@@ -74,6 +75,15 @@ class GreyMICSelector(SelectorMixin, BaseEstimator):
         top. The paper's variant has no importances.
     n_pairs_ : int
         How many pairs' MIC was computed.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from qevo.models import GreyMICSelector
+    >>> X = np.random.default_rng(0).random((200, 5))
+    >>> y = np.sin(6 * X[:, 0]) + 2 * X[:, 3]
+    >>> GreyMICSelector().fit(X, y).get_feature_names_out().tolist()
+    ['x0', 'x3']
     """
 
     groups: Mapping[str, Sequence[str | int]] | None = None
@@ -108,7 +118,7 @@ class GreyMICSelector(SelectorMixin, BaseEstimator):
         sieve = Sieve(names, np.isin(np.arange(len(names)), _find(self.keep, names)))
         column_groups, outputs = self._column_groups(names), pd.concat(targets.values(), axis=1)
         self._drop_out_of_range(sieve, X)
-        self._drop_steady(sieve, X)
+        self._drop_low_variance(sieve, X)
         _require_some(sieve)
         grades = self._grades(sieve, X, outputs, column_groups)
         grades.iloc[text] = np.nan
@@ -141,7 +151,7 @@ class GreyMICSelector(SelectorMixin, BaseEstimator):
 
     @property
     def candidates_(self) -> pd.DataFrame:
-        """The part of `report_` that beat its shuffled self or, in the paper, made its quota."""
+        """The part of `report_` that was significant or, in the paper, was within its quota."""
         later = ["", "MIC", "count"] if self.variant == "paper" else ["", *STEPS[4:]]
         return self.report_[self.report_["step"].isin(later)]
 
@@ -149,15 +159,17 @@ class GreyMICSelector(SelectorMixin, BaseEstimator):
         self, sieve: Sieve, X: Floats, grades: pd.DataFrame, groups: np.ndarray
     ) -> Ints:
         """The paper's steps. Returns the columns, best first."""
-        scores, unit, standing = grades.to_numpy(), unit_range(X), np.full(len(groups), np.inf)
+        scores, unit, quota_ranks = grades.to_numpy(), unit_range(X), np.full(len(groups), np.inf)
         for group, quota in self._quotas(grades.shape[1]).items():
             if len(members := np.flatnonzero(sieve.kept & (groups == group))):
                 ranked = members[np.argsort(ranks_of(scores[members]).min(axis=1), kind="stable")]
                 drop_collinear(sieve, unit, ranked, self.max_correlation)
                 members = members[sieve.kept[members]]
-                standing[members] = fill_quota(sieve, members, scores[members], quota, list(grades))
+                quota_ranks[members] = fill_quota(
+                    sieve, members, scores[members], quota, list(grades)
+                )
         _require_some(sieve)
-        order = np.lexsort([-np.nan_to_num(scores).max(axis=1), standing, ~sieve.protected])
+        order = np.lexsort([-np.nan_to_num(scores).max(axis=1), quota_ranks, ~sieve.protected])
         most = self.max_features or len(order)
         self.n_pairs_ = drop_dependent(sieve, X, order, self.max_mic, most)
         return order
@@ -172,7 +184,7 @@ class GreyMICSelector(SelectorMixin, BaseEstimator):
         unit[:, text] = 0  # classes have no correlation
         pruner = Pruner(sieve, models, order)
         unneeded = order[(sieve.kept & ~passed)[order]]
-        pruner.drop_unless_needed(_without(sieve, unneeded[_MOST_IN_DOUBT:]))
+        pruner.drop_unless_needed(_without(sieve, unneeded[_MAX_UNCERTAIN:]))
 
         proposal = deepcopy(sieve)
         drop_collinear(proposal, unit, order, max(self.max_correlation, _NEAR_COPY))
@@ -181,7 +193,7 @@ class GreyMICSelector(SelectorMixin, BaseEstimator):
 
         proposal = deepcopy(sieve)
         drop_collinear(proposal, unit, order, self.max_correlation)
-        compared = order[proposal.kept[order]][:_MOST_COMPARED]
+        compared = order[proposal.kept[order]][:_MAX_COMPARED]
         self.n_pairs_ = drop_dependent(proposal, X, compared, self.max_mic, len(compared))
         pruner.drop_if_harmless(proposal)
         for j in np.flatnonzero(sieve.kept & ~proposal.kept):
@@ -221,7 +233,7 @@ class GreyMICSelector(SelectorMixin, BaseEstimator):
         """For each target, of each group that has a limit."""
         groups = [*(self.groups or {}), OTHERS]
         quotas: dict[str, Any] = (
-            dict.fromkeys(groups, _PAPERS_QUOTA) if self.variant == "paper" else {}
+            dict.fromkeys(groups, _PAPER_QUOTA) if self.variant == "paper" else {}
         )
         if isinstance(self.quota, Mapping):
             for group in self.quota:
@@ -248,7 +260,7 @@ class GreyMICSelector(SelectorMixin, BaseEstimator):
                 )
         return pd.DataFrame(grades, columns=outputs.columns)
 
-    def _drop_steady(self, sieve: Sieve, X: Floats) -> None:
+    def _drop_low_variance(self, sieve: Sieve, X: Floats) -> None:
         for j, variance in enumerate(unit_range(X).var(axis=0)):
             if variance <= self.min_variance:
                 why = f"has a scaled variance of {variance:.2g}" if variance else "is constant"
@@ -292,7 +304,9 @@ def _require_some(sieve: Sieve) -> None:
 
 def _find(columns: Sequence[str | int], names: list[str]) -> list[int]:
     found = []
-    for column in [columns] if isinstance(columns, str) else columns:
+    if isinstance(columns, str):
+        columns = [columns]
+    for column in columns:
         if not isinstance(column, str):
             if check_count("a column's position", column, 0) >= len(names):
                 raise ValueError(f"there is no column {column} among {len(names)}")

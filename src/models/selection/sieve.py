@@ -41,8 +41,9 @@ def drop_collinear(sieve: Sieve, unit: Floats, ranked: Ints, limit: float) -> No
         end = start + _BATCH
         for a, row in enumerate(directions[start:end] @ directions[:end].T, start):
             correlations = (row * accepted[:end]).clip(-1, 1)
-            if abs(r := correlations[k := np.abs(correlations).argmax()]) > limit:
-                why = f"correlates {r:.2f} with {sieve.names[turn[k]]}"
+            k = np.abs(correlations).argmax()
+            if abs(correlations[k]) > limit:
+                why = f"correlates {correlations[k]:.2f} with {sieve.names[turn[k]]}"
                 sieve.drop(turn[a], "collinearity", why)
             accepted[a] = sieve.kept[turn[a]]
 
@@ -50,7 +51,7 @@ def drop_collinear(sieve: Sieve, unit: Floats, ranked: Ints, limit: float) -> No
 def fill_quota(
     sieve: Sieve, members: Ints, scores: Floats, quota: Ints, targets: list[str]
 ) -> Floats:
-    """Returns each member's standing: its best rank as a share of the quota, which spans groups."""
+    """Returns each member's best rank as a share of the quota, which compares across groups."""
     ranks = ranks_of(scores)
     shares = (ranks - 0.5) / np.maximum(quota, 1e-9)
     for j, own, k in zip(members, ranks, (shares - 1e-9 * scores).argmin(axis=1), strict=True):
@@ -72,7 +73,8 @@ def drop_dependent(sieve: Sieve, X: Floats, order: Ints, limit: float, most: int
     for a, j in enumerate(candidates):
         if len(accepted) >= most:
             sieve.drop(j, "count", f"comes after the best {most}")
-        for b in accepted if sieve.kept[j] and limit < 1 else ():
+        to_compare = accepted if sieve.kept[j] and limit < 1 else []
+        for b in to_compare:
             n_pairs += 1
             allowed = limit * max(ceilings[a], ceilings[b])
             if pairs.mic(a, b, enough=allowed) > allowed:

@@ -12,8 +12,9 @@ from ...checks import check_number, suggestion
 from ...numerics.elementary import exp, log
 from ...numerics.jit import Flags, Floats, Ints, fitness_kernel
 
-_BLUNTEST, _SHARPEST = 0.02, 200.0
-_PULL, _OFFSET_FREEDOM = 0.5, 0.3
+_MIN_SHARPNESS, _MAX_SHARPNESS = 0.02, 200.0  # sharpness is the inverse of softmax's temperature
+_RIDGE = 0.5  # on the distance from temperature scaling
+_INTERCEPT_SCALING = 0.3
 
 
 def class_ranks(labels: np.ndarray, classes: Sequence[Any] | None) -> Ints | None:
@@ -43,27 +44,28 @@ def require_order(ranks: Ints | None, purpose: str) -> Ints:
 
 def softmax(scores: Floats) -> Floats:
     """Of each row. Classes go outermost, where NumPy's reductions are quick."""
-    odds = scores.T.copy()
-    np.exp(odds - odds.max(axis=0), out=odds)
-    return (odds / odds.sum(axis=0)).T
+    exponentials = scores.T.copy()
+    np.exp(exponentials - exponentials.max(axis=0), out=exponentials)
+    return (exponentials / exponentials.sum(axis=0)).T
 
 
 def soften(truth: Floats) -> Floats:
-    """Add a row of each class, as Platt does, so that a small table never yields certainty."""
+    """Label smoothing, as Platt's: a row of each class, so a small table never gives certainty."""
     return (len(truth) * truth + 1) / sum(truth.shape)
 
 
 @fitness_kernel
 def best_sharpness(scores: Floats, truth: Floats, weights: Floats) -> tuple[float, float]:
     """The factor on scores[class, row] whose softmax has the least mean log loss, and that loss."""
-    (n_classes, n_rows), factor, low, high = scores.shape, 4.0, _BLUNTEST, _SHARPEST
+    n_classes, n_rows = scores.shape
+    factor, low, high = 4.0, _MIN_SHARPNESS, _MAX_SHARPNESS
     for _ in range(40):  # Newton's method, inside a shrinking bracket
         loss = slope = curvature = weight = 0.0
         for i in range(n_rows):
             top = scores[0, i]
             for k in range(n_classes):
                 top = max(top, scores[k, i])
-            total = first = second = right = 0.0
+            total = first = second = right = 0.0  # `right` is the true class's score
             for k in range(n_classes):
                 score = scores[k, i] - top
                 odds = exp(factor * score)
@@ -100,18 +102,18 @@ def fit_logit_map(scores: Floats, truth: Floats, weights: Floats) -> tuple[Float
     least squares tends to mask, borrow from its neighbours' scores.
     """
     (n_rows, n_classes), softened = truth.shape, soften(truth)
-    inputs = np.column_stack([scores - 1 / n_classes, np.full(n_rows, _OFFSET_FREEDOM)])
+    inputs = np.column_stack([scores - 1 / n_classes, np.full(n_rows, _INTERCEPT_SCALING)])
     start = fit_sharpness(scores, truth, weights) * np.eye(n_classes + 1, n_classes)
 
     def loss_and_gradient(change: Floats) -> tuple[float, Floats]:
         logs = log_softmax(inputs @ (start + change.reshape(start.shape)), axis=1)
-        loss = _PULL * change @ change / 2 - weights @ (softened * logs).sum(axis=1)
+        loss = _RIDGE * change @ change / 2 - weights @ (softened * logs).sum(axis=1)
         gradient = (inputs.T * weights) @ (np.exp(logs) - softened)
-        return loss, gradient.ravel() + _PULL * change
+        return loss, gradient.ravel() + _RIDGE * change
 
     change = minimize(loss_and_gradient, np.zeros(start.size), jac=True, method="L-BFGS-B").x
     best = start + change.reshape(start.shape)
-    return best[:-1], _OFFSET_FREEDOM * best[-1] - best[:-1].mean(axis=0)
+    return best[:-1], _INTERCEPT_SCALING * best[-1] - best[:-1].mean(axis=0)
 
 
 def check_decision(
@@ -140,7 +142,7 @@ def decide(
     if ranks is None or (classes is None and miss_cost == 1):
         return labels[probabilities.argmax(axis=1)]
     truth, named = ranks[:, None], ranks
-    costs = probabilities @ (miss_cost * (named < truth) + (named > truth))
+    costs = probabilities @ np.select([named < truth, named > truth], [miss_cost, 1.0])
     costs[outside[:, None] & (ranks == 0)] = np.inf
     order = np.argsort(-ranks)  # a tie goes to the more dangerous class
     return labels[order[costs[:, order].argmin(axis=1)]]

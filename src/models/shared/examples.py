@@ -79,5 +79,7 @@ class Examples(NamedTuple):
         groups = np.arange(len(self.X)) if self.groups is None else self.groups
         distinct, codes = np.unique(groups, return_inverse=True)
         places = rng.permutation(len(distinct))[codes] % count
-        for fold in range(min(count, len(distinct)) if len(distinct) > 1 else 0):
+        if len(distinct) < 2:
+            return
+        for fold in range(min(count, len(distinct))):
             yield self.take(places != fold), self.take(places == fold)

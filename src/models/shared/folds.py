@@ -7,7 +7,7 @@ import pandas as pd
 
 from ...numerics.arrays import Flags, Ints
 
-_FEWEST_TRAINING_ROWS = 4
+_MIN_TRAINING_ROWS = 4
 
 
 def time_ranks(times: Any, n_rows: int) -> Ints | None:
@@ -33,5 +33,5 @@ def forward_folds(times: Ints | None, count: int) -> list[tuple[Flags, Flags]]:
     n_earlier = sizes.cumsum() - sizes
     middles = (n_earlier + sizes / 2) / len(times)
     blocks = np.floor((2 * middles - 1) * count).astype(int)
-    blocks = np.where(n_earlier < _FEWEST_TRAINING_ROWS, -1, blocks)[places]
+    blocks = np.where(n_earlier < _MIN_TRAINING_ROWS, -1, blocks)[places]
     return [(blocks < block, blocks == block) for block in np.unique(blocks[blocks >= 0])]

@@ -13,10 +13,10 @@ from .scaling import Scaler
 from .stored import AT_LEAST_ONE, StoredArrays
 
 MAX_INPUTS = 100
-_MOST_ROWS, _MOST_ANCHORS = 2000, 200
+_MAX_ROWS, _MAX_ANCHORS = 2000, 200
 _GROUP = 5  # the fewest rows that an anchor stands for
 _JITTER = 0.3  # standard deviations: the most that an anchor is moved in each direction
-_MOST_LEVERAGE = 0.8
+_MAX_LEVERAGE = 0.8
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,16 +39,16 @@ class Region:
     def of(cls, X: Floats) -> Self | None:
         if X.shape[1] > MAX_INPUTS:
             return None
-        if len(X) > 10 * _MOST_ROWS:
-            X = X[np.random.default_rng(0).choice(len(X), 10 * _MOST_ROWS, replace=False)]
+        if len(X) > 10 * _MAX_ROWS:
+            X = X[np.random.default_rng(0).choice(len(X), 10 * _MAX_ROWS, replace=False)]
         if len(rows := np.unique(X, axis=0)) < _GROUP:
             return None
         # The same rows give the same noise, and nobody who lacks them can compute it.
         rng = np.random.default_rng(int.from_bytes(hashlib.sha256(rows.tobytes()).digest()))
-        rows = rng.permutation(rows)[:_MOST_ROWS]
+        rows = rng.permutation(rows)[:_MAX_ROWS]
         whitening = _whitening(rows, rng)
         Z = (rows - (origin := rows[0])) @ whitening
-        groups = _groups(Z, max(_GROUP, len(Z) // _MOST_ANCHORS))
+        groups = _groups(Z, max(_GROUP, len(Z) // _MAX_ANCHORS))
         means = np.array([Z[group].mean(axis=0) for group in groups])
         anchors = means + rng.uniform(-_JITTER, _JITTER, means.shape)
 
@@ -104,15 +104,15 @@ def _whitening(rows: Floats, rng: np.random.Generator) -> Floats:
     scaler, weights = Scaler.standard(rows), rng.uniform(0.5, 1.5, len(rows))
     Z = scaler.transform(rows)
     shared = np.arange(len(Z))
-    while len(shared) >= _GROUP and (alone := _leverages(Z[shared]) > _MOST_LEVERAGE).any():
+    while len(shared) >= _GROUP and (alone := _leverages(Z[shared]) > _MAX_LEVERAGE).any():
         shared = shared[~alone]
     covariance = np.zeros((Z.shape[1], Z.shape[1]))
     if len(shared) >= _GROUP:
         covariance += np.cov(Z[shared].T, aweights=weights[shared], bias=True)
     unseen = (covariance.diagonal() < 1e-12) & Z.any(axis=0)
     variances, directions = np.linalg.eigh(covariance + np.diag(unseen))
-    doubt = max((Z.shape[1] / len(Z)) ** 2, 1e-4)  # few rows leave some directions unexplored
-    return directions / np.sqrt(abs(variances) + doubt) / scaler.scale[:, None]
+    ridge = max((Z.shape[1] / len(Z)) ** 2, 1e-4)  # few rows leave some directions unexplored
+    return directions / np.sqrt(abs(variances) + ridge) / scaler.scale[:, None]
 
 
 def _leverages(Z: Floats) -> Floats:

@@ -10,15 +10,15 @@ from ...numerics.jit import Floats
 from .stored import POSITIVE, StoredArrays
 
 _SKETCH = 400  # quantiles that stand for a column
-_FEW_VALUES = 8  # a column with no more distinct values than this is a code, and stays straight
+_FEW_VALUES = 8  # a column with no more distinct values than this is a code, and is not warped
 
 
 @dataclass(frozen=True, eq=False)
 class Scaler:
     """z = (t − offset) / scale, where t = asinh((x − pivot) / knee), or t = x where knee is 0.
 
-    asinh is straight within a knee of the pivot and logarithmic beyond it. A pivot at one end of a
-    column takes out skew, and one in the middle reins in outliers. Unlike a log it takes any value.
+    asinh is linear within a knee of the pivot and logarithmic beyond it. A pivot at one end of a
+    column removes skew, and one in the middle pulls in outliers. Unlike a log it takes any value.
     """
 
     offset: Floats
@@ -32,16 +32,16 @@ class Scaler:
         size = np.abs(X).max(axis=0)
         size[size == 0] = 1.0
         unit = X / size  # or squares could overflow
-        deviation, straight = unit.std(axis=0), np.zeros(X.shape[1])
+        deviation, zeros = unit.std(axis=0), np.zeros(X.shape[1])
         scale = size * np.where(deviation > 1e-14, deviation, 1.0)
-        return cls(size * unit.mean(axis=0), scale, straight, straight)
+        return cls(size * unit.mean(axis=0), scale, zeros, zeros)
 
     @classmethod
     def robust(cls, X: Floats) -> Self:
-        """`standard`, after bending each column that is clearly more normal for it."""
-        pivot, knee = np.array([_best_bend(column) for column in X.T]).T
-        bent = cls.standard(_bend(X, pivot, knee))
-        return cls(bent.offset, bent.scale, pivot, knee)
+        """`standard`, after warping each column that is clearly more normal for it."""
+        pivot, knee = np.array([_best_warp(column) for column in X.T]).T
+        standard = cls.standard(_warp(X, pivot, knee))
+        return cls(standard.offset, standard.scale, pivot, knee)
 
     @staticmethod
     def check_arrays(stored: StoredArrays, n_columns: int) -> None:
@@ -58,28 +58,30 @@ class Scaler:
     def affine(self) -> bool:
         return not self.knee.any()
 
-    def bend(self, X: Floats) -> Floats:
-        return _bend(X, self.pivot, self.knee)
+    def warp(self, X: Floats) -> Floats:
+        """t: the asinh step alone."""
+        return _warp(X, self.pivot, self.knee)
 
-    def unbend(self, T: Floats) -> Floats:
-        bent = self.knee > 0
-        return np.where(bent, self.pivot + self.knee * np.sinh(np.clip(T * bent, -600, 600)), T)
+    def unwarp(self, T: Floats) -> Floats:
+        warped = self.knee > 0
+        limited = np.where(warped, np.clip(T, -600, 600), 0.0)  # or sinh would overflow
+        return np.where(warped, self.pivot + self.knee * np.sinh(limited), T)
 
     def transform(self, X: Floats) -> Floats:
-        Z = np.subtract(self.bend(X), self.offset, order="C")
+        Z = np.subtract(self.warp(X), self.offset, order="C")
         Z /= self.scale
         return Z
 
 
-def _bend(X: Floats, pivot: Floats, knee: Floats) -> Floats:
-    if not len(bent := (knee > 0).nonzero()[0]):
+def _warp(X: Floats, pivot: Floats, knee: Floats) -> Floats:
+    if not len(warped := (knee > 0).nonzero()[0]):
         return X
     T = X.copy()
-    T[:, bent] = np.arcsinh((X[:, bent] - pivot[bent]) / knee[bent])
+    T[:, warped] = np.arcsinh((X[:, warped] - pivot[warped]) / knee[warped])
     return T
 
 
-def _best_bend(column: Floats) -> tuple[float, float]:
+def _best_warp(column: Floats) -> tuple[float, float]:
     """The pivot and knee under which the column is likeliest as a normal sample, or zeros."""
     x = np.sort(column)[np.linspace(0, len(column) - 1, min(len(column), _SKETCH)).astype(int)]
     levels = np.quantile(x, [0, 0.25, 0.5, 0.75, 1, 0.1, 0.9])
@@ -92,9 +94,9 @@ def _best_bend(column: Floats) -> tuple[float, float]:
     knees = np.round(spread * np.array([0.05, 0.1, 0.2, 0.4, 0.8]), digits)
     u = ((x - pivots[:, None, None]) / knees[:, None]).clip(-1e150, 1e150)
     roots = np.sqrt(1 + u * u)
-    bent = np.copysign(np.log(abs(u) + roots), u)  # arcsinh, several times as fast
-    # A row's log likelihood: the log of the bend's derivative, less that of the deviation after it.
-    deviations = bent.std(axis=2) * knees / spread
+    warped = np.copysign(np.log(abs(u) + roots), u)  # arcsinh, several times as fast
+    # A row's log likelihood: the log of the warp's derivative, less that of the deviation after it.
+    deviations = warped.std(axis=2) * knees / spread
     gains = np.log(np.std(x / spread) / deviations) - np.log(roots).mean(axis=2)
     if not gains.max() > 0.02 + 2 / len(x):
         return 0.0, 0.0

@@ -57,22 +57,21 @@ def levenberg_marquardt(at: Callable[[Floats], Point], x0: Floats) -> Iterator[P
     point, damping = at(x0), 0.1
     while True:
         yield point
-        curvature, descent = point.normal_equations()
-        unit = np.eye(len(x0)) * (np.trace(curvature) / len(x0) + 1e-300)
-        while (trial := _step(at, point.x, curvature + damping * unit, descent)) is None or not (
-            trial.loss < point.loss * (1 - 1e-9)
-        ):
+        JtJ, Jtr = point.normal_equations()
+        unit = np.eye(len(x0)) * (np.trace(JtJ) / len(x0) + 1e-300)
+        while True:
+            trial = _step(at, point.x, JtJ + damping * unit, Jtr)
+            if trial is not None and trial.loss < point.loss * (1 - 1e-9):
+                break
             damping *= 4
             if damping > 1e6:
                 return
         point, damping = trial, max(damping / 3, 1e-12)
 
 
-def _step(
-    at: Callable[[Floats], Point], x: Floats, curvature: Floats, descent: Floats
-) -> Point | None:
+def _step(at: Callable[[Floats], Point], x: Floats, damped: Floats, Jtr: Floats) -> Point | None:
     try:
-        return at(x + cho_solve(cho_factor(curvature, check_finite=False), descent))
+        return at(x + cho_solve(cho_factor(damped, check_finite=False), Jtr))
     except LinAlgError:
         return None
 

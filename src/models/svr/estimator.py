@@ -22,12 +22,12 @@ from ..shared.names import target_names
 from ..shared.scaling import Scaler
 from ..shared.seeding import one_thread, seed_of
 from ..shared.stored import ANY_SIZE, StoredArrays
-from .search import SPACE, Race, handicap, prepared_folds
-from .solver import Geometry, Hyperparameters, mean_squares, solve
+from .search import SPACE, Race, complexity_penalty, prepared_folds
+from .solver import Hyperparameters, InnerProducts, mean_squares, solve
 
 MAX_ROWS = 10_000  # whose kernel matrix takes 400 MB
 _TUNING_ROWS = 1500  # a larger table is sampled for the search
-_MOST_STEPS = 10_000_000
+_MAX_STEPS = 10_000_000
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -39,7 +39,7 @@ class MixedKernelSVR(Regressor, ScaledModel):
     Parameters
     ----------
     C, epsilon
-        The penalty on errors, and the error that goes unpunished, in the target's deviations.
+        The penalty on errors, and the error that has no penalty, in the target's deviations.
     mix, degree, sigma2
         The polynomial's share of the kernel, its degree, and the radial part's variance.
     optimizer, max_evals
@@ -49,7 +49,7 @@ class MixedKernelSVR(Regressor, ScaledModel):
         A number of folds, which keep each of `groups` and each row's repeats together; or any
         scikit-learn splitter. If `fit` is given each row's time in `times`, the folds run forward.
     scaling
-        "standard", or "robust" to bend skewed inputs too. "auto" bends those where it helps.
+        "standard", or "robust" to transform skewed inputs too. "auto" does so where it helps.
 
     Attributes
     ----------
@@ -60,6 +60,16 @@ class MixedKernelSVR(Regressor, ScaledModel):
         After a search, their mean squared error, which is optimistic since it chose them.
     support_vectors_, dual_coef_, intercept_
         Rows as `scaler_` transforms them, and their weights and constant in the target's units.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from qevo.models import MixedKernelSVR
+    >>> X = np.random.default_rng(0).random((120, 2))
+    >>> y = np.sin(3 * X[:, 0]) + X[:, 1]
+    >>> model = MixedKernelSVR(optimizer="auto", max_evals=10).fit(X[:100], y[:100])
+    >>> model.score(X[100:], y[100:]) > 0.9
+    True
     """
 
     C: float = 4.0
@@ -83,7 +93,11 @@ class MixedKernelSVR(Regressor, ScaledModel):
     def fit(
         self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, times: Any = None
     ) -> Self:
-        self.target_names_, at = target_names(y), _checked(self.get_params(deep=False))
+        """Rows with one value of `groups`, or the same inputs, are validated together.
+
+        With `times`, a date or number for each row, validation is on later rows.
+        """
+        self.target_names_, params = target_names(y), _checked(self.get_params(deep=False))
         if len(self.target_names_) > 1:
             raise ValueError("an SVR predicts one target: fit a model for each, or use BP")
         X, y = validate_data(self, X, y, dtype=np.float64, y_numeric=True)
@@ -100,8 +114,8 @@ class MixedKernelSVR(Regressor, ScaledModel):
             self._survey(rows)
             self.search_: Any = None
             if self.optimizer is not None:
-                at = self._tune(at, rows, given, groups)
-            self._solve(rows, at)
+                params = self._tune(params, rows, given, groups)
+            self._solve(rows, params)
         return self
 
     def summary(self) -> str:
@@ -112,15 +126,15 @@ class MixedKernelSVR(Regressor, ScaledModel):
         return f"an SVR's {len(self.dual_coef_):,} support vectors are training rows"
 
     def _outputs(self, rows: Floats) -> Floats:
-        at, support = Hyperparameters(**self.params_), self.support_vectors_
+        params, support = Hyperparameters(**self.params_), self.support_vectors_
 
-        def weigh(Z: Floats) -> Floats:
-            return Geometry.between(Z, support, self._squares).kernel(at) @ self.dual_coef_
+        def kernel_sum(Z: Floats) -> Floats:
+            return InnerProducts.between(Z, support, self._squares).kernel(params) @ self.dual_coef_
 
-        return self._apply(weigh, rows, 2 * len(support))[:, None] + self.intercept_
+        return self._apply(kernel_sum, rows, 2 * len(support))[:, None] + self.intercept_
 
     def _tune(
-        self, at: Hyperparameters, rows: Examples, given: Any, groups: Any
+        self, params: Hyperparameters, rows: Examples, given: Any, groups: Any
     ) -> Hyperparameters:
         optimizer, seed = get_optimizer(self.optimizer), seed_of(self.random_state)
         rng = np.random.default_rng(seed)
@@ -138,38 +152,35 @@ class MixedKernelSVR(Regressor, ScaledModel):
             )
         folds = prepared_folds(list(pairs), self.scaling)
         if not folds:
-            return at
+            return params
         budget = int(np.clip(40_000 / len(rows.X), 60, 150))
         self.search_ = minimize(
             Race(folds),
             SPACE,
             optimizer=optimizer,
             max_evals=budget if self.max_evals is None else self.max_evals,
-            x0={n: min(max(x, SPACE[n].low), SPACE[n].high) for n, x in at._asdict().items()},
+            x0={n: min(max(x, SPACE[n].low), SPACE[n].high) for n, x in params._asdict().items()},
             seed=seed,
             progress=False,
         )
         best = Hyperparameters(**self.search_.x)
-        self.cv_error_ = self.search_.fun / handicap(best)
+        self.cv_error_ = self.search_.fun / complexity_penalty(best)
         return best
 
-    def _solve(self, rows: Examples, at: Hyperparameters) -> None:
+    def _solve(self, rows: Examples, params: Hyperparameters) -> None:
         Z, outputs = self.scaler_.transform(rows.X), Scaler.standard(rows.Y)
         kernel, squares = np.empty((len(Z), len(Z)), np.float32), mean_squares(Z)
         for start in range(0, len(Z), 64):  # so that only one full matrix is ever held
-            block = Geometry.between(Z[start : start + 64], Z, squares)
-            kernel[start : start + 64] = block.kernel(at, np.float32)
+            block = InnerProducts.between(Z[start : start + 64], Z, squares)
+            kernel[start : start + 64] = block.kernel(params, np.float32)
         if not kernel.diagonal().max() < 1e30:
-            raise ValueError(f"a kernel of degree {at.degree} overflows on these rows")
-        found = solve(kernel, outputs.transform(rows.Y)[:, 0], rows.weights, at, _MOST_STEPS)
+            raise ValueError(f"a kernel of degree {params.degree} overflows on these rows")
+        found = solve(kernel, outputs.transform(rows.Y)[:, 0], rows.weights, params, _MAX_STEPS)
         if not found.converged:
             warnings.warn("the SVR did not converge; lower C or degree", ConvergenceWarning, 3)
         support = found.coefficients != 0
-        self.params_, self.support_vectors_, self._squares = (
-            at._asdict(),
-            Z[support],
-            squares[support],
-        )
+        self.params_ = params._asdict()
+        self.support_vectors_, self._squares = Z[support], squares[support]
         self.dual_coef_ = outputs.scale * found.coefficients[support]
         self.intercept_ = (outputs.scale * found.intercept + outputs.offset).item()
 

@@ -11,7 +11,7 @@ from ..coverage import covered_range
 from ..scaled import choose_scaler
 from ..shared.examples import Examples
 from ..shared.scaling import Scaler
-from .solver import Geometry, Hyperparameters, solve
+from .solver import Hyperparameters, InnerProducts, solve
 
 SPACE = {
     "C": Real(2**-5, 2**10, log=True),
@@ -20,15 +20,15 @@ SPACE = {
     "degree": Integer(1, 3),
     "sigma2": Real(2**-6, 2**8, log=True),
 }
-_MOST_BYTES = 4e9
-_STEPS_A_ROW = 60  # of the solver, past which a candidate is given up
-_LENIENCY = 2.5  # over the root of the rows tested: the share by which one may trail the best
+_MAX_BYTES = 4e9
+_STEPS_PER_ROW = 60  # of the solver, past which a candidate is given up
+_RACE_MARGIN = 2.5  # over the root of the rows tested: the share by which one may trail the best
 
 
-def handicap(at: Hyperparameters) -> float:
-    """A factor on the error. A supple model often wins by luck, so it must win clearly."""
-    suppleness = at.degree - 1 + math.log(max(at.C * (1 - at.mix), 1))
-    return 1 + 0.04 * suppleness + 0.01 * math.log(min(at.sigma2, 1)) ** 2
+def complexity_penalty(params: Hyperparameters) -> float:
+    """A factor on the error. A flexible model often wins by luck, so it must win clearly."""
+    flexibility = params.degree - 1 + math.log(max(params.C * (1 - params.mix), 1))
+    return 1 + 0.04 * flexibility + 0.01 * math.log(min(params.sigma2, 1)) ** 2
 
 
 class Fold:
@@ -38,16 +38,16 @@ class Fold:
         scaler = choose_scaler(fitted, scaling)
         covered = covered_range(fitted.X.min(axis=0), fitted.X.max(axis=0))
         Z, self.outputs = scaler.transform(fitted.X), Scaler.standard(fitted.Y)
-        self.within = Geometry.between(Z, Z)
-        self.across = Geometry.between(scaler.transform(np.clip(tested.X, *covered)), Z)
+        self.within = InnerProducts.between(Z, Z)
+        self.across = InnerProducts.between(scaler.transform(np.clip(tested.X, *covered)), Z)
         self.y, self.weights = self.outputs.transform(fitted.Y)[:, 0], fitted.weights
         self.tested = tested
 
-    def error(self, at: Hyperparameters) -> tuple[float, bool]:
+    def error(self, params: Hyperparameters) -> tuple[float, bool]:
         """The held-out mean squared error, and whether the solver finished in time."""
-        steps = _STEPS_A_ROW * max(len(self.y), 600)
-        found = solve(self.within.kernel(at, np.float32), self.y, self.weights, at, steps)
-        scaled = self.across.kernel(at) @ found.coefficients + found.intercept
+        steps = _STEPS_PER_ROW * max(len(self.y), 600)
+        found = solve(self.within.kernel(params, np.float32), self.y, self.weights, params, steps)
+        scaled = self.across.kernel(params) @ found.coefficients + found.intercept
         predicted = scaled * self.outputs.scale + self.outputs.offset
         squares = (predicted - self.tested.Y[:, 0]) ** 2
         return float(np.average(squares, weights=self.tested.weights)), found.converged
@@ -55,29 +55,29 @@ class Fold:
 
 def prepared_folds(pairs: list[tuple[Examples, Examples]], scaling: str) -> list[Fold]:
     size = 8 * sum(len(fitted.X) * (len(fitted.X) + len(tested.X)) for fitted, tested in pairs)
-    if size > _MOST_BYTES:
+    if size > _MAX_BYTES:
         raise ValueError(
             f"tuning on {len(pairs):,} folds would take {size / 1e9:.0f} GB, and the limit is "
-            f"{_MOST_BYTES / 1e9:.0f} GB; use fewer folds"
+            f"{_MAX_BYTES / 1e9:.0f} GB; use fewer folds"
         )
     return [Fold(*pair, scaling) for pair in pairs]
 
 
 class Race:
-    """The handicapped cross-validated error, as an objective that drops hopeless candidates.
+    """The penalised cross-validated error, as an objective that stops poor candidates early.
 
     Such a candidate gets an estimate that still guides the search, and never beats the best.
     """
 
     def __init__(self, folds: Sequence[Fold]) -> None:
         self.folds, self.best = folds, np.full(len(folds), math.inf)
-        self.limits = 1 + _LENIENCY / np.sqrt(np.cumsum([len(fold.tested.X) for fold in folds]))
+        self.limits = 1 + _RACE_MARGIN / np.sqrt(np.cumsum([len(fold.tested.X) for fold in folds]))
 
     def __call__(self, candidate: dict[str, Any]) -> float:
-        at, totals = Hyperparameters(**candidate), list[float]()
+        params, totals = Hyperparameters(**candidate), list[float]()
         for fold, best, limit in zip(self.folds, self.best, self.limits, strict=True):
-            error, finished = fold.error(at)
-            totals.append(handicap(at) * error + (totals[-1] if totals else 0.0))
+            error, finished = fold.error(params)
+            totals.append(complexity_penalty(params) * error + (totals[-1] if totals else 0.0))
             if math.isfinite(best) and (not finished or totals[-1] > limit * best):
                 ratio = max(totals[-1] / (best + 1e-300), 1.0) * (1.0 if finished else 1.05)
                 return ratio * self.best[-1] / len(self.folds)

@@ -12,8 +12,8 @@ from ...numerics.elementary import exp
 from ...numerics.jit import Floats, Scalars, fitness_kernel, inline
 
 _TOLERANCE = 1e-3  # in the target's deviations
-_BARRED = 1e100
-_ROW_BITS = 2**16 - 1  # of a tagged number, so at most this many rows
+_BLOCKED = 1e100  # the cost of moving a coefficient past its bound
+_ROW_BITS = 2**16 - 1  # of a tagged number, so params most this many rows
 _SLICE = 50_000_000  # steps × rows between two chances for Ctrl-C
 
 
@@ -25,7 +25,7 @@ class Hyperparameters(NamedTuple):
     sigma2: float
 
 
-class Geometry(NamedTuple):
+class InnerProducts(NamedTuple):
     """All that the kernel needs of two sets of rows, whatever its hyperparameters."""
 
     products: Floats
@@ -41,9 +41,9 @@ class Geometry(NamedTuple):
             A / A.shape[1] @ B.T, mean_squares(A), mean_squares(B) if right is None else right
         )
 
-    def kernel(self, at: Hyperparameters, dtype: type = np.float64) -> Floats:
+    def kernel(self, params: Hyperparameters, dtype: type = np.float64) -> Floats:
         matrix: Scalars = np.empty(self.products.shape, dtype)
-        _fill_kernel(*self, at.mix, at.degree, at.sigma2, matrix)
+        _fill_kernel(*self, params.mix, params.degree, params.sigma2, matrix)
         return matrix
 
 
@@ -61,16 +61,16 @@ def _fill_kernel(
     sigma2: float,
     out: Scalars,
 ) -> None:
-    polynomial, sharpness = np.empty(len(right)), 0.5 / sigma2
+    polynomial, gamma = np.empty(len(right)), 0.5 / sigma2
     for i in range(len(left)):
-        own, row, square = products[i], out[i], left[i]
+        xz, row, square = products[i], out[i], left[i]
         for k in range(len(right)):
-            polynomial[k] = mix * (own[k] + 1.0)
+            polynomial[k] = mix * (xz[k] + 1.0)
         for _ in range(degree - 1):
             for k in range(len(right)):
-                polynomial[k] *= own[k] + 1.0
+                polynomial[k] *= xz[k] + 1.0
         for k in range(len(right)):
-            radial = exp(sharpness * (2.0 * own[k] - square - right[k]))
+            radial = exp(gamma * (2.0 * xz[k] - square - right[k]))
             row[k] = polynomial[k] + (1.0 - mix) * radial
 
 
@@ -80,21 +80,23 @@ class Solution(NamedTuple):
     converged: bool
 
 
-def solve(kernel: Scalars, y: Floats, weights: Floats, at: Hyperparameters, steps: int) -> Solution:
+def solve(
+    kernel: Scalars, y: Floats, weights: Floats, params: Hyperparameters, steps: int
+) -> Solution:
     """`kernel` is in single precision, as libsvm's is."""
-    coefficients, residuals, limits = np.zeros(len(y)), np.array(y, np.float64), at.C * weights
-    (rise, fall), converged = np.empty((2, len(y))), False
+    coefficients, residuals, limits = np.zeros(len(y)), np.array(y, np.float64), params.C * weights
+    rise, fall = np.empty((2, len(y)))
+    converged = False
     while steps > 0 and not converged:
         some = min(steps, _SLICE // len(y))
-        converged = _improve(kernel, limits, at.epsilon, coefficients, residuals, rise, fall, some)
+        converged = _smo(kernel, limits, params.epsilon, coefficients, residuals, rise, fall, some)
         steps -= some
-    return Solution(
-        coefficients, ((residuals + rise).max() + (residuals + fall).min()) / 2, converged
-    )
+    intercept = ((residuals + rise).max() + (residuals + fall).min()) / 2
+    return Solution(coefficients, intercept, converged)
 
 
 @fitness_kernel
-def _improve(
+def _smo(
     kernel: Scalars,
     limits: Floats,
     epsilon: float,
@@ -104,51 +106,53 @@ def _improve(
     fall: Floats,
     steps: int,
 ) -> bool:
-    """Move weight from one coefficient to another, again and again. True once no move helps.
+    """Sequential minimal optimisation: move weight between two coefficients. True once optimal.
 
     Raising a coefficient by one gains residual + rise, and lowering it costs residual + fall.
     """
     n, diagonal = len(limits), np.empty(len(limits))
     for k in range(n):
         diagonal[k] = kernel[k, k]
-        rise[k], fall[k] = _slopes(coefficients[k], limits[k], epsilon)
+        rise[k], fall[k] = _derivatives(coefficients[k], limits[k], epsilon)
     i, j, move = 0, 0, 0.0
     for step in range(steps + 1):
-        raised, lowered, best = kernel[i], kernel[j], -(2**63) + 1
+        K_i, K_j, best = kernel[i], kernel[j], -(2**63) + 1
         for k in range(n):
-            residuals[k] -= move * (np.float64(raised[k]) - lowered[k])
+            residuals[k] -= move * (np.float64(K_i[k]) - K_j[k])
             best = max(best, _tagged(residuals[k] + rise[k], k))
         i = best & _ROW_BITS
-        raised, top, own, best, open_gaps = kernel[i], residuals[i] + rise[i], diagonal[i], 0, 0
+        K_i, top, K_ii = kernel[i], residuals[i] + rise[i], diagonal[i]
+        best = n_violating = 0
         for k in range(n):
             gap = top - residuals[k] - fall[k]
-            open_gaps += gap > _TOLERANCE
-            best = max(best, _tagged(gap * abs(gap) / _curvature(own, diagonal[k], raised[k]), k))
-        if not open_gaps or step == steps:
-            return not open_gaps
+            n_violating += gap > _TOLERANCE
+            best = max(best, _tagged(gap * abs(gap) / _curvature(K_ii, diagonal[k], K_i[k]), k))
+        if not n_violating or step == steps:
+            return not n_violating
         j = best & _ROW_BITS
-        ceiling = limits[i] if coefficients[i] >= 0.0 else 0.0  # the slopes change at 0
+        ceiling = limits[i] if coefficients[i] >= 0.0 else 0.0  # the derivatives jump params 0
         floor = -limits[j] if coefficients[j] <= 0.0 else 0.0
         above, below = ceiling - coefficients[i], coefficients[j] - floor
-        free = (top - residuals[j] - fall[j]) / _curvature(own, diagonal[j], raised[j])
-        move = min(free, above, below)
+        unclipped = (top - residuals[j] - fall[j]) / _curvature(K_ii, diagonal[j], K_i[j])
+        move = min(unclipped, above, below)
         coefficients[i] = ceiling if move == above else coefficients[i] + move
         coefficients[j] = floor if move == below else coefficients[j] - move
         for k in (i, j):
-            rise[k], fall[k] = _slopes(coefficients[k], limits[k], epsilon)
+            rise[k], fall[k] = _derivatives(coefficients[k], limits[k], epsilon)
     return False
 
 
 @inline
-def _slopes(coefficient: float, limit: float, epsilon: float) -> tuple[float, float]:
-    rise = -_BARRED if coefficient >= limit else (epsilon if coefficient < 0.0 else -epsilon)
-    fall = _BARRED if coefficient <= -limit else (-epsilon if coefficient > 0.0 else epsilon)
+def _derivatives(coefficient: float, limit: float, epsilon: float) -> tuple[float, float]:
+    """Of −ε·|coefficient|, upward and downward."""
+    rise = -_BLOCKED if coefficient >= limit else (epsilon if coefficient < 0.0 else -epsilon)
+    fall = _BLOCKED if coefficient <= -limit else (-epsilon if coefficient > 0.0 else epsilon)
     return rise, fall
 
 
 @inline
-def _curvature(first: float, second: float, across: float) -> float:
-    curvature = first + second - 2.0 * across
+def _curvature(K_ii: float, K_jj: float, K_ij: float) -> float:
+    curvature = K_ii + K_jj - 2.0 * K_ij
     return curvature if curvature > 1e-12 else 1e-12
 
 

@@ -9,7 +9,7 @@ import pandas as pd
 from pandas.api.types import is_numeric_dtype
 
 from ...checks import check_number
-from ...models.shared.strays import usual_range
+from ...models.shared.outliers import usual_range
 from ...notes import WarningNote
 from ...numerics.arrays import Floats
 from ...reporting.table import Table

@@ -13,8 +13,8 @@ from sklearn.utils.validation import check_is_fitted, has_fit_parameter
 
 from ...models.coverage import OutsideCoverageWarning, warn_of
 from ...models.shared.decisions import decide
+from ...models.shared.outliers import are_usual
 from ...models.shared.region import Region
-from ...models.shared.strays import are_usual
 from ...tables.cells import label_text
 from ...tables.encoding import Input, encode, learn_inputs
 from ...tables.expressions import Expression

@@ -8,7 +8,7 @@ import qevo
 from qevo.models import EvolutionSearchCV, LSTMForecaster, RidgeForecaster
 from qevo.models.forecasting import guide, network
 from qevo.models.forecasting.lstm import VARIANTS
-from qevo.models.forecasting.training import Network, Trainer
+from qevo.models.forecasting.training import LSTMNetwork, Trainer
 from qevo.optim import Integer
 
 
@@ -47,7 +47,7 @@ def test_no_forecast_changes_with_what_follows_its_origin(variant, rows, tmp_pat
 @pytest.mark.parametrize("variant", VARIANTS[1:])
 def test_numpy_gives_what_pytorch_gives(variant):
     torch.manual_seed(0)
-    trained, block = Network(variant, (6, 5), 7, 2), torch.randn(9, 6, 5)
+    trained, block = LSTMNetwork(variant, (6, 5), 7, 2), torch.randn(9, 6, 5)
     torch.nn.init.normal_(trained.head.weight)
     expected = trained(block)[0].detach()
     assert_allclose(network.outputs(trained.weights(), block.numpy()), expected, atol=1e-5)
@@ -73,7 +73,7 @@ def test_the_forest_keeps_what_matters_and_never_sees_the_stretch_it_forecasts(r
     rng = np.random.default_rng(0)
     levels, noise = rng.normal(size=(400, 3)), rng.normal(size=400)
     forest, guesses = guide.out_of_fold(levels, noise, 0)
-    assert np.corrcoef(guide.guess(forest, levels), noise)[0, 1] > 0.6
+    assert np.corrcoef(guide.forecast(forest, levels), noise)[0, 1] > 0.6
     assert abs(np.corrcoef(guesses, noise)[0, 1]) < 0.15
 
 

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from qevo.models import MARSRegressor
 from qevo.models.mars.basis import Basis
-from qevo.models.mars.knots import Grid, best_knot, open_ledger, sweep
+from qevo.models.mars.knots import KnotGrid, best_knot, new_cache, sweep
 from qevo.models.mars.pruning import coefficients, prune
 from qevo.models.mars.terms import LEFT, LINEAR, RIGHT, Factor, from_tables
 
@@ -28,27 +28,27 @@ def test_the_updates_find_the_knot_that_least_squares_finds(seed, max_knots, n_o
     rng = np.random.default_rng(seed)
     X, Y = rng.lognormal(size=(60, 3)).round(1), rng.normal(size=(60, n_outputs))
     weights, parent = rng.uniform(0.5, 2, 60), (Factor(0, RIGHT, 0.5),)
-    grid, basis = Grid.over(X, max_knots), Basis(X, Y, weights, 8)
+    grid, basis = KnotGrid.over(X, max_knots), Basis(X, Y, weights, 8)
     basis.add(parent)
     rows = np.flatnonzero(column := basis.column(parent)).astype(np.uint32)
-    ledger, seen = open_ledger(grid, column[rows], rows, weights, 1, 2), 0
+    cache, seen = new_cache(grid, column[rows], rows, weights, 1, 2), 0
 
     def gain(j, k):
         shapes = [LINEAR] if k == grid.starts[j] else [LEFT, RIGHT]
         terms = basis.terms + [(*parent, Factor(j, shape, grid.knots[k])) for shape in shapes]
-        design, target = np.array(list(map(basis.column, terms))).T, Y * basis.roots[:, None]
+        design, target = np.array(list(map(basis.column, terms))).T, Y * basis.root_weights[:, None]
         return basis.rss - ((target - design @ np.linalg.lstsq(design, target)[0]) ** 2).sum()
 
     for term in [(Factor(1, LEFT, 1.2),), (*parent, Factor(2, LINEAR, 0.0))]:
         basis.add(term)
         unseen, seen = basis.vectors[seen : len(basis)], len(basis)
-        products = sweep(grid, ledger, column[rows], rows, basis.residuals, unseen)
-        found, *where = best_knot(grid.starts, ledger, products, np.array([False, True, True]), 0.0)
+        products = sweep(grid, cache, column[rows], rows, basis.residuals, unseen)
+        found, *where = best_knot(grid.starts, cache, products, np.array([False, True, True]), 0.0)
         candidates = [
             (j, k)
             for j in (1, 2)
             for k in range(grid.starts[j], grid.starts[j + 1])
-            if ledger.allowed[k] or k == grid.starts[j]
+            if cache.allowed[k] or k == grid.starts[j]
         ]
         assert found == pytest.approx(gain(*where), rel=1e-6)
         assert found == pytest.approx(max(gain(*each) for each in candidates), rel=1e-6)
@@ -56,8 +56,8 @@ def test_the_updates_find_the_knot_that_least_squares_finds(seed, max_knots, n_o
 
 def test_knots_keep_their_distance_from_each_other_and_the_ends():
     X, ones = np.arange(40.0)[:, None], np.ones(40)
-    ledger = open_ledger(Grid.over(X, 512), ones, np.arange(40, dtype=np.uint32), ones, 5, 8)
-    assert np.flatnonzero(ledger.allowed).tolist() == [9, 14, 19, 24, 29]
+    cache = new_cache(KnotGrid.over(X, 512), ones, np.arange(40, dtype=np.uint32), ones, 5, 8)
+    assert np.flatnonzero(cache.allowed).tolist() == [9, 14, 19, 24, 29]
 
 
 @pytest.mark.parametrize(("name", "degree"), CASES)

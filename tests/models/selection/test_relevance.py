@@ -97,7 +97,7 @@ def test_the_more_useful_of_near_duplicates_stays(seed):
 
 def test_when_all_is_noise_it_says_so():
     X = np.random.default_rng(0).normal(size=(100, 9))
-    with pytest.warns(UserWarning, match="no column beats its shuffled self"):
+    with pytest.warns(UserWarning, match="no column is significant"):
         selector = GreyMICSelector().fit(X[:, 1:], X[:, 0])
     assert list(selector.report_.query("kept")["why"]) == ["is the best, but may well be noise"]
 

@@ -13,7 +13,7 @@ from qevo.models.shared.scaling import Scaler
 from qevo.models.shared.training import levenberg_marquardt, stop_early
 
 
-def test_the_robust_scaler_bends_only_what_needs_it():
+def test_the_robust_scaler_warps_only_what_needs_it():
     rng = np.random.default_rng(0)
     normal = rng.normal(size=500)
     columns = [normal, np.exp(normal), -np.exp(normal), np.append(normal[1:], 1e9), normal > 2]
@@ -24,7 +24,7 @@ def test_the_robust_scaler_bends_only_what_needs_it():
     assert np.abs(skew(Z[:, 1:3])).max() < 0.7
     assert Z[:-1, 3].std() > 0.5  # the outlier has not squashed the rest
     np.testing.assert_allclose(Z[:, 5], 0, atol=1e-12)
-    np.testing.assert_allclose(scaler.unbend(scaler.bend(X)), X, rtol=1e-9, atol=1e-12)
+    np.testing.assert_allclose(scaler.unwarp(scaler.warp(X)), X, rtol=1e-9, atol=1e-12)
 
 
 def sampled_classes(logits, rng):

@@ -13,7 +13,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 from qevo.models import MixedKernelSVR
 from qevo.models.coverage import OutsideCoverageWarning
 from qevo.models.svr import search as svr_search
-from qevo.models.svr.solver import Geometry, Hyperparameters, solve
+from qevo.models.svr.solver import Hyperparameters, InnerProducts, solve
 
 pytestmark = pytest.mark.filterwarnings("ignore::qevo.models.coverage.OutsideCoverageWarning")
 
@@ -54,7 +54,7 @@ def test_the_solver_reaches_libsvms_optimum(n_rows, at):
         rng.uniform(0.5, 2, n_rows),
     )
     Z[-1] = Z[0]  # twins make the kernel singular
-    kernel = Geometry.between(Z, Z).kernel(at, np.float32)
+    kernel = InnerProducts.between(Z, Z).kernel(at, np.float32)
     found = solve(kernel, y, weights, at, 10**7)
     peer = SVR(kernel="precomputed", C=at.C, epsilon=at.epsilon, tol=1e-5).fit(kernel, y, weights)
     ours, theirs = found.coefficients, np.zeros(n_rows)
@@ -75,7 +75,7 @@ def test_the_solver_reaches_libsvms_optimum(n_rows, at):
 def test_a_solver_that_runs_out_of_steps_says_so():
     at, Z = Hyperparameters(100, 0.01, 0.5, 2, 1), scale(X)
     assert not solve(
-        Geometry.between(Z, Z).kernel(at, np.float32), Y, np.ones(120), at, 5
+        InnerProducts.between(Z, Z).kernel(at, np.float32), Y, np.ones(120), at, 5
     ).converged
 
 

@@ -3,17 +3,17 @@ import pytest
 
 from qevo.fuzzy import ANFISClassifier, ANFISRegressor
 from qevo.models import BPRegressor, ForestRegressor, MARSRegressor, MixedKernelSVR
-from qevo.models.shared.strays import usual_range
+from qevo.models.shared.outliers import usual_range
 
 pytestmark = pytest.mark.filterwarnings("ignore:some rows lie outside")
 
 
 @pytest.mark.parametrize("n_rows", [20, 100, 5000])
-@pytest.mark.parametrize("strays", [[15000], [0], [0, 0], [150, 15000], [15000, 1.5e6], [1e300]])
-def test_strays_widen_no_range(strays, n_rows):
+@pytest.mark.parametrize("outliers", [[15000], [0], [0, 0], [150, 15000], [15000, 1.5e6], [1e300]])
+def test_outliers_widen_no_range(outliers, n_rows):
     values = np.random.default_rng(n_rows).normal(1500, 30, n_rows)
-    assert usual_range(np.append(values, strays)) == (values.min(), values.max())
-    assert usual_range(-np.append(values, strays)) == (-values.max(), -values.min())
+    assert usual_range(np.append(values, outliers)) == (values.min(), values.max())
+    assert usual_range(-np.append(values, outliers)) == (-values.max(), -values.min())
 
 
 def test_a_typo_among_the_levels_of_an_experiment():

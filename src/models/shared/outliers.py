@@ -1,30 +1,30 @@
-"""A column's usual range, which a few stray values, such as a slipped decimal, cannot widen."""
+"""A column's usual range, which a few outliers, such as a slipped decimal, cannot widen."""
 
 import numpy as np
 
 from ...numerics.arrays import Flags, Floats
 
-_FEWEST_VALUES = 8  # fewer show no tail to judge by
+_MIN_VALUES = 8  # fewer show no tail to judge by
 _TAIL = 30  # values, from which a tail's weight is estimated
-_LIGHTEST_TAIL = 0.05  # or beside a tail of equal values, any step would be a leap
+_LIGHTEST_TAIL = 0.05  # or beside a tail of equal values, any step would look like a gap
 _PRIOR_SIZE, _PRIOR_TAIL = 3, 0.15  # so that a short column's few values do not decide alone
-_CHANCE = 0.02
-_MOST_REPEATED = 100_000  # rows that weights may stand for
+_SIGNIFICANCE = 0.02
+_MAX_REPEATED = 100_000  # rows that weights may stand for
 _GAP, _GAP_TOWARD_ZERO = 1.0, 0.25  # of the other values' range; the way to 0 is short
 
 
-def _most_strays(n_values: int) -> int:
+def _max_outliers(n_values: int) -> int:
     """At one end of a column. More are a second population, and no accident."""
     return min(max(n_values // 10, 1), 3 + n_values // 50)
 
 
 def usual_range(values: Floats) -> tuple[float, float]:
-    """The least and the greatest of these finite values, leaving out the strays."""
+    """The least and the greatest of these finite values, leaving out the outliers."""
     x = np.sort(values)
-    if len(x) < _FEWEST_VALUES:
+    if len(x) < _MIN_VALUES:
         return float(x[0]), float(x[-1])
-    with np.errstate(over="ignore", invalid="ignore"):  # a range past 1e308 has no strays
-        below, above = _count_strays(-x[::-1]), _count_strays(x)
+    with np.errstate(over="ignore", invalid="ignore"):  # a range past 1e308 has no outliers
+        below, above = _count_outliers(-x[::-1]), _count_outliers(x)
     return float(x[below]), float(x[-1 - above])
 
 
@@ -32,25 +32,25 @@ def usual_ranges(X: Floats, weights: Floats | None = None) -> Floats:
     """As [end, column]. A row of weight w counts as w rows, and at least as one."""
     if weights is None:
         return np.array([usual_range(column) for column in X.T]).T
-    counts = weights * min(1, max(len(X), _MOST_REPEATED) / weights.sum())
+    counts = weights * min(1, max(len(X), _MAX_REPEATED) / weights.sum())
     counts = np.rint(counts).clip(1).astype(np.int64)
     return np.array([usual_range(column.repeat(counts)) for column in X.T]).T
 
 
 def are_usual(X: Floats, ends: Floats) -> Flags:
-    """Whether each row is free of strays. If most rows have one, as in a wide table, all count."""
+    """Whether each row has no outlier. If most rows have one, as in a wide table, all count."""
     usual = ((ends[0] <= X) & (ends[1] >= X)).all(axis=1)
     return usual if usual.mean() > 0.5 else np.ones(len(X), bool)
 
 
-def _count_strays(x: Floats) -> int:
-    """How many of these ascending values stray at the top.
+def _count_outliers(x: Floats) -> int:
+    """How many of these ascending values are outliers at the top.
 
-    Strays lie past a gap that is wide beside the range of the rest, and too wide for the tail below
-    it. That tail is taken as Pareto's, with its index from Hill's estimator, so the more skewed a
-    column is, the wider the gaps that it is allowed.
+    Outliers lie past a gap that is wide beside the range of the rest, and too wide for the tail
+    below it. That tail is taken as Pareto's, with its index from Hill's estimator, so the more
+    skewed a column is, the wider the gaps that it is allowed.
     """
-    most = _most_strays(len(x))
+    most = _max_outliers(len(x))
     if x[-1] - x[-1 - most] <= _GAP_TOWARD_ZERO * (x[-1 - most] - x[most]):
         return 0  # as most columns do, quickly
     top = x[: -most - 2 : -1]
@@ -58,14 +58,14 @@ def _count_strays(x: Floats) -> int:
     shrunk = abs(top[:-1]) < abs(top[1:]) / 4
     wide = gaps > np.where(shrunk, _GAP_TOWARD_ZERO, _GAP) * ranges
     for count in np.flatnonzero(wide & (ranges > 0))[::-1] + 1:
-        if _chance_of_gap(x, count) < _CHANCE:
+        if _gap_p_value(x, count) < _SIGNIFICANCE:
             return int(count)
     return 0
 
 
-def _chance_of_gap(x: Floats, count: int) -> float:
-    """That the tail of the rest leaves such a gap below the top `count` values."""
-    rest, low = x[:-count], x[_most_strays(len(x))]
+def _gap_p_value(x: Floats, count: int) -> float:
+    """The probability that the tail of the rest leaves such a gap below the top `count` values."""
+    rest, low = x[:-count], x[_max_outliers(len(x))]
     tail = rest[rest > low][::-1][: min(max(len(rest) // 4, 4), _TAIL) + 1]
     if (size := len(tail) - 1) < 2:
         return 1.0
