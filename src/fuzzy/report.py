@@ -19,9 +19,11 @@ class RuleReportMixin:
     n_features_in_: int
 
     def report_rules(self) -> str:
+        """Every rule, in words."""
         return describe_rules(self)
 
     def report_plots(self) -> Iterator[Plot]:
+        """The response surface and the memberships."""
         from .plots import plot_memberships, plot_surface  # matplotlib is slow to import
 
         if self.n_features_in_ > 1:
@@ -31,6 +33,7 @@ class RuleReportMixin:
         yield Plot("Memberships", plot_memberships(self), note)
 
     def report_row(self, row: pd.DataFrame) -> RowExplanation:
+        """The rules that the row fires, strongest first."""
         fired = explain_row(self, row).reset_index()
         return RowExplanation({"rules": fired}, [_fired_table(fired)])
 

@@ -42,6 +42,8 @@ class History:
 
 @dataclass(frozen=True, eq=False)
 class Result:
+    """The best point that a search has found, and how the search went."""
+
     x: Any
     """The best point seen: an array, or a dict for a named space."""
     fun: float

@@ -103,10 +103,12 @@ class Search:
 
     @property
     def done(self) -> bool:
+        """Whether the search has ended, so that there is nothing more to ask for."""
         return self.size == 0
 
     @property
     def nit(self) -> int:
+        """The number of batches finished."""
         return self.run.ledger.now["nit"].item()
 
     def ask(self) -> Any:

@@ -61,6 +61,7 @@ class Choice:
             raise ValueError("Choice needs at least one option")
 
     def index(self, value: Any) -> int:
+        """The position of `value` among the options."""
         for matches in (lambda option: option is value, partial(_equal, value)):
             for position, option in enumerate(self.options):
                 if matches(option):

@@ -82,7 +82,8 @@ class GreyMICSelector(SelectorMixin, BaseEstimator):
     >>> from qevo.models import GreyMICSelector
     >>> X = np.random.default_rng(0).random((200, 5))
     >>> y = np.sin(6 * X[:, 0]) + 2 * X[:, 3]
-    >>> GreyMICSelector().fit(X, y).get_feature_names_out().tolist()
+    >>> selector = GreyMICSelector(max_features=2).fit(X, y)
+    >>> selector.get_feature_names_out().tolist()
     ['x0', 'x3']
     """
 

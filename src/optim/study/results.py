@@ -35,10 +35,12 @@ class Study:
 
     @property
     def functions(self) -> list[str]:
+        """The test functions' names."""
         return [case.name for case in self.cases]
 
     @property
     def optimizers(self) -> list[str]:
+        """The optimisers' names."""
         return [entrant.name for entrant in self.entrants]
 
     def field(self, name: str) -> Any:
@@ -82,6 +84,7 @@ class Study:
 
     @cached_property
     def rank_sums(self) -> statistics.RankSums:
+        """Wilcoxon's rank-sum tests of the reference optimiser against the others."""
         return statistics.rank_sums(self.errors, self.optimizers.index(self.reference))
 
     @property
@@ -114,6 +117,7 @@ class Study:
         return [tables.standing(self), *tables.failures(self), *tables.short_runs(self)]
 
     def to_markdown(self) -> str:
+        """The study's tables, as Markdown."""
         return "\n\n".join(table.to_markdown() for table in self._tables()) + "\n"
 
     def to_latex(self) -> str:
