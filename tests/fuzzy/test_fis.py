@@ -166,9 +166,9 @@ def test_a_damaged_file_round_trips_or_gets_a_value_error(tmp_path):
     assert read > 10
 
 
-def test_a_bent_model_names_the_setting_that_exports(tmp_path):
+def test_a_warped_model_names_the_setting_that_exports(tmp_path):
     skewed = np.random.default_rng(0).lognormal(size=(60, 1))
     model = ANFISRegressor(scaling="robust", n_rules=2).fit(skewed, np.log(skewed[:, 0]))
-    with pytest.raises(ValueError, match="scaling='standard'"):
+    with pytest.raises(ValueError, match='scaling="standard"'):
         write_fis(model, tmp_path / "bent.fis")
     assert not list(tmp_path.iterdir())
