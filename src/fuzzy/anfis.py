@@ -101,9 +101,12 @@ class ANFISClassifier(RuleReportMixin, Classifier, ANFIS):
         codes = self.classes_.searchsorted(y)
         ranks = check_decision(self.classes_, self.classes, self.miss_cost)
         if self.class_weight is not None:
-            options = {"classes": self.classes_, "y": y, "sample_weight": weights}
-            factors = compute_class_weight(self.class_weight, **options)[codes]
-            X, codes, weights, times = timed_rows(X, codes, weights * factors, times)
+            if self.class_weight == "balanced":  # scikit-learn 1.6 would count rows, not weights
+                totals = np.bincount(codes, weights)
+                factors = totals.sum() / (len(totals) * totals)
+            else:
+                factors = compute_class_weight(self.class_weight, classes=self.classes_, y=y)
+            X, codes, weights, times = timed_rows(X, codes, weights * factors[codes], times)
 
         if self.training in ("paper", "hybrid"):
             self.levels_ = require_order(ranks, "one rounded output").astype(np.float64)

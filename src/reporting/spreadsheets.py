@@ -4,6 +4,7 @@ import codecs
 import math
 import re
 from collections.abc import Callable, Iterator
+from functools import partial
 from itertools import chain
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -110,11 +111,12 @@ def _write_workbook(table: pd.DataFrame, file: BinaryIO) -> None:
                 table.isetitem(j, column.astype(float))
                 style = workbook.add_format({"num_format": f"0.{'0' * places}"})
             sheet.set_column(j, j, _width(column), style)
-            sheet.write_string(0, j, str(name), heading)
+            _write_text(sheet, 0, j, str(name), heading)
         sheet.freeze_panes(1, 0)
         sheet.autofilter(0, 0, len(table), table.shape[1] - 1)
         # Its own `write` would guess at formulas and links.
-        write = {str: sheet.write_string, float: sheet.write_number, bool: sheet.write_boolean}
+        write_text = partial(_write_text, sheet)
+        write = {str: write_text, float: sheet.write_number, bool: sheet.write_boolean}
         rows = chain.from_iterable(_row_blocks(table, _excel_cell))
         for i, row in enumerate(rows, 1):
             for j, cell in enumerate(row):
@@ -122,9 +124,17 @@ def _write_workbook(table: pd.DataFrame, file: BinaryIO) -> None:
                     write[type(cell)](i, j, cell)
 
 
+def _write_text(sheet: Any, row: int, column: int, text: str, *style: Any) -> None:
+    """XlsxWriter before 3.3.8 takes <r>…</r> for its own markup, unless it comes in pieces."""
+    if text.startswith("<r>") and text.endswith("</r>"):
+        sheet.write_rich_string(row, column, text[0], text[1], text[2:], *style)
+    else:
+        sheet.write_string(row, column, text, *style)
+
+
 def _fixed_places(column: pd.Series) -> int:
     """For text such as 2.50 and 3.75, which can be numbers and still show as written; else 0."""
-    if column.dtype != "str" or (known := column.dropna()).empty:
+    if pd.api.types.infer_dtype(column) != "string" or (known := column.dropna()).empty:
         return 0
     places = len(known.iloc[0].partition(".")[2])
     spelling = rf"-?(0|[1-9][0-9]*)\.[0-9]{{{places}}}"

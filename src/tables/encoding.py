@@ -161,7 +161,7 @@ def as_labels(column: pd.Series) -> np.ndarray:
 
 def distinct_labels(column: pd.Series) -> tuple[Ints, list[str]]:
     """Each row's place in a list of the different cells as text, whose last is "" for gaps."""
-    codes, distinct = pd.factorize(column.array)
+    codes, distinct = column.array.factorize()
     return codes, [*map(label_text, distinct.tolist()), ""]
 
 

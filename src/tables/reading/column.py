@@ -91,7 +91,7 @@ class Column:
         """These rows' cells as strings, with NaN for the `gaps`."""
         texts = np.array(self.texts, object)
         texts[np.fromiter(map(gaps.__contains__, self.texts), bool)] = np.nan
-        return pd.array(texts, "str").take(self.codes[rows])
+        return pd.Series(texts, dtype="str").array.take(self.codes[rows])
 
     def keeps_spelling_as_number(self) -> bool:
         """False if a number would lose the way that a cell is written, as with 1.10 or 12E3."""

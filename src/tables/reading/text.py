@@ -136,6 +136,7 @@ class TextGrid:
     def _parse(self, after: int, **options: Any) -> list[np.ndarray]:
         quietly = warnings.catch_warnings(action="ignore", category=pd.errors.DtypeWarning)
         with quietly, self._open() as lines:
+            warnings.filterwarnings("ignore", "The 'float_precision' argument is deprecated")
             source: Any = self._source
             if self._has_padded_quotes:  # pandas does not see them in rows that it skips
                 list(islice(_split(lines, self.delimiter), after))
@@ -147,6 +148,7 @@ class TextGrid:
                 header=None,
                 names=range(self._width),
                 compression=None,
+                float_precision="round_trip",  # or pandas before 3.1 gets last digits wrong
                 keep_default_na=False,
                 skip_blank_lines=False,
                 **{"skipinitialspace": self._has_padded_quotes or self.delimiter == " "} | options,

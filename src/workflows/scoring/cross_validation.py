@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 from joblib import Parallel, delayed
+from joblib.parallel import LokyBackend
 from sklearn.base import clone
 from sklearn.dummy import DummyClassifier, DummyRegressor
 
@@ -51,6 +52,13 @@ def baseline(data: Dataset) -> dict[str, TableModel]:
     return {"training mean": TableModel(DummyRegressor())}
 
 
+class _ServingBackend(LokyBackend):
+    """Its workers end with their parent. `Parallel` takes an initializer only since joblib 1.5."""
+
+    def configure(self, *arguments: Any, **options: Any) -> int:
+        return super().configure(*arguments, initializer=serve_parent, **options)
+
+
 def evaluate(
     models: Mapping[str, TableModel],
     data: Dataset,
@@ -60,7 +68,7 @@ def evaluate(
     progress: bool = False,
 ) -> dict[str, HeldOutResults]:
     """Fit every model afresh on every split. Each run has its own seed, which all models share."""
-    results = Parallel(workers, return_as="generator", initializer=serve_parent)(
+    results = Parallel(workers, _ServingBackend(), return_as="generator")(
         delayed(_fit_and_test)(model, split, seed + split.run)
         for split in splits
         for model in models.values()

@@ -26,6 +26,8 @@ from .header import Header, SeriesHeader, TableHeader, check_order
 
 FORMAT_VERSION = 2
 
+_RESTORE_ERRORS = (ValueError, TypeError, OverflowError, RecursionError, msgspec.ValidationError)
+
 
 class TrainingRowsWarning(UserWarning):
     """A model's method needs training rows, so they can be read back from its file."""
@@ -71,7 +73,7 @@ def save(model: Any, path: PathLike) -> None:
     arrays = estimator.to_arrays() | (region.to_arrays() if region else {})
     try:
         _restore(header, arrays)
-    except (ValueError, TypeError) as error:
+    except _RESTORE_ERRORS as error:
         raise ValueError(f"this model cannot be saved, as it would not load: {error}") from error
     write_archive(path, "model", FORMAT_VERSION, header, arrays)
     if reason := estimator.training_rows_kept():
@@ -98,7 +100,7 @@ def load(path: PathLike) -> Any:
         )
     try:
         return _restore(header, _from_format_1(arrays) if header["version"] == 1 else arrays)
-    except (ValueError, TypeError, OverflowError, RecursionError) as error:
+    except _RESTORE_ERRORS as error:
         raise ValueError(f"{path} is a damaged qevo model ({error!s:.200})") from error
 
 

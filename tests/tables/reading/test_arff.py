@@ -1,3 +1,4 @@
+import numpy as np
 import pandas as pd
 import pytest
 from pandas.testing import assert_frame_equal
@@ -24,7 +25,7 @@ def test_every_kind_of_attribute(read, encoding):
     expected = {
         "gas date": [1.234, None, 0],
         "岩性": ["砂岩", "mud, wet", "砂岩"],
-        "day": ["2024-03-01", None, "2024-03-03"],
+        "day": ["2024-03-01", np.nan, "2024-03-03"],
         "count": [2.5, 3, 0],
         "seam": pd.Categorical([1, 2, 3]),
     }

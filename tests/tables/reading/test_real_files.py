@@ -46,6 +46,6 @@ def test_the_file_with_no_twin_and_the_clean_ones_read_as_pandas_reads_them(data
     files = dict.fromkeys((data / "clean").glob("*.csv"), "utf-8")
     for path, encoding in (files | {data / "raw" / "自建整点.csv": "gbk"}).items():
         expected = pd.read_csv(path, encoding=encoding)
-        for name in expected.select_dtypes("str"):
+        for name in expected.select_dtypes(exclude=["number", "bool"]):
             expected[name] = expected[name].str.strip()
         assert_frame_equal(read_table(path), expected, check_dtype=False, check_exact=True)

@@ -159,6 +159,7 @@ def test_a_clock_that_was_saved_with_plain_day_numbers_still_counts_them():
 
 @pytest.mark.parametrize(("alias", "other"), [("B", "D"), ("ME", "QE")])
 def test_a_saved_model_keeps_its_calendar(alias, other, tmp_path):
+    pytest.importorskip("torch")
     dates = pd.date_range("2001-01-01", periods=153, freq=alias)
     table = pd.DataFrame({"t": dates.astype(str), "y": np.sin(np.arange(153) / 3)})
     found = forecast_table(table[:130], "y", QUICK, variants="lstm")
