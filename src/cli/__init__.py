@@ -4,7 +4,7 @@ import _thread
 import os
 import sys
 import threading
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -23,6 +23,7 @@ from .startup import infrequent_garbage_collection
 
 _INTERRUPTED = 130
 _BAD_INPUT = (ValueError, TypeError, OSError, ImportError)
+_UsageError: Any = typer.BadParameter.__base__  # click's own, or that of the copy in a newer typer
 
 app = typer.Typer(
     help="Compiled black-box optimisers, and the models that they tune.",
@@ -65,7 +66,7 @@ def run(arguments: list[str]) -> int:
     """The exit status. Any error ends in one line on standard error."""
     try:
         return app(arguments, "qevo", standalone_mode=False, obj=arguments) or 0
-    except typer.TyperException as error:
+    except _UsageError as error:
         command = getattr(getattr(error, "ctx", None), "command_path", "qevo")
         terminal.show_error(f"{error.format_message().rstrip('.')} (see `{command} --help`)")
         return error.exit_code
