@@ -48,15 +48,17 @@ def wait(*_):
 
 def fit():
     from sklearn.dummy import DummyRegressor
-    from qevo.workflows import TableModel, evaluation, prepare, simulated_outbursts, splits
+    from qevo.workflows import TableModel, prepare, simulated_outbursts
+    from qevo.workflows.data.splits import cross_validation
+    from qevo.workflows.scoring.cross_validation import evaluate
 
     slow = TableModel(type("Slow", (DummyRegressor,), {"fit": wait})())
     data = prepare(simulated_outbursts(30), "gas_pressure_mpa")
-    evaluation.evaluate({"slow": slow}, data, splits.cross_validation(data, 2, 1, 0), workers=2)
+    evaluate({"slow": slow}, data, cross_validation(data, 2, 1, 0), workers=2)
 
 if __name__ == "__main__":
     import qevo
-    from qevo.optim.running.workers import serve_parent
+    from qevo.processes import serve_parent
     """
 POOLS = {
     "minimize": "qevo.minimize(wait, [(0, 1)], optimizer='qpso', workers=2)",
