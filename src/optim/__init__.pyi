@@ -8,8 +8,8 @@ from .algorithms.lshade import LSHADE as LSHADE
 from .algorithms.qpso import QPSO as QPSO
 from .algorithms.rqga import RQGA as RQGA
 from .optimizer import Optimizer as Optimizer
-from .optimizer import Problem as Problem
-from .optimizer import Told as Told
+from .problem import Problem as Problem
+from .problem import Told as Told
 from .result import History as History
 from .result import Result as Result
 from .search import Search as Search
@@ -18,4 +18,4 @@ from .space import Integer as Integer
 from .space import Real as Real
 from .study.ready import ablation as ablation
 from .study.ready import centre_bias as centre_bias
-from .study.results import Study as Study
+from .study.study import Study as Study

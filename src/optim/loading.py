@@ -14,10 +14,11 @@ from typing import Any
 import cloudpickle
 
 from ..checks import check_name
-from .saving.fingerprint import is_installed
+from .saving.fingerprint import in_site_packages, is_installed
 
 _loaded: set[str] = set()
-_folders: list[str] = []  # of the files loaded so far, the latest first
+_homes: dict[str, Path] = {}  # the folder of each module that a loaded file brought in
+_entries: list[str] = []  # what those files added to sys.path, the latest first
 
 
 def names_a_file(name: Any) -> bool:
@@ -61,85 +62,81 @@ def _module_name(path: Path) -> str:
 
 @contextmanager
 def _importing_from(folder: Path) -> Iterator[None]:
-    """Python keeps one module for each name. So other folders' namesakes are set aside."""
-    ours = _modules_from(folder)
-    namesakes = {
-        name: module
-        for name, module in list(sys.modules.items())
-        if name not in ours and _is_provided(name, folder)
-    }
-    earlier = {name for other in _folders for name in _modules_from(Path(other))}
-    _send_by_value(earlier if namesakes else ())
-    for name in namesakes:
-        del sys.modules[name]
-    sys.path.insert(0, str(folder))
+    """Python keeps one module for each name. So other folders' modules are set aside meanwhile."""
+    others = {name for name in sys.modules if _homes.get(name, folder) != folder}
+    callers = {name for name in sys.modules.keys() - others if _hides_a_sibling(name, folder)}
+    aside = {name: sys.modules.pop(name) for name in others | callers}
+    known, path = set(sys.modules), list(sys.path)
+    sys.path[:] = [str(folder), *(entry for entry in path if entry not in _entries)]
     try:
         yield
     finally:
-        sys.path.remove(str(folder))
-        _send_by_value(_modules_from(folder) if namesakes else ())
-        sys.modules.update({name: namesakes[name] for name in namesakes.keys() - earlier})
-        _keep_importable(str(folder))
+        new = sys.modules.keys() - known
+        _homes.update({name: folder for name in new if _lies_in(sys.modules[name], folder)})
+        for name in aside.keys() - (new & others):
+            sys.modules[name] = aside[name]
+        if new & aside.keys():  # by its name alone, a worker could import another's module
+            for name in _homes.keys() & sys.modules.keys():
+                cloudpickle.register_pickle_by_value(sys.modules[name])
+        for name in callers:
+            _homes.pop(name, None)
+        # For imports inside functions. These go last, so as not to hide a library from qevo.
+        added = [entry for entry in sys.path if entry not in path or entry in _entries]
+        _entries[:] = dict.fromkeys([*added, *_entries])
+        sys.path[:] = [entry for entry in path if entry not in _entries] + _entries
 
 
-def _send_by_value(names: Iterable[str]) -> None:
-    """By its name alone, a worker could import another folder's module."""
-    for name in names:
-        cloudpickle.register_pickle_by_value(sys.modules[name])
+def _hides_a_sibling(name: str, folder: Path) -> bool:
+    return (
+        not is_installed(name)
+        and _is_provided(name, folder)
+        and not _lies_in(sys.modules[name], folder)
+    )
 
 
-def _keep_importable(folder: str) -> None:
-    """For imports inside functions. It goes last, so as not to hide a library from qevo."""
-    if folder in _folders or folder not in sys.path:
-        _folders[:] = dict.fromkeys([folder, *_folders])
-        sys.path[:] = [entry for entry in sys.path if entry not in _folders] + _folders
-
-
-def _modules_from(folder: Path) -> dict[str, ModuleType]:
-    """Those that were imported from this folder."""
-    found = {}
-    for name, module in list(sys.modules.items()):
-        if not is_installed(name):
-            places = [getattr(module, "__file__", None), *getattr(module, "__path__", ())]
-            home = folder / name.partition(".")[0]
-            if any(str(place).startswith(str(home)) for place in places):
-                found[name] = module
-    return found
+def _lies_in(module: ModuleType, folder: Path) -> bool:
+    """A virtual environment inside the folder does not count."""
+    names = getattr(module, "__dict__", {})  # a lazy module would import on `getattr`
+    places = [Path(place) for place in [names.get("__file__"), *names.get("__path__", ())] if place]
+    return any(place.is_relative_to(folder) and not in_site_packages(place) for place in places)
 
 
 def _is_provided(module: str, folder: Path) -> bool:
     package = module.partition(".")[0]
-    if package == "__main__" or is_installed(package):
-        return False
-    return PathFinder.find_spec(package, [str(folder)]) is not None
+    return package != "__main__" and PathFinder.find_spec(package, [str(folder)]) is not None
 
 
 def check_imports_apart(references: Iterable[Any]) -> None:
-    """An import inside a function runs after all files are loaded, when a name has one meaning."""
+    """Refuse the imports for which two folders' namesakes cannot be kept apart."""
     files = {file_of(one).resolve() for one in references if names_a_file(one)}
     for file, other in permutations(sorted(files), 2):
-        if file.parent != other.parent and file.is_file():
-            for importer, name in _late_imports(file):
-                if _is_provided(name, other.parent):
-                    raise ImportError(
-                        f"{importer} imports {name} inside a function, and {other.parent} has a "
-                        f"{name} too: move that import to the top of the file"
-                    )
+        if file.parent == other.parent or not file.is_file():
+            continue
+        for importer, name, is_late in _sibling_imports(file):
+            if not _is_provided(name, other.parent):
+                continue
+            clash = f"and {other.parent} has a {name} too"
+            if is_installed(name):
+                raise ImportError(
+                    f"{importer} imports {name}, a library's name, {clash}: rename it"
+                )
+            if is_late:  # it runs after all files are loaded, when a name has one meaning
+                advice = "move that import to the top of the file"
+                raise ImportError(f"{importer} imports {name} inside a function, {clash}: {advice}")
 
 
-def _late_imports(file: Path) -> Iterator[tuple[Path, str]]:
-    """The sibling modules that are imported inside functions, by this file or by its siblings."""
+def _sibling_imports(file: Path) -> Iterator[tuple[Path, str, bool]]:
+    """By this file or its siblings: the importer, the name, and whether it is inside a function."""
     reached = [file]
     for path in reached:  # the list grows as the loop goes
         tree = ast.parse(path.read_bytes(), path)
         functions = [node for node in ast.walk(tree) if isinstance(node, ast.FunctionDef)]
         late = {name for function in functions for name in _imported_in(function)}
         for name in sorted(_imported_in(tree)):
-            if _is_provided(name, file.parent):
-                if name in late:
-                    yield path, name
-                siblings = [file.with_name(f"{name}.py"), *(file.parent / name).rglob("*.py")]
-                reached += [one for one in siblings if one.is_file() and one not in reached]
+            found = [file.with_name(f"{name}.py"), *(file.parent / name).rglob("*.py")]
+            if sources := [source for source in found if source.is_file()]:
+                yield path, name, name in late
+                reached += [source for source in sources if source not in reached]
 
 
 def _imported_in(tree: ast.AST) -> set[str]:

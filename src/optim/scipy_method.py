@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 
 from ..numerics.arrays import Floats
-from .optimizer import Optimizer
+from .problem import Algorithm
 from .result import Result
+from .run import run
 from .space import Space
 
 _STOPPED_BY_CALLBACK = {
@@ -19,7 +20,7 @@ _STOPPED_BY_CALLBACK = {
 
 
 def minimize_for_scipy(
-    optimizer: Optimizer,
+    optimizer: Algorithm,
     fun: Any,
     x0: Floats,
     *,
@@ -33,10 +34,8 @@ def minimize_for_scipy(
     **options: Any,
 ) -> Any:
     """SciPy's `options` are `qevo.minimize`'s. Derivatives and `tol` are accepted, and not used."""
-    from .api import minimize
-
-    for name in {"maxiter", "maxfev", "maxfun"} & set(options):
-        raise TypeError(f"qevo's optimisers count evaluations: pass max_evals, not {name}")
+    if limits := {"maxiter", "maxfev", "maxfun"} & set(options):
+        raise TypeError(f"qevo's optimisers count evaluations: pass max_evals, not {limits.pop()}")
     if bounds is None:
         raise ValueError("qevo's optimisers search a box: pass bounds=")
     if hasattr(bounds, "lb"):  # SciPy lets one bound stand for every variable
@@ -52,7 +51,7 @@ def minimize_for_scipy(
         return stopped
 
     options["callback"] = None if callback is None else stops
-    found = _as_scipy_result(minimize(fun, bounds, optimizer=optimizer, x0=x0, **options))
+    found = _as_scipy_result(run(fun, bounds, optimizer, x0=x0, **options))
     if stopped:
         found.update(_STOPPED_BY_CALLBACK)
     if disp:

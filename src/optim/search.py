@@ -3,7 +3,7 @@
 import copy
 import math
 from collections.abc import Callable
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -14,14 +14,16 @@ from ..numerics.jit import Floats
 from ..numerics.linking import Bound, link
 from ..numerics.rng import new_rng
 from .engine import driver, rescue
-from .engine.driver import Ledger, Run
+from .engine.driver import Run
+from .engine.records import Ledger, record
 from .engine.visited import Visited
 from .invariants import Invariants, all_hold
-from .objectives.python import store_batch
-from .optimizer import CompiledOptimizer, Optimizer, Problem, Told, check_room
+from .objectives.outputs import store_batch
 from .population import Batch, Population, rank
-from .result import History, Result
+from .problem import Algorithm, Problem, Told, check_room
+from .result import Result
 from .saving.checkpoint import Checkpoint
+from .saving.fingerprint import fingerprint
 from .space import Space
 
 EVALS_PER_VARIABLE = 2_000
@@ -36,7 +38,7 @@ class Search:
 
     def __init__(
         self,
-        optimizer: Optimizer,
+        optimizer: Algorithm,
         bounds: Any,
         *,
         max_evals: int | None = None,
@@ -47,7 +49,7 @@ class Search:
         maximize: bool = False,
         checkpoint: PathLike | None = None,
     ) -> None:
-        self.optimizer = optimizer
+        self.optimizer: Any = optimizer
         self.space = space = bounds if isinstance(bounds, Space) else Space(bounds)
         if max_evals is None:
             max_evals = EVALS_PER_VARIABLE * len(space.variables)
@@ -65,8 +67,8 @@ class Search:
         check_room(members if isinstance(members, int) else _USUAL_MEMBERS, dim, "the population")
         self.state: Any = None
         self.rescue, capacity = None, 1
-        if isinstance(optimizer, CompiledOptimizer):
-            self.state, capacity = optimizer.prepare(problem)
+        if optimizer.is_compiled:
+            self.state, capacity = cast(Any, optimizer).prepare(problem)
             self.rescue = rescue.Rescue.of(problem)
             if self.rescue is not None:
                 capacity = max(capacity, dim + 1)
@@ -84,8 +86,8 @@ class Search:
 
         self.step: Callable[[], int]
         """Once the batch's outputs are all in, move to the next batch and return its size."""
-        if isinstance(optimizer, CompiledOptimizer):
-            self.step = self._compiled_step(optimizer)
+        if optimizer.is_compiled:
+            self.step = self._compiled_step()
             self.step()
         else:
             self._proposals, self.step = optimizer.propose(problem), self._step_in_python
@@ -93,7 +95,7 @@ class Search:
         self._asked = False
         self._checkpoint = None
         if checkpoint is not None:
-            self._checkpoint = Checkpoint(checkpoint, self, identify=lambda: "ask/tell")
+            self._checkpoint = self.open_checkpoint(checkpoint, identify=lambda **_: "ask/tell")
             self._release_if_done()
 
     @property
@@ -148,20 +150,29 @@ class Search:
     def result(self, reason: str = "still running") -> Result:
         """The best so far. `reason` is the message if the search has not ended by itself."""
         ledger = self._ledger_with_open_batch()
-        now, violation = ledger.now[0], float(ledger.best.violations[0])
-        nfev, fun, entries = int(now["nfev"]), float(now["fun"]), int(now["entries"])
-        counts, bests = ledger.history_nfev[:entries].copy(), ledger.history_best[:entries].copy()
-        if entries and counts[-1] < nfev:
-            counts, bests = np.append(counts, nfev), np.append(bests, fun)
-        message = self._why_it_ended(nfev) if self.done else reason
-        if not now["any_finite"] and nfev:
-            message = f"{_why_it_failed(fun, violation)}; {message}"
-        elif self.rescue is not None and self.rescue.now["begun"]:
+        message = self._why_it_ended() if self.done else reason
+        if self.rescue is not None and self.rescue.now["begun"] and ledger.now["any_finite"]:
             message += "; nothing was feasible until a last descent"
-        x = self.space.present(ledger.best.points)[0] if nfev else None
-        violation = violation if self.n_constraints else 0.0
-        success = bool(now["any_finite"])
-        return Result(x, fun, nfev, self.nit, success, message, violation, History(counts, bests))
+        return ledger.result(self.space, self.n_constraints > 0, message)
+
+    def open_checkpoint(self, path: PathLike, identify: Callable[..., str]) -> Checkpoint:
+        """Resume from this file if it exists. `identify` names the objective."""
+        if not self.optimizer.is_compiled:
+            name = type(self.optimizer).__name__
+            raise ValueError(f"checkpoint needs one of qevo's compiled optimisers, not {name}")
+        now = self.run.ledger.now[0]
+        settings = {
+            "space": fingerprint(self.space.description),
+            "optimiser": repr(self.optimizer),
+            "max_evals": self.max_evals,
+            "seed": self.seed,
+            "x0": self.run.x0_rows.tolist(),
+            "direction": "minimize" if now["sign"] > 0 else "maximize",
+            "target": None if math.isnan(now["target"]) else float(now["sign"] * now["target"]),
+            "number of constraints": self.n_constraints,
+        }
+        parts = {"state": self.state, "run": self.run, "rescue": self.rescue}
+        return Checkpoint(path, self, parts, settings, identify)
 
     def is_sound(self) -> bool:
         """Whether kernels can run on these arrays, which a damaged checkpoint may have filled."""
@@ -186,10 +197,11 @@ class Search:
         if not run.finished.any():
             return run.ledger
         ledger, scored = copy.deepcopy(run.ledger), Population.of(run.rows[run.finished])
-        driver.record(ledger, scored, run.batch.outputs[run.finished])
+        record(ledger, scored, run.batch.outputs[run.finished])
         return ledger
 
-    def _why_it_ended(self, nfev: int) -> str:
+    def _why_it_ended(self) -> str:
+        nfev = self.run.ledger.now["nfev"].item()
         if self.run.ledger.now["reached_target"]:
             return "reached the target"
         if nfev == self.space.size and len(self.run.visited.keys):
@@ -198,9 +210,9 @@ class Search:
             return f"used all {nfev} evaluations (max_evals)"
         return "the optimiser stopped proposing points"
 
-    def _compiled_step(self, optimizer: CompiledOptimizer) -> Bound:
+    def _compiled_step(self) -> Bound:
         state, run = self.state, self.run
-        ask, tell = (link(kernel, state, run.batch).address for kernel in optimizer.kernels)
+        ask, tell = (link(kernel, state, run.batch).address for kernel in self.optimizer.kernels)
         if self.rescue is None:
             return Bound(driver.step, ask, tell, state, run)
         return Bound(
@@ -244,9 +256,3 @@ class Search:
             finished=np.zeros(capacity, np.bool_),
             visited=run.visited._replace(asked=slots, evaluated=slots.copy()),
         )
-
-
-def _why_it_failed(fun: float, violation: float) -> str:
-    if violation == 0.0 or math.isnan(fun):
-        return "the objective was never finite: it gave only NaN or inf at feasible points"
-    return f"no feasible point was found: the least violation is {violation:.6g}"

@@ -9,7 +9,7 @@ from ..optim.functions import Function
 from ..optim.loading import load_object, names_a_file
 from ..optim.study.api import benchmark
 from ..optim.study.ready import ablation, centre_bias
-from ..optim.study.results import Study
+from ..optim.study.study import Study
 from ..optim.study.tables import summary_rows
 from ..reporting.report import Report
 from .minimizing import parse_bounds

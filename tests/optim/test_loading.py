@@ -6,6 +6,7 @@ import qevo
 from qevo.optim.loading import load_object
 
 RUN = "def run(f, bounds, max_evals, seed):\n    {}f([[0, 0]] * {})\n"
+OWN_PATH = "import sys, os; sys.path.append(os.path.dirname(__file__) + '/tools')\n"
 OPTIONS = {"functions": ["sphere"], "dim": 2, "runs": 2, "max_evals": 500}
 
 
@@ -23,14 +24,18 @@ def two_folders(tmp_path, monkeypatch):
         return [f"{tmp_path / str(count) / 'opt.py'}:run" for count in (5, 50)]
 
     yield write
-    for name in ("params", "tools", "tools.sizes", "opt"):
+    for name in ("params", "tools", "tools.sizes", "sizes", "opt"):
         sys.modules.pop(name, None)
 
 
 @pytest.mark.parametrize("workers", [1, 2])
 @pytest.mark.parametrize(
     ("imports", "count"),
-    [("import params\n", "params.N"), ("from tools import sizes\n", "sizes.N")],
+    [
+        ("import params\n", "params.N"),
+        ("from tools import sizes\n", "sizes.N"),
+        (OWN_PATH + "import sizes\n", "sizes.N"),
+    ],
 )
 def test_each_file_imports_its_own_siblings(imports, count, workers, two_folders):
     study = qevo.benchmark(two_folders(imports + RUN.format("", count)), workers=workers, **OPTIONS)
@@ -50,3 +55,11 @@ def test_the_callers_own_module_of_that_name_is_neither_used_nor_lost(two_folder
     sys.modules["params"] = callers = type(sys)("params")
     assert load_object(file) == 5
     assert sys.modules["params"] is callers
+
+
+def test_siblings_that_share_a_librarys_name_are_refused(two_folders, tmp_path):
+    files = two_folders("import scipy\n" + RUN.format("", "scipy.N"))
+    for folder in tmp_path.iterdir():
+        (folder / "scipy.py").write_text("from params import N")
+    with pytest.raises(ImportError, match="a library's name"):
+        qevo.benchmark(files, **OPTIONS)

@@ -21,6 +21,7 @@ from sklearn.utils.parallel import Parallel, delayed
 from sklearn.utils.validation import has_fit_parameter
 
 from ...checks import check_count, check_name, check_number
+from ...optim.interrupts import InterruptGuard
 from ...optim.optimizer import Optimizer
 from ...optim.registry import get_optimizer
 from ...optim.result import Interrupted, Result
@@ -202,7 +203,7 @@ class EvolutionSearchCV(BaseSearchCV):
     ) -> None:
         """Adds each candidate to `tried` as its last fold finishes."""
         parallel = Parallel(self.n_jobs, pre_dispatch=self.pre_dispatch, return_as="generator")
-        with parallel:
+        with parallel, InterruptGuard() as interrupts:
             while not search.done:
                 keys = [grids.key(point) for point in search.ask()]
                 untried = [key for key in dict.fromkeys(keys) if key not in tried]
@@ -214,7 +215,9 @@ class EvolutionSearchCV(BaseSearchCV):
                 else:
                     outcomes = parallel(delayed(runner.run)(*job) for job in jobs)
                 for key in untried:
-                    tried[key] = list(islice(outcomes, len(folds)))
+                    found = list(islice(outcomes, len(folds)))
+                    interrupts.check()  # an estimator may take Ctrl-C as a cue to stop training
+                    tried[key] = found
                     search.note(keys.index(key), self._loss(tried[key]))
                 next(outcomes, None)  # joblib takes more jobs only once this has ended
                 search.tell([self._loss(tried[key]) for key in keys])

@@ -14,7 +14,8 @@ import numpy as np
 from ...checks import check_name
 from ...numerics.jit import Floats
 from ..interrupts import InterruptGuard
-from ..optimizer import Optimizer, Problem, Told
+from ..optimizer import Optimizer
+from ..problem import Problem, Told
 
 
 @dataclass(frozen=True)

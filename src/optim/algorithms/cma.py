@@ -16,8 +16,8 @@ from ...numerics.lanes import load, steps, store, where
 from ...numerics.linalg import add_product, add_scaled, cholesky, copy, dot, fill, largest, multiply
 from ...numerics.rng import Rng, fill_normals
 from ..invariants import Invariants, is_permutation
-from ..optimizer import Problem
 from ..population import Population, Standing, precedes, rank, standing
+from ..problem import Problem
 
 FULL_UP_TO = 100  # variables; above, learning every covariance takes more than most budgets
 _MARGIN = 0.05  # of the box, over which `fold` is quadratic

@@ -10,8 +10,9 @@ from ...numerics.jit import Floats, Scalars, kernel, part, scalars
 from ...numerics.linalg import copy
 from ...numerics.rng import uniform
 from ..invariants import Constant, Invariants
-from ..optimizer import CompiledOptimizer, Problem, check_room
+from ..optimizer import CompiledOptimizer
 from ..population import Batch, Population, best_of, keep_best, propose, standing
+from ..problem import Problem, check_room
 from .cma import (
     FULL_UP_TO,
     Strategy,

@@ -30,7 +30,7 @@ from ...numerics.rng import (
     uniform,
 )
 from ..invariants import Constant, Invariants, is_permutation
-from ..optimizer import CompiledOptimizer, Problem
+from ..optimizer import CompiledOptimizer
 from ..population import (
     Batch,
     Population,
@@ -43,6 +43,7 @@ from ..population import (
     standing,
     take,
 )
+from ..problem import Problem
 from .qubits import FIXED_ROTATION, QUARTER_TURN, angles_of, bits_differ, decode
 
 MAX_ROTATION, MIN_ROTATION = 0.05 * math.pi, 0.001 * math.pi

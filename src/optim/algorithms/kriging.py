@@ -13,7 +13,8 @@ from scipy.spatial.distance import cdist
 from scipy.special import ndtri
 
 from ...numerics.arrays import Floats
-from ..optimizer import Optimizer, Problem, Told
+from ..optimizer import Optimizer
+from ..problem import Problem, Told
 
 _MAX_POINTS = 80  # past this many, it fits the best 40 and a sample of the others
 _CANDIDATES = 160

@@ -22,8 +22,9 @@ from ...numerics.rng import (
     reserve,
 )
 from ..invariants import Constant, Invariants, is_permutation
-from ..optimizer import CompiledOptimizer, Problem
+from ..optimizer import CompiledOptimizer
 from ..population import Batch, Population, beats, move_worst_last, propose, rank, take
+from ..problem import Problem
 
 FINAL_SIZE = 4
 

@@ -12,8 +12,9 @@ from ...numerics.jit import Floats, Ints, Scalars, kernel, scalars
 from ...numerics.lanes import flat, load, steps, store
 from ...numerics.rng import fill_uniforms
 from ..invariants import Constant, Invariants
-from ..optimizer import CompiledOptimizer, Problem
+from ..optimizer import CompiledOptimizer
 from ..population import Batch, Population, beats, best_of, centroid, progress, propose, take
+from ..problem import Problem
 
 
 class QPSOState(NamedTuple):

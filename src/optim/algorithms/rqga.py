@@ -12,8 +12,9 @@ from ...numerics.lanes import load, steps, store, where
 from ...numerics.linalg import copy
 from ...numerics.rng import fill_uniforms
 from ..invariants import Constant, Invariants
-from ..optimizer import CompiledOptimizer, Problem
+from ..optimizer import CompiledOptimizer
 from ..population import Batch, Population, beats, best_of, take
+from ..problem import Problem
 from .qubits import FIXED_ROTATION, QUARTER_TURN, angles_of, bits_differ, decode
 
 

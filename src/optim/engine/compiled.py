@@ -107,6 +107,16 @@ class CompiledObjective:
         return link(kernel if plain else _uncached(kernel), *arguments)
 
 
+def uncopyable(args: tuple) -> Any:
+    """The first argument that threads would share and could change, such as a jitclass; or None."""
+    for arg in args:
+        if isinstance(arg, tuple):
+            arg = uncopyable(arg)
+        if not (isinstance(arg, (*_PLAIN, complex, str, type(None))) or is_jitted(arg)):
+            return arg
+    return None
+
+
 def _with_own_arrays(value: Any) -> Any:
     if isinstance(value, tuple):
         return getattr(value, "_make", tuple)(map(_with_own_arrays, value))
@@ -171,7 +181,7 @@ def _advance(
     slice_seconds: float,
     seconds_left: float,
 ) -> int:
-    """`SerialEvaluation.advance`, compiled. It cannot see Ctrl-C, which is why it must return."""
+    """`SerialSchedule.advance`, compiled. It cannot see Ctrl-C, which is why it must return."""
     size, start, done, began, elapsed = now[0].size, 0, 0, clock.seconds(), 0.0
     while finished[start]:
         start += 1

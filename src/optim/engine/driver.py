@@ -1,7 +1,7 @@
 """The compiled driver: all that lies between one batch's values and the next batch's points.
 
-It owns the budget, decoding, `x0`, the NaN policy, constraints, the best point and the history,
-so algorithms own none of them. Every way of running a search goes through `close_batch` and
+It owns the budget, decoding and `x0`, and has each batch recorded, so algorithms do none of that.
+Every way of running a search goes through `close_batch` and
 `open_batch`, which is why they all give the same result.
 """
 
@@ -12,42 +12,17 @@ import numpy as np
 from numba import int64, void
 
 from ...numerics.elementary import clip
-from ...numerics.jit import Flags, Floats, Ints, Scalars, inline, kernel, scalars
+from ...numerics.jit import Flags, Floats, inline, kernel
 from ...numerics.lanes import load, steps, store
 from ...numerics.linalg import copy
 from ...numerics.linking import call_at
 from ..invariants import Constant, Invariants, within
-from ..population import Batch, Population, precedes, progress, standing
+from ..population import Batch, Population, progress
 from ..space import Box
+from .records import Ledger, is_satisfied, record
 from .visited import Visited, answer_repeats, replace_repeats
 
-HISTORY_SPACING = 1.01
 _SLACK_ENDS_AT = 0.85  # of the budget
-
-
-class Ledger(NamedTuple):
-    """The best point so far, as a decoded row, and how the search came to it."""
-
-    best: Population
-    history_nfev: Ints
-    history_best: Floats
-    now: Scalars
-
-    @classmethod
-    def empty(cls, row: Floats, budget: int, sign: float, target: float) -> "Ledger":
-        length = 3 + int(math.log(budget, HISTORY_SPACING))
-        now = scalars(
-            sign=sign,  # −1 to maximise
-            target=sign * target,  # NaN for none
-            fun=math.nan,
-            nfev=0,
-            nit=0,
-            entries=0,
-            next_entry_at=0.0,
-            any_finite=False,  # among feasible points
-            reached_target=False,
-        )
-        return cls(Population.of(row), np.zeros(length, np.int64), np.zeros(length), now)
 
 
 class Run(NamedTuple):
@@ -61,13 +36,12 @@ class Run(NamedTuple):
     x0_units: Constant[Floats]
 
     def invariants(self, budget: int) -> Invariants:
-        now, ledger, visited = self.batch.now[0], self.ledger.now[0], self.visited
-        spent, size, entries = int(now["spent"]), int(now["size"]), int(ledger["entries"])
-        yield now["budget"] == budget and 0 <= spent <= budget and ledger["nfev"] == spent
+        now, visited = self.batch.now[0], self.visited
+        spent, size = int(now["spent"]), int(now["size"])
+        yield now["budget"] == budget and 0 <= spent <= budget
         yield 0 <= size <= min(len(self.rows), budget - spent)
         yield ~self.finished[size:]
-        yield abs(ledger["sign"]) == 1 and 0 <= entries <= len(self.ledger.history_nfev)
-        yield not entries or ledger["next_entry_at"] >= HISTORY_SPACING ** (entries - 1)
+        yield from self.ledger.invariants(spent)
         if len(visited.keys):
             yield np.count_nonzero(visited.used) <= spent + size  # so a free slot and point remain
             yield within(np.append(visited.asked, visited.evaluated), 0, len(visited.keys) - 1)
@@ -132,46 +106,12 @@ def close_batch(run: Run) -> bool:
     ledger.now[0].nit += 1
     if batch.outputs.shape[1] > 1:
         _shrink_slack(batch)
-    if now.spent == now.budget or ledger.now[0].reached_target:
+    if now.spent == now.budget or is_satisfied(ledger):
         now.size = 0
     return now.size > 0
 
 
 open_batch_kernel, close_batch_kernel = kernel(open_batch), kernel(close_batch)
-
-
-@kernel
-def record(ledger: Ledger, scored: Population, outputs: Floats) -> None:
-    """Turn `outputs` into the values and violations of `scored`, and note any new best."""
-    now, best = ledger.now[0], ledger.best
-    sign, before, any_finite = now.sign, now.nfev, now.any_finite
-    highest = standing(best, 0, 0.0)
-    for i in range(len(scored.points)):
-        value, violation = sign * outputs[i, 0], 0.0
-        for k in range(1, outputs.shape[1]):
-            violation += 0.0 if outputs[i, k] <= 0.0 else outputs[i, k]
-        if math.isnan(value) or math.isnan(violation):
-            value = violation = math.inf
-        scored.values[i], scored.violations[i] = value, violation
-        any_finite |= (violation == 0.0) & math.isfinite(value)
-        if precedes((violation, value), highest) or before + i == 0:
-            highest, now.nfev = (violation, value), before + i + 1
-            copy(best.points[0], scored.points[i])
-            best.values[0], best.violations[0], now.fun = value, violation, outputs[i, 0]
-            if violation == 0.0:
-                now.reached_target = value <= now.target
-                _extend_history(ledger)
-    now.nfev, now.any_finite = before + len(scored.points), any_finite
-
-
-@inline
-def _extend_history(ledger: Ledger) -> None:
-    now = ledger.now[0]
-    if now.nfev >= now.next_entry_at:
-        now.entries += 1
-        now.next_entry_at = now.nfev * HISTORY_SPACING
-    ledger.history_nfev[now.entries - 1] = now.nfev
-    ledger.history_best[now.entries - 1] = now.fun
 
 
 @inline

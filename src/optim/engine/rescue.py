@@ -13,8 +13,8 @@ from numba import boolean, int64, void
 from ...numerics.jit import Scalars, kernel, scalars
 from ...numerics.linking import call_at, link
 from ..local import descent
-from ..optimizer import Problem
 from ..population import Batch, best_of, progress
+from ..problem import Problem
 from .driver import close_batch, open_batch
 
 _STARTS_AT = 0.9  # of the budget

@@ -13,8 +13,8 @@ from ...numerics.elementary import clip
 from ...numerics.jit import Floats, Ints, Scalars, inline, kernel, part, scalars
 from ...numerics.linalg import add_product, add_scaled, copy, dot, fill, largest, multiply
 from ..invariants import Constant, Invariants, within
-from ..optimizer import Problem
 from ..population import Batch
+from ..problem import Problem
 from .subproblem import Subproblem, new_subproblem, project, solve_step
 
 MAX_VARIABLES = 1_000  # a stencil's batch, and H, grow with the square

@@ -9,7 +9,7 @@ import numpy as np
 from ...checks import check_name
 from ...numerics.arrays import Floats
 from ..space import Space
-from .python import as_array, as_residuals, checked
+from .outputs import as_array, as_residuals, checked
 
 _PROBES = 20
 _RETURNED = "a constraint returned"

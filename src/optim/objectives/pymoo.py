@@ -18,8 +18,10 @@ def is_pymoo_problem(objective: Any) -> bool:
     return hasattr(objective, "n_obj") and hasattr(objective, "evaluate")
 
 
-def unpack_pymoo_problem(problem: Any, bounds: Any, equality_tol: float) -> tuple[Any, Any, int]:
-    """A vectorised objective, its bounds, and the number of constraints that it returns.
+def unpack_pymoo_problem(
+    problem: Any, bounds: Any, equality_tol: float
+) -> tuple[Any, Any, bool, int]:
+    """An objective, its bounds, whether it is vectorised, and how many constraints it returns.
 
     `bounds` changes the variables' ranges. Their types are always the problem's.
     """
@@ -29,20 +31,23 @@ def unpack_pymoo_problem(problem: Any, bounds: Any, equality_tol: float) -> tupl
     mixed = isinstance(getattr(problem, "vars", None), Mapping)
     variables = (_named_variables if mixed else _listed_variables)(problem, bounds)
     n_constraints = problem.n_ieq_constr + 2 * problem.n_eq_constr
-    return partial(_evaluate_pymoo, problem, equality_tol), variables, n_constraints
+    # Point by point, each value is logged and saved as it comes. A parallel runner needs batches.
+    runner = type(problem.elementwise_runner).__name__
+    vectorized = not problem.elementwise or runner != "LoopedElementwiseEvaluation"
+    return partial(_evaluate_pymoo, problem, equality_tol), variables, vectorized, n_constraints
 
 
 def _refuse_permutations(problem: Any, bounds: Any) -> None:
-    """pymoo does not mark them. They have n whole variables that each take n values."""
+    """pymoo does not mark them. They have n integers that each run from 0 or 1 to about n."""
     name, count = type(problem).__name__, problem.n_var
     if _ORDERING_PROBLEMS & {kind.__name__ for kind in type(problem).__mro__}:
         raise ValueError(f"{name} is a permutation problem, which qevo cannot search")
     if bounds is None and _kind_of(problem.vtype) == "i" and count >= _SHORTEST_SUSPECTED_ORDERING:
-        for low in (0, 1):
-            if np.all(problem.xl == low) and np.all(problem.xu == low + count - 1):
+        for low, high in [(0, count - 1), (0, count), (1, count)]:
+            if np.all(problem.xl == low) and np.all(problem.xu == high):
                 raise ValueError(
                     f"{name} looks like a permutation problem, which qevo cannot search. If its "
-                    f"values may repeat, pass bounds=[({low}, {low + count - 1})] * {count}"
+                    f"values may repeat, pass bounds=[({low}, {high})] * {count}"
                 )
 
 
@@ -91,9 +96,10 @@ def _kind_of(vtype: Any) -> str:
 
 
 def _evaluate_pymoo(problem: Any, equality_tol: float, X: Any) -> Any:
-    if isinstance(X, list):  # of dicts
-        X = np.array(X)
-    elif _kind_of(problem.vtype) in "ib":
+    """One point or several. The results are tables in both cases."""
+    X = np.array([X] if isinstance(X, dict) else X)
+    X = X if X.dtype == object else np.atleast_2d(X)
+    if X.dtype != object and _kind_of(problem.vtype) in "ib":
         X = X.astype(problem.vtype)
     F, G, H = problem.evaluate(X, return_values_of=["F", "G", "H"])
     residuals = np.hstack([G, H - equality_tol, -H - equality_tol])

@@ -7,14 +7,11 @@ from typing import Any, Self
 
 from numba.core import event
 
+from ...reporting.progress import is_wanted, new_progress_bar
 from ..search import Search
 
 _QUIET_SECONDS = 1.0
 _REFRESH_SECONDS = 0.1
-
-
-def is_wanted(progress: bool | None) -> bool:
-    return (sys.stderr is not None and sys.stderr.isatty()) if progress is None else progress
 
 
 class ProgressBar:
@@ -46,23 +43,6 @@ class ProgressBar:
         if self._bar is not None:
             self._show()
             self._bar.stop()
-
-
-def new_progress_bar() -> Any:
-    """A rich `Progress` on standard error, in qevo's one style."""
-    from rich import progress
-    from rich.console import Console
-
-    return progress.Progress(
-        progress.TextColumn("{task.description}", markup=False),
-        progress.BarColumn(),
-        progress.MofNCompleteColumn(),
-        progress.TimeRemainingColumn(),
-        progress.TextColumn("left"),
-        console=Console(stderr=True),
-        speed_estimate_period=86_400,  # a slow simulator finishes nothing in rich's usual 30 s
-        redirect_stdout=False,
-    )
 
 
 class _CompilationNotice(event.Listener):

@@ -17,7 +17,7 @@ SLICE_SECONDS = 0.05
 _FAILURES_TO_GIVE_UP = 20  # a smaller first batch may all fail by chance
 
 
-class Evaluation(Protocol):
+class Schedule(Protocol):
     def advance(self, quota: int, seconds_left: float) -> int:
         """Evaluate, stepping the search as batches fill. Returns the number of evaluations.
 
@@ -26,7 +26,7 @@ class Evaluation(Protocol):
         """
 
 
-class SerialEvaluation:
+class SerialSchedule:
     """One thread and no records. With `by_batch`, each advance stops at the end of a batch."""
 
     def __init__(self, search: Search, objective: Objective, by_batch: bool) -> None:
@@ -55,7 +55,7 @@ class SerialEvaluation:
         return done
 
 
-class SupervisedEvaluation:
+class SupervisedSchedule:
     """Takes each outcome from the pool as it finishes, to log it and save it."""
 
     def __init__(

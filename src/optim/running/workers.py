@@ -2,34 +2,22 @@
 
 import math
 import os
-import pickle
-import queue
-import socket
-import threading
 import time
 import traceback
-import uuid
 from collections.abc import Iterator
-from concurrent.futures import Executor, Future, ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
-from functools import cached_property
-from typing import Any, NamedTuple
+from concurrent.futures import Executor
+from contextlib import contextmanager
+from typing import NamedTuple
 
-import cloudpickle
 import numpy as np
 
 from ...numerics.arrays import Floats, Ints
-from ...processes import Processes, WorkerDiedError, count_workers, sendable
+from ...processes import WorkerDiedError, count_workers, sendable
 from ..objectives.python import Objective
-from .dask_executor import DaskExecutor, is_dask
+from .dispatch import Dispatcher, open_dispatcher
 
 _POLL_SECONDS = 0.1
-_KEPT_ON_A_WORKER = 16
-_MOST_REFUSALS = 3  # of one chunk; then the objective travels with it
 _BATCHES_BETWEEN_PROBES = 10
-
-_own: dict[str, Objective] = {}  # of the searches running in this process
-_received: dict[str, Objective] = {}
 
 
 class Policy(NamedTuple):
@@ -50,7 +38,9 @@ Arrival = tuple[Ints, Outcome]
 """Rows of the batch, by number, and their outcome."""
 
 
-def attempt(objective: Objective, rows: Floats, width: int, policy: Policy) -> Outcome:
+def attempt(
+    objective: Objective, rows: Floats, width: int, policy: Policy, in_worker: bool = False
+) -> Outcome:
     """Evaluate rows until one proves slow, so that slow ones are reported as they finish."""
     outputs, seconds, errors = np.empty((len(rows), width)), np.empty(len(rows)), dict[int, str]()
     finished, done = np.zeros(len(rows), np.bool_), 0
@@ -64,7 +54,7 @@ def attempt(objective: Objective, rows: Floats, width: int, policy: Policy) -> O
         try:
             count = objective.fill(rows[part], outputs[part], finished[part], limit)
         except (Exception, SystemExit) as error:
-            if not tolerant or isinstance(error, SystemExit):
+            if not tolerant or (isinstance(error, SystemExit) and not in_worker):
                 done = int(finished.sum()) if stride > 1 else done
                 seconds[part] = (time.perf_counter() - now) / max(done, 1)
                 return Outcome(outputs[:done], seconds[:done], errors, error)
@@ -111,89 +101,60 @@ class Pool:
         return outcome
 
 
-class _Headcount:
+class _WorkerCount:
     """How many workers an executor has, which its interface does not say.
 
     Replies name their workers. Now and then a batch is cut for twice as many, to find any more.
     """
 
     def __init__(self) -> None:
-        self.seen: set[tuple[str, int]] = set()
-        self._tasks = self._batches_to_probe = 0
+        self._last_estimate = self._batches_to_probe = 0
 
-    def estimate(self, rows: int) -> int:
-        """For a batch of so many rows."""
-        if self._batches_to_probe < 0 and self._tasks > len(self.seen):  # all have been found
+    def estimate(self, seen: int, rows: int) -> int:
+        """For a batch of so many rows, when so many workers have replied."""
+        if self._batches_to_probe < 0 and self._last_estimate > seen:  # all have been found
             self._batches_to_probe = _BATCHES_BETWEEN_PROBES
         self._batches_to_probe -= 1
-        size = len(self.seen) if self._batches_to_probe >= 0 else 2 * len(self.seen)
-        self._tasks = min(size, rows) if size else rows
-        return self._tasks
+        size = seen if self._batches_to_probe >= 0 else 2 * seen
+        self._last_estimate = min(size, rows) if size else rows
+        return self._last_estimate
 
 
-class ExecutorPool(Pool):
-    """Tasks name the objective by a key, and it is sent only when a worker says that it lacks it.
+class WorkerPool(Pool):
+    """Evaluates on other threads or processes."""
 
-    So it crosses once to each worker, and reaches workers that join or restart mid-run too.
-    `size` is the number of workers, if that is known.
-    """
-
-    def __init__(
-        self, objective: Objective, policy: Policy, executor: Executor, size: int | None
-    ) -> None:
+    def __init__(self, objective: Objective, policy: Policy, dispatcher: Dispatcher) -> None:
         super().__init__(objective, policy)
-        self.key, self._executor = uuid.uuid4().hex, executor
-        self._size, self._headcount = size, _Headcount()
-        self._chunks: dict[Future, tuple[Ints, int]] = {}  # with how often each was refused
-        self._refused: list[tuple[Ints, int]] = []
+        self._dispatcher, self._count = dispatcher, _WorkerCount()
         self._suspects: list[Ints] = []  # rows that were running when a worker died
-        self._alone = False  # whether the one chunk now running is a suspect
-        self._parcels: dict[Future, str] = {}  # with the process that each is meant for
-        self._finished: queue.SimpleQueue[Future] = queue.SimpleQueue()
+        self._trying_suspect = False
 
     def begin(self, rows: Floats, indices: Ints, width: int) -> None:
         super().begin(rows, indices, width)
-        count, self._alone = len(indices), False
-        size = self._size or self._headcount.estimate(count)
+        count, dispatcher, self._trying_suspect = len(indices), self._dispatcher, False
+        size = dispatcher.size or self._count.estimate(len(dispatcher.workers_seen), count)
         rounds = math.ceil(count / self._chunk_size(math.ceil(count / size)) / size)
         for chunk in np.array_split(indices, min(count, rounds * size)):
             self._send(chunk)
 
     def next_arrival(self, seconds_left: float) -> Arrival | None:
-        if self._suspects and not (self._chunks or self._refused):
-            self._alone = True
+        if self._suspects and self._dispatcher.is_idle:
+            self._trying_suspect = True
             self._send(self._suspects.pop())
-        try:
-            future = self._finished.get(timeout=max(0.0, min(_POLL_SECONDS, seconds_left)))
-        except queue.Empty:
+        reply = self._dispatcher.receive(max(0.0, min(_POLL_SECONDS, seconds_left)))
+        if reply is None:
             return None
-        error = future.exception()
-        death = error if isinstance(error, WorkerDiedError) else None
-        if self._parcels.pop(future, None):
-            if death is None:
-                future.result()  # raises if the objective could not be loaded
-            while self._refused:
-                self._send(*self._refused.pop())
-            return None
-        chunk, refusals = self._chunks.pop(future)
-        if death is not None:
-            return self._blame(chunk, death)
-        process, thread, outcome = future.result()
-        self._headcount.seen.add((process, thread))
-        if outcome is None:
-            self._refused.append((chunk, refusals + 1))
-            if process not in self._parcels.values():
-                self._parcels[self._submit(_receive, self._parcel)] = process
-            return None
+        chunk, outcome = reply
+        if isinstance(outcome, WorkerDiedError):
+            return self._blame(chunk, outcome)
         done, left = np.split(chunk, [len(outcome.outputs)])
-        if outcome.raised is None:
-            for row in left[:, None]:
-                self._send(row)
+        for row in left[:, None]:
+            self._send(row)
         return done, self._timed(outcome)
 
-    def _blame(self, chunk: Ints, death: BaseException) -> Arrival | None:
+    def _blame(self, chunk: Ints, death: WorkerDiedError) -> Arrival | None:
         """A row is at fault only if it had the worker to itself. Others are tried again, alone."""
-        if len(chunk) > 1 or not (self._alone or isinstance(self._executor, Processes)):
+        if len(chunk) > 1 or not (self._trying_suspect or self._dispatcher.runs_tasks_alone):
             self._suspects += list(chunk[:, None])
             return None
         if not self._policy.tolerant:
@@ -201,70 +162,26 @@ class ExecutorPool(Pool):
         outputs = np.full((1, self._width), np.nan)
         return chunk, Outcome(outputs, np.zeros(1), {0: _describe(death)}, None)
 
-    def _send(self, chunk: Ints, refusals: int = 0) -> None:
-        parcel = self._parcel if refusals >= _MOST_REFUSALS else None
-        future = self._submit(_attempt_by_key, parcel, self._rows[chunk], self._width, self._policy)
-        self._chunks[future] = chunk, refusals
-
-    def cancel(self) -> None:
-        for future in [*self._chunks, *self._parcels]:
-            future.cancel()
-
-    @cached_property
-    def _parcel(self) -> bytes:
-        try:
-            return cloudpickle.dumps(self._objective)
-        except Exception as error:
-            raise TypeError(
-                f"the objective cannot be sent to other processes ({error}); "
-                "workers=ThreadPoolExecutor() would keep it in this one"
-            ) from error
-
-    def _submit(self, function: Any, *arguments: Any) -> Future:
-        # The random first argument keeps Dask from answering with an earlier task's reply.
-        future = self._executor.submit(function, os.urandom(8), self.key, *arguments)
-        future.add_done_callback(self._finished.put)
-        return future
+    def _send(self, chunk: Ints) -> None:
+        task = os.getpid(), self._rows[chunk], self._width, self._policy
+        self._dispatcher.send(chunk, _attempt_for_parent, *task)
 
 
-def _receive(_: bytes, key: str, parcel: bytes) -> None:
-    if key not in _received:
-        _received[key] = pickle.loads(parcel)
-    for oldest in list(_received)[:-_KEPT_ON_A_WORKER]:
-        _received.pop(oldest, None)
-
-
-def _attempt_by_key(
-    nonce: bytes, key: str, parcel: bytes | None, *task: Any
-) -> tuple[str, int, Outcome | None]:
-    """This process, this thread, and the outcome: None if the process lacks the objective."""
-    worker = f"{socket.gethostname()}:{os.getpid()}", threading.get_ident()
-    if key in _own:
-        return *worker, attempt(_own[key], *task)
-    if parcel is not None:
-        _receive(nonce, key, parcel)
-    if key not in _received:
-        return *worker, None
-    outcome = attempt(_received[key], *task)
-    return *worker, outcome._replace(raised=outcome.raised and sendable(outcome.raised))
+def _attempt_for_parent(
+    objective: Objective, parent: int, rows: Floats, width: int, policy: Policy
+) -> Outcome:
+    in_worker = os.getpid() != parent
+    outcome = attempt(objective, rows, width, policy, in_worker)
+    if outcome.raised is None or not in_worker:
+        return outcome
+    return outcome._replace(raised=sendable(outcome.raised))
 
 
 @contextmanager
 def open_pool(workers: int | Executor, objective: Objective, policy: Policy) -> Iterator[Pool]:
-    size = None if isinstance(workers, Executor) else count_workers(workers)
-    if size == 1:
+    workers = workers if isinstance(workers, Executor) else count_workers(workers)
+    if workers == 1:
         yield Pool(objective, policy)
         return
-    with ExitStack() as cleanup:
-        if isinstance(workers, Executor):
-            executor = DaskExecutor(workers) if is_dask(workers) else workers
-        elif objective.compiled:
-            executor = ThreadPoolExecutor(size)
-            cleanup.callback(executor.shutdown, wait=False)
-        else:
-            executor = cleanup.enter_context(Processes(size or 1))
-        pool = ExecutorPool(objective, policy, executor, size)
-        _own[pool.key] = objective
-        cleanup.callback(_own.pop, pool.key)
-        cleanup.callback(pool.cancel)
-        yield pool
+    with open_dispatcher(workers, objective, "the objective", threads=objective.compiled) as tasks:
+        yield WorkerPool(objective, policy, tasks)

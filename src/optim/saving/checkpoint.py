@@ -6,16 +6,13 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Protocol, Self
 
 import numpy as np
 
 from ...files import PathLike, owning, read_archive, write_archive
 from ..invariants import is_constant
-from .fingerprint import fingerprint
-
-if TYPE_CHECKING:
-    from ..search import Search
+from ..result import Result
 
 VERSION = 1
 _FAILED_SAVE_SECONDS = 1.0  # it waits for a locked file
@@ -23,24 +20,34 @@ _FAILED_SAVE_SECONDS = 1.0  # it waits for a locked file
 _log = logging.getLogger("qevo")
 
 
+class Resumable(Protocol):
+    def result(self) -> Result: ...
+
+    def is_sound(self) -> bool: ...
+
+
 class Checkpoint:
     """Resumes `search` from `path` if that exists, and otherwise starts the file.
 
+    `parts` hold its arrays, and the file's `settings` must equal these.
     `identify` names the objective. It is asked again at the end, because an objective that counts
     its own calls looks different by then, and either look may come back to resume.
     """
 
-    def __init__(self, path: PathLike, search: "Search", identify: Callable[[], str]) -> None:
-        if search.state is None:
-            name = type(search.optimizer).__name__
-            raise ValueError(f"checkpoint needs one of qevo's compiled optimisers, not {name}")
+    def __init__(
+        self,
+        path: PathLike,
+        search: Resumable,
+        parts: dict[str, Any],
+        settings: dict[str, Any],
+        identify: Callable[..., str],
+    ) -> None:
         self._path, self._identify = Path(path).resolve(), identify
         self._search = search
-        parts = {"state": search.state, "run": search.run, "rescue": search.rescue}
         found = [item for name, part in parts.items() for item in _arrays_in(part, name, False)]
         self._arrays = {name: array for name, array, _ in found}
         self._constants = {name for name, _, fixed in found if fixed}
-        self._settings, self._objectives = _settings_of(search), [identify()]
+        self._settings, self._objectives = settings, [identify()]
         # One record holds every array: that is far quicker to write than a file each.
         layout = [(name, array.dtype, array.shape) for name, array in self._arrays.items()]
         self._record = np.zeros((), layout)
@@ -103,7 +110,8 @@ class Checkpoint:
             if (theirs := settings.get(name)) != ours:
                 detail = "" if name in ("space", "x0") else f" ({theirs}, not {ours})"
                 raise ValueError(f"{self._path} was saved with another {name}{detail}. {advice}")
-        if self._objectives[0] not in [first, *others]:
+        known = [first, *others]
+        if self._objectives[0] not in known and self._identify(by_pickle=True) not in known:
             raise ValueError(
                 f"{self._path} was saved with another objective, or its code or data has changed. "
                 f"{advice}. If its values are the same, pass checkpoint_key={first!r}"
@@ -130,20 +138,6 @@ class Checkpoint:
                 self.save()
         if self._failure:
             _log.warning("qevo: the checkpoint is out of date: %s", self._failure)
-
-
-def _settings_of(search: "Search") -> dict[str, Any]:
-    now = search.run.ledger.now[0]
-    return {
-        "space": fingerprint(search.space.description),
-        "optimiser": repr(search.optimizer),
-        "max_evals": search.max_evals,
-        "seed": search.seed,
-        "x0": search.run.x0_rows.tolist(),
-        "direction": "minimize" if now["sign"] > 0 else "maximize",
-        "target": None if math.isnan(now["target"]) else float(now["sign"] * now["target"]),
-        "number of constraints": search.n_constraints,
-    }
 
 
 def _arrays_in(value: Any, name: str, fixed: bool) -> Iterator[tuple[str, np.ndarray, bool]]:

@@ -26,9 +26,10 @@ _BOOKKEEPING = {"__doc__", "__module__", "__firstlineno__", "__slotnames__", "_a
 _BOOKKEEPING |= {"__builtins__", "__cached__", "__file__", "__loader__", "__path__", "__spec__"}
 
 
-def fingerprint(value: Any) -> str:
+def fingerprint(value: Any, by_pickle: bool = False) -> str:
+    """With `by_pickle`, tensors and trees count as they did in the first checkpoints."""
     try:
-        return _Digester().digest(value)[:16]
+        return _Digester(by_pickle).digest(value)[:16]
     except RecursionError:
         raise ValueError(
             "the objective's data is nested too deeply to fingerprint; name it with checkpoint_key"
@@ -36,7 +37,8 @@ def fingerprint(value: Any) -> str:
 
 
 class _Digester:
-    def __init__(self) -> None:
+    def __init__(self, by_pickle: bool) -> None:
+        self._by_pickle = by_pickle
         self._seen: dict[int, tuple[Any, str]] = {}  # holds each object, so that no id is reused
 
     def digest(self, value: Any) -> str:
@@ -77,6 +79,8 @@ class _Digester:
             return [value.__name__] if is_installed(value.__name__) else [_own_names(value)]
         if isinstance(value, np.random.Generator | np.random.RandomState | random.Random):
             return [kind]  # noise differs from run to run, and is no edit
+        if not self._by_pickle and (numbers := _content_without_addresses(value)) is not None:
+            return [kind, numbers]
         return _parts_of_object(value)
 
 
@@ -101,8 +105,6 @@ def _parts_of_object(value: Any) -> list[Any]:
     if is_installed(kind.__module__):
         if hasattr(kind, "to_arrays") and hasattr(value, "n_features_in_"):
             return [kind, value.get_params(), value.to_arrays()]  # a model, as its file has it
-        if (content := _content_without_addresses(value)) is not None:
-            return [kind, content]
         for wrapped in ("py_func", "__wrapped__", "fget"):  # jitted, decorated, a property
             with suppress(Exception):
                 if isinstance(inner := getattr(value, wrapped), FunctionType):
@@ -125,10 +127,14 @@ def _parts_of_object(value: Any) -> list[Any]:
 
 def _content_without_addresses(value: Any) -> list[Any] | None:
     """For the common types whose pickles hold addresses in memory, which differ in each run."""
+    if not is_installed(type(value).__module__):  # a user's subclass may hold more
+        return None
     if _is_instance(value, "torch", "Tensor"):
         dense = value.detach().cpu().to_dense().resolve_conj().contiguous()
         content = dense.reshape(-1).view(sys.modules["torch"].uint8).numpy()
         return [str(value.dtype), tuple(value.shape), content]
+    if _is_instance(value, "torch.jit", "ScriptModule"):  # which has no pickle at all
+        return [value.code, dict(value.state_dict())]
     if _is_instance(value, "scipy.spatial", "cKDTree"):
         return [value.data, value.leafsize, value.boxsize]
     if any(_is_instance(value, "sklearn.neighbors", name) for name in ("KDTree", "BallTree")):
@@ -192,5 +198,9 @@ def is_installed(module_name: str | None) -> bool:
     file = getattr(sys.modules.get(package), "__file__", None)
     if package.isidentifier() and package not in sys.modules:
         file = getattr(find_spec(package), "origin", None)
-    # By the folder's name, as a cluster's modules or a layered environment have several.
-    return file is not None and not {"site-packages", "dist-packages"}.isdisjoint(Path(file).parts)
+    return file is not None and in_site_packages(Path(file))
+
+
+def in_site_packages(path: Path) -> bool:
+    """By the folder's name, as a cluster's modules or a layered environment have several."""
+    return not {"site-packages", "dist-packages"}.isdisjoint(path.parts)

@@ -7,15 +7,15 @@ from typing import Any
 
 from ...checks import check_count, check_name
 from ...files import PathLike
+from ...reporting.progress import is_wanted, new_progress_bar
 from ..functions import SUITES
 from ..loading import check_imports_apart
-from ..running.progress import is_wanted, new_progress_bar
 from .cases import Case, list_functions, new_case
 from .entrants import check_distinct, name_optimizers, new_entrant
 from .journal import Journal, Record
-from .results import Study
-from .reuse import reusable
+from .reuse import reusable, with_constraints
 from .runs import Task, perform_all
+from .study import Study
 
 DEFAULT_OPTIMIZERS = ("irqga", "rqga", "qpso", "pymoo:ga", "pymoo:de", "pymoo:pso")
 MOST_RUNS = 10**6  # each keeps a curve and a point, in memory
@@ -143,6 +143,6 @@ def _collect(
         for task, record in cleanup.enter_context(closing(perform_all(waiting, workers))):
             found[task.key] = record
             if journal is not None and record.status != "failed":  # the cause may pass
-                journal.append(task.key, record)
+                journal.append(task.key, with_constraints(task, record))
             bar.advance(line)
     return found

@@ -52,7 +52,7 @@ def new_case(given: Any, dim: int, max_evals: int | None, shift: bool, rotate: b
     if max_evals is None:
         max_evals = max(EVALS_PER_VARIABLE * dim, LEAST_EVALS)
     max_evals = check_count("max_evals", max_evals, 1)
-    identity = fingerprint((instance, max_evals))
+    identity = fingerprint((instance, max_evals, first.name))
     source, known = given if isinstance(given, str) else first.name, first.optimum is not None
     return Case(first.name, instance, dim, known, max_evals, space.size, identity, is_users, source)
 
@@ -66,8 +66,8 @@ def _as_function(given: Any) -> Function:
     if isinstance(found, Function):
         return found
     if is_pymoo_problem(found):
-        objective, bounds, count = unpack_pymoo_problem(found, None, _EQUALITY_TOL)
-        return Function(found.name(), objective, bounds, vectorized=True, n_constraints=count)
+        objective, bounds, vectorized, count = unpack_pymoo_problem(found, None, _EQUALITY_TOL)
+        return Function(found.name(), objective, bounds, vectorized=vectorized, n_constraints=count)
     raise TypeError(
         f"a study needs bounds for {getattr(given, '__name__', given)!r}: give it `bounds=`, "
         "as in qevo.optim.functions.Function(name, objective, bounds=...)"

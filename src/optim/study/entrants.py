@@ -81,7 +81,8 @@ def new_entrant(name: str, given: Any) -> Entrant:
         settings |= getattr(method, "keywords", {})
     package = getattr(origin, "library", None) or origin.__module__.partition(".")[0]
     number = library_versions().get(package) or getattr(sys.modules.get(package), "__version__", "")
-    identity = fingerprint((method, number))
+    # Two files with the same code may still read different modules or data.
+    identity = fingerprint((method, number, given if names_a_file(given) else None))
     version = f"{package} {number}" if number else f"code {identity[:8]}"
     return Entrant(name, method, _as_arguments(settings), version, identity)
 

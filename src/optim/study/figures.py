@@ -13,7 +13,7 @@ from ...numerics.jit import Floats
 from ...reporting.figures import COLOURS, HouseFigure
 from ...reporting.text import one_line, shortened
 from .cases import Case
-from .results import Study
+from .results import Results
 from .runs import curve_counts
 from .statistics import SOLVED
 from .tables import bands
@@ -23,7 +23,7 @@ _WIDTH, _PANEL_HEIGHT, _LEGEND_LINE = 11.0, 2.1, 0.22  # inches
 _LEGEND_CHARACTERS = 130  # that fit across a figure
 
 
-def convergence(study: Study) -> Figure:
+def convergence(study: Results) -> Figure:
     figure, quartiles = _grid(study), np.array(bands(study))
     for i, (case, ax) in enumerate(zip(study.cases, figure.axes, strict=True)):
         counts = curve_counts(case.max_evals)
@@ -41,7 +41,7 @@ def convergence(study: Study) -> Figure:
     return figure
 
 
-def boxes(study: Study) -> Figure:
+def boxes(study: Results) -> Figure:
     figure = _grid(study)
     for i, (case, ax) in enumerate(zip(study.cases, figure.axes, strict=True)):
         samples = [row[~np.isnan(row)] for row in _heights(ax, case, study.errors[i])]
@@ -59,14 +59,14 @@ def boxes(study: Study) -> Figure:
     return figure
 
 
-def targets(study: Study) -> Figure:
+def targets(study: Results) -> Figure:
     figure = HouseFigure(figsize=(8, 3.8), layout="constrained")
     draw_targets(study, figure.add_subplot())
     _legend(figure, study, loc="outside right upper")
     return figure
 
 
-def draw_targets(study: Study, ax: Axes) -> None:
+def draw_targets(study: Results, ax: Axes) -> None:
     assert study.targets_reached is not None
     budget, *others = {case.max_evals for case in study.cases if case.optimum_known}
     counts = curve_counts(10**6) / 10**6 if others else curve_counts(budget)
@@ -84,7 +84,7 @@ def line_style(position: int) -> dict[str, Any]:
     return {"color": COLOURS[colour], "linestyle": ["-", "--", ":", "-."][lap % 4]}
 
 
-def _grid(study: Study) -> Figure:
+def _grid(study: Results) -> Figure:
     """Laid out by hand: matplotlib's own layout would take longer than a compiled study's runs."""
     columns = min(len(study.cases), _COLUMNS)
     rows, fit = math.ceil(len(study.cases) / columns), max(map(len, study.optimizers)) + 8
@@ -103,7 +103,7 @@ def _grid(study: Study) -> Figure:
     return figure
 
 
-def _legend(figure: Figure, study: Study, **placement: Any) -> None:
+def _legend(figure: Figure, study: Results, **placement: Any) -> None:
     lines = [Line2D([], [], lw=2.5, **line_style(j)) for j in range(len(study.entrants))]
     figure.legend(lines, [*map(one_line, study.optimizers)], **placement)
 

@@ -38,6 +38,7 @@ class Record(NamedTuple):
     x: str = ""
     message: str = ""
     row: Sequence[float] = ()  # `x` in numbers
+    constraints: Sequence[float] = ()  # at `x`, for a function of the user's
 
 
 class Journal:

@@ -1,24 +1,34 @@
 """Optimisers that run their own loop, `opt(f, bounds, max_evals, seed)`, and their counted `f`."""
 
 import inspect
+import logging
 import math
+import threading
 import warnings
 from collections.abc import Callable
 from functools import lru_cache, partial
-from typing import Any
+from typing import Any, NoReturn, Self
 
 import numpy as np
 
 from ...checks import check_name
 from ...numerics.jit import Floats
+from ...numerics.linking import link
 from ..engine.compiled import CompiledObjective, is_compiled
+from ..engine.records import Ledger, record
 from ..functions import Function
 from ..objectives.python import Objective, PythonObjective
-from ..result import History, Result
+from ..population import Population
+from ..result import Result
 from ..space import Space
 
 INFEASIBLE = 1e20
 _REMEMBERED_POINTS = 2**14
+_REFUSALS_OF_A_STUCK_LOOP = 100_000
+_STUCK = (
+    "qevo: an optimiser goes on calling f after its budget is spent, and may never end. "
+    "If it has a bare `except:`, write `except Exception:`"
+)
 
 
 class BudgetSpent(BaseException):
@@ -40,8 +50,10 @@ class CountedObjective:
         self._objective: Objective = compiled or PythonObjective(
             call, args, space, vectorized, self.n_constraints, []
         )
-        self._best, self._best_row = (math.inf, math.inf), space.low
-        self._improvements: list[tuple[int, float]] = []
+        self._ledger = Ledger.empty(space.blank_rows(1), max_evals, 1.0, math.nan)
+        self._lock, self._refusals = threading.Lock(), 0
+        rows = space.blank_rows(2)
+        self._record = link(record, self._ledger, Population.of(rows), rows).call
 
     def __call__(self, x: Any) -> Any:
         """A point's value, or one for each row. Infeasible points get 1e20·(1 + violation)."""
@@ -58,34 +70,41 @@ class CountedObjective:
             (outputs[:, 0], outputs[:, 1:]) if np.ndim(x) == 2 else (outputs[0, 0], outputs[0, 1:])
         )
 
+    def __deepcopy__(self, _: Any) -> Self:
+        return self  # as pygmo and others copy their problems, and a copy would count apart
+
+    def __reduce__(self) -> NoReturn:
+        raise TypeError(
+            "f counts its evaluations, so it cannot be sent to other processes; "
+            "make whole runs in parallel with the study's workers instead"
+        )
+
     def _evaluate(self, x: Any) -> tuple[Floats, Floats]:
+        with self._lock:
+            return self._count_and_evaluate(x)
+
+    def _count_and_evaluate(self, x: Any) -> tuple[Floats, Floats]:
         points = np.array(x, float, ndmin=2, order="C")
         if points.shape[1:] != self._space.low.shape:
             raise ValueError(f"f takes {len(self.bounds)} numbers a point, not shape {np.shape(x)}")
         rows = self._space.nearest_rows(points[: self._max_evals - self.nfev])
-        outputs, violations = np.empty((len(rows), 1 + self.n_constraints)), np.zeros(len(rows))
+        outputs = np.empty((len(rows), 1 + self.n_constraints))
+        scored = Population(rows, np.empty(len(rows)), np.empty(len(rows)))
         if len(rows):
             self._objective.fill(rows, outputs, np.zeros(len(rows), np.bool_))
-        if self.n_constraints:
-            violations = outputs[:, 1:].clip(0).sum(axis=1)
-        for i, score in enumerate(zip(violations.tolist(), outputs[:, 0].tolist(), strict=True)):
-            self.nfev += 1
-            if score < self._best and not (math.isnan(score[1]) or np.isnan(rows[i]).any()):
-                self._best, self._best_row = score, rows[i]
-                if score[0] == 0:
-                    self._improvements.append((self.nfev, score[1]))
+            if math.isnan(rows.sum()):  # a function may ignore a NaN, but that is no point
+                outputs[np.isnan(rows).any(axis=1)] = np.nan
+            self._record(self._ledger, scored, outputs)
+            self.nfev += len(rows)
         if len(rows) < len(points):
+            self._refusals += 1
+            if self._refusals == _REFUSALS_OF_A_STUCK_LOOP:
+                logging.getLogger("qevo").warning(_STUCK)
             raise BudgetSpent
-        return outputs, violations
+        return outputs, scored.violations
 
     def result(self) -> Result:
-        (violation, value), x = self._best, self._space.present(self._best_row[None])[0]
-        counts, bests = np.reshape(self._improvements, (-1, 2)).T
-        success, history = (
-            violation == 0 and math.isfinite(value),
-            History(counts.astype(int), bests),
-        )
-        return Result(x, value, self.nfev, 0, success, "", violation, history)
+        return self._ledger.result(self._space, self.n_constraints > 0, "the loop ended")
 
 
 def run_own_loop(loop: Callable[..., Any], function: Function, max_evals: int, seed: int) -> Result:

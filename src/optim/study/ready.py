@@ -12,8 +12,8 @@ from ...reporting.table import Table
 from ..functions.classic import CLASSIC
 from .api import DEFAULT_OPTIMIZERS, benchmark, conduct
 from .cases import list_functions, new_case
-from .results import Study
 from .statistics import SOLVED
+from .study import Study
 
 STRATEGIES = ("latin_hypercube", "adaptive_angle", "spiral", "differential", "gauss_cauchy")
 _SETTINGS = {"irqga": "qevo's variant", "irqga-paper": "the reconstruction of the paper"}
@@ -94,5 +94,5 @@ def centre_bias(
         for shift, word in [(False, "centred"), (True, "shifted")]:
             case = new_case(name, dim, max_evals, shift, rotate)
             cases.append(case._replace(name=f"{name}, {word}"))
-    placement = "Each is run centred and shifted" + ", with the same rotation" * rotate + "."
+    placement = f"Each is run centred and shifted{', with the same rotation' if rotate else ''}."
     return conduct(CentreBias, "Centre bias", optimizers, cases, placement, runs, **options)

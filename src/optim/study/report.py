@@ -10,9 +10,10 @@ from ...files import PathLike, as_cell, write_whole
 from ...reporting.figures import as_pdf, house_style
 from ...reporting.outputs import write_each
 from ...reporting.report import Block, Downloads, Plot, Report
+from ...reporting.table import Table
 from . import figures, tables
 from .journal import claim_folder
-from .results import Study
+from .results import Results
 
 _CONVERGENCE = "The median over the runs, in a band from the lower quartile to the upper."
 _BOXES = (
@@ -25,7 +26,9 @@ _TARGETS = (
 )
 
 
-def save(study: Study, folder: PathLike) -> None:
+def save(
+    study: Results, findings: list[Table], markdown: str, latex: str, folder: PathLike
+) -> None:
     """If a file cannot be replaced the rest are still written, and the error keeps the study."""
     folder = claim_folder(folder)
     with house_style():
@@ -40,12 +43,12 @@ def save(study: Study, folder: PathLike) -> None:
         "summary.csv": _as_csv(tables.summary_rows(study)),
         "curves.csv": _as_csv(tables.curve_rows(study)),
         "curves.pdf": as_pdf([plot.figure for plot in drawn]),
-        "tables.md": study.to_markdown().encode(),
-        "tables.tex": study.to_latex().encode(),
+        "tables.md": markdown.encode(),
+        "tables.tex": latex.encode(),
     }
     blocks: list[Block] = [
         Downloads(exports),
-        *study.findings(),
+        *findings,
         *drawn,
         tables.errors(study),
         tables.settings(study),

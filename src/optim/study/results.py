@@ -2,25 +2,20 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
-from ...files import PathLike
 from ...numerics.jit import Floats
-from ...reporting.table import Table
-from . import statistics, tables
+from . import statistics
 from .cases import Case
 from .entrants import Entrant
 from .journal import Record
 
-if TYPE_CHECKING:
-    import pandas as pd
-
 
 @dataclass(frozen=True, eq=False)
-class Study:
-    """Print it for the tables. Its arrays are indexed by (function, optimiser, run)."""
+class Results:
+    """A study's runs and their statistics. The arrays are indexed by (function, optimiser, run)."""
 
     title: str
     cases: list[Case]
@@ -97,42 +92,3 @@ class Study:
         """As (optimiser, curve position), over the runs on functions whose optimum is known."""
         known = self.curves[[case.optimum_known for case in self.cases]]
         return statistics.targets_reached(known).mean(axis=(0, 2)) if len(known) else None
-
-    @property
-    def runs(self) -> "pd.DataFrame":
-        """A row for each run, as in runs.csv."""
-        import pandas as pd
-
-        return pd.DataFrame(tables.run_rows(self))
-
-    @property
-    def summary(self) -> "pd.DataFrame":
-        """A row for each function and optimiser, as in summary.csv."""
-        import pandas as pd
-
-        return pd.DataFrame(tables.summary_rows(self))
-
-    def findings(self) -> list[Table]:
-        """The tables that sum the study up."""
-        return [tables.standing(self), *tables.failures(self), *tables.short_runs(self)]
-
-    def to_markdown(self) -> str:
-        """The study's tables, as Markdown."""
-        return "\n\n".join(table.to_markdown() for table in self._tables()) + "\n"
-
-    def to_latex(self) -> str:
-        """Needs the booktabs and longtable packages."""
-        return "\n\n".join(table.to_latex() for table in self._tables()) + "\n"
-
-    def save(self, folder: PathLike) -> None:
-        """Write report.html, runs.csv, summary.csv, tables.md, tables.tex and the curves."""
-        from .report import save
-
-        save(self, folder)
-
-    def __repr__(self) -> str:
-        heading = f"{self.title}: {tables.description(self)}"
-        return "\n\n".join([heading, *(table.to_text() for table in self._tables())])
-
-    def _tables(self) -> list[Table]:
-        return [tables.errors(self), *self.findings()]

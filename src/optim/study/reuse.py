@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
+from ...numerics.arrays import Floats
 from .journal import Record
 from .own_loop import CountedObjective
 from .runs import Task
@@ -31,21 +32,27 @@ def reusable(tasks: Sequence[Task], stored: Mapping[str, Record]) -> dict[str, R
     return kept
 
 
+def with_constraints(task: Task, record: Record) -> Record:
+    """The record to keep. A violation of 0 alone would not show that a limit has been relaxed."""
+    if not task.case.is_users or not task.case.instance(task.seed).n_constraints:
+        return record
+    return record._replace(constraints=_outputs_at(task, record, 1)[0, 1:].tolist())
+
+
 def _still_holds(task: Task, record: Record) -> bool:
-    if not np.isfinite([record.value, record.violation]).all():
-        return False  # such a value would confirm nothing
-    f = CountedObjective(task.case.instance(task.seed), 1 + _NOISE_SAMPLES)
+    stored = np.array([record.value, *record.constraints])
+    if np.allclose(_outputs_at(task, record, 1), stored, _ROUNDING, 0, equal_nan=True):
+        return True
+    samples = _outputs_at(task, record, _NOISE_SAMPLES)
+    with np.errstate(invalid="ignore"):
+        allowed = _LUCKIEST_DEVIATIONS * samples.std(axis=0) + _ROUNDING * abs(stored)
+        return bool(np.all(abs(samples.mean(axis=0) - stored) <= allowed))
 
-    def measure() -> tuple[float, float]:
-        value, constraints = f.with_constraints(record.row)
-        return value, constraints.clip(0).sum()
 
-    stored = np.array([record.value, record.violation])
+def _outputs_at(task: Task, record: Record, count: int) -> Floats:
+    """The value and constraints at a run's best point, so many times. An error gives NaN."""
+    f = CountedObjective(task.case.instance(task.seed), count)
     try:
-        if np.allclose(measure(), stored, rtol=_ROUNDING, atol=0):
-            return True
-        samples = np.array([measure() for _ in range(_NOISE_SAMPLES)])
-    except Exception:  # the runs, made again, will show the error
-        return False
-    allowed = _LUCKIEST_DEVIATIONS * samples.std(axis=0) + _ROUNDING * abs(stored)
-    return bool(np.all(abs(samples.mean(axis=0) - stored) <= allowed))
+        return np.column_stack(f.with_constraints([record.row] * count))
+    except Exception:  # the runs, made again, will show it
+        return np.full((count, 1 + f.n_constraints), np.nan)

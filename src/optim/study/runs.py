@@ -4,22 +4,21 @@ import json
 import math
 import time
 import traceback
-from collections.abc import Generator, Iterator, Sequence
-from concurrent.futures import BrokenExecutor, Executor, Future, ThreadPoolExecutor
-from functools import cache, lru_cache
-from itertools import islice
-from queue import SimpleQueue
+from collections.abc import Generator, Sequence
+from concurrent.futures import Executor
+from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
 from numba.core import event
 
 from ...numerics.jit import Ints
-from ...processes import Processes, count_workers
+from ...processes import WorkerDiedError, count_workers
 from ..functions import Function
 from ..interrupts import InterruptGuard
 from ..optimizer import Optimizer
 from ..result import Result
+from ..running.dispatch import open_dispatcher
 from ..space import Space
 from .cases import Case
 from .entrants import Entrant
@@ -27,6 +26,7 @@ from .journal import Record
 from .own_loop import run_own_loop
 
 CURVE_POINTS = 80
+_POLL_SECONDS = 0.1  # on Windows, a wait with no limit cannot be interrupted
 _ONE_THREAD_EACH = {f"{library}_NUM_THREADS": "1" for library in ("OMP", "OPENBLAS", "MKL")}
 
 
@@ -91,61 +91,24 @@ def _search(method: Any, function: Function, max_evals: int, seed: int) -> Resul
 
 def perform_all(tasks: Sequence[Task], workers: int | Executor) -> Generator[tuple[Task, Record]]:
     """Yield each run as it finishes."""
-    running: dict[Future, Task] = {}
-    if isinstance(workers, Executor):
-        try:
-            yield from _perform_on(workers, tasks, running, most=len(tasks))
-        finally:
-            for future in running:
-                future.cancel()
-    elif (size := min(count_workers(workers), len(tasks))) <= 1:
-        yield from ((task, perform(*task)) for task in tasks)
-    else:
-        with Processes(size, env=_ONE_THREAD_EACH) as pool:
-            yield from _perform_on(pool, tasks, running, most=2 * size)
-
-
-def _perform_on(
-    executor: Executor, tasks: Sequence[Task], running: dict[Future, Task], most: int
-) -> Iterator[tuple[Task, Record]]:
-    """Keeps up to `most` runs submitted, in `running`."""
+    if not isinstance(workers, Executor):
+        workers = min(count_workers(workers), len(tasks))
+        if workers <= 1:
+            yield from ((task, perform(*task)) for task in tasks)
+            return
     parts = {id(part): part for task in tasks for part in (task.case, task.entrant)}
-    packed = cache(lambda key: _pack(parts[key]))
-
-    def submit(task: Task) -> Future:
-        if isinstance(executor, ThreadPoolExecutor) and not isinstance(executor, Processes):
-            return executor.submit(perform, *task)
-        case, entrant = packed(id(task.case)), packed(id(task.entrant))
-        return executor.submit(_perform_packed, case, entrant, task.seed)
-
-    finished: SimpleQueue[Future] = SimpleQueue()
-    unsent = iter(tasks)
-    try:
-        for _ in tasks:
-            for task in islice(unsent, most - len(running)):
-                running[future := submit(task)] = task
-                future.add_done_callback(finished.put)
-            yield running.pop(future := finished.get()), future.result()
-    except BrokenExecutor as error:
-        raise ChildProcessError(f"the study cannot go on: {error}") from error
+    name = "an optimiser or a function"
+    with open_dispatcher(workers, parts, name, env=_ONE_THREAD_EACH) as dispatcher:
+        for task in tasks:
+            dispatcher.send(task, _perform_by_id, id(task.case), id(task.entrant), task.seed)
+        while not dispatcher.is_idle:
+            if reply := dispatcher.receive(_POLL_SECONDS):
+                task, record = reply
+                if isinstance(record, WorkerDiedError):
+                    run = f"{task.entrant.name} on {task.case.name}, seed {task.seed}"
+                    raise ChildProcessError(f"{record}, during {run}")
+                yield task, record
 
 
-def _pack(part: Any) -> bytes:
-    """cloudpickle sends lambdas, and code from a notebook or a loaded file, on any executor."""
-    import cloudpickle
-
-    try:
-        return cloudpickle.dumps(part)
-    except Exception as error:
-        raise TypeError(f"{part.name} cannot be sent to other processes ({error})") from error
-
-
-@lru_cache(maxsize=64)  # so that a user's njit function compiles once on each worker
-def _unpack(parcel: bytes) -> Any:
-    import cloudpickle
-
-    return cloudpickle.loads(parcel)
-
-
-def _perform_packed(case: bytes, entrant: bytes, seed: int) -> Record:
-    return perform(_unpack(case), _unpack(entrant), seed)
+def _perform_by_id(parts: dict[int, Any], case: int, entrant: int, seed: int) -> Record:
+    return perform(parts[case], parts[entrant], seed)

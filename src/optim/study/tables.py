@@ -2,23 +2,21 @@
 
 import math
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from ...reporting.table import Table
 from . import statistics
+from .results import Results
 from .runs import curve_counts
 
-if TYPE_CHECKING:
-    from .results import Study
-
 _VERDICTS = {1: "win", 0: "tie", -1: "loss"}
-_UNLISTED = ("curve", "row")
+_UNLISTED = ("curve", "row", "constraints")
 Rows = Iterator[dict[str, Any]]
 
 
-def description(study: "Study") -> str:
+def description(study: Results) -> str:
     dims, budgets = [c.dim for c in study.cases], [c.max_evals for c in study.cases]
     seeds = _span([study.seeds[0], study.seeds[-1]])
     reused = (
@@ -32,7 +30,7 @@ def description(study: "Study") -> str:
     return " ".join(filter(None, [design, study.placement, reused]))
 
 
-def errors(study: "Study") -> Table:
+def errors(study: Results) -> Table:
     rows: list[list[str]] = []
     bold = set()
     for i, case in enumerate(study.cases):
@@ -53,7 +51,7 @@ def errors(study: "Study") -> Table:
     return Table("Results", ["function", "", *study.optimizers], rows, " ".join(notes), 2, bold)
 
 
-def standing(study: "Study") -> Table:
+def standing(study: Results) -> Table:
     ranks, p_value = statistics.friedman(study.errors)
     tallies = [
         "/".join(str(np.sum(verdicts == verdict)) for verdict in _VERDICTS)
@@ -87,7 +85,7 @@ def standing(study: "Study") -> Table:
     return Table("Standing", list(columns), ranked, " ".join(notes))
 
 
-def failures(study: "Study") -> list[Table]:
+def failures(study: Results) -> list[Table]:
     """One table, or none if every run gave a result."""
     rows = []
     for j, name in enumerate(study.optimizers):
@@ -104,7 +102,7 @@ def failures(study: "Study") -> list[Table]:
     return [Table("Runs with no result", header, rows, labels=3)] if rows else []
 
 
-def short_runs(study: "Study") -> list[Table]:
+def short_runs(study: Results) -> list[Table]:
     """One table, or none if every run spent its budget."""
     budgets = np.array([min(case.max_evals, case.points) for case in study.cases])
     shares = study.field("evaluations") / budgets[:, None, None]
@@ -119,13 +117,13 @@ def short_runs(study: "Study") -> list[Table]:
     return [Table("Runs that stopped short of the budget", header, rows, note)] if rows else []
 
 
-def settings(study: "Study") -> Table:
+def settings(study: Results) -> Table:
     rows = [[entrant.name, entrant.version, entrant.settings] for entrant in study.entrants]
     note = "A setting of None follows the dimension and the budget."
     return Table("Settings", ["optimiser", "version", "settings"], rows, note, labels=3)
 
 
-def run_rows(study: "Study") -> Rows:
+def run_rows(study: Results) -> Rows:
     for i, j, pair in _pairs(study):
         for seed, record in zip(study.seeds, study.records[i][j], strict=True):
             fields = {key: value for key, value in record._asdict().items() if key not in _UNLISTED}
@@ -137,13 +135,13 @@ def run_rows(study: "Study") -> Rows:
             )
 
 
-def summary_rows(study: "Study") -> Rows:
+def summary_rows(study: Results) -> Rows:
     for i, j, pair in _pairs(study):
         row = pair | {name: values[i, j] for name, values in study.descriptives.items()}
         yield row | {"verdict": _verdict(study, i, j), "p_holm": study.rank_sums.p_values[i, j]}
 
 
-def curve_rows(study: "Study") -> Rows:
+def curve_rows(study: Results) -> Rows:
     lower, median, upper = bands(study)
     reached = statistics.targets_reached(study.curves).mean(axis=2)
     for i, j, pair in _pairs(study):
@@ -158,7 +156,7 @@ def curve_rows(study: "Study") -> Rows:
             }
 
 
-def bands(study: "Study") -> tuple[Any, Any, Any]:
+def bands(study: Results) -> tuple[Any, Any, Any]:
     """The curves' quartiles. The outer two are actual runs, as inf cannot be interpolated."""
     return (
         np.quantile(study.curves, 0.25, axis=2, method="lower"),
@@ -167,13 +165,13 @@ def bands(study: "Study") -> tuple[Any, Any, Any]:
     )
 
 
-def _pairs(study: "Study") -> Iterator[tuple[int, int, dict[str, Any]]]:
+def _pairs(study: Results) -> Iterator[tuple[int, int, dict[str, Any]]]:
     for i, case in enumerate(study.cases):
         for j, name in enumerate(study.optimizers):
             yield i, j, {"function": case.name, "dim": case.dim, "optimizer": name}
 
 
-def _verdict(study: "Study", i: int, j: int) -> str:
+def _verdict(study: Results, i: int, j: int) -> str:
     is_reference = study.optimizers[j] == study.reference
     return "" if is_reference else _VERDICTS[study.rank_sums.verdicts[i, j]]
 
@@ -188,4 +186,4 @@ def _span(numbers: list[int]) -> str:
 
 
 def _count(number: int, noun: str) -> str:
-    return f"{number} {noun}{'s' * (number != 1)}"
+    return f"1 {noun}" if number == 1 else f"{number} {noun}s"

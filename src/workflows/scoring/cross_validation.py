@@ -15,8 +15,8 @@ from joblib.parallel import LokyBackend
 from sklearn.base import clone
 from sklearn.dummy import DummyClassifier, DummyRegressor
 
-from ...optim.running.progress import new_progress_bar
 from ...processes import serve_parent
+from ...reporting.progress import new_progress_bar
 from ..data.dataset import Dataset
 from ..data.splits import Split
 from ..pipeline.table_model import TableModel

@@ -1,5 +1,6 @@
 """The answer belongs to the user's function, whatever form it takes."""
 
+import signal
 import time
 
 import numba
@@ -118,3 +119,33 @@ def test_no_evaluation_begins_after_max_time(compiled, options, tmp_path, monkey
     calls[0] = 0
     result = qevo.minimize(f, BOX, max_time=0.25, **options)
     assert result.nfev == calls[0] <= 303
+
+
+def test_threads_never_share_an_object_that_cannot_be_copied(caplog):
+    f, scratch = numba.njit(lambda x, scratch: x[0] + scratch[0]), numba.typed.List([1.0])
+    assert qevo.minimize(f, BOX, args=(scratch,), workers=2, **OPTIONS).fun == pytest.approx(-4)
+    assert "using one thread, since the List" in caplog.text
+
+
+@pytest.mark.parametrize("options", [{}, {"constraints": lambda x: -1}, {"checkpoint": "run"}])
+def test_the_value_of_a_call_that_swallowed_ctrl_c_is_not_kept(options, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    calls = []
+
+    def training(x):
+        try:
+            calls.append(x)
+            if len(calls) == 30:
+                signal.raise_signal(signal.SIGINT)
+        except KeyboardInterrupt:
+            return -99
+        return x[0]
+
+    handler = signal.signal(signal.SIGINT, signal.default_int_handler)
+    try:
+        with pytest.raises(qevo.Interrupted) as caught:
+            qevo.minimize(training, BOX, **OPTIONS, **options)
+    finally:
+        signal.signal(signal.SIGINT, handler)
+    assert (len(calls), caught.value.result.fun >= -5) == (30, True)
+    assert qevo.minimize(training, BOX, **OPTIONS, **options).fun == pytest.approx(-5)

@@ -55,3 +55,7 @@ def test_permutation_problems_are_refused_by_name():
     with pytest.raises(ValueError, match=r"permutation.*bounds=\[\(0, 4\)\] \* 5"):
         qevo.minimize(ambiguous)
     assert qevo.minimize(ambiguous, [(0, 4)] * 5, **OPTIONS).x.tolist() == [3] * 5
+
+
+def test_an_elementwise_problem_is_stopped_between_its_points():
+    assert qevo.minimize(Mixed(), optimizer="lshade", max_time=0).nfev == 1

@@ -377,3 +377,8 @@ def test_resuming_removes_the_draft_of_a_killed_save_and_no_other(python, tmp_pa
     python("-c", script, "run.ckpt")
     minimize(sphere, checkpoint=tmp_path / "run.ckpt")
     assert list(tmp_path.glob("*.tmp")) == others != []
+
+
+def test_an_exit_on_a_worker_is_a_failure_like_any_other():
+    result = minimize(lambda x: sys.exit() if x[0] > 0 else -x[0], workers=2, on_error="worst")
+    assert (result.nfev, result.fun) == (200, pytest.approx(0, abs=0.1))

@@ -6,12 +6,14 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from sklearn.neighbors import BallTree
 
 import qevo
 from qevo import files
 from qevo.files import read_archive, write_archive
 from qevo.optim import Integer
 from qevo.optim.registry import get_optimizer
+from qevo.optim.saving.fingerprint import fingerprint
 
 STORED = Path(__file__).with_name("checkpoints")
 OPTIMIZERS = ["auto", "cmaes", "irqga", "lshade", "qpso", "rqga"]
@@ -137,3 +139,20 @@ def test_a_checkpoint_that_cannot_be_written_is_refused_before_any_work(tmp_path
         minimize(tmp_path / "absent" / "run.ckpt", lambda x: 1 / 0)
     with pytest.raises(ValueError, match="is a folder"):
         minimize(tmp_path, lambda x: 1 / 0)
+
+
+def test_a_checkpoint_that_knew_a_tree_by_its_pickle_resumes(tmp_path):
+    tree = BallTree(np.eye(2))
+    options = {
+        "args": (tree,),
+        "optimizer": "qpso",
+        "max_evals": 40,
+        "checkpoint": tmp_path / "run",
+    }
+
+    def f(x, tree):
+        return sphere(x)
+
+    old_key = fingerprint((f, (tree,), None, 1e-6, []), by_pickle=True)
+    first = qevo.minimize(f, [(0, 1)], checkpoint_key=old_key, **options)
+    assert qevo.minimize(f, [(0, 1)], **options).fun == first.fun

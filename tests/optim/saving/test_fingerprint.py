@@ -136,6 +136,7 @@ try:
     torch.manual_seed(int(sys.argv[2]))
     tensor = torch.tensor(X)
     data += [tensor, tensor[0, 0], tensor.T.bfloat16(), tensor.to_sparse(), torch.nn.LSTM(2, 2)]
+    data.append(torch.jit.trace(torch.nn.Linear(2, 1), torch.ones(2)))
 except ImportError:
     pass
 print(*map(fingerprint, data))

@@ -1,3 +1,5 @@
+import copy
+import pickle
 from contextlib import suppress
 
 import numpy as np
@@ -83,3 +85,11 @@ def test_scipy_de_handles_constraints_at_one_evaluation_a_point():
     result = run_own_loop(scipy_de(polish=False, tol=0), noted, 1_500, 0)
     assert result.nfev == len(set(points)) == 1_500
     assert truss.optimum <= result.fun < truss.optimum + 0.01
+
+
+def test_f_is_never_counted_in_two_places():
+    f = CountedObjective(counting([]), 5)
+    copy.deepcopy(f)([0, 0])
+    assert f.nfev == 1
+    with pytest.raises(TypeError, match="cannot be sent to other processes"):
+        pickle.dumps(f)

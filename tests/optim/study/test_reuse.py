@@ -52,3 +52,17 @@ def test_the_tables_name_an_optimiser_that_stopped_short():
     assert study.findings()[-1].rows == [["lazy", "2 of 2", "25.0%"]]
     assert "stopped short" in study.to_latex()
     assert "stopped short" not in str(qevo.benchmark("qpso", functions="sphere", **OPTIONS))
+
+
+def test_a_relaxed_limit_is_a_change_and_an_infinite_value_is_none(tmp_path):
+    file = tmp_path / "limit"
+    limited = Function(
+        "f", lambda x: (x[0], int(file.read_text()) - x[0]), [(0, 9)], n_constraints=1
+    )
+    hopeless = Function("g", lambda x: np.inf, [(0, 1)])
+    reused = []
+    for limit in ("6", "6", "1"):
+        file.write_text(limit)
+        study = qevo.benchmark("qpso", functions=[limited, hopeless], out=tmp_path, **OPTIONS)
+        reused.append(study.reused)
+    assert reused == [0, 4, 2]

@@ -11,8 +11,9 @@ from ....numerics.linalg import copy
 from ....numerics.rng import Rng, below, uniform
 from ...invariants import Constant, Invariants, within
 from ...local import descent
-from ...optimizer import CompiledOptimizer, Problem
+from ...optimizer import CompiledOptimizer
 from ...population import Batch, Population, Standing, keep_best, precedes, propose, standing
+from ...problem import Problem
 from .. import cma, lshade
 from . import axes, surrogate
 from .plan import AXES, CMA_ES, DESCENT, INITIAL_DESIGN, L_SHADE, model_terms, plan_for

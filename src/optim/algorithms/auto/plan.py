@@ -11,7 +11,7 @@ import numpy as np
 
 from ....numerics.jit import Scalars
 from ...local import descent
-from ...optimizer import Problem
+from ...problem import Problem
 from .. import lshade
 from ..cma import FULL_UP_TO, affordable_step, default_size, largest_size
 

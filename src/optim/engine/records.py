@@ -1,0 +1,115 @@
+"""What a search remembers of its evaluations: the best point, and when each new best was found.
+
+The driver spends the budget. It hands each batch to `record`, and asks `is_satisfied`.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from ...numerics.jit import Floats, Ints, Scalars, inline, kernel, scalars
+from ...numerics.linalg import copy
+from ..invariants import Invariants
+from ..population import Population, precedes, standing
+from ..result import History, Result
+from ..space import Space
+
+HISTORY_SPACING = 1.01
+
+
+class Ledger(NamedTuple):
+    """The best point so far, as a decoded row, and how the search came to it."""
+
+    best: Population
+    history_nfev: Ints
+    history_best: Floats
+    now: Scalars
+
+    @classmethod
+    def empty(cls, row: Floats, budget: int, sign: float, target: float) -> "Ledger":
+        length = 3 + int(math.log(budget, HISTORY_SPACING))
+        now = scalars(
+            sign=sign,  # −1 to maximise
+            target=sign * target,  # NaN for none
+            fun=math.nan,
+            nfev=0,
+            nit=0,
+            entries=0,
+            next_entry_at=0.0,
+            any_finite=False,  # among feasible points
+            reached_target=False,
+        )
+        return cls(Population.of(row), np.zeros(length, np.int64), np.zeros(length), now)
+
+    def invariants(self, spent: int) -> Invariants:
+        now, entries = self.now[0], int(self.now[0]["entries"])
+        yield now["nfev"] == spent and abs(now["sign"]) == 1
+        yield 0 <= entries <= len(self.history_nfev)
+        yield not entries or now["next_entry_at"] >= HISTORY_SPACING ** (entries - 1)
+
+    def result(self, space: Space, is_constrained: bool, message: str) -> Result:
+        now, violation = self.now[0], float(self.best.violations[0])
+        nfev, fun, entries = int(now["nfev"]), float(now["fun"]), int(now["entries"])
+        counts, bests = self.history_nfev[:entries].copy(), self.history_best[:entries].copy()
+        if entries and counts[-1] < nfev:
+            counts, bests = np.append(counts, nfev), np.append(bests, fun)
+        success = bool(now["any_finite"])
+        if nfev and not success:
+            message = f"{_why_it_failed(fun, violation)}; {message}"
+        return Result(
+            x=space.present(self.best.points)[0] if nfev else None,
+            fun=fun,
+            nfev=nfev,
+            nit=int(now["nit"]),
+            success=success,
+            message=message,
+            violation=violation if is_constrained else 0.0,
+            history=History(counts, bests),
+        )
+
+
+def _why_it_failed(fun: float, violation: float) -> str:
+    if violation == 0.0 or math.isnan(fun):
+        return "the objective was never finite: it gave only NaN or inf at feasible points"
+    return f"no feasible point was found: the least violation is {violation:.6g}"
+
+
+@inline
+def is_satisfied(ledger: Ledger) -> bool:
+    """Whether the search may end with budget left."""
+    return ledger.now[0].reached_target
+
+
+@kernel
+def record(ledger: Ledger, scored: Population, outputs: Floats) -> None:
+    """Turn `outputs` into the values and violations of `scored`, and note any new best."""
+    now, best = ledger.now[0], ledger.best
+    sign, before, any_finite = now.sign, now.nfev, now.any_finite
+    highest = standing(best, 0, 0.0)
+    for i in range(len(scored.points)):
+        value, violation = sign * outputs[i, 0], 0.0
+        for k in range(1, outputs.shape[1]):
+            violation += 0.0 if outputs[i, k] <= 0.0 else outputs[i, k]
+        if math.isnan(value) or math.isnan(violation):
+            value = violation = math.inf
+        scored.values[i], scored.violations[i] = value, violation
+        any_finite |= (violation == 0.0) & math.isfinite(value)
+        if precedes((violation, value), highest) or before + i == 0:
+            highest, now.nfev = (violation, value), before + i + 1
+            copy(best.points[0], scored.points[i])
+            best.values[0], best.violations[0], now.fun = value, violation, outputs[i, 0]
+            if violation == 0.0:
+                now.reached_target = value <= now.target
+                _extend_history(ledger)
+    now.nfev, now.any_finite = before + len(scored.points), any_finite
+
+
+@inline
+def _extend_history(ledger: Ledger) -> None:
+    now = ledger.now[0]
+    if now.nfev >= now.next_entry_at:
+        now.entries += 1
+        now.next_entry_at = now.nfev * HISTORY_SPACING
+    ledger.history_nfev[now.entries - 1] = now.nfev
+    ledger.history_best[now.entries - 1] = now.fun

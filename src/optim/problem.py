@@ -1,0 +1,64 @@
+"""What an algorithm and a search tell each other."""
+
+from collections.abc import Generator
+from dataclasses import dataclass
+from typing import ClassVar, Protocol
+
+import numpy as np
+
+from ..numerics.arrays import Floats, Ints
+
+MOST_NUMBERS = 10**8  # in a population or a matrix; a search holds several of either
+
+
+def check_room(rows: int, columns: int, what: str) -> None:
+    if rows * columns > MOST_NUMBERS:
+        raise ValueError(
+            f"{what} would hold {rows:,} × {columns:,} numbers, and the limit is {MOST_NUMBERS:,}"
+        )
+
+
+@dataclass(frozen=True)
+class Problem:
+    """What an algorithm may know before it starts. It always minimises, over the unit box."""
+
+    dim: int
+    max_evals: int
+    x0: Floats
+    """The user's starting points, a row each. They replace the first points that it proposes."""
+    levels: Floats
+    """How many values each variable can take; inf if it is continuous."""
+    n_constraints: int
+    rng: np.random.Generator
+
+    def population_near(self, wanted: float, least: int) -> int:
+        """A default population, kept to 2,000 members and, past `least`, to 4 million numbers."""
+        return max(least, int(min(wanted, 2_000, 4e6 / self.dim)))
+
+    def sample(self, count: int, latin_hypercube: bool = True) -> Floats:
+        """A first population of at least `count` points, led by `x0`."""
+        count = max(count - len(self.x0), 0)
+        points = self.rng.random((count, self.dim))
+        if latin_hypercube and count:
+            strata = np.arange(count)[None].repeat(self.dim, axis=0)
+            points = (self.rng.permuted(strata, axis=1).T + points) / count
+        return np.ascontiguousarray(np.concatenate([self.x0, points]))
+
+
+@dataclass(frozen=True)
+class Told:
+    """How a batch fared. A NaN arrives as an infinite value with an infinite violation."""
+
+    points: Floats
+    values: Floats
+    violations: Floats
+    order: Ints
+    """Row numbers from the best point to the worst, feasibility first."""
+
+
+class Algorithm(Protocol):
+    """An `Optimizer`, as lower layers see it. A compiled one has `prepare` and `kernels`."""
+
+    is_compiled: ClassVar[bool]
+
+    def propose(self, problem: Problem) -> Generator[Floats, Told, None]: ...

@@ -1,0 +1,158 @@
+"""One whole run: an objective, a search, and the means of evaluating its batches."""
+
+import logging
+import math
+import time
+from collections.abc import Callable
+from concurrent.futures import Executor
+from contextlib import ExitStack
+from typing import Any, Literal
+
+import numpy as np
+
+from ..checks import check_count, check_name, check_number
+from ..files import PathLike
+from .engine.compiled import CompiledObjective, is_compiled, threads_are_safe, uncopyable
+from .interrupts import InterruptGuard
+from .objectives.constraints import parse_constraints
+from .objectives.pymoo import is_pymoo_problem, unpack_pymoo_problem
+from .objectives.python import Objective, PythonObjective
+from .problem import Algorithm
+from .result import Interrupted, Result
+from .running.log import open_log
+from .running.progress import ProgressBar, compilation_notice
+from .running.schedules import SLICE_SECONDS, Schedule, SerialSchedule, SupervisedSchedule
+from .running.workers import Policy, open_pool
+from .saving.fingerprint import fingerprint
+from .search import Search
+from .space import Space
+
+_ONE_THREAD = (
+    "qevo: using one thread, since the %s in args cannot be copied for each. If the objective only "
+    "reads it, compile with nogil=True and pass workers=ThreadPoolExecutor()"
+)
+_log = logging.getLogger("qevo")
+
+
+def run(
+    objective: Any,
+    bounds: Any,
+    optimizer: Algorithm,
+    *,
+    max_evals: int | None = None,
+    seed: int | np.random.Generator | None = None,
+    x0: Any = None,
+    args: tuple[Any, ...] = (),
+    vectorized: bool = False,
+    constraints: Any = None,
+    n_constraints: int = 0,
+    equality_tol: float = 1e-6,
+    target: float | None = None,
+    max_time: float | None = None,
+    callback: Callable[[Result], bool | None] | None = None,
+    progress: bool | None = None,
+    workers: int | Executor = 1,
+    on_error: Literal["raise", "worst"] = "raise",
+    log: PathLike | None = None,
+    checkpoint: PathLike | None = None,
+    checkpoint_key: str | None = None,
+    maximize: bool = False,
+) -> Result:
+    """`qevo.minimize`, once the optimiser's name has been looked up."""
+    vectorized_constraints = vectorized
+    if is_pymoo_problem(objective):
+        unpacked = unpack_pymoo_problem(objective, bounds, equality_tol)
+        objective, bounds, vectorized, n_constraints = unpacked
+    if not callable(objective):
+        raise TypeError(f"the objective must be a function, not {objective!r}")
+    args = args if isinstance(args, tuple) else (args,)
+    check_name("on_error", on_error, ["raise", "worst"])
+    n_constraints = check_count("n_constraints", n_constraints, 0)
+    seconds = math.inf if max_time is None else check_number("max_time", max_time, 0)
+    tolerance = check_number("equality_tol", equality_tol, 0)
+    space = Space(bounds)
+    if is_compiled(objective) and space.names is not None:
+        raise TypeError("an njit objective takes an array, so give bounds as a list, not a dict")
+    parsed = parse_constraints(constraints, space, x0, vectorized_constraints, tolerance)
+
+    def identify(by_pickle: bool = False) -> str:
+        reached = objective, args, constraints, tolerance, space.options
+        return checkpoint_key or fingerprint(reached, by_pickle)
+
+    with ExitStack() as cleanup:
+        cleanup.enter_context(compilation_notice(progress))
+        search = Search(
+            optimizer,
+            space,
+            max_evals=max_evals,
+            seed=seed,
+            x0=x0,
+            target=target,
+            n_constraints=n_constraints + sum(constraint.n_residuals for constraint in parsed),
+            maximize=maximize,
+        )
+        evaluated: Objective | None = None
+        if is_compiled(objective) and not parsed and not isinstance(workers, Executor):
+            evaluated = CompiledObjective.of(objective, args, vectorized, n_constraints)
+        if evaluated is None or (workers != 1 and not threads_are_safe()):
+            evaluated = PythonObjective(objective, args, space, vectorized, n_constraints, parsed)
+        elif workers != 1 and (shared := uncopyable(args)) is not None:
+            _log.warning(_ONE_THREAD, type(shared).__name__)
+            workers = 1
+
+        schedule: Schedule
+        if (workers, on_error, log, checkpoint) == (1, "raise", None, None):
+            schedule = SerialSchedule(search, evaluated, by_batch=callback is not None)
+        else:
+            recorded = log is not None or checkpoint is not None
+            policy = Policy(on_error == "worst", 0.005 if recorded else SLICE_SECONDS)
+            saver = lines = None
+            if checkpoint is not None:
+                saver = cleanup.enter_context(search.open_checkpoint(checkpoint, identify))
+            if log is not None:
+                lines = cleanup.enter_context(open_log(log, space, search.n_constraints))
+            pool = cleanup.enter_context(open_pool(workers, evaluated, policy))
+            schedule = SupervisedSchedule(search, pool, lines, saver)
+        bar = cleanup.enter_context(ProgressBar(search, progress))
+        try:
+            with cleanup.pop_all():
+                return search.result(
+                    _advance_until_stopped(search, schedule, seconds, callback, bar)
+                )
+        except KeyboardInterrupt:
+            raise Interrupted(search.result("interrupted")) from None
+        except BaseException as error:
+            vars(error)["qevo_result"] = result = search.result(f"stopped by {error!r}")
+            if result.nfev:
+                error.add_note(
+                    f"qevo: the best so far, {result.fun}, is in this error's qevo_result"
+                )
+            raise
+
+
+def _advance_until_stopped(
+    search: Search,
+    schedule: Schedule,
+    max_time: float,
+    callback: Callable[[Result], bool | None] | None,
+    bar: ProgressBar,
+) -> str:
+    """Advance in slices short enough to check the clock and Ctrl-C. Returns why it cut the run."""
+    started = now = time.perf_counter()
+    quota = 1
+    with InterruptGuard() as interrupts:
+        while not search.done:
+            batches = search.nit
+            done = schedule.advance(quota, max_time - (now - started))
+            interrupts.check()
+            before, now = now, time.perf_counter()
+            affordable = done * SLICE_SECONDS / max(now - before, 1e-6)
+            quota = 1 + int(min(16 * done, affordable))
+            bar.update(now - started)
+            if callback is not None and search.nit > batches:
+                if callback(search.result()):
+                    return "stopped by the callback"
+                now = time.perf_counter()
+            if now - started >= max_time:
+                break
+    return f"ran out of time (max_time={max_time:g})"
