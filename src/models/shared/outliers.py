@@ -9,6 +9,7 @@ _TAIL = 30  # values, from which a tail's weight is estimated
 _LIGHTEST_TAIL = 0.05  # or beside a tail of equal values, any step would look like a gap
 _PRIOR_SIZE, _PRIOR_TAIL = 3, 0.15  # so that a short column's few values do not decide alone
 _SIGNIFICANCE = 0.02
+_MANY_VALUES = 20  # different ones; among fewer, 0 is a level or a count like the rest
 _MAX_REPEATED = 100_000  # rows that weights may stand for
 _GAP, _GAP_TOWARD_ZERO = 1.0, 0.25  # of the other values' range; the way to 0 is short
 
@@ -20,7 +21,7 @@ def _max_outliers(n_values: int) -> int:
 
 def usual_range(values: Floats) -> tuple[float, float]:
     """The least and the greatest of these finite values, leaving out the outliers."""
-    x = np.sort(values)
+    x = _with_one_zero(np.sort(values))
     if len(x) < _MIN_VALUES:
         return float(x[0]), float(x[-1])
     with np.errstate(over="ignore", invalid="ignore"):  # a range past 1e308 has no outliers
@@ -41,6 +42,14 @@ def are_usual(X: Floats, ends: Floats) -> Flags:
     """Whether each row has no outlier. If most rows have one, as in a wide table, all count."""
     usual = ((ends[0] <= X) & (ends[1] >= X)).all(axis=1)
     return usual if usual.mean() > 0.5 else np.ones(len(X), bool)
+
+
+def _with_one_zero(x: Floats) -> Floats:
+    """A 0 that is written for every gap is one mistake, in up to a tenth of these sorted values."""
+    start, stop = x.searchsorted(0.0), x.searchsorted(0.0, "right")
+    if 1 < stop - start <= len(x) // 10 and np.count_nonzero(x[1:] != x[:-1]) >= _MANY_VALUES:
+        return np.delete(x, slice(start + 1, stop))
+    return x
 
 
 def _count_outliers(x: Floats) -> int:

@@ -28,14 +28,17 @@ _TIME_NAMES = re.compile(r"(date_?)?time(_?stamp)?(\(\w+\))?|date|时间|时间�
 _DATE_NAMES = re.compile("^date|日期")
 _PERIOD_NAMES = re.compile(r"year|month|week|day|年份?|年?月|月份")
 _HOUR_NAMES = re.compile(r"time|hour|hr|时间|时刻|小时")
+_UNIX_NAMES = re.compile(r"time|date|epoch|unix|^ts$|时间")
+_UNIX_SECONDS = 6.3e8, 2.2e9  # from 1990 to 2039
 _FEWEST_PARTIAL = 8  # different values: a few such as 3/4 or 08:00 are sizes or shifts
 
 NO_CLOCK = 'pass `time="rows"` if the rows are even steps, oldest first'
 
 
 def find_time_columns(table: pd.DataFrame) -> list[str]:
-    """A column of dates, with one of clock times if they hold none; or the columns of a date's
-    parts; or a count named "time". Last comes any text named so, which `read_times` will refuse."""
+    """A column of dates, with one of clock times if they hold none; or of Unix times; or the
+    columns of a date's parts; or a count named "time". Last comes any text named so, which
+    `read_times` will refuse."""
     texts = {name for name, column in table.items() if not is_numeric_dtype(column)}
     named = {name for name in table if _TIME_NAMES.fullmatch(folded(name))}
     trusted = texts | named | {name for name in table if _PERIOD_NAMES.fullmatch(folded(name))}
@@ -44,6 +47,8 @@ def find_time_columns(table: pd.DataFrame) -> list[str]:
         for name, column in table.items()
         if name in trusted or _HOUR_NAMES.fullmatch(folded(name))
     }
+    for name in _other_dates(table, [name for name in samples if name in trusted]):
+        del samples[name]
     varied = cache(lambda name: table[name].nunique() >= _FEWEST_PARTIAL)
 
     def first(test: Callable[[str, str], object], skip: str = "") -> list[str]:
@@ -75,6 +80,7 @@ def find_time_columns(table: pd.DataFrame) -> list[str]:
     return (
         first(has_clock)
         or with_clock(first(stamp) or numbered)
+        or [name for name, column in table.items() if are_unix_times(column)][:1]
         or find_parts(table)
         or with_clock(partly(NO_YEAR))
         or partly(NO_DAY)
@@ -85,6 +91,44 @@ def find_time_columns(table: pd.DataFrame) -> list[str]:
     )
 
 
+def are_dates(column: pd.Series) -> bool:
+    """Whether most cells are whole dates, with a time of day or without."""
+    cells = _labels(column.dropna().iloc[:200])
+    return sum(bool(_STAMP.fullmatch(cell)) for cell in cells) > len(cells) / 2
+
+
+def are_unix_times(column: pd.Series) -> bool:
+    """Seconds since 1970, or their thousandths, millionths or billionths."""
+    if not (is_numeric_dtype(column) and _UNIX_NAMES.search(folded(column.name))):
+        return False
+    known = column.dropna()
+    return any((known / 1000**power).between(*_UNIX_SECONDS).mean() > 0.9 for power in range(4))
+
+
+def _other_dates(table: pd.DataFrame, names: list[str]) -> list[str]:
+    """Of several columns of dates, those that lose to one which the rows are in order of, or else
+    to one that is named as the time."""
+    dated = [name for name in names if are_dates(table[name]) or _are_day_numbers(table[name])]
+    if len(dated) < 2:
+        return []
+    named = [name for name in dated if _TIME_NAMES.fullmatch(folded(name))]
+    best = [name for name in dated if _is_in_order(table[name])] or named or dated
+    return [name for name in dated if name not in best]
+
+
+def _is_in_order(dates: pd.Series) -> bool:
+    try:
+        times = read_times(dates.dropna().iloc[:2000].to_frame(), None)[0]
+    except ValueError:  # a mistyped date must be named, not passed over
+        return True
+    return _runs_one_way(times.rank())
+
+
+def _runs_one_way(numbers: pd.Series) -> bool:
+    moves = np.sign(numbers.dropna().diff())
+    return bool(abs(moves.sum()) > 0.9 * moves.abs().sum())
+
+
 def _counts_time(column: pd.Series) -> bool:
     """A "time" that goes up and down is a process variable, such as a residence time."""
     name = folded(column.name)
@@ -92,8 +136,7 @@ def _counts_time(column: pd.Series) -> bool:
         return False
     if not (_TIME_NAMES.fullmatch(name) or (_PERIOD_NAMES.fullmatch(name) and column.is_unique)):
         return False
-    moves = np.sign(column.dropna().diff())
-    return bool(abs(moves.sum()) > 0.9 * moves.abs().sum())
+    return _runs_one_way(column)
 
 
 def _are_day_numbers(column: pd.Series) -> bool:
@@ -140,8 +183,7 @@ def read_times(
         if not is_date:
             return pd.Series(as_numbers(lead), lead.index, name="time"), day_first
 
-    is_whole = sum(bool(_STAMP.fullmatch(cell)) for cell in written[:200]) > len(written[:200]) / 2
-    kind = None if is_whole else kind_of(written)
+    kind = None if are_dates(written) else kind_of(written)
     text = written.map(lambda cell: kind.complete(cell) or "") if kind else written
     parts = np.empty((3, len(text)), object)
     for i, cell in enumerate(text.to_numpy()):

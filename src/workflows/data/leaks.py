@@ -14,6 +14,7 @@ from ...numerics.arrays import Flags, Floats, Ints
 _FEWEST_ROWS = 20  # in fewer, a perfect fit may be chance
 _SAMPLE, _SAMPLE_EXCEPTIONS = 1000, 30
 _MOST_PARTS, _MOST_CODES = 8, 20
+_NEIGHBOURS, _WIDE_GAP = 10, 8  # steps on each side of a gap, and its least ratio to their mean
 
 
 def restates(column: pd.Series, target: pd.Series, classify: bool) -> bool:
@@ -88,7 +89,7 @@ def suspicions(inputs: pd.DataFrame, target: pd.Series, classify: bool) -> list[
     found = [
         f"{name!r} alone determines {target.name!r}"
         for name, column in inputs.items()
-        if _leaks(column, y, classify)
+        if _leaks(column, y, classify) and not _is_crossed(name, inputs)
     ]
     if not (found or classify) and (terms := _exact_terms(inputs.select_dtypes("number"), y)):
         found.append(f"{target.name!r} is a weighted sum of {', '.join(map(repr, terms))}")
@@ -104,9 +105,38 @@ def _leaks(column: pd.Series, y: np.ndarray, classify: bool) -> bool:
     if classify:
         return numeric and _are_intervals(y, x)
     grades = pd.factorize(x)[0]
-    if (np.bincount(grades) >= 5).sum() > 1 and _are_intervals(grades, y):
+    if (
+        (np.bincount(grades) >= 5).sum() > 1
+        and _are_intervals(grades, y)
+        and not _lie_apart(grades, y)
+    ):
         return True
     return numeric and _are_rank_correlated(x, y)
+
+
+def _is_crossed(name: str, inputs: pd.DataFrame) -> bool:
+    """Whether its levels meet another input's evenly, as a design's factors do. Then it was set
+    before the target was known."""
+    own, levels = pd.factorize(inputs[name], use_na_sentinel=False)
+    for _, column in inputs.drop(columns=name).items():
+        other, others = pd.factorize(column, use_na_sentinel=False)
+        if len(others) > 1 and 0.9 * (n_cells := len(levels) * len(others)) <= len(own):
+            counts = np.bincount(own * len(others) + other, minlength=n_cells)
+            if np.ptp(counts) <= 1:
+                return True
+    return False
+
+
+def _lie_apart(labels: Ints, values: Floats) -> bool:
+    """Whether wide gaps part the labels' intervals. A strong cause leaves them, and grading does not."""
+    distinct, firsts = np.unique(values, return_index=True)
+    steps, is_edge = np.diff(distinct), np.diff(labels[firsts]) != 0
+    within, edges = steps[~is_edge], np.flatnonzero(is_edge)
+    if not (len(within) and len(edges)):
+        return False
+    places = edges - np.arange(len(edges))
+    nearby = [within[max(place - _NEIGHBOURS, 0) : place + _NEIGHBOURS].mean() for place in places]
+    return bool(np.median(steps[edges] / nearby) > _WIDE_GAP)
 
 
 def _are_rank_correlated(x: Floats, y: Floats) -> bool:

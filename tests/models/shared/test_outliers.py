@@ -16,6 +16,17 @@ def test_outliers_widen_no_range(outliers, n_rows):
     assert usual_range(-np.append(values, outliers)) == (-values.max(), -values.min())
 
 
+@pytest.mark.parametrize("n_zeros", [11, 20, 40])
+def test_a_zero_for_every_gap_is_still_an_outlier(n_zeros):
+    weights = np.random.default_rng(0).uniform(1600, 5000, 380)
+    assert usual_range(np.append(weights, [0] * n_zeros)) == (weights.min(), weights.max())
+
+
+def test_a_zero_that_is_a_count_or_the_end_of_a_range_is_no_outlier():
+    assert usual_range(np.repeat([0.0, 1, 2, 3], [20, 100, 100, 100])) == (0, 3)
+    assert usual_range(np.append(np.linspace(5, 200, 300), [0] * 20)) == (0, 200)
+
+
 def test_a_typo_among_the_levels_of_an_experiment():
     assert usual_range(np.array([20.0, 30, 40] * 9 + [400])) == (20, 40)
 

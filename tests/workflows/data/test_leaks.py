@@ -52,3 +52,20 @@ def test_unrelated_columns_are_no_leak_however_rare_their_values(n_rows):
         classify = name.startswith("rare")
         assert not leaks.suspicions(inputs, y, classify)
         assert not any(leaks.restates(x, y, classify) for _, x in inputs.items())
+
+
+@pytest.mark.parametrize("lost", [0, 1])
+def test_a_strong_factor_of_a_design_is_no_leak(lost):
+    dose, batch = np.divmod(np.arange(lost, 42), 7)
+    y = pd.Series(dose + np.random.default_rng(0).random(len(dose)), name="y")
+    inputs = pd.DataFrame({"dose": dose, "batch": batch})
+    assert not leaks.suspicions(inputs, y, False)
+    assert leaks.suspicions(inputs[["dose"]], y, False)  # which could be y rounded down
+
+
+def test_levels_that_lie_far_apart_are_no_grades_but_quantiles_are():
+    rng = np.random.default_rng(0)
+    inputs = pd.DataFrame({"size": rng.choice([1, 2, 5], 60), "line": rng.integers(3, size=60)})
+    y = (10 * inputs["size"] + rng.normal(size=60)).rename("y")
+    assert not leaks.suspicions(inputs, y, False)
+    assert leaks.suspicions(inputs.assign(size=pd.qcut(y, 4, labels=False)), y, False)
