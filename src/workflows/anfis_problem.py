@@ -13,6 +13,7 @@ def anfis_function(data: Dataset, n_rules: int = 7) -> Function:
     """
     if data.targets.shape[1] > 1:
         raise ValueError("this ANFIS has one output, so name one target")
+    data = data.for_training()
     if data.task == "regress":
         y = (data.y - data.y.mean()) / data.y.std(ddof=0)
     elif data.ordered or len(data.labels) == 2:

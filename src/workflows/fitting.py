@@ -75,7 +75,8 @@ def fit_table(
             found = {kind: found.pop(kind), **beside, **found}
         except ValueError as refusal:  # as of more inputs than this model can take
             remarks.append(f"there is no score without selection: {refusal}")
-    model.reseeded(seed).fit(data.inputs, data.y, data.groups, data.side, data.times)
+    rows = data.for_training()
+    model.reseeded(seed).fit(rows.inputs, rows.y, rows.groups, rows.side, rows.times)
     model.held_out_ = {
         "method": splits.method,
         "models": {name: evaluation.scores for name, evaluation in found.items()},

@@ -94,6 +94,7 @@ class Selection:
 
 def select_inputs(data: Dataset) -> Selection:
     """Fit the steps' selector, or a default one, to every row."""
+    data = data.for_training()
     steps = replace(data.steps, selector=data.steps.selector or GreyMICSelector())
     model = new_model(replace(data, steps=steps), "forest", {})
     every = model.learn_columns(data.inputs, data.y, data.side, data.groups, data.times)

@@ -10,11 +10,13 @@ from pandas.api.types import is_numeric_dtype
 
 from ...checks import check_name, check_number
 from ...notes import first_few
-from ...numerics.arrays import Ints
+from ...numerics.arrays import Flags, Ints
 from ...tables.columns import Names, as_name, find_column, find_columns, match_columns
 from ...tables.encoding import as_numbers
 from ...tables.metadata import dialect_of, notes_of
 from . import repeats, screening
+from .clusters import by_identifier
+from .counters import find_counters, numbers_the_rows
 from .ordering import Order, inferred_order, stated_order, time_columns
 from .screening import choose_inputs
 from .steps import NO_STEPS, Steps
@@ -47,6 +49,10 @@ class Dataset:
     order: Order | None = None
     """If the rows are in time order, or neighbours are alike. Otherwise splits shuffle them."""
     check: DataCheck | None = None
+    counters: Sequence[str] = ()
+    """Inputs, such as a trial's number, in which replicates may differ."""
+    outlier_sigma: float = 0.0
+    """Readings this many deviations from their repeats are tested, but not trained on."""
 
     def __len__(self) -> int:
         return len(self.inputs)
@@ -73,11 +79,28 @@ class Dataset:
         return None if self.order is None else self.order.times
 
     @property
+    def settings(self) -> pd.DataFrame:
+        """The inputs that replicates share."""
+        return self.inputs.drop(columns=list(self.counters))
+
+    @property
+    def replicates(self) -> Ints:
+        """A number for each set of replicates, from 0."""
+        return repeats.replicates(self.settings, self.times)
+
+    @property
     def units(self) -> Ints:
-        """A number for each of the user's groups or else each set of replicates, from 0."""
-        if self.groups is None:
-            return repeats.replicates(self.inputs)
-        return pd.factorize(self.groups)[0]
+        """A number for each group or else each set of replicates, from 0."""
+        return self.replicates if self.groups is None else pd.factorize(self.groups)[0]
+
+    @property
+    def outliers(self) -> Flags:
+        """Which rows lie over `outlier_sigma` deviations from the mean of their repeats."""
+        if not self.outlier_sigma:
+            return np.zeros(len(self), bool)
+        return repeats.outliers(
+            self.targets, repeats.distinct_rows(self.inputs), self.outlier_sigma
+        )
 
     @property
     def grouping(self) -> str:
@@ -105,12 +128,19 @@ class Dataset:
         order = None if self.order is None else self.order.take(rows)
         return replace(self, inputs=inputs, targets=targets, groups=groups, side=side, order=order)
 
+    def for_training(self) -> Self:
+        """Without the outliers."""
+        if not self.outlier_sigma:
+            return self
+        return replace(self.take(np.flatnonzero(~self.outliers)), outlier_sigma=0.0)
+
     def averaged(self) -> Self:
-        """The first of each set of rows with identical inputs, with their mean targets."""
+        """The first of each set of rows with identical inputs, with their mean, less outliers."""
         if self.task == "classify":
             raise ValueError("classes cannot be averaged; leave out `average_repeats=True`")
-        codes = repeats.distinct_rows(self.inputs)
-        means = replace(self, targets=self.targets.groupby(codes).transform("mean"))
+        kept = self.for_training()
+        codes = repeats.distinct_rows(kept.inputs)
+        means = replace(kept, targets=kept.targets.groupby(codes).transform("mean"))
         return means.take(np.unique(codes, return_index=True)[1])
 
     def like(self, table: pd.DataFrame) -> Self:
@@ -148,8 +178,8 @@ def prepare(
     if their order means nothing. By default it is found out.
 
     Either of the next two says that rows with identical inputs are repeated readings. A reading
-    over `outlier_sigma` deviations from their mean is dropped. With `average_repeats` the rest
-    become one row, and `outlier_sigma` is 3 unless given; 0 keeps all.
+    over `outlier_sigma` deviations from their mean is not trained on, but is still tested. With
+    `average_repeats` the rest become one row, and `outlier_sigma` is 3 unless given; 0 keeps all.
 
     `real` lists values, such as -999, that are neither gap markers nor mistakes.
 
@@ -184,6 +214,8 @@ def prepare(
     inputs = choose_inputs(table, targets, features, drop, task == "classify", notes)
     if inputs.columns.empty:
         raise ValueError("; ".join(["no column is left to be an input", *notes]))
+    labels = targets.astype(str) if task == "classify" else targets
+    inputs, counters = _with_counters(inputs, labels, features, notes)
     if gaps := [f"{name} ({count})" for name, count in inputs.isna().sum().items() if count]:
         notes.append(f"gaps get the training median, and their rows are flagged: {', '.join(gaps)}")
     steps, inputs = steps.with_sources(inputs, table)
@@ -192,15 +224,49 @@ def prepare(
     data = Dataset(
         inputs, targets, task, order, notes, missing, groups, steps, steps.side_columns(table)
     )
-    data = replace(data, check=check, order=stated_order(table.drop(columns=names), time, notes))
+    counters = [name for name in counters if name in inputs]
+    others = table.drop(columns=names)
+    data = replace(data, check=check, counters=counters, order=stated_order(others, time, notes))
     data = _treat_repeats(data, outlier_sigma, average_repeats)
-    notes += repeats.split_notes(data.inputs)
-    return data if time or data.order else _with_inferred_order(data)
+    if data.order is None:
+        data = _with_inferred_split(data, others.drop(columns=drop, errors="ignore"), not time)
+    notes += repeats.split_notes(data.settings, data.times)
+    return data
 
 
-def _with_inferred_order(data: Dataset) -> Dataset:
-    targets = data.targets.astype(str) if data.task == "classify" else data.targets
-    return replace(data, order=inferred_order(data.inputs, targets, data.units, data.notes))
+def _with_counters(
+    inputs: pd.DataFrame, targets: pd.DataFrame, named: list[str], notes: list[str]
+) -> tuple[pd.DataFrame, list[str]]:
+    """The inputs, less any that only number the rows; and the other counters among them."""
+    found = find_counters(inputs, targets)
+    serials = [name for name in found if name not in named and numbers_the_rows(inputs[name])]
+    notes += [f"left out {name!r}, which numbers the rows" for name in serials]
+    if counters := [name for name in found if name not in serials]:
+        notes.append(
+            f"rows that differ only in {', '.join(counters)} have much the same target, so they "
+            "are held out together, as replicates"
+        )
+    return inputs.drop(columns=serials), counters
+
+
+def _with_inferred_split(data: Dataset, columns: pd.DataFrame, may_order: bool) -> Dataset:
+    """With the order or the groups that the rows show. An identifier may be among `columns`."""
+    units, order, groups = data.units, None, None
+    if data.groups is None:
+        groups = by_identifier(columns, data.inputs.index, units)
+    if may_order:
+        targets = data.targets.astype(str) if data.task == "classify" else data.targets
+        order, groups = inferred_order(data.settings, targets, units, groups, data.notes)
+    if order or data.groups is not None:
+        return replace(data, order=order)
+    if groups is not None:
+        data.notes.append(
+            f"the rows form {groups.nunique()} groups, by {groups.name}; each is held out as a "
+            'whole, so the scores are for new groups. Pass `time="rows"` if they are a history'
+        )
+    elif data.counters:  # so that tuning keeps the replicates together too
+        groups = pd.Series(units, data.inputs.index, name="replicates")
+    return replace(data, groups=groups)
 
 
 def _with_plain_labels(table: pd.DataFrame) -> pd.DataFrame:
@@ -267,16 +333,16 @@ def _treat_repeats(data: Dataset, sigma: float | None, average: bool) -> Dataset
     if 0 < sigma < 1:
         raise ValueError(f"an outlier limit of {sigma:g}σ could drop every reading; the least is 1")
     if sigma and data.task == "regress":
-        codes = repeats.distinct_rows(data.inputs)
-        if (outlying := repeats.outliers(data.targets, codes, sigma)).any():
+        data = replace(data, outlier_sigma=sigma)
+        if (outlying := data.outliers).any():
             rows = first_few(data.inputs.index[outlying], 8)
             data.notes.append(
-                f"left out {outlying.sum()} reading(s) over {sigma:g}σ from the mean of their "
-                f"repeats (rows {rows}); `outlier_sigma=0` keeps them"
+                f"{outlying.sum()} reading(s) lie over {sigma:g}σ from the mean of their repeats "
+                f"(rows {rows}), so they are left out of {'the means' if average else 'training'}; "
+                "`outlier_sigma=0` keeps them"
             )
-            data = data.take(np.flatnonzero(~outlying))
     if average:
-        readings, data = len(data), data.averaged()
+        readings, data = len(data.for_training()), data.averaged()
         data.notes.append(f"averaged {readings} readings into {len(data)} rows")
         if len(data) < MIN_ROWS:
             raise ValueError(f"averaging leaves {len(data)} row(s); {MIN_ROWS} is the least")

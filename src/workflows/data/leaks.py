@@ -128,7 +128,7 @@ def _is_crossed(name: str, inputs: pd.DataFrame) -> bool:
 
 
 def _lie_apart(labels: Ints, values: Floats) -> bool:
-    """Whether wide gaps part the labels' intervals. A strong cause leaves them, and grading does not."""
+    """Whether wide gaps part the labels. A strong cause leaves them, and grading does not."""
     distinct, firsts = np.unique(values, return_index=True)
     steps, is_edge = np.diff(distinct), np.diff(labels[firsts]) != 0
     within, edges = steps[~is_edge], np.flatnonzero(is_edge)

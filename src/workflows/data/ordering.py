@@ -10,10 +10,14 @@ from pandas.api.types import is_numeric_dtype
 from ...models.shared.folds import forward_folds, time_ranks
 from ...numerics.arrays import Ints
 from ...tables.columns import Names, find_columns
-from ...tables.times.stamps import find_time_columns, read_times
+from ...tables.times.stamps import are_dates, find_time_columns, read_times
+from .clusters import by_shared_inputs
 from .serial import serial_correlation
 
 _FEWEST_TIMES = 4  # for a column that the user has not named to be a history's clock
+# Runs that share inputs are series of trials, or districts. The next is often a little alike, as
+# it comes from the same laboratory or city, so only a strong correlation is taken for drift.
+_LEAST_DRIFT = 0.4
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,6 +63,9 @@ def stated_order(table: pd.DataFrame, time: Names | None, notes: list[str]) -> O
     try:
         times = _read_times(table[columns], remarks)
     except ValueError as error:
+        lead = table[columns[0]]
+        if are_dates(lead) and lead.nunique() >= _FEWEST_TIMES:  # a history must not be shuffled
+            raise ValueError(f'{error}; `time="none"` if their order means nothing') from None
         notes.append(f"could not order the rows by {', '.join(columns)}: {error}")
         return None
     # Small numbers that often recur are a setting that the table was sorted by: a curing time, say.
@@ -75,17 +82,31 @@ def stated_order(table: pd.DataFrame, time: Names | None, notes: list[str]) -> O
 
 
 def inferred_order(
-    inputs: pd.DataFrame, targets: pd.DataFrame, units: Ints, notes: list[str]
-) -> Order | None:
-    """The table's own order, if its rows are serially dependent."""
+    inputs: pd.DataFrame,
+    targets: pd.DataFrame,
+    units: Ints,
+    named: pd.Series | None,
+    notes: list[str],
+) -> tuple[Order | None, pd.Series | None]:
+    """The table's own order, if its rows drift; or else any clusters that they lie in.
+
+    `named` are the clusters that an identifier gives. Dependence that ends with them is no drift.
+    """
+    if named is not None and inputs.shape[1] > 1:
+        inputs = inputs.drop(columns=named.name, errors="ignore")
     if not (correlation := serial_correlation(inputs, targets, units)):
-        return None
+        return None, named
+    runs = by_shared_inputs(inputs, units)
+    if (clusters := runs if named is None else named) is not None:
+        between = serial_correlation(inputs, targets, units, clusters.to_numpy())
+        if not between or (runs is not None and between < _LEAST_DRIFT):
+            return None, clusters
     notes.append(
         f"neighbouring rows are alike beyond what their inputs explain (correlation "
         f"{correlation:.2f}), so models are tuned and scored on contiguous blocks, each from the "
         "rows above it; see `time=`"
     )
-    return Order(pd.Series(np.arange(len(inputs)), inputs.index), "row", inferred=True)
+    return Order(pd.Series(np.arange(len(inputs)), inputs.index), "row", inferred=True), None
 
 
 def _read_times(columns: pd.DataFrame, notes: list[str]) -> pd.Series:

@@ -11,6 +11,7 @@ from ...numerics.arrays import Flags, Ints
 
 _FEW_COMBINATIONS = 20
 _MANY_ROWS = 10
+_USUAL_READINGS, _MOST_READINGS = 5, 20  # of one setting, in an experiment
 _REPLICATE_NUMBER = re.compile(
     r"(rep(eat|licate|lication|etition)?|重复|平行样?)[\W_]*(no\.?|number|号)?", re.IGNORECASE
 )
@@ -26,16 +27,37 @@ def distinct_rows(inputs: pd.DataFrame) -> Ints:
     return pd.factorize(pd.util.hash_pandas_object(distinct, index=False))[0]
 
 
-def replicates(inputs: pd.DataFrame) -> Ints:
-    """`distinct_rows`, but for common categories. No split parts the rows of one number."""
+def replicates(inputs: pd.DataFrame, times: pd.Series | None = None) -> Ints:
+    """Rows of one number must stay on one side of a split.
+
+    They are `distinct_rows`, but for common categories, and for setpoints that a log returns to.
+    """
     codes = distinct_rows(inputs)
     if not _are_categories(inputs, codes):
-        return codes
+        return codes if times is None else _visits(codes, times.to_numpy())
     common = np.bincount(codes)[codes] >= _MANY_ROWS
     return pd.factorize(np.where(common, len(codes) + np.arange(len(codes)), codes))[0]
 
 
-def split_notes(inputs: pd.DataFrame) -> list[str]:
+def is_balanced(codes: Ints) -> bool:
+    """Whether most settings have the same few readings, as in an experiment."""
+    rows_by_count = np.bincount(np.bincount(codes)[codes])
+    return bool(rows_by_count[2 : _MOST_READINGS + 1].max(initial=0) >= 2 / 3 * len(codes))
+
+
+def _visits(codes: Ints, times: Ints) -> Ints:
+    """A number for each unbroken stay at a setpoint. An experiment's replicates keep one number,
+    since they may be made in any order."""
+    counts = np.bincount(codes)[codes]
+    is_setpoint = (np.median(counts) > _USUAL_READINGS) | (counts > _MOST_READINGS)
+    if is_balanced(codes) or not is_setpoint.any():
+        return codes
+    order, visits = np.argsort(times, kind="stable"), np.empty_like(codes)
+    visits[order] = (np.diff(codes[order], prepend=-1) != 0).cumsum()
+    return pd.factorize(np.where(is_setpoint, len(codes) + visits, codes))[0]
+
+
+def split_notes(inputs: pd.DataFrame, times: pd.Series | None) -> list[str]:
     """What a run says of a table that is mostly replicates."""
     codes = distinct_rows(inputs)
     count = codes.max() + 1
@@ -44,9 +66,14 @@ def split_notes(inputs: pd.DataFrame) -> list[str]:
             f"the inputs are {count} combinations of categories, each met many times, so they are "
             "split by row: the scores hold for these combinations only"
         ]
-    if count <= len(codes) / 2:
-        return [f"the rows hold {count} different sets of inputs; each is held out as a whole"]
-    return []
+    if count > len(codes) / 2:
+        return []
+    if times is not None and _visits(codes, times.to_numpy()).max() >= count:
+        return [
+            f"the rows return to {count} different sets of inputs, and earlier visits are trained "
+            "on: a setting that was never tried may be predicted less well than the scores say"
+        ]
+    return [f"the rows hold {count} different sets of inputs; each is held out as a whole"]
 
 
 def _are_categories(inputs: pd.DataFrame, codes: Ints) -> bool:

@@ -12,6 +12,7 @@ from ...numerics.arrays import Floats
 from ...tables.cells import NO_NUMBER, is_number
 from ...tables.columns import Names, find_columns
 from ...tables.encoding import are_percentages, as_labels, as_numbers
+from ...tables.times.stamps import are_unix_times
 from . import leaks
 
 MAX_CATEGORIES = 50
@@ -25,9 +26,11 @@ _DATE_OR_TIME = re.compile(
     re.IGNORECASE,
 )
 _QUANTITY = re.compile(r"[<>≤≥~≈$¥€£(]?\s*[+-]?\d+([.,]\d+)*\s*[^\d]{0,8}\d?")
-_IDENTIFIER = re.compile(r"(?i:(^|[\W_])id)$|[a-z]I[Dd]$|编号|序号|样[本品]号|孔号")
+IDENTIFIER = re.compile(r"(?i:(^|[\W_])id)$|[a-z]I[Dd]$|编号|序号|样[本品]号|孔号")
 _NAMELESS = re.compile(r"(column|Unnamed:) \d+$")
-_SERIAL = re.compile(rf"(^|[\W_])(no\.?|row)$|^(index|#)$|^{_NAMELESS.pattern}", re.IGNORECASE)
+_SERIAL = re.compile(
+    rf"(^|[\W_])(no\.?|row)$|^(index|#|(run|std)[\W_]*order)$|^{_NAMELESS.pattern}", re.IGNORECASE
+)
 _DATE_NAME = re.compile(r"(^|[\W_])date($|[\W_]|time)|timestamp|日期|时间戳", re.IGNORECASE)
 
 
@@ -97,18 +100,20 @@ def check_not_mixed(column: pd.Series) -> None:
     cells = set(rows)
     quantities = [cell for cell in cells if _QUANTITY.fullmatch(cell)]
     measured = len(quantities) > 10 or any(re.search(r"\d[.,]\d|%", cell) for cell in quantities)
-    if sum(map(is_number, rows)) > 0.8 * len(rows) or sum(map(is_number, cells)) > len(cells) / 2:
-        fix = "correct it"
+    share = sum(map(is_number, rows)) / max(len(rows), 1)
+    if share > 0.8 or sum(map(is_number, cells)) > len(cells) / 2:
+        fix = "correct it, or pass `missing=` or `drop=`"
     elif measured and len(quantities) > len(cells) / 2:
-        fix = "write bare numbers, with any units in the header"
+        fix = "write bare numbers, with any units in the header, or pass `drop=`"
     else:
         return
     try:
         as_numbers(column)
     except ValueError as error:
-        raise ValueError(
-            f"{error}; {fix}, or pass `missing=`, `text_as_gap=True` or `drop=`"
-        ) from None
+        # The reader makes gaps of text only where most cells are numbers.
+        if sum(is_number(cell.rstrip("%％ ")) for cell in rows) >= len(rows) / 2:
+            fix += "; `text_as_gap=True` makes a gap of every such cell"
+        raise ValueError(f"{error}; {fix}") from None
 
 
 def _unusable(column: pd.Series, named: bool) -> str:
@@ -121,6 +126,8 @@ def _unusable(column: pd.Series, named: bool) -> str:
             return "has only one value" if len(known) else "is empty"
         if not named and _NAMELESS.match(name) and len(known) < len(values) / 5:
             return "has no name and is nearly empty"
+        if not named and are_unix_times(column):
+            return "holds dates or times"
         return "" if named else _no_measurement(name, known)
     if (distinct := column.nunique()) < 2:
         return "has only one value" if distinct else "is empty"
@@ -128,7 +135,7 @@ def _unusable(column: pd.Series, named: bool) -> str:
     dates = sum(bool(_DATE_OR_TIME.match(cell)) for cell in cells)
     if column.dtype.kind in "mM" or dates > len(cells) / 2:
         return "holds dates or times"
-    if not named and _IDENTIFIER.search(name):
+    if not named and IDENTIFIER.search(name):
         return "is an identifier"
     check_not_mixed(column)
     if distinct > (MAX_CATEGORIES if named else min(20, column.count() / 3)):
@@ -145,7 +152,7 @@ def _no_measurement(name: str, values: Floats) -> str:
     counts = ((steps > 0).all() or (steps < 0).all()) and (np.abs(steps) == 1).mean() > 0.8
     if len(values) > 9 and (counts or (_SERIAL.search(name) and pd.Index(values).is_unique)):
         return "numbers the rows"
-    return "is an identifier" if _IDENTIFIER.search(name) else ""
+    return "is an identifier" if IDENTIFIER.search(name) else ""
 
 
 def _sample(column: pd.Series) -> list[str]:

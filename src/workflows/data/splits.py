@@ -3,7 +3,7 @@
 Rows that have an order are tested in contiguous blocks, each after training on the rows before it.
 Others are shuffled, and stratified by class, or by the size of a numeric target, within each of
 the user's strata. Replicates stay on one side, since a model that has seen a row's replicate has
-not predicted it. So do the rows of each of the user's groups.
+not predicted it. So do the rows of each group.
 """
 
 from collections.abc import Iterable, Iterator, Sequence
@@ -50,7 +50,7 @@ class Splits(Sequence[Split]):
     def __getitem__(self, index: Any) -> Any:
         fold, run = self._folds[index]
         train, test = (self._data.take(np.flatnonzero(rows)) for rows in fold)
-        return Split(train, test, run)
+        return Split(train.for_training(), test, run)
 
 
 def cross_validation(data: Dataset, folds: int, repeats: int, seed: int) -> Splits:
@@ -95,16 +95,19 @@ def against(data: Dataset, test: Dataset) -> Split:
     """For a test table of the user's, which may well repeat rows of the other."""
     if not len(test):
         raise ValueError("the test table has no row with a target")
-    codes = replicates(pd.concat([data.inputs, test.inputs]))
+    times = data.times
+    if times is not None:  # its rows are taken to come later
+        times = pd.Series(np.append(times, np.full(len(test), times.max() + 1)))
+    codes = replicates(pd.concat([data.settings, test.settings]), times)
     unseen = np.flatnonzero(~np.isin(codes[: len(data)], codes[len(data) :]))
     if len(unseen) < 4:
         raise ValueError("the test table repeats the other's rows, so too few are left to train on")
-    return Split(data.take(unseen), test, 0)
+    return Split(data.take(unseen).for_training(), test, 0)
 
 
 def _shuffled(data: Dataset, runs: Iterable[list[Flags]]) -> list[list[_Masks]]:
     """Each run's folds, from their tested rows, which can have replicates in other groups."""
-    links = [] if data.groups is None else [replicates(data.inputs)]
+    links = [] if data.groups is None else [data.replicates]
     folds = [[_purged(~tested, tested, links) for tested in run] for run in runs]
     if not all(fold.trained.any() for run in folds for fold in run):
         raise ValueError("the groups repeat each other's inputs, so none is left to train on")
@@ -113,7 +116,7 @@ def _shuffled(data: Dataset, runs: Iterable[list[Flags]]) -> list[list[_Masks]]:
 
 def _in_order(data: Dataset, blocks: list[tuple[Flags, Flags]]) -> list[_Masks]:
     """Folds from each block's allowed and tested rows, less any with too little to learn from."""
-    links = [data.units] if data.groups is None else [data.units, replicates(data.inputs)]
+    links = [data.units] if data.groups is None else [data.units, data.replicates]
     folds = [
         fold
         for allowed, tested in blocks

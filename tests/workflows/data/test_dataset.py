@@ -2,6 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+import qevo
 from qevo.tables.encoding import Input, encode
 from qevo.workflows import prepare, simulated_outbursts
 from qevo.workflows.data import screening
@@ -39,6 +40,22 @@ def test_columns_that_are_no_inputs_are_left_out_by_name(name, column, reason):
     data = prepare(TABLE.assign(**{name: column}), "outburst")
     assert list(data.inputs) == INPUTS
     assert data.notes[0].startswith(f"left out {name!r}, which {reason}")
+
+
+@pytest.mark.parametrize(
+    ("cells", "works"),
+    [
+        (["0.0cwt", "0.2cwt", "0.4cwt"], False),
+        (["<LOD"] * 9 + ["1.5", "2.5", "4"], False),
+        (["<LOD", "1.5", "2.5", "4"], True),
+    ],
+)
+def test_text_as_gap_is_advised_only_where_it_works(cells, works, tmp_path):
+    TABLE.assign(dose=np.resize(cells, 84)).to_csv(tmp_path / "t.csv", index=False)
+    with pytest.raises(ValueError, match="column 'dose'") as refusal:
+        prepare(qevo.read_table(tmp_path / "t.csv"), "outburst")
+    assert ("text_as_gap" in str(refusal.value)) == works
+    assert (qevo.read_table(tmp_path / "t.csv", text_as_gap=True).dose.dtype == float) == works
 
 
 def test_ordinary_codes_and_categories_are_kept():

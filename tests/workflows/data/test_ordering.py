@@ -112,6 +112,71 @@ def test_a_calendar_or_a_meter_among_the_inputs_hides_no_history(more):
     assert prepare(history().assign(**more), "y").order.inferred
 
 
+@pytest.mark.parametrize("name", ["lot", "lot_id", "charge"])
+@pytest.mark.parametrize("size", [2, 5, 15])
+def test_a_lot_number_hides_no_history(name, size):
+    for seed in range(4):
+        assert prepare(history(seed=seed).assign(**{name: np.arange(300) // size}), "y").order
+
+
+def mixes(drift=0.0):
+    """80 mixes, each tested at four ages. Each has a strength that its inputs do not explain."""
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame(rng.normal(size=(80, 4)), columns=list("abcd"))
+    table["y"] = table.a + rng.normal(size=80) + drift * rng.normal(size=80).cumsum()
+    table = table.loc[table.index.repeat(4)].reset_index(drop=True)
+    ages = rng.permuted(np.tile([3, 7, 28, 90], (80, 1)), axis=1).ravel()
+    return table.assign(age=ages, y=table.y + np.log(ages) + rng.normal(0, 0.1, 320))
+
+
+@pytest.mark.parametrize("layout", ["runs", "identified", "scattered"])
+def test_rows_in_clusters_are_no_history_and_each_cluster_is_held_out_whole(layout):
+    table = mixes() if layout == "runs" else mixes().assign(mix_id=np.arange(320) // 4)
+    data = prepare(table.sample(frac=1, random_state=0) if layout == "scattered" else table, "y")
+    assert data.order is None
+    for train, test, _ in cross_validation(data, 5, 1, 0):
+        assert not set(train.y.index // 4) & set(test.y.index // 4)
+
+
+def test_clusters_that_drift_are_a_history():
+    assert prepare(mixes(drift=2), "y").order
+    assert prepare(mixes(drift=2).assign(mix_id=np.arange(320) // 4), "y").order
+
+
+def test_an_identifier_of_a_few_machines_groups_nothing():
+    assert prepare(independent().assign(machine_id=np.arange(300) % 4), "y").groups is None
+
+
+def test_a_few_joined_tables_that_are_each_sorted_by_an_input_are_no_history():
+    table = independent()[["a", "b", "c"]].assign(y=np.random.default_rng(1).normal(size=300))
+    pieces = [table[k::4].assign(y=table.y[k::4] + 2 * (k % 2)).sort_values("a") for k in range(4)]
+    assert prepare(pd.concat(pieces), "y").order is None
+
+
+@pytest.mark.parametrize("typo", ["2024-02-30", "unknown"])
+def test_one_bad_date_is_named_and_shuffles_nothing(typo):
+    table = history().assign(date=pd.date_range("2024-01-01", periods=300).strftime("%F"))
+    table.loc[50, "date"] = typo
+    with pytest.raises(ValueError, match=f"row 50, column 'date': '{typo}' is not a time"):
+        prepare(table, "y")
+    assert prepare(table, "y", time="rows").order
+
+
+@pytest.mark.parametrize(("name", "unit"), [("timestamp", 1), ("time", 1000), ("unix_ns", 10**9)])
+def test_unix_times_order_the_rows(name, unit):
+    days = np.random.default_rng(0).permutation(300)
+    data = prepare(independent().assign(**{name: (1_700_000_000 + 86_400 * days) * unit}), "y")
+    assert data.times.tolist() == days.tolist()
+    assert name not in data.inputs
+
+
+def test_of_two_dates_the_time_is_the_ordered_one_or_else_the_one_named_so():
+    days = pd.date_range("2024-01-01", periods=300).strftime("%F")
+    table = history().assign(due=np.random.default_rng(0).permutation(days) + " 08:00")
+    assert prepare(table.assign(sampled=days)[::-1], "y").order.name == "sampled"
+    assert prepare(table.assign(date=days).sample(frac=1, random_state=0), "y").order.name == "date"
+
+
 def test_a_rare_class_that_comes_in_spells_is_found():
     rng = np.random.default_rng(0)
     chance = np.where(np.arange(2000) // 200 % 3, 0.02, 0.25)

@@ -1,3 +1,4 @@
+import itertools
 from dataclasses import replace
 
 import numpy as np
@@ -5,10 +6,11 @@ import pandas as pd
 import pytest
 
 from qevo.workflows import compare, fit_table, prepare, simulated_pulp
-from qevo.workflows.data.splits import cross_validation, hold_out
+from qevo.workflows.data.splits import against, cross_validation, hold_out
 from qevo.workflows.simulated import PAPERS
 
 PULP = simulated_pulp(40).drop(columns="ash")
+FEW = {"n_estimators": 3}
 
 
 def recipes_of(data):
@@ -21,11 +23,23 @@ def test_outliers_and_means_match_a_plain_loop(sigma):
     for _, rows in PULP.groupby(PAPERS, sort=False):
         y = rows["brightness"]
         kept[y.index[0]] = y[abs(y - y.mean()) <= (sigma or np.inf) * np.std(y, ddof=1)]
-    data = prepare(PULP, "brightness", outlier_sigma=sigma)
+    data = prepare(PULP, "brightness", outlier_sigma=sigma).for_training()
     assert list(data.y.index) == list(pd.concat(kept.values()).index)
     assert (len(data) < len(PULP)) == bool(sigma) == ("outlier_sigma" in "".join(data.notes))
     means = prepare(PULP, "brightness", outlier_sigma=sigma, average_repeats=True)
     np.testing.assert_allclose(means.y, [y.mean() for y in kept.values()])
+
+
+def test_outliers_are_tested_but_never_trained_on():
+    data = prepare(PULP, "brightness", outlier_sigma=2)
+    outliers = set(data.y.index[data.outliers])
+    splits = cross_validation(data, 5, 1, 0)
+    assert outliers
+    assert sorted(row for _, test, _ in splits for row in test.y.index) == list(PULP.index)
+    assert not any(outliers & set(train.y.index) for train, _, _ in splits)
+    spoiled = PULP.assign(brightness=PULP.brightness.mask(PULP.index == 0, 1e6))
+    model = fit_table(prepare(spoiled, "brightness", outlier_sigma=2), "forest", FEW, repeats=1)
+    assert model.predict(PULP[:1]) < 100
 
 
 def test_no_row_is_dropped_by_its_target_unless_rows_are_said_to_be_repeats():
@@ -75,12 +89,69 @@ def test_a_replicated_noise_target_scores_no_better_than_the_baseline():
         for train, test, _ in [*cross_validation(data, 5, 1, 0), *hold_out(data, 0.25, 1, 0)]:
             trained, tested = (settings.take(part.y.index) for part in (train, test))
             assert not recipes_of(trained) & recipes_of(tested)
-        scores = fit_table(data, "forest", {"n_estimators": 3}, repeats=1).held_out_["models"]
+        scores = fit_table(data, "forest", FEW, repeats=1).held_out_["models"]
         own, trivial = (one["metrics"]["y"]["MSE"]["mean"] for one in scores.values())
         ratios.append(own / trivial)
     # A handful of recipes can be lucky, but a replicate that was seen would give about 0.1.
     assert min(ratios) > 0.4
     assert np.median(ratios) > 1
+
+
+def factorial(readings=3):
+    """Its `press` is coded 1, 2, 3, just as a trial's number is."""
+    rng = np.random.default_rng(0)
+    levels = itertools.product([150, 175, 200], [1, 2, 3], [10, 20])
+    design = pd.DataFrame(levels, columns=["temp", "press", "speed"])
+    table = design.assign(y=rng.normal(50, 5, 18)).loc[design.index.repeat(readings)]
+    return table.assign(y=table.y + rng.normal(0, 0.5, len(table))).reset_index(drop=True)
+
+
+SHUFFLE = np.random.default_rng(1).permutation(54)
+
+
+@pytest.mark.parametrize("dated", [False, True])
+@pytest.mark.parametrize(
+    "extra",
+    [
+        {"p": np.arange(54) + 1, "q": SHUFFLE + 1},
+        {"p": 10_000 + 7 * SHUFFLE},
+        {"p": [1, 2, 3] * 18},
+        {"p": list("ABC") * 18, "q": SHUFFLE},
+        {"room": 20 + SHUFFLE / 10},
+    ],
+    ids=["two orders", "serial numbers", "trial", "letters and an order", "a measurement"],
+)
+def test_no_counter_parts_replicates_whatever_its_name(extra, dated):
+    table = factorial().assign(**extra).sample(frac=1, random_state=0)
+    if dated:
+        table["date"] = pd.date_range("2024-01-01", periods=54)
+    data = prepare(table, "y")
+    assert list(data.settings) == ["temp", "press", "speed"]
+    for train, test, _ in cross_validation(data, 5, 1, 0):
+        assert not set(train.y.index // 3) & set(test.y.index // 3)
+
+
+def test_a_factor_that_looks_like_a_counter_stays_one():
+    table = factorial(1).assign(y=lambda t: t.temp / 25 + t.press, dose=SHUFFLE[SHUFFLE < 18])
+    for rows in (table.drop(columns="dose"), table.drop(columns="press").assign(y=table.dose**2)):
+        data = prepare(rows, "y")
+        assert (data.inputs.shape[1], data.units.max()) == (3, 17)
+
+
+@pytest.mark.parametrize("stay", [1, 25])
+def test_a_log_learns_from_earlier_visits_to_a_setpoint_but_not_from_the_same_visit(stay):
+    rng = np.random.default_rng(0)
+    speed = np.tile([100, 120, 140], 4).repeat(25) if stay > 1 else rng.choice(8, 300) * 10
+    table = pd.DataFrame({"date": pd.date_range("2024-01-01", periods=300), "speed": speed})
+    table["y"] = speed / 10 + rng.normal(0, 0.3, 300)
+    visits = (table.speed.diff() != 0).cumsum()
+    data = prepare(table, "y")
+    given = against(prepare(table[:240], "y"), data.like(table[240:]))
+    for train, test, _ in [*cross_validation(data, 5, 1, 0), given]:
+        assert not set(visits[train.y.index]) & set(visits[test.y.index])
+        assert recipes_of(test) <= recipes_of(train)
+    scores = fit_table(data, "forest", FEW).held_out_["models"]["forest"]
+    assert scores["metrics"]["y"]["RMSE"]["mean"] == pytest.approx(0.3, rel=0.2)
 
 
 @pytest.mark.parametrize("group", [None, "batch"])
