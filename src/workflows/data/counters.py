@@ -9,7 +9,7 @@ import pandas as pd
 from pandas.api.types import is_numeric_dtype
 
 from ...numerics.arrays import Floats, Ints
-from .repeats import is_balanced
+from .repeats import REPLICATE_NUMBER, is_balanced
 from .serial import as_design, centred
 
 _MOST_CELLS = 200_000  # a larger table is no experiment
@@ -23,16 +23,22 @@ def find_counters(inputs: pd.DataFrame, targets: pd.DataFrame) -> list[str]:
     if inputs.size > _MOST_CELLS:
         return []
     varied = [name for name, column in inputs.items() if column.nunique() > len(column) / 2]
-    hashes = {name: _hashes(column) for name, column in inputs.items() if name not in varied}
+    hashes = {
+        name: _hashes(column)
+        for name, column in inputs.items()
+        if name not in varied and not REPLICATE_NUMBER.fullmatch(name)
+    }
     # A measurement, such as the room's temperature, is passed over only beside a design's factors.
     measured = [name for name in varied if not _is_whole(inputs[name], unique=True)]
     if len(hashes) <= len(measured):
         return []
     total, Y = sum(hashes.values()), as_design(targets).to_numpy()
     Y = (Y - Y.mean(axis=0)) / Y.std(axis=0)
+    is_numbered = any(map(REPLICATE_NUMBER.fullmatch, inputs))  # so the rest are factors
     choices = []
     for name, own in hashes.items():
-        if _counts_within(inputs[name], sets := pd.factorize(total - own)[0]):
+        sets = pd.factorize(total - own)[0]
+        if not is_numbered and _counts_within(inputs[name], sets):
             choices.append(([*varied, name], sets))
     choices.sort(key=lambda choice: _variance_within(Y, choice[1]))
     if varied:

@@ -12,7 +12,7 @@ from ...numerics.arrays import Flags, Ints
 _FEW_COMBINATIONS = 20
 _MANY_ROWS = 10
 _USUAL_READINGS, _MOST_READINGS = 5, 20  # of one setting, in an experiment
-_REPLICATE_NUMBER = re.compile(
+REPLICATE_NUMBER = re.compile(
     r"(rep(eat|licate|lication|etition)?|重复|平行样?)[\W_]*(no\.?|number|号)?", re.IGNORECASE
 )
 
@@ -22,7 +22,7 @@ def distinct_rows(inputs: pd.DataFrame) -> Ints:
 
     A column that only numbers the replicates, such as `rep`, makes no row distinct.
     """
-    settings = [name for name in inputs if not _REPLICATE_NUMBER.fullmatch(name)]
+    settings = [name for name in inputs if not REPLICATE_NUMBER.fullmatch(name)]
     distinct = inputs[settings] if settings else inputs
     return pd.factorize(pd.util.hash_pandas_object(distinct, index=False))[0]
 

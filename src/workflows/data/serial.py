@@ -18,7 +18,7 @@ _SEGMENTS, _SEGMENT_ROWS = 8, 500  # of a long table, which are all that is read
 _MOST_COLUMNS = 200
 _WINDOWS = (1, 4, 16, 64)  # rows, whose mean residual is set against the next row's
 _LEAST_Z = 3.2
-_CONFIRMING_Z = 2.3  # between clusters, where the rows are already known to be dependent
+_CONFIRMING_Z = 1.8  # between clusters, where the rows are already known to be dependent
 _LEAST_CORRELATION = 0.1
 _SHORTEST_RUN = 4  # rows, on average, for the order within a sort's ties to be tested
 _MOST_PIECES = 6
@@ -70,7 +70,7 @@ def _are_meters(keys: list[str], X: pd.DataFrame) -> bool:
 
 def _counts_up(column: pd.Series) -> bool:
     """As the numbers of lots or shifts do."""
-    if not is_numeric_dtype(column):
+    if not is_numeric_dtype(column) or column.nunique() < _FEWEST_ROWS:
         return False
     steps = np.diff(column.dropna().to_numpy(np.float64))
     return bool(np.count_nonzero(abs(steps) == 1) > 0.9 * np.count_nonzero(steps))
