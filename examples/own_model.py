@@ -8,7 +8,7 @@ from qevo.reporting.table import Table
 from qevo.workflows import fit_table, model_report, prepare, register_model, simulated_outbursts
 
 
-class LinearRegressor(MultiRegressor):
+class LeastSquares(MultiRegressor):
     """Least squares, with a ridge penalty of `alpha`."""
 
     def __init__(self, alpha=1e-6):
@@ -47,9 +47,9 @@ class LinearRegressor(MultiRegressor):
         return [Table("Slopes", ["input", *self.target_names_], rows)]
 
 
-register_model("linear", regress=LinearRegressor)
+register_model("mine", regress=LeastSquares)
 
 if __name__ == "__main__":
     table = simulated_outbursts(200).drop(columns="outburst")
-    qevo.save(fit_table(prepare(table, table.columns[0]), "linear"), "linear.qevo")
-    print(model_report("linear.qevo"))
+    qevo.save(fit_table(prepare(table, table.columns[0]), "mine"), "own.qevo")
+    print(model_report("own.qevo"))

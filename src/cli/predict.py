@@ -22,6 +22,9 @@ def predict(
         Path | None, Option(help="A .csv or .xlsx file, in place of standard output.")
     ] = None,
     miss_cost: flags.MissCost = None,
+    level: Annotated[
+        float | None, Option(help="The share of rows that low and high should hold; 0.9.")
+    ] = None,
 ) -> None:
     """Predict each row of a table, and score the predictions if it has the target."""
     from ..reporting.outputs import TABLE_SUFFIXES
@@ -35,7 +38,7 @@ def predict(
     fitted = load(model)
     rows = flags.table_from(context, table, measured_columns(fitted))
     check_fits(rows, out)
-    found = predict_table(fitted, rows, miss_cost)
+    found = predict_table(fitted, rows, miss_cost, level)
     if out is None and not context.params["as_json"]:
         terminal.show_csv(found.table)
     report, writers = found.report(with_rows=out is None), {out: partial(write_table, found.table)}

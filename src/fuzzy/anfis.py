@@ -42,10 +42,14 @@ class ANFISRegressor(RuleReportMixin, MultiRegressor, ANFIS):
     """
 
     def fit(
-        self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None, times: Any = None
+        self, X: Any, y: Any, sample_weight: Any = None, times: Any = None, groups: Any = None
     ) -> Self:
-        """With `times`, a date or number for each row, validation is on later rows."""
-        X, Y, weights, times = timed_rows(*self._examples(X, y), sample_weight, times)
+        """With `times`, a date or number for each row, validation is on later rows.
+
+        Rows with one value of `groups` are held out together to measure the intervals.
+        """
+        X, Y = self._examples(X, y, sample_weight=sample_weight, groups=groups, times=times)
+        X, Y, weights, times = timed_rows(X, Y, sample_weight, times)
         scaler = Scaler.standard(np.unique(Y, axis=0) if Y.shape[1] > 1 else np.unique(Y)[:, None])
         self._train(X, scaler.transform(Y), weights, times)
         self.system_ = self.system_.for_outputs(np.diag(scaler.scale), scaler.offset)

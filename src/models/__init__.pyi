@@ -11,6 +11,8 @@ from .forecasting.lstm import LSTMForecaster as LSTMForecaster
 from .forecasting.validation import compare_widths as compare_widths
 from .forest.estimator import ForestClassifier as ForestClassifier
 from .forest.estimator import ForestRegressor as ForestRegressor
+from .linear.estimator import LinearRegressor as LinearRegressor
+from .linear.estimator import LogisticClassifier as LogisticClassifier
 from .mars.estimator import MARSRegressor as MARSRegressor
 from .mars.plots import plot_effects as plot_effects
 from .mars.plots import plot_gcv as plot_gcv

@@ -2,12 +2,12 @@
 
 import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
-from sklearn.base import BaseEstimator, ClassifierMixin, MultiOutputMixin, RegressorMixin
+from sklearn.base import BaseEstimator, ClassifierMixin, MultiOutputMixin, RegressorMixin, clone
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
@@ -15,6 +15,8 @@ from ..numerics.jit import Flags, Floats
 from ..reporting.report import Listing, Plot
 from ..reporting.table import Table
 from .coverage import covered_range, rows_remoteness, warn_of
+from .intervals import IntervalMixin, TrainingRows, errors_on
+from .shared.conformal import ErrorModel, check_level
 from .shared.decisions import decide
 from .shared.names import target_names
 from .shared.outliers import usual_ranges
@@ -174,8 +176,8 @@ class Estimator(Storable):
         self._set_ranges(arrays["input_spread"], arrays["usual_range"])
 
 
-class Regressor(RegressorMixin, Estimator):
-    """Of one target."""
+class Regressor(IntervalMixin, RegressorMixin, Estimator):
+    """Of one target. Its `fit` starts with `_examples`, which is all that intervals need."""
 
     def predict(self, X: ArrayLike) -> Floats:
         """Warns of rows that are `outside`."""
@@ -183,19 +185,66 @@ class Regressor(RegressorMixin, Estimator):
         warn_of(outside)
         return self._as_targets(outputs)
 
+    def predict_interval(self, X: ArrayLike, level: float = 0.9) -> tuple[Floats, Floats]:
+        """(low, high), between which this share of new rows' targets lie. Warns as `predict` does.
+
+        The intervals are conformal, and wider where the model's held-out errors are larger. The
+        first call measures those errors, by cross-validation unless the fit already has them.
+        """
+        check_level(level)
+
+        def bounds(rows: Floats) -> tuple[Floats, Floats, Flags]:
+            outputs, outside = self._assess(rows)
+            return *self._bounds(rows, outputs, level), outside
+
+        low, high, outside = self._by_blocks(bounds, X)
+        warn_of(outside)
+        return self._as_targets(low), self._as_targets(high)
+
+    def calibrate(self, X: ArrayLike, y: ArrayLike) -> Self:
+        """Make the intervals afresh, from rows that the model was not fitted to."""
+        rows, outputs = self._by_blocks(lambda rows: [rows, self._assess(rows)[0]], X)
+        self.set_error_models(errors_on(rows, outputs, y))
+        return self
+
+    def _examples(self, X: Any, y: Any, **per_row: Any) -> tuple[Floats, Floats]:
+        """Checked, with y as [row, target]. Hand on `sample_weight`, `groups` and `times`."""
+        self.target_names_, several = target_names(y), isinstance(self, MultiOutputMixin)
+        X, y = validate_data(self, X, y, dtype=np.float64, multi_output=several, y_numeric=True)
+        self.output_shape_, Y = y.shape[1:], np.asarray(y, np.float64).reshape(len(y), -1)
+        self._uncalibrated = TrainingRows.of(X, Y, **per_row), self.get_params(deep=False)
+        return X, Y
+
+    def _measure_errors(self, uncalibrated: Any) -> list[ErrorModel]:
+        rows, settings = uncalibrated
+        if rows.are_independent and (left_out := self._left_out_outputs(rows.X)) is not None:
+            return rows.error_models(np.arange(len(left_out)), left_out)
+        template = type(self)(**settings | self._tuned_settings())
+        weights = None if (rows.weights == 1).all() else rows.weights
+        given = {"sample_weight": weights, "groups": rows.groups, "times": rows.times}
+        given = {name: values for name, values in given.items() if values is not None}
+
+        def refit(fitted: Flags, tested: Flags) -> Floats:
+            own = {name: values[fitted] for name, values in given.items()}
+            model = clone(template).fit(rows.X[fitted], self._as_targets(rows.Y[fitted]), **own)
+            return model.predict(rows.X[tested]).reshape(-1, rows.Y.shape[1])
+
+        return rows.error_models(*rows.cross_predict(refit))
+
+    def _left_out_outputs(self, X: Floats) -> Floats | None:
+        """Each training row's outputs had it been left out, if the fit has them anyway."""
+        return None
+
+    def _tuned_settings(self) -> dict[str, Any]:
+        """Settings that spare a refit the tuning that this fit has done."""
+        return {}
+
     def _as_targets(self, outputs: Floats) -> Floats:
         return outputs[:, 0]
 
 
 class MultiRegressor(MultiOutputMixin, Regressor):
     """Of one or several targets. Predictions take the shape that y had."""
-
-    def _examples(self, X: Any, y: Any) -> tuple[Floats, Floats]:
-        """Checked, with y as [row, target]."""
-        self.target_names_ = target_names(y)
-        X, y = validate_data(self, X, y, dtype=np.float64, multi_output=True, y_numeric=True)
-        self.output_shape_ = y.shape[1:]
-        return X, np.asarray(y, np.float64).reshape(len(y), -1)
 
     def _as_targets(self, outputs: Floats) -> Floats:
         return outputs.reshape(len(outputs), *self.output_shape_)

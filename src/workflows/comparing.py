@@ -16,8 +16,10 @@ from .contenders import new_contenders
 from .data.dataset import Dataset
 from .data.splits import Split, against, cross_validation, hold_out
 from .data.suspects import DataCheck
+from .scoring.alarms import alarm_tables, miss_warnings
 from .scoring.cross_validation import HeldOutResults, baseline, evaluate
-from .scoring.tables import class_table, glossary, metrics_table, relative_error_tables, verdict
+from .scoring.tables import class_table, glossary, metrics_table, relative_error_tables
+from .scoring.verdicts import best_model, verdict
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -56,6 +58,8 @@ class Comparison:
             tables.append(self._coverage_table())
         shown = list(scores)[:-1] if by_class is None else by_class
         tables += [class_table(name, scores[name]) for name in shown if "labels" in scores[name]]
+        best = best_model(scores, next(iter(next(iter(scores.values()))["metrics"])))
+        tables = [*alarm_tables(best, scores[best]), *tables]
         headline = metrics_table(f"Scores on {self.method}", scores)
         traces = {"convergence": self.curves, "coverage": self.coverage}
         summary = verdict(found)
@@ -66,7 +70,7 @@ class Comparison:
             summary,
             [self._data_check, headline, lambda: [glossary(found)], self._plots, *tables],
             found | {key: trace.reset_index().to_dict("list") for key, trace in traces.items()},
-            self.notes,
+            [*self.notes, *miss_warnings(found, best)],
             self.seed,
         )
 
@@ -93,10 +97,12 @@ class Comparison:
         return [self.check.table()] if self.check else []
 
     def _plots(self) -> Iterator[Block]:
+        from .views.curves import compared_curve_plots
         from .views.plots import plot_scores
 
         note = "Best first. A bar spans a standard deviation either side of the mean."
         yield Plot("The models beside the baseline", plot_scores(self.scores), note)
+        yield from compared_curve_plots(self.scores)
         if not self.curves.empty:
             note = "The error on the training rows. A lower one need not mean better predictions."
             yield Plot("Convergence", self.plot(), note)
@@ -161,7 +167,7 @@ def compare(
         if data.order is not None and test is None and test_size is None:
             runs = max(runs // _BLOCKS, 1)  # since each run fits once a block
     splits, method = _splits(data, check_count("runs", runs, 1), test, test_size, seed)
-    contenders |= baseline(data)
+    contenders |= baseline(data, miss_cost)
     check_row_count(len(contenders) * sum(len(split.test) for split in splits), bound_for)
     found = evaluate(contenders, data, splits, seed, workers, progress)
 

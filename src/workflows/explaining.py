@@ -9,12 +9,15 @@ import pandas as pd
 from ..notes import WarningNote
 from ..reporting.report import Block, Listing, Part, Plot, Report
 from ..reporting.table import Table
+from ..tables.cells import label_text
 from ..tables.columns import find_column
 from .pipeline.kinds import kind_of
 from .pipeline.table_model import TableModel
-from .scoring.tables import glossary, score_tables, verdict
+from .scoring.tables import glossary, score_tables
+from .scoring.verdicts import verdict
 from .storage.file import load_for_tables
-from .views.text import cell_text, formula, importances, main_sections, rules
+from .views.intervals import DEFAULT_LEVEL, interval_parts, why_no_intervals, with_intervals
+from .views.text import cell_text, formula, importances, main_sections, miss_cost_text, rules
 
 
 def model_report(model: Any, *, brief: bool = False) -> Report:
@@ -25,10 +28,11 @@ def model_report(model: Any, *, brief: bool = False) -> Report:
     model = load_for_tables(model)
     held_out, summary = model.held_out_, model.estimator_.summary()
     parts: list[Part] = [lambda: _data_check(model), *score_tables(held_out)]
-    parts.append(lambda: _score_details(model))
+    parts += [*interval_parts(model), lambda: _score_details(model)]
     if held_out:
         summary += ", fitted to every row."
     parts.append(Listing("The model", summary))
+    parts += _decision_rule(model)
     parts += [*main_sections(model), lambda: _model_plots(model)]
     parts += [lambda: rules(model)] if brief else rules(model)
     return Report(
@@ -54,18 +58,26 @@ def row_report(model: Any, table: pd.DataFrame, number: int | None = None) -> Re
         )
     row = table.loc[[number]]
     inputs = {one.name: row[find_column(row, one.name)].item() for one in model.inputs_}
-    assessed = model.assess(row).to_dict("records")[0]
+    found = model.assess(row)
+    if model.labels is None and not why_no_intervals(model, DEFAULT_LEVEL):
+        found = with_intervals(found, model, row, DEFAULT_LEVEL)
+    assessed = found.to_dict("records")[0]
     facts = {"row": number, "inputs": inputs, "prediction": assessed}
+    facts["miss_cost"] = model.labels and model.miss_cost
 
     *results, _, (_, why) = assessed.items()
     values = [[name, cell_text(value, 8)] for name, value in inputs.items()]
     values += [[n, f"{v:.4f}" if n.startswith("P(") else cell_text(v)] for n, v in results]
     caution = f"OUTSIDE what the model covers: {why}." if why else ""
     parts: list[Part] = [Table(f"Row {number}", ["column", "value"], values, caution)]
+    parts += _decision_rule(model)
     explanation = model.estimator_.report_row(model.encode(row))
     facts |= explanation.facts
     parts += explanation.sections
-    named = "; ".join(f"{n} is {cell_text(v)}" for n, v in results[: len(model.targets_)])
+    named = "; ".join(f"{n} is {cell_text(v)}" for n, v in results if n.startswith("predicted "))
+    if "low" in assessed:
+        low, high = cell_text(assessed["low"]), cell_text(assessed["high"])
+        named += f", with a {DEFAULT_LEVEL:.0%} interval from {low} to {high}"
     whole = model_report(model, brief=True).unprinted()
     parts += whole.parts
     title, summary = f"Row {number}, explained", f"For this row, the {named}."
@@ -73,6 +85,17 @@ def row_report(model: Any, table: pd.DataFrame, number: int | None = None) -> Re
     if why:
         notes.append(WarningNote(f"row {number} is {caution}"))
     return replace(whole, title=title, summary=summary, parts=parts, facts=facts, notes=notes)
+
+
+def _decision_rule(model: TableModel) -> list[str]:
+    """For classes that have an order, and so a miss."""
+    if not (labels := model.labels) or (model.classes is None and isinstance(labels[0], str)):
+        return []
+    rule = f"{miss_cost_text(model).capitalize()}.\nEach row gets the class of least expected cost."
+    if len(labels) == 2:
+        threshold = 100 / (1 + model.miss_cost)
+        rule += f" That is {label_text(labels[1])!r} from a probability of {threshold:.3g}%."
+    return [rule]
 
 
 def _facts(model: TableModel) -> dict[str, Any]:
@@ -84,6 +107,7 @@ def _facts(model: TableModel) -> dict[str, Any]:
         "summary": model.estimator_.summary(),
         "targets": model.targets_,
         "classes": model.labels,
+        "miss_cost": model.labels and model.miss_cost,
         "inputs": [asdict(one) for one in (*model.inputs_, *model.derived_)],
         "held_out": model.held_out_ or None,
         "rules": model.estimator_.report_rules(),

@@ -4,16 +4,18 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
+import pandas as pd
 from sklearn.base import clone
 
 from .data.dataset import Dataset
 from .data.splits import cross_validation, hold_out
 from .pipeline.kinds import new_estimator
 from .pipeline.table_model import TableModel
+from .scoring.alarms import miss_warnings
 from .scoring.cross_validation import baseline, evaluate
 from .scoring.scores import Scores
-from .scoring.tables import UNSELECTED, baseline_warnings, selection_warnings
 from .scoring.tolerances import check_tolerances, tolerance_scores
+from .scoring.verdicts import UNSELECTED, baseline_warnings, selection_warnings
 
 
 def new_model(
@@ -64,7 +66,8 @@ def fit_table(
     if repeats is None:
         repeats = 1 if data.order else min(max(600 // len(data), 1), 10)
     splits = cross_validation(data, folds, repeats, seed)
-    found = evaluate({kind: model} | baseline(data), data, splits, seed, workers, progress)
+    scored = {kind: model} | baseline(data, miss_cost)
+    found = evaluate(scored, data, splits, seed, workers, progress)
     remarks = list[str]()
     if data.steps.selector is not None:
         unselected = clone(model).set_params(steps=replace(data.steps, selector=None))
@@ -77,6 +80,9 @@ def fit_table(
             remarks.append(f"there is no score without selection: {refusal}")
     rows = data.for_training()
     model.reseeded(seed).fit(rows.inputs, rows.y, rows.groups, rows.side, rows.times)
+    if data.task == "regress":
+        tested = pd.concat(found[kind].runs)
+        model.calibrate_on_held_out(tested, data.inputs, data.y, data.groups, data.times)
     model.held_out_ = {
         "method": splits.method,
         "models": {name: evaluation.scores for name, evaluation in found.items()},
@@ -84,9 +90,10 @@ def fit_table(
     if tolerances:
         model.held_out_["tolerances"] = tolerance_scores(found[kind].runs, tolerances)
     if data.order and data.order.inferred:
-        model.held_out_["shuffled"] = _on_shuffled_rows({kind: model}, data, seed)
+        model.held_out_["shuffled"] = _on_shuffled_rows(scored, data, seed)
     # Kept with the scores, so that a warning about them reaches whoever is sent the model.
     notes = [data.describe(), *data.notes, *remarks]
+    notes += miss_warnings(model.held_out_, kind)
     notes += baseline_warnings(model.held_out_) + selection_warnings(model.held_out_)
     model.held_out_ |= {"notes": notes, "seed": seed}
     model.held_out_rows_, model.data_check_ = found[kind].runs[0], data.check
@@ -96,5 +103,5 @@ def fit_table(
 def _on_shuffled_rows(models: Mapping[str, TableModel], data: Dataset, seed: int) -> Scores:
     """The scores that hold if the order, which was only inferred, means nothing after all."""
     data = replace(data, order=None)
-    found = evaluate({**models, **baseline(data)}, data, hold_out(data, 0.2, 1, seed), seed)
+    found = evaluate(models, data, hold_out(data, 0.2, 1, seed), seed)
     return {name: evaluation.scores for name, evaluation in found.items()}

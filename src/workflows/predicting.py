@@ -11,15 +11,17 @@ from ..notes import WarningNote, warnings_among
 from ..reporting.report import Block, Listing, Plot, Report
 from ..reporting.table import Table
 from ..tables.columns import beside, folded
-from ..tables.encoding import column_of
 from ..tables.metadata import notes_of
-from .data.targets import read_targets
 from .forecasting.series_model import SeriesModel
 from .pipeline.table_model import TableModel
-from .scoring.scores import Scores, score
-from .scoring.tables import glossary, score_tables, verdict
+from .scoring.alarms import miss_warnings
+from .scoring.new_rows import score_against
+from .scoring.scores import Scores
+from .scoring.tables import glossary, score_tables
+from .scoring.verdicts import baseline_warnings, verdict
 from .storage.file import is_forecaster, load_for_tables
-from .views.text import cell_text, model_sections
+from .views.intervals import DEFAULT_LEVEL, end_names, why_no_intervals, with_intervals
+from .views.text import cell_text, miss_cost_text, model_sections
 
 _ROWS_SHOWN, _OWN_COLUMNS_SHOWN, _RESULTS_SHOWN = 200, 3, 6
 
@@ -114,8 +116,16 @@ def measured_columns(model: Any) -> list[str]:
     return [*(one.name for one in inputs if not one.categories), *others]
 
 
-def predict_table(model: Any, table: pd.DataFrame, miss_cost: float | None = None) -> Prediction:
-    """Assess each row, and score the predictions if the table holds the targets."""
+def predict_table(
+    model: Any, table: pd.DataFrame, miss_cost: float | None = None, level: float | None = None
+) -> Prediction:
+    """Assess each row, and score the predictions if the table holds the targets.
+
+    A regression's rows get an interval at this `level`, by default 0.9, from `low` to `high`. They
+    and the predictions are rounded to the second digit of its half-width.
+    """
+    if level is not None and (is_forecaster(model) or load_for_tables(model).labels is not None):
+        raise ValueError("`level` is for a regression; a forecast's level is set when it is fitted")
     if is_forecaster(model):
         series = model if isinstance(model, SeriesModel) else SeriesModel.around(model, table)
         return Prediction(series, *series.predict_table(table), table.shape[1])
@@ -125,11 +135,11 @@ def predict_table(model: Any, table: pd.DataFrame, miss_cost: float | None = Non
             raise ValueError("a miss cost is for classes, and this is a regression")
         model = copy(model).set_params(miss_cost=miss_cost)
     assessed, notes = model.assess(table), notes_of(table)
-    notes += warnings_among(model.held_out_.get("notes", []))
+    notes += _standing_notes(model)
     scores, scored = Scores(), None
     if {folded(name) for name in model.targets_} <= {folded(name) for name in table}:
         try:
-            scores, scored = _score_against(table, assessed, model)
+            scores, scored = score_against(table, assessed, model)
         except ValueError as error:  # the predictions stand, whatever the target column holds
             notes.append(f"no scores: {error}")
     if count := assessed["outside"].sum():
@@ -140,23 +150,35 @@ def predict_table(model: Any, table: pd.DataFrame, miss_cost: float | None = Non
             )
         )
     shown = assessed.round({name: 4 for name in assessed if name.startswith("P(")})
+    if model.labels is None:
+        level = DEFAULT_LEVEL if level is None else level
+        if reason := why_no_intervals(model, level):
+            notes.append(f"no low and high: {reason}")
+        else:
+            shown = with_intervals(shown, model, table, level)
+            notes.append(_interval_note(shown, scored, model.targets_, level))
     return Prediction(model, beside(table, shown), scores, notes, table.shape[1], scored)
 
 
-def _score_against(
-    table: pd.DataFrame, assessed: pd.DataFrame, model: TableModel
-) -> tuple[Scores, pd.DataFrame | None]:
-    if not table.index.is_unique:
-        table, assessed = table.reset_index(drop=True), assessed.reset_index(drop=True)
-    labels = list(model.classes or model.labels) if model.labels else None
-    known = {name: column_of(table, name, model.missing) for name in model.targets_}
-    truth = read_targets(pd.DataFrame(known), model.targets_, labels)
-    if not len(truth):
-        return {}, None
-    ordered = model.classes is not None or not (labels and isinstance(labels[0], str))
-    rows = truth.join(assessed)
-    constant = truth.mode().iloc[0] if labels else truth.mean()
-    guessed = rows.assign(**constant.add_prefix("predicted "))
-    runs = {"model": rows, "their commonest class" if labels else "their mean": guessed}
-    found = {name: score([run], model.targets_, labels, ordered) for name, run in runs.items()}
-    return {"method": f"the {len(truth)} row(s) with a target", "models": found}, rows
+def _standing_notes(model: TableModel) -> list[str]:
+    """The fit's warnings, less any about its decisions at another miss cost; and the cost now."""
+    notes: list[str] = [*warnings_among(model.held_out_.get("notes", []))]
+    if notes:
+        name, fitted = next(iter(model.held_out_["models"].items()))
+        if model.miss_cost != fitted.get("miss cost", 1):
+            stale = [*miss_warnings(model.held_out_, name), *baseline_warnings(model.held_out_)]
+            notes = [note for note in notes if note not in stale]
+    return notes if model.miss_cost == 1 else [*notes, miss_cost_text(model)]
+
+
+def _interval_note(
+    rows: pd.DataFrame, scored: pd.DataFrame | None, targets: list[str], level: float
+) -> str:
+    """`rows` have the intervals, and `scored` the targets of some of them."""
+    note = f"low and high should hold {100 * level:g}% of rows like the training rows"
+    if scored is None:
+        return note
+    rows = (rows if rows.index.is_unique else rows.reset_index(drop=True)).loc[scored.index]
+    held = [scored[y].between(*(rows[end] for end in end_names(y, targets))) for y in targets]
+    shares = ", ".join(f"{own.mean():.1%}" for own in held)
+    return f"{note}; they hold {shares} of the {len(scored):,} row(s) with a target here"

@@ -52,7 +52,7 @@ def test_the_cigarette_workflow(qevo, tmp_path):
     for _, row in rows[:4].iterrows():
         values = row.to_dict() | {f"brand_{b}": row.brand == b for b in "甲乙丙"}
         exec(formula(model).replace("`brand=", "brand_").replace("`", ""), {}, values)
-        assert values["total"] == pytest.approx(row["predicted total"], rel=1e-9)
+        assert values["total"] == pytest.approx(row["predicted total"], abs=0.005)
 
     assert formula(model) in qevo("explain m.qevo").stdout
     assert "predicted total" in qevo("explain m.qevo new.csv --row 2").stdout

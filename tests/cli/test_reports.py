@@ -154,7 +154,7 @@ def test_predicting_again_keeps_every_earlier_column(plane):
     for _ in range(3):
         found = predict_table(model, table)
         table = found.table
-    assert (table.shape, table.columns.is_unique) == ((3, 4 + 3 * 3), True)
+    assert (table.shape, table.columns.is_unique) == ((3, 4 + 3 * 5), True)
     assert found.scores["models"]["model"]["metrics"]["y"]["RMSE"]["mean"] < 0.05
 
 

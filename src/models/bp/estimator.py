@@ -221,14 +221,17 @@ class BPRegressor(MultiRegressor, BP):
 
         With `times`, a date or number for each row, validation is on later rows.
         """
-        rows = Examples.merged(
-            *self._examples(X, y), sample_weight, groups, average=True, times=times
-        )
+        X, Y = self._examples(X, y, sample_weight=sample_weight, groups=groups, times=times)
+        rows = Examples.merged(X, Y, sample_weight, groups, average=True, times=times)
         scaler = Scaler.standard(rows.Y)
         self._train(rows._replace(Y=scaler.transform(rows.Y)))
         self.output_weights_ = scaler.scale[:, None] * self.output_weights_
         self.output_weights_[:, -1] += scaler.offset
         return self
+
+    def _tuned_settings(self) -> dict[str, Any]:
+        activation, units, alpha = self.design_
+        return {"activation": activation, "hidden_units": units, "alpha": alpha}
 
 
 @dataclass(kw_only=True, eq=False, repr=False)

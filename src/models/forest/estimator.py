@@ -18,6 +18,7 @@ from ..shared.stored import AT_LEAST_ONE, StoredArrays
 from .trees import Trees, mean_leaves
 
 MAX_BYTES = 8e9
+_FEWEST_BAGS = 50  # a third of fewer trees err clearly more than the whole forest
 IMPORTANCE = "share of the fall in impurity"
 
 
@@ -43,14 +44,14 @@ class _Forest(Estimator):
     def training_rows_kept(self) -> str:
         return "a forest's splits and leaves enclose single training rows, which can be rebuilt"
 
-    def _grow(self, X: Floats, y: np.ndarray, width: int, sample_weight: ArrayLike | None) -> None:
-        """`width` is the number of values in a node."""
+    def _grow(self, X: Floats, y: np.ndarray, width: int, sample_weight: ArrayLike | None) -> Any:
+        """scikit-learn's forest. `width` is the number of values in a node."""
         forest = self._sklearn_class(**self.get_params())
         self._check_size(len(X), width)
         self._cover(X)
         forest.fit(self._scaled(X), y, sample_weight)
         self.feature_importances_ = forest.feature_importances_
-        self.trees_ = Trees.taken_from(forest)
+        return forest
 
     def _check_size(self, n_rows: int, width: int) -> None:
         check_count("n_estimators", self.n_estimators, 1)
@@ -119,15 +120,34 @@ class ForestRegressor(MultiRegressor, _Forest):
 
     _sklearn_class = RandomForestRegressor
 
-    def fit(self, X: Any, y: Any, sample_weight: ArrayLike | None = None) -> Self:
-        """`y` has one target, or a column for each."""
-        X, Y = self._examples(X, y)
+    def fit(
+        self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, times: Any = None
+    ) -> Self:
+        """`groups` and `times` say how rows are held out to measure the intervals."""
+        X, Y = self._examples(X, y, sample_weight=sample_weight, groups=groups, times=times)
         scaler = Scaler.standard(Y)
         scaled = scaler.transform(Y)
-        self._grow(X, scaled if Y.shape[1] > 1 else scaled[:, 0], Y.shape[1], sample_weight)
+        width = Y.shape[1]
+        forest = self._grow(X, scaled if width > 1 else scaled[:, 0], width, sample_weight)
+        samples = forest.estimators_samples_ if self.bootstrap and sample_weight is None else []
+        self._bags = [np.packbits(np.bincount(drawn, minlength=len(X)) > 0) for drawn in samples]
+        self.trees_ = Trees.taken_from(forest)
         self.trees_.values[...] *= scaler.scale
         self.trees_.values[...] += scaler.offset
         return self
+
+    def _left_out_outputs(self, X: Floats) -> Floats | None:
+        """Out of bag: the mean of the trees whose sample lacked the row."""
+        if len(self._bags) < _FEWEST_BAGS:
+            return None
+        Z, counts = self._scaled(X), np.zeros((len(X), 1))
+        sums = np.zeros((len(X), self.trees_.values.shape[1]))
+        for k, bag in enumerate(self._bags):
+            out = np.unpackbits(bag, count=len(X)) == 0
+            tree = self.trees_._replace(roots=self.trees_.roots[k : k + 1])
+            sums[out] += mean_leaves(tree, Z[out])
+            counts[out] += 1
+        return sums / counts if counts.all() else None
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -153,5 +173,5 @@ class ForestClassifier(Classifier, _Forest):
         """`y` has a label for each row."""
         X, y = self._examples(X, y)
         self.classes_, codes = np.unique(y, return_inverse=True)
-        self._grow(X, codes, len(self.classes_), sample_weight)
+        self.trees_ = Trees.taken_from(self._grow(X, codes, len(self.classes_), sample_weight))
         return self

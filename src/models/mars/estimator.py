@@ -6,7 +6,6 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from numpy.typing import ArrayLike
 from sklearn.utils.validation import check_is_fitted
 
 from ...checks import check_count, check_number
@@ -92,10 +91,14 @@ class MARSRegressor(MultiRegressor):
     saturate: bool = True
 
     def fit(
-        self, X: Any, y: Any, sample_weight: ArrayLike | None = None, times: Any = None
+        self, X: Any, y: Any, sample_weight: Any = None, times: Any = None, groups: Any = None
     ) -> Self:
-        """With `times`, a date or number for each row, later rows limit how many terms are kept."""
-        X, Y, weights, times = timed_rows(*self._examples(X, y), sample_weight, times)
+        """With `times`, a date or number for each row, later rows limit how many terms are kept.
+
+        Rows with one value of `groups` are held out together to measure the intervals.
+        """
+        X, Y = self._examples(X, y, sample_weight=sample_weight, groups=groups, times=times)
+        X, Y, weights, times = timed_rows(X, Y, sample_weight, times)
         if (weights % 1).any():
             weights = weights / weights.mean()
         settings = self._settings(len(X))

@@ -126,6 +126,12 @@ def check_decision(
     return ranks
 
 
+def mistake_costs(ranks: Ints, miss_cost: float) -> Floats:
+    """As [true class, class named], for classes with these places from safest to most dangerous."""
+    truth, named = ranks[:, None], ranks
+    return np.select([named < truth, named > truth], [miss_cost, 1.0])
+
+
 def decide(
     probabilities: Floats,
     labels: np.ndarray,
@@ -141,8 +147,7 @@ def decide(
     ranks = check_decision(labels, classes, miss_cost)
     if ranks is None or (classes is None and miss_cost == 1):
         return labels[probabilities.argmax(axis=1)]
-    truth, named = ranks[:, None], ranks
-    costs = probabilities @ np.select([named < truth, named > truth], [miss_cost, 1.0])
+    costs = probabilities @ mistake_costs(ranks, miss_cost)
     costs[outside[:, None] & (ranks == 0)] = np.inf
     order = np.argsort(-ranks)  # a tie goes to the more dangerous class
     return labels[order[costs[:, order].argmin(axis=1)]]

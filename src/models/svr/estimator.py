@@ -8,7 +8,6 @@ from typing import Any, Literal, Self
 
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.utils.validation import validate_data
 
 from ...checks import check_count, check_number
 from ...numerics.jit import Floats
@@ -97,11 +96,11 @@ class MixedKernelSVR(Regressor, ScaledModel):
 
         With `times`, a date or number for each row, validation is on later rows.
         """
-        self.target_names_, params = target_names(y), _checked(self.get_params(deep=False))
-        if len(self.target_names_) > 1:
+        params = _checked(self.get_params(deep=False))
+        if len(target_names(y)) > 1:
             raise ValueError("an SVR predicts one target: fit a model for each, or use BP")
-        X, y = validate_data(self, X, y, dtype=np.float64, y_numeric=True)
-        given = X, np.asarray(y, np.float64)[:, None], sample_weight
+        X, Y = self._examples(X, y, sample_weight=sample_weight, groups=groups, times=times)
+        given = X, Y, sample_weight
         rows = Examples.merged(*given, groups, average=False, times=times)
         if len(rows.X) > MAX_ROWS:
             raise ValueError(
@@ -124,6 +123,9 @@ class MixedKernelSVR(Regressor, ScaledModel):
 
     def training_rows_kept(self) -> str:
         return f"an SVR's {len(self.dual_coef_):,} support vectors are training rows"
+
+    def _tuned_settings(self) -> dict[str, Any]:
+        return self.params_ | {"optimizer": None, "cv": None}
 
     def _outputs(self, rows: Floats) -> Floats:
         params, support = Hyperparameters(**self.params_), self.support_vectors_

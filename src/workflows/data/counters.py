@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 from pandas.api.types import is_numeric_dtype
 
+from ...models.shared.replicates import REPLICATE_NUMBER, is_balanced
 from ...numerics.arrays import Floats, Ints
-from .repeats import REPLICATE_NUMBER, is_balanced
 from .serial import as_design, centred
 
 _MOST_CELLS = 200_000  # a larger table is no experiment

@@ -9,6 +9,7 @@ import pandas as pd
 from pandas.api.types import is_numeric_dtype
 
 from ...checks import check_name, check_number
+from ...models.shared.replicates import distinct_rows, replicates
 from ...notes import first_few
 from ...numerics.arrays import Flags, Ints
 from ...tables.columns import Names, as_name, find_column, find_columns, match_columns
@@ -86,7 +87,7 @@ class Dataset:
     @property
     def replicates(self) -> Ints:
         """A number for each set of replicates, from 0."""
-        return repeats.replicates(self.settings, self.times)
+        return replicates(self.settings, self.times)
 
     @property
     def units(self) -> Ints:
@@ -98,9 +99,7 @@ class Dataset:
         """Which rows lie over `outlier_sigma` deviations from the mean of their repeats."""
         if not self.outlier_sigma:
             return np.zeros(len(self), bool)
-        return repeats.outliers(
-            self.targets, repeats.distinct_rows(self.inputs), self.outlier_sigma
-        )
+        return repeats.outliers(self.targets, distinct_rows(self.inputs), self.outlier_sigma)
 
     @property
     def grouping(self) -> str:
@@ -139,7 +138,7 @@ class Dataset:
         if self.task == "classify":
             raise ValueError("classes cannot be averaged; leave out `average_repeats=True`")
         kept = self.for_training()
-        codes = repeats.distinct_rows(kept.inputs)
+        codes = distinct_rows(kept.inputs)
         means = replace(kept, targets=kept.targets.groupby(codes).transform("mean"))
         return means.take(np.unique(codes, return_index=True)[1])
 

@@ -14,10 +14,10 @@ import pandas as pd
 
 from ...checks import check_count
 from ...models.shared.folds import forward_folds
+from ...models.shared.replicates import replicates
 from ...numerics.arrays import Flags, Ints
 from .dataset import Dataset
 from .ordering import Order
-from .repeats import replicates
 
 _PARTS = 4  # of a block that repeats most of the other rows
 

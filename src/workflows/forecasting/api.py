@@ -25,7 +25,8 @@ from ..data import screening
 from ..data.suspects import DataCheck
 from ..data.targets import read_targets
 from ..pipeline.kinds import new_estimator
-from ..scoring.tables import glossary, score_tables, verdict
+from ..scoring.tables import glossary, score_tables
+from ..scoring.verdicts import verdict
 from .scores import LAST_VALUE, RIDGE, score_forecasts
 from .series_model import RegularSeries, SeriesModel, with_time_as_column
 

@@ -31,6 +31,7 @@ KINDS = {
     "bp": Kind("qevo.models:BPClassifier", "qevo.models:BPRegressor"),
     "mars": Kind(regress="qevo.models:MARSRegressor"),
     "forest": Kind("qevo.models:ForestClassifier", "qevo.models:ForestRegressor"),
+    "linear": Kind("qevo.models:LogisticClassifier", "qevo.models:LinearRegressor"),
     "lstm": Kind(forecast="qevo.models:LSTMForecaster"),
     "ridge": Kind(forecast="qevo.models:RidgeForecaster"),
 }

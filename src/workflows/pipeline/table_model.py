@@ -12,9 +12,12 @@ from sklearn.base import BaseEstimator, clone, is_classifier
 from sklearn.utils.validation import check_is_fitted, has_fit_parameter
 
 from ...models.coverage import OutsideCoverageWarning, warn_of
+from ...models.intervals import IntervalMixin, TrainingRows, errors_on
+from ...models.shared.conformal import ErrorModel, check_level
 from ...models.shared.decisions import decide
 from ...models.shared.outliers import are_usual
 from ...models.shared.region import Region
+from ...numerics.arrays import Flags, Floats
 from ...tables.cells import label_text
 from ...tables.encoding import Input, encode, learn_inputs
 from ...tables.expressions import Expression
@@ -24,7 +27,7 @@ from .selection import class_target, fit_selector, time_blocks
 
 
 @dataclass(eq=False, repr=False)
-class TableModel(BaseEstimator):
+class TableModel(IntervalMixin, BaseEstimator):
     """Predicts from a DataFrame's columns by name, with text columns and gaps.
 
     A row is `outside` if it has a gap, an unknown category or a value far out of range, or if the
@@ -79,6 +82,7 @@ class TableModel(BaseEstimator):
         if loses_classes or loses_cost:
             raise ValueError("give classes and miss_cost to the TableModel, which overrides them")
         self.estimator_.set_params(**{name: own[name] for name in own.keys() & settings})
+        given = {"X": X, "y": y, "groups": groups, "side": side, "times": times}
         y = y if self.steps.sum_as is None else y.drop(columns=self.steps.sum_as)
         every = self.learn_columns(X, y, side, groups, times)
         encoded = every[self.columns_]
@@ -90,8 +94,47 @@ class TableModel(BaseEstimator):
         known = {"groups": groups, "times": times}
         taken = {name: known[name] for name in known if has_fit_parameter(self.estimator_, name)}
         self.estimator_.fit(encoded, y, **taken)
-        self.region_ = None if is_classifier(self.estimator) else self._region(encoded)
+        self.region_ = None
+        if not is_classifier(self.estimator):
+            self.region_ = self._region(encoded)
+            self._uncalibrated = clone(self), _copies(given)
         return self
+
+    def _measure_errors(self, uncalibrated: Any) -> list[ErrorModel]:
+        """Every step is fitted again, or selection would have seen the held-out rows."""
+        template, given = uncalibrated
+
+        def refit(fitted: Flags, tested: Flags) -> Floats:
+            own = {name: part[fitted] for name, part in given.items()}
+            model = clone(template).fit(**own)
+            return model.outputs(model.encode(given["X"][tested]))
+
+        rows = self._training_rows(given["X"], given["y"], given.get("groups"), given.get("times"))
+        return rows.error_models(*rows.cross_predict(refit))
+
+    def _training_rows(self, X: pd.DataFrame, y: Any, groups: Any, times: Any) -> TrainingRows:
+        encoded, Y = self.encode(X).to_numpy(), pd.DataFrame(y).to_numpy(np.float64)
+        return replace(TrainingRows.of(encoded, Y, groups=groups, times=times), table=X)
+
+    def calibrate_on_held_out(
+        self, assessed: pd.DataFrame, X: pd.DataFrame, y: Any, groups: Any, times: Any
+    ) -> None:
+        """Make the intervals from what `assess` gave in a cross-validation of these rows."""
+        predicted = assessed[[f"predicted {name}" for name in self.targets_]].to_numpy()
+        rows = self._training_rows(X, y, groups, times)
+        self.set_error_models(rows.error_models(X.index.get_indexer(assessed.index), predicted))
+
+    def calibrate(self, table: pd.DataFrame, y: Any) -> Self:
+        """Make the intervals afresh, from rows that the model was not fitted to."""
+        X = self._encode_for_intervals(table)[0]
+        self.set_error_models(errors_on(X.to_numpy(), self.outputs(X), y))
+        return self
+
+    def set_error_models(self, models: list[ErrorModel]) -> None:
+        """The estimator shares them, but for that of a sum, and so forgets its rows too."""
+        super().set_error_models(models)
+        if isinstance(self.estimator_, IntervalMixin):
+            self.estimator_.set_error_models(models[:-1] if self.steps.sum_as else models)
 
     def _region(self, encoded: pd.DataFrame) -> Region | None:
         X = encoded.to_numpy()
@@ -182,6 +225,29 @@ class TableModel(BaseEstimator):
         first, *others = list(assessed.values())[: len(self.targets_)]
         return np.column_stack([first, *others]) if others else first
 
+    def predict_interval(self, table: pd.DataFrame, level: float = 0.9) -> tuple[Floats, Floats]:
+        """(low, high), between which this share of new rows' targets lie, for a regression."""
+        X, reasons = self._encode_for_intervals(table)
+        low, high = self._bounds(X.to_numpy(), self.outputs(X), check_level(level))
+        warn_of(self._with_estimators_reasons(X, reasons) != "")
+        return (low, high) if len(self.targets_) > 1 else (low[:, 0], high[:, 0])
+
+    def error_models(self) -> list[ErrorModel]:
+        if self._uncalibrated is None and self._error_models is None:  # as after `around`
+            inner = getattr(self, "estimator_", None)
+            return inner.error_models() if isinstance(inner, IntervalMixin) else []
+        return super().error_models()
+
+    def _encode_for_intervals(self, table: pd.DataFrame) -> tuple[pd.DataFrame, np.ndarray]:
+        if is_classifier(self.estimator):
+            raise ValueError("an interval is for a regression; a classifier has predict_proba")
+        return self._encode(table)
+
+    def _with_estimators_reasons(self, X: pd.DataFrame, reasons: np.ndarray) -> np.ndarray:
+        if hasattr(self.estimator_, "outside"):
+            reasons[self.estimator_.outside(X) & (reasons == "")] = "unlike any training row"
+        return reasons
+
     def predict_proba(self, table: pd.DataFrame) -> np.ndarray:
         """Each class's probability, in the order of `classes_`."""
         return self.estimator_.predict_proba(self.encode(table))
@@ -196,8 +262,7 @@ class TableModel(BaseEstimator):
 
     def _assess(self, table: pd.DataFrame) -> dict[str, np.ndarray]:
         X, reasons = self._encode(table)
-        if hasattr(self.estimator_, "outside"):
-            reasons[self.estimator_.outside(X) & (reasons == "")] = "unlike any training row"
+        reasons = self._with_estimators_reasons(X, reasons)
         outside, names = reasons != "", [f"predicted {name}" for name in self.targets_]
         if (labels := self.labels) is None:
             columns = dict(zip(names, self.outputs(X).T, strict=True))
@@ -232,7 +297,16 @@ class TableModel(BaseEstimator):
         return self.estimator.__sklearn_tags__()
 
 
+def _copies(given: dict[str, Any]) -> dict[str, Any]:
+    """Those of a fit's arguments that were given, as they are now, in a form that masks index."""
+    return {
+        name: part.copy() if isinstance(part, pd.DataFrame | pd.Series) else np.array(part)
+        for name, part in given.items()
+        if part is not None
+    }
+
+
 def without_decision_settings(estimator: Any) -> Any:
     """An unfitted copy, without the settings that a `TableModel` gives it."""
-    own, copy = {"classes": None, "miss_cost": 1.0}, clone(estimator)
-    return copy.set_params(**{name: own[name] for name in own.keys() & copy.get_params()})
+    own, fresh = {"classes": None, "miss_cost": 1.0}, clone(estimator)
+    return fresh.set_params(**{name: own[name] for name in own.keys() & fresh.get_params()})

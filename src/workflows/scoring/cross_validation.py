@@ -7,14 +7,16 @@ from contextlib import nullcontext
 from dataclasses import dataclass
 from itertools import cycle, groupby
 from statistics import median
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
+import numpy as np
 import pandas as pd
 from joblib import Parallel, delayed
 from joblib.parallel import LokyBackend
 from sklearn.base import clone
 from sklearn.dummy import DummyClassifier, DummyRegressor
 
+from ...models.shared.decisions import mistake_costs
 from ...processes import serve_parent
 from ...reporting.progress import new_progress_bar
 from ..data.dataset import Dataset
@@ -45,8 +47,30 @@ class HeldOutResults:
     fits: list[SplitResult]
 
 
-def baseline(data: Dataset) -> dict[str, TableModel]:
+class CheapestClass(DummyClassifier):
+    """Gives every row the class that would have cost least on the training rows."""
+
+    def __init__(self, order: list[Any], cost: float) -> None:
+        super().__init__(strategy="constant")
+        self.order, self.cost = order, cost
+
+    def fit(self, X: Any, y: pd.Series) -> Self:
+        present = set(y)
+        labels = [label for label in self.order if label in present]
+        self.constant = [cheapest_class(y, labels, self.cost)]
+        return super().fit(X, y)
+
+
+def cheapest_class(y: pd.Series, labels: list[Any], miss_cost: float) -> Any:
+    """The label that costs least if every row is given it. They run from the safest."""
+    counts = y.value_counts().reindex(labels, fill_value=0).to_numpy()
+    return labels[(counts @ mistake_costs(np.arange(len(labels)), miss_cost)).argmin()]
+
+
+def baseline(data: Dataset, miss_cost: float = 1.0) -> dict[str, TableModel]:
     """The trivial model that a useful one must beat."""
+    if data.task == "classify" and miss_cost != 1:
+        return {"cheapest class": TableModel(CheapestClass(data.labels, miss_cost))}
     if data.task == "classify":
         return {"majority class": TableModel(DummyClassifier(strategy="most_frequent"))}
     return {"training mean": TableModel(DummyRegressor())}
@@ -67,7 +91,10 @@ def evaluate(
     workers: int = 1,
     progress: bool = False,
 ) -> dict[str, HeldOutResults]:
-    """Fit every model afresh on every split. Each run has its own seed, which all models share."""
+    """Fit every model afresh on every split. Each run has its own seed, which all models share.
+
+    All are judged by the first one's miss cost.
+    """
     results = Parallel(workers, _ServingBackend(), return_as="generator")(
         delayed(_fit_and_test)(model, split, seed + split.run)
         for split in splits
@@ -82,7 +109,8 @@ def evaluate(
             bar.advance(task)
             for message in fitted.warned:
                 warnings.warn(message, stacklevel=2)
-    return {name: _gather(own, data) for name, own in fits.items()}
+    miss_cost = next(iter(models.values())).miss_cost
+    return {name: _gather(own, data, miss_cost) for name, own in fits.items()}
 
 
 def _fit_and_test(model: TableModel, split: Split, seed: int) -> SplitResult:
@@ -97,9 +125,9 @@ def _fit_and_test(model: TableModel, split: Split, seed: int) -> SplitResult:
     return SplitResult(split.run, rows, seconds, search, trials, [one.message for one in caught])
 
 
-def _gather(fits: list[SplitResult], data: Dataset) -> HeldOutResults:
+def _gather(fits: list[SplitResult], data: Dataset, miss_cost: float) -> HeldOutResults:
     by_run = groupby(fits, lambda fit: fit.run)
     runs = [pd.concat([fit.rows for fit in own]).sort_index() for _, own in by_run]
     labels = (data.classes or data.labels) if data.task == "classify" else None
-    scores = score(runs, list(data.targets), labels, data.ordered)
+    scores = score(runs, list(data.targets), labels, data.ordered, miss_cost)
     return HeldOutResults(scores | {"seconds": median(fit.seconds for fit in fits)}, runs, fits)

@@ -7,18 +7,25 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ...models.shared.decisions import mistake_costs
 from ...tables.cells import label_text
+from .alarms import alarms_by_cost
+from .curves import ClassRows, curves, events, mean_auc
 
 Scores = dict[str, Any]
 
-RELATIVE = "relative error"
+RELATIVE, COST = "relative error", "cost"
 _Z = NormalDist().inv_cdf(0.975)
 
 
 def score(
-    runs: Sequence[pd.DataFrame], targets: list[str], labels: list[Any] | None, ordered: bool
+    runs: Sequence[pd.DataFrame],
+    targets: list[str],
+    labels: list[Any] | None,
+    ordered: bool,
+    miss_cost: float = 1.0,
 ) -> Scores:
-    """Each metric's mean and deviation over runs; for classes, recalls and the confusion matrix.
+    """Each metric's mean and deviation over runs; for classes, also what each was called.
 
     A run holds each tested row's targets beside what `TableModel.assess` gave.
     """
@@ -27,18 +34,33 @@ def score(
     if labels is None:
         metrics = {name: [_regression_metrics(run, name) for run in runs] for name in targets}
     else:
-        confusions = [_confusion(run, targets[0], labels) for run in runs]
-        metrics = {targets[0]: [_class_metrics(each, ordered) for each in confusions]}
-        confusion = np.sum(confusions, axis=0)
-        distinct = every.loc[~every.index.duplicated(), targets[0]].value_counts()
-        found["labels"] = [label_text(label) for label in labels]
-        found["confusion"] = (confusion / len(runs)).tolist()
-        found["recall"] = [
-            _recall(row[k], row.sum(), int(distinct.get(label, 0)))
-            for k, (label, row) in enumerate(zip(labels, confusion, strict=True))
-        ]
+        pooled, *each = (ClassRows.of(rows, targets[0], labels) for rows in (every, *runs))
+        wanted = events(pooled.counts, ordered)
+        metrics = {targets[0]: [_class_metrics(run, wanted, ordered, miss_cost) for run in each]}
+        found |= _class_scores(pooled, len(runs), labels, ordered, miss_cost)
     found["metrics"] = {name: _mean_and_deviation(each) for name, each in metrics.items()}
     return found | {"outside": float(every["outside"].mean())}
+
+
+def _class_scores(
+    rows: ClassRows, n_runs: int, labels: list[Any], ordered: bool, miss_cost: float
+) -> Scores:
+    confusion, names = rows.confusion(), [label_text(label) for label in labels]
+    firsts = np.unique(rows.ids, return_index=True)[1]
+    distinct = np.bincount(rows.true[firsts], minlength=len(labels)).tolist()
+    found = {
+        "labels": names,
+        "ordered": ordered,
+        "miss cost": float(miss_cost),
+        "confusion": (confusion / n_runs).tolist(),
+        "recall": [_recall(row[k], row.sum(), distinct[k]) for k, row in enumerate(confusion)],
+    }
+    if np.isin(rows.probabilities, [0, 1]).all() and len(np.unique(rows.named)) == 1:
+        return found  # a baseline ranks nothing
+    found["curves"] = curves(rows, names, ordered)
+    if alarms := alarms_by_cost(rows, n_runs, ordered, miss_cost):
+        found["alarms"] = alarms
+    return found
 
 
 def _mean_and_deviation(runs: list[dict[str, float]]) -> dict[str, Any]:
@@ -68,18 +90,17 @@ def _recall(right: int, tested: int, rows: int) -> dict[str, Any]:
     return {"rows": rows, "recall": float(right / tested), "low": low, "high": high}
 
 
-def _confusion(run: pd.DataFrame, target: str, labels: list[Any]) -> np.ndarray:
-    true, predicted = (
-        pd.Index(labels).get_indexer(run[c]) for c in (target, f"predicted {target}")
-    )
-    return np.bincount(true * len(labels) + predicted, minlength=len(labels) ** 2).reshape(
-        len(labels), -1
-    )
-
-
-def _class_metrics(confusion: np.ndarray, ordered: bool) -> dict[str, float]:
-    shares = confusion / confusion.sum()
-    metrics = {"accuracy": np.trace(shares)}
+def _class_metrics(
+    rows: ClassRows, wanted: list[list[int]], ordered: bool, miss_cost: float
+) -> dict[str, float]:
+    shares, metrics = rows.confusion() / len(rows.true), {}
+    if miss_cost != 1:
+        metrics[COST] = (shares * mistake_costs(np.arange(len(shares)), miss_cost)).sum()
+    metrics |= {"accuracy": np.trace(shares), "AUC": mean_auc(rows, wanted)}
+    if len(shares) == 2:
+        [[k]], totals = wanted, [shares.sum(axis=0), shares.sum(axis=1)]
+        for name, total in zip(["precision", "recall"], totals, strict=True):
+            metrics[name] = shares[k, k] / total[k] if total[k] else np.nan
     if ordered:  # an error counts the classes between the true one and the predicted one
         ranks = np.arange(len(shares))
         steps = np.subtract.outer(ranks, ranks)

@@ -1,20 +1,24 @@
-"""Scores as tables and sentences. Under `models`, the last is the baseline."""
+"""Scores as tables. Under `models`, the last is the baseline."""
 
 from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
 
-from ...notes import WarningNote
 from ...reporting.table import Table
-from ...reporting.text import number_text
-from .scores import RELATIVE, Scores
+from .alarms import alarm_tables, missed_classes
+from .curves import events
+from .scores import COST, RELATIVE, Scores
 from .tolerances import tolerance_table
 
-UNSELECTED = " without selection"
-_NOTABLE_LOSS = 0.01  # of R² or accuracy
 _STEPS_SHOWN = 8
+_CLASS_STEPS = ("MAE", "MSE", "RMSE", "called too low")
 _MEANINGS = {
+    COST: "The cost is the mean over the rows, where a right class costs 0.",
+    "AUC": "AUC is the chance that a row of a class gets a higher probability of it than another "
+    "row does; guessing gives 0.5.",
+    "precision": "Precision is the share of the rows called a class that are of it.",
+    "recall": "Recall is the share of a class's rows that are caught.",
     "accuracy": "Accuracy is the share of rows given the right class.",
     "called too low": "“Called too low” is the share given a safer class than their own.",
     "R²": "R² is 1 for perfect predictions, and 0 for ones as good as the mean.",
@@ -34,7 +38,9 @@ def score_tables(found: Scores) -> list[Table]:
     if "tolerances" in found:
         tables.append(tolerance_table(found["tolerances"]))
     if "labels" in scores:
-        tables.append(class_table(name, scores))
+        by_class = [class_table(name, scores), *alarm_tables(name, scores)]
+        # Accuracy would hide a class that is missed.
+        tables = by_class + tables if missed_classes(scores) else tables + by_class
     else:
         tables += relative_error_tables(found["models"])
     if "shuffled" in found:
@@ -43,69 +49,9 @@ def score_tables(found: Scores) -> list[Table]:
     return tables
 
 
-def main_metric(scores: Scores) -> str:
-    """The metric by which models are ranked."""
-    return "accuracy" if "labels" in scores else "RMSE"
-
-
-def losses(models: Mapping[str, Scores], target: str) -> dict[str, float]:
-    """Each model's main metric, with the sign that makes less better."""
-    metric = main_metric(next(iter(models.values())))
-    sign = -1 if metric == "accuracy" else 1
-    return {name: sign * own["metrics"][target][metric]["mean"] for name, own in models.items()}
-
-
-def verdict(found: Scores, name: str | None = None, opening: str = "On") -> str:
-    """How this model, or else the best, did beside the baseline."""
-    *candidates, baseline = models = found["models"]
-    metric, clauses = main_metric(models[baseline]), []
-    for target in models[baseline]["metrics"]:
-        loss = losses(models, target)
-        best = name or min(candidates, key=loss.__getitem__)
-        own, trivial = (
-            f"{-loss[one]:.1%}" if metric == "accuracy" else number_text(loss[one], 4)
-            for one in (best, baseline)
-        )
-        which = f" with {best}" if len(candidates) > 1 else ""
-        clauses.append(
-            f"the {metric} for {target} is {own}{which}, "
-            f"against {trivial} for the baseline ({baseline})"
-        )
-    return f"{opening} {found['method']}, {'; '.join(clauses)}."
-
-
-def baseline_warnings(found: Scores) -> list[str]:
-    """One for each target that the first model predicts no better than the baseline."""
-    name, *_, baseline = models = found["models"]
-    return [
-        WarningNote(f"{name} predicted {target!r} no better than the baseline ({baseline})")
-        for target in models[name]["metrics"]
-        if (loss := losses(models, target))[name] >= loss[baseline]
-    ]
-
-
-def selection_warnings(found: Scores) -> list[str]:
-    """One for each target whose score is clearly lower with input selection than without."""
-    name, *_ = models = found["models"]
-    metric = "accuracy" if "labels" in models[name] else "R²"
-    warnings: list[str] = []
-    for target, unselected in models.get(name + UNSELECTED, {}).get("metrics", {}).items():
-        if metric in unselected:
-            own, other = models[name]["metrics"][target][metric]["mean"], unselected[metric]["mean"]
-            if own < other - _NOTABLE_LOSS:
-                warnings.append(
-                    WarningNote(
-                        f"selection lowered the {metric} for {target!r} "
-                        f"from {other:.3f} to {own:.3f}"
-                    )
-                )
-    return warnings
-
-
 def glossary(found: Scores) -> str:
     """What the metrics in these scores mean."""
-    first = next(iter(found["models"].values()))
-    used = {metric for own in first["metrics"].values() for metric in own}
+    used = _metrics_shown(found["models"])
     return " ".join(meaning for metric, meaning in _MEANINGS.items() if metric in used)
 
 
@@ -140,40 +86,52 @@ def relative_error_tables(models: Mapping[str, Scores]) -> list[Table]:
     return [Table("Relative error", lines[0], lines[1:])] if rows else []
 
 
+def _metrics_shown(models: Mapping[str, Scores]) -> list[str]:
+    """Steps between two classes tell nothing new. Where a class is missed, accuracy goes last."""
+    first = next(iter(models.values()))
+    hidden = (RELATIVE, *_CLASS_STEPS) if len(first.get("labels", ())) == 2 else (RELATIVE,)
+    used = {name: None for _, own, _ in _lines(models) for name in own if name not in hidden}
+    if "labels" not in first:
+        return list(used)
+    places = [COST, "accuracy", "AUC", "precision", "recall"]
+    if missed_classes(first):
+        places.append(places.pop(1))
+    return [name for name in dict.fromkeys([*places, *used]) if name in used]
+
+
 def metrics_table(title: str, models: Mapping[str, Scores]) -> Table:
     """A row for each model and target, and a column for each metric."""
     lines = {key: metrics for key, metrics, _ in _lines(models)}
-    names = list(
-        dict.fromkeys(name for metrics in lines.values() for name in metrics if name != RELATIVE)
-    )
+    names = _metrics_shown(models)
     rows = [[key, *(_with_spread(own, name) for name in names)] for key, own in lines.items()]
     first, notes = next(iter(models.values())), []
     if first["runs"] > 1:
         notes.append(f"Mean ± standard deviation of {first['runs']} runs.")
     if "labels" in first and "MAE" in names:
         notes.append("MAE, MSE and RMSE count classes.")
+    if "recall" in names and "ordered" in first:
+        [[k]] = events(np.sum(first["confusion"], axis=1), first["ordered"])
+        notes.append(f"Precision and recall are of class {first['labels'][k]}.")
+    if COST in names:
+        notes.append(f"A miss costs {first.get('miss cost', 1):g}, and any other mistake 1.")
     return Table(title, ["model", *names], rows, " ".join(notes))
 
 
 def class_table(name: str, scores: Scores) -> Table:
-    """The confusion matrix, with each class's recall."""
-    header = ["true class", *(f"→ {label}" for label in scores["labels"])]
-    decimals = 1 if scores["runs"] > 1 else 0
-    rows = [
-        [label, *(f"{count:.{decimals}f}" for count in counts), str(recall["rows"])]
-        + (
-            [f"{recall['recall']:.2f}", f"{recall['low']:.2f} to {recall['high']:.2f}"]
-            if recall["rows"]
-            else ["", ""]
-        )
-        for label, counts, recall in zip(
-            scores["labels"], scores["confusion"], scores["recall"], strict=True
-        )
-    ]
+    """The confusion matrix, with each class's precision and recall."""
+    confusion, decimals = np.array(scores["confusion"]), 1 if scores["runs"] > 1 else 0
+    header, rows = ["true class", *(f"→ {label}" for label in scores["labels"])], []
+    for k, (label, own) in enumerate(zip(scores["labels"], scores["recall"], strict=True)):
+        counts = [f"{count:.{decimals}f}" for count in confusion[k]]
+        named = confusion[:, k].sum()
+        precision, recall = f"{confusion[k, k] / named:.2f}" if named else "", ["", ""]
+        if own["rows"]:
+            recall = [f"{own['recall']:.2f}", f"{own['low']:.2f} to {own['high']:.2f}"]
+        rows.append([label, *counts, str(own["rows"]), precision, *recall])
     title = f"{name}: confusion matrix"
     if scores["runs"] > 1:
         title += ", as the mean of the runs"
-    return Table(title, [*header, "rows", "recall", "95% interval"], rows)
+    return Table(title, [*header, "rows", "precision", "recall", "95% interval"], rows)
 
 
 def _with_spread(metrics: dict[str, Any], name: str) -> str:

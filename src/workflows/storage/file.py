@@ -14,6 +14,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from ...files import PathLike, read_archive, write_archive
 from ...models.base import Estimator, Storable
+from ...models.shared.conformal import ErrorModel
 from ...models.shared.names import input_names
 from ...models.shared.region import Region
 from ...models.shared.stored import StoredArrays
@@ -71,6 +72,8 @@ def save(model: Any, path: PathLike) -> None:
     }
     header, region = _as_json(header), getattr(model, "region_", None)
     arrays = estimator.to_arrays() | (region.to_arrays() if region else {})
+    for k, errors in enumerate(model.error_models() if task == "regress" else []):
+        arrays |= {f"errors.{k}.{name}": array for name, array in errors.to_arrays().items()}
     try:
         _restore(header, arrays)
     except _RESTORE_ERRORS as error:
@@ -167,6 +170,7 @@ def _restore(plain: dict[str, Any], arrays: Mapping[str, np.ndarray]) -> Any:
     estimator.check_arrays(stored, header.n_features, len(header.labels or header.targets))
     if header.task == "regress":
         Region.check_arrays(stored, header.n_features)
+        errors = _error_models(stored, header)
     arrays = stored.all_checked()
     estimator.n_features_in_, estimator.target_names_ = header.n_features, header.targets
     if header.features is not None:
@@ -179,7 +183,20 @@ def _restore(plain: dict[str, Any], arrays: Mapping[str, np.ndarray]) -> Any:
         return _series_model(header.series, estimator)
     model = _table_model(header.table, estimator) if header.table else estimator
     model.region_ = Region.from_arrays(arrays, holds_rows=plain.get("version") == 1)
+    if header.task == "regress":
+        model.set_error_models(errors)
     return model
+
+
+def _error_models(stored: StoredArrays, header: Header) -> list[ErrorModel]:
+    """One for each target, or none."""
+    if "errors.0.scores" not in stored:
+        return []
+    targets = (header.table or header).targets
+    return [
+        ErrorModel.from_stored(stored.under(f"errors.{k}."), header.n_features)
+        for k in range(len(targets))
+    ]
 
 
 def _table_model(table: TableHeader, estimator: Any) -> TableModel:

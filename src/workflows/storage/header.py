@@ -12,9 +12,10 @@ from ...models.shared.decisions import check_decision
 from ...tables.encoding import Input
 from ...tables.expressions import Expression
 from ...tables.times.timeline import Clock
-from ..scoring.scores import RELATIVE, Scores
+from ..scoring.scores import COST, RELATIVE, Scores
 
 Label = str | bool | int | float
+_Share = Annotated[float, Meta(ge=0, le=1)]
 _TargetNames = Annotated[list[str], Meta(min_length=1)]
 
 
@@ -148,7 +149,41 @@ class _Recall(Struct):
             raise ValueError("a class has no recall")
 
 
-class _ModelScores(Struct):
+class _Curve(Struct, rename={"false_alarms": "false alarm rate"}):
+    event: str
+    share: _Share
+    recall: list[_Share]
+    precision: list[_Share]
+    false_alarms: list[_Share]
+    predicted: Annotated[list[_Share], Meta(min_length=1)]
+    observed: list[_Share]
+    rows: list[Annotated[int, Meta(ge=1)]]
+
+    def __post_init__(self) -> None:
+        if not len(self.recall) == len(self.precision) == len(self.false_alarms) or not (
+            len(self.predicted) == len(self.observed) == len(self.rows)
+        ):
+            raise ValueError("a curve's points do not match")
+
+
+class _AtCost(Struct, rename={"miss_cost": "miss cost"}):
+    miss_cost: float
+    confusion: list[list[float]]
+    saving: float
+    useful: bool
+
+
+class _Alarms(Struct, rename={"by_cost": "by cost"}):
+    order: list[int]
+    by_cost: Annotated[list[_AtCost], Meta(min_length=1)]
+
+    def __post_init__(self) -> None:
+        for line in self.by_cost:
+            if {len(line.confusion), *map(len, line.confusion)} != {len(self.order)}:
+                raise ValueError("the alarms do not match the classes")
+
+
+class _ModelScores(Struct, rename={"miss_cost": "miss cost"}):
     rows: int
     runs: int
     metrics: dict[str, dict[str, _Metric]]
@@ -157,8 +192,14 @@ class _ModelScores(Struct):
     labels: list[str] = []
     confusion: list[list[float]] = []
     recall: list[_Recall] = []
+    ordered: bool = False
+    miss_cost: float = 1.0
+    curves: list[_Curve] = []
+    alarms: _Alarms | None = None
 
     def __post_init__(self) -> None:
+        if self.alarms and sorted(self.alarms.order) != list(range(len(self.labels))):
+            raise ValueError("the alarms' order does not match the labels")
         if {len(self.confusion), *map(len, self.confusion), len(self.recall)} != {len(self.labels)}:
             raise ValueError("the classes' scores do not match their labels")
         if any(own[RELATIVE].range is UNSET for own in self.metrics.values() if RELATIVE in own):
@@ -197,6 +238,10 @@ def _check_scores(held_out: Scores, targets: list[str]) -> None:
         return
     models = convert(held_out, _HeldOut).models.values()
     needed = {"accuracy"} if any(scores.labels for scores in models) else {"MAE", "RMSE"}
+    if len({scores.miss_cost for scores in models}) > 1:
+        raise ValueError("the held-out scores have different miss costs")
+    if any(scores.miss_cost != 1 for scores in models):
+        needed.add(COST)
     for scores in models:
         if list(scores.metrics) != targets or any(
             not needed <= metrics.keys() for metrics in scores.metrics.values()

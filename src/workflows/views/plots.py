@@ -15,7 +15,8 @@ from ...reporting.text import shortened, wrapped
 from ...tables.cells import label_text
 from ..pipeline.table_model import TableModel
 from ..scoring.scores import Scores
-from ..scoring.tables import losses, main_metric
+from ..scoring.verdicts import losses, main_metric
+from .curves import curve_plots
 from .text import cell_text
 
 MOST_TARGETS = 6
@@ -30,6 +31,7 @@ def score_plots(found: Scores, rows: pd.DataFrame | None) -> Iterator[Plot]:
     if "labels" in scores:
         note = "Each line is a true class, and adds up to 100%. The diagonal is right."
         yield Plot("Confusion matrix", plot_confusion(scores), note)
+        yield from curve_plots(scores)
     elif rows is not None:
         for target in list(scores["metrics"])[:MOST_TARGETS]:
             note = "A dot is a scored row. On the line, its prediction is exact."

@@ -53,6 +53,13 @@ def main_sections(model: TableModel) -> list[Listing | Table]:
     return [*found, *model.estimator_.report_sections()]
 
 
+def miss_cost_text(model: TableModel) -> str:
+    return (
+        f"the miss cost is {model.miss_cost:g}: naming too safe a class costs that much, "
+        "and any other mistake costs 1"
+    )
+
+
 def importances(estimator: Storable) -> pd.Series | None:
     """The estimator's own measure, if it has one, which names the series. The greatest is first."""
     found = estimator.input_importances()

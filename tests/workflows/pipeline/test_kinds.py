@@ -81,17 +81,19 @@ def registered():
     runpy.run_path(EXAMPLE)
     register_model("centres", classify=NearestCentre)
     yield
-    del KINDS["linear"], KINDS["centres"]
+    del KINDS["mine"], KINDS["centres"]
 
 
 def test_a_regressor_is_fitted_saved_loaded_and_reported(registered, tmp_path):
-    qevo.save(fit_table(prepare(NUMBERS, "y"), "linear", repeats=1), tmp_path / "m.qevo")
+    qevo.save(fit_table(prepare(NUMBERS, "y"), "mine", repeats=1), tmp_path / "m.qevo")
     loaded = qevo.load(tmp_path / "m.qevo")
     expected = LinearRegression().fit(INPUTS, NUMBERS.y).predict(INPUTS)
     np.testing.assert_allclose(loaded.predict(INPUTS), expected, atol=1e-5)
+    low, high = loaded.predict_interval(INPUTS)
+    assert 0.8 < NUMBERS.y.between(low, high).mean() < 1
     report = model_report(loaded)
     assert "Slopes" in str(report)
-    assert report.facts["kind"] == "linear"
+    assert report.facts["kind"] == "mine"
     found = qevo.recommend(loaded, prices={"a": 1}, at_least={"y": 1}, fixed={"b": 0.5}, margin=0)
     assert found.recipe["a"] == pytest.approx(0.5, abs=0.05)
 
@@ -113,17 +115,17 @@ def test_a_classifier_adds_its_rules_plots_and_reasons_to_reports(registered, tm
 def test_compare_takes_a_model_with_its_settings_and_where_it_suits(registered):
     data = prepare(NUMBERS, "y")
     errors = [
-        compare(data, ["linear"], {"linear.alpha": alpha}, runs=2).scores["linear"]["metrics"]
+        compare(data, ["mine"], {"mine.alpha": alpha}, runs=2).scores["mine"]["metrics"]
         for alpha in (0, 1e6)
     ]
     assert errors[0]["y"]["RMSE"]["mean"] < 0.15 < 0.5 < errors[1]["y"]["RMSE"]["mean"]
 
     def chosen(table, *targets):
         names = new_contenders(prepare(table, targets or "y"), [], {}, 1.0)
-        return names.keys() & {"linear", "centres", "svr"}
+        return names.keys() & {"mine", "centres", "svr"}
 
-    assert chosen(NUMBERS) == {"linear", "svr"}
-    assert chosen(NUMBERS, "y", "b") == {"linear"}
+    assert chosen(NUMBERS) == {"mine", "svr"}
+    assert chosen(NUMBERS, "y", "b") == {"mine"}
     assert chosen(LABELS) == {"centres"}
     assert chosen(pd.concat([LABELS, LABELS.assign(b=INPUTS.b + 1)], ignore_index=True)) == set()
 
@@ -152,8 +154,8 @@ def test_a_file_cannot_name_code_to_import(registered, tmp_path, monkeypatch, ki
     [
         ("anfis", {"classify": NearestCentre}, "qevo's own"),
         ("my.model", {"classify": NearestCentre}, "letters, digits and hyphens"),
-        ("mine", {}, "classify, regress or both"),
-        ("mine", {"regress": LinearRegression}, "not a subclass of qevo.models.Regressor"),
+        ("other", {}, "classify, regress or both"),
+        ("other", {"regress": LinearRegression}, "not a subclass of qevo.models.Regressor"),
     ],
 )
 def test_a_bad_registration_is_refused(name, classes, message):
@@ -167,10 +169,8 @@ def test_the_command_finds_an_installed_plugin(python, tmp_path):
     shutil.copy(EXAMPLE, tmp_path)  # `python -m` has the working folder on its path
     (installed := tmp_path / "own_model-1.0.dist-info").mkdir()
     (installed / "METADATA").write_text("Name: own-model\nVersion: 1.0\n")
-    (installed / "entry_points.txt").write_text("[qevo.models]\nlinear = own_model\n")
+    (installed / "entry_points.txt").write_text("[qevo.models]\nmine = own_model\n")
     NUMBERS.to_csv(tmp_path / "t.csv", index=False)
-    line = "fit t.csv --target y --model linear --repeats 1 --out m.qevo"
+    line = "fit t.csv --target y --model mine --repeats 1 --out m.qevo"
     assert "Slopes" in python("-m", "qevo", *line.split()).stdout
-    assert (
-        json.loads(python("-m", "qevo", "explain", "m.qevo", "--json").stdout)["kind"] == "linear"
-    )
+    assert json.loads(python("-m", "qevo", "explain", "m.qevo", "--json").stdout)["kind"] == "mine"

@@ -85,7 +85,7 @@ def test_a_comparison_gives_every_search_the_same_start_and_rows():
     assert (found.curves.diff().dropna() <= 0).all(axis=None)
     assert found.coverage.threshold.is_monotonic_increasing
     predictions = found.predictions()
-    assert (predictions.row.nunique(), len(predictions)) == (18, 18 * 2 * 11)
+    assert (predictions.row.nunique(), len(predictions)) == (18, 18 * 2 * 12)
     assert (predictions.outburst == TABLE.outburst[predictions.row].to_numpy()).all()
 
 

@@ -35,7 +35,9 @@ def answers(model):
     if is_forecaster(model):
         return predict_table(model, SERIES).table[2:]
     if isinstance(model, TableModel) or hasattr(model, "feature_names_in_"):
-        return load_for_tables(model).assess(ROWS)
+        model = load_for_tables(model)
+        ends = model.predict_interval(ROWS) if model.error_models() else ()
+        return model.assess(ROWS).assign(**dict(zip(["low", "high"], ends, strict=False)))
     return pd.DataFrame(model.predict(ROWS[["a", "b"]].to_numpy())).rename(columns=str)
 
 
