@@ -16,8 +16,8 @@ import cloudpickle
 from ..checks import check_name
 from .saving.fingerprint import in_site_packages, is_installed
 
-_loaded: set[str] = set()
-_homes: dict[str, Path] = {}  # the folder of each module that a loaded file brought in
+_loaded: set[str] = set()  # the modules that loaded files are, or brought in from their folders
+_folders: set[Path] = set()
 _entries: list[str] = []  # what those files added to sys.path, the latest first
 
 
@@ -63,8 +63,14 @@ def _module_name(path: Path) -> str:
 @contextmanager
 def _importing_from(folder: Path) -> Iterator[None]:
     """Python keeps one module for each name. So other folders' modules are set aside meanwhile."""
-    others = {name for name in sys.modules if _homes.get(name, folder) != folder}
-    callers = {name for name in sys.modules.keys() - others if _hides_a_sibling(name, folder)}
+    modules = {name: module for name, module in sys.modules.copy().items() if not is_installed(name)}
+    others = {
+        name
+        for name, module in modules.items()
+        if any(_lies_in(module, other) for other in _folders - {folder})
+        and (name in _loaded or _hides_a_sibling(name, folder))
+    }
+    callers = {name for name in modules.keys() - others if _hides_a_sibling(name, folder)}
     aside = {name: sys.modules.pop(name) for name in others | callers}
     known, path = set(sys.modules), list(sys.path)
     sys.path[:] = [str(folder), *(entry for entry in path if entry not in _entries)]
@@ -72,14 +78,14 @@ def _importing_from(folder: Path) -> Iterator[None]:
         yield
     finally:
         new = sys.modules.keys() - known
-        _homes.update({name: folder for name in new if _lies_in(sys.modules[name], folder)})
-        for name in aside.keys() - (new & others):
-            sys.modules[name] = aside[name]
+        _folders.add(folder)
+        _loaded.update(name for name in new if _lies_in(sys.modules[name], folder))
         if new & aside.keys():  # by its name alone, a worker could import another's module
-            for name in _homes.keys() & sys.modules.keys():
+            for name in _loaded & sys.modules.keys():
                 cloudpickle.register_pickle_by_value(sys.modules[name])
-        for name in callers:
-            _homes.pop(name, None)
+        for name, module in aside.items():
+            if name in callers or not (name in new or _is_provided(name, folder)):
+                sys.modules[name] = module
         # For imports inside functions. These go last, so as not to hide a library from qevo.
         added = [entry for entry in sys.path if entry not in path or entry in _entries]
         _entries[:] = dict.fromkeys([*added, *_entries])
@@ -87,11 +93,7 @@ def _importing_from(folder: Path) -> Iterator[None]:
 
 
 def _hides_a_sibling(name: str, folder: Path) -> bool:
-    return (
-        not is_installed(name)
-        and _is_provided(name, folder)
-        and not _lies_in(sys.modules[name], folder)
-    )
+    return _is_provided(name, folder) and not _lies_in(sys.modules[name], folder)
 
 
 def _lies_in(module: ModuleType, folder: Path) -> bool:
