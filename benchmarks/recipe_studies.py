@@ -208,7 +208,7 @@ def restarts(options):
 
 def repeats(options):
     """The paper's protocol: train on 130 recipes, test against the means of 8, ten times over."""
-    data = prepare(simulated_pulp(), "brightness", drop="ash", outlier_sigma=3)
+    data = prepare(simulated_pulp(), "brightness", drop="ash", outlier_sigma=3).for_training()
     for name, model in {"svr": MixedKernelSVR(optimizer="auto"), "bp": BPRegressor()}.items():
         for average in (False, True) if name in (options.only or [name]) else ():
             errors, seconds = [], []

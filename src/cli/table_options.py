@@ -43,7 +43,7 @@ AverageRepeats = Annotated[
 ]
 OutlierSigma = Annotated[
     float | None,
-    Option(help="Drop a reading this many deviations from its repeats; 3 if they are averaged."),
+    Option(help="Train on no reading this many deviations from its repeats; 3 if averaged."),
 ]
 MissCost = Annotated[
     float | None, Option(help="The cost of naming too safe a class; other mistakes cost 1.")
