@@ -63,7 +63,9 @@ def _module_name(path: Path) -> str:
 @contextmanager
 def _importing_from(folder: Path) -> Iterator[None]:
     """Python keeps one module for each name. So other folders' modules are set aside meanwhile."""
-    modules = {name: module for name, module in sys.modules.copy().items() if not is_installed(name)}
+    modules = {
+        name: module for name, module in sys.modules.copy().items() if not is_installed(name)
+    }
     others = {
         name
         for name, module in modules.items()

@@ -80,6 +80,7 @@ class _Linear(Estimator):
             lines += [
                 f"    {'-' if slope < 0 else '+'} {abs(slope):.{digits}g} * {quoted(name)}"
                 for name, slope in zip(input_names(self), slopes, strict=True)
+                if slope
             ]
             lines.append(")")
         return "\n".join(lines)

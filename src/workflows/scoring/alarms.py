@@ -86,21 +86,38 @@ def alarm_tables(name: str, scores: dict[str, Any]) -> list[Table]:
             cells[0] += " (now)"
             bold = [(len(rows), column) for column in range(len(header) + 2)]
         rows.append([*cells, f"{line['saving']:z.0%}", "yes" if line["useful"] else "no"])
-    alarm = repr(labels[1]) if len(labels) == 2 else f"that class, of {' < '.join(labels)}"
+    alarm = repr(labels[1]) if len(labels) == 2 else f"that class, where {' < '.join(labels)}"
     note = (
-        f"An alarm is a row called {alarm}. The saving in cost is beside giving every row\n"
-        "the cheapest class. It is useful if it is 5% or more, and too large for chance."
+        f"An alarm is a row called {alarm}.\n"
+        "The saving compares the cost with that of giving every row the cheapest class.\n"
+        "It is useful if it is 5% or more, and too large for chance."
     )
     if scores.get("outside"):
         note += "\nWith a miss cost, each row outside what the model covers is an alarm."
     title = f"{name}: alarms raised and hazards caught"
+    if scores["runs"] > 1:
+        title += ", as the mean of the runs"
     return [Table(title, [*header, "saving", "useful"], rows, note, bold=bold)]
+
+
+def caught_and_tested(scores: dict[str, Any], k: int) -> tuple[float, float]:
+    """A class's rows in a mean run. Under a miss cost, a hazard that is called worse is caught."""
+    row = scores["confusion"][k]
+    counts_worse = k > 0 and scores.get("miss cost", 1) != 1
+    return sum(row[k:]) if counts_worse else row[k], sum(row)
 
 
 def missed_classes(scores: dict[str, Any]) -> list[int]:
     """The places of the classes that the model seldom or never catches, with the last first."""
-    recalls = [own.get("recall", 1.0) for own in scores.get("recall", [])]
-    return [k for k, recall in enumerate(recalls) if recall < _POOR_RECALL][::-1]
+    counts = [caught_and_tested(scores, k) for k in range(len(scores.get("labels", ())))]
+    missed = [k for k, (caught, tested) in enumerate(counts) if caught < _POOR_RECALL * tested]
+    if scores.get("miss cost", 1) != 1 and 0 in missed and _is_named(scores, 0):
+        missed.remove(0)  # the cost asks for false alarms
+    return missed[::-1]
+
+
+def _is_named(scores: dict[str, Any], k: int) -> bool:
+    return any(row[k] for row in scores["confusion"])
 
 
 def miss_warnings(found: dict[str, Any], name: str) -> list[str]:
@@ -120,18 +137,22 @@ def miss_warnings(found: dict[str, Any], name: str) -> list[str]:
     elif useful := _useful_costs(scores, worst):
         advice = f"It would be useful {useful}"
     elif useful := _useful_costs(found.get("shuffled", {}).get(name, {}), worst):
-        advice = f"On later rows no miss cost makes it useful. On shuffled rows it is, {useful}"
+        advice = f"No miss cost makes it useful on later rows. On shuffled rows it is, {useful}"
     else:
-        advice = f"No miss cost makes it useful for {scores['labels'][worst]!r}"
+        advice = (
+            f"These rows show no miss cost that makes it useful for {scores['labels'][worst]!r}"
+        )
     return [WarningNote(f"{text}. {advice}")]
 
 
 def _miss_text(scores: dict[str, Any], k: int) -> str:
-    label, own = scores["labels"][k], scores["recall"][k]
-    if not any(row[k] for row in scores["confusion"]):
-        return f"never names {label!r}, and so misses all {own['rows']:,} such rows tested"
-    count = own["rows"] * (1 - own["recall"])
-    return f"misses {count:,.0f} of the {own['rows']:,} rows of {label!r}"
+    label, (caught, tested) = scores["labels"][k], caught_and_tested(scores, k)
+    if k == 0 and scores.get("miss cost", 1) != 1:
+        return f"never names {label!r}, so every row gets an alarm"
+    if not caught and not _is_named(scores, k):
+        return f"never names {label!r}, and so misses all {tested:,.0f} such rows tested"
+    count = f"{tested - caught:,.0f} of the" if round(tested - caught) < round(tested) else "all"
+    return f"misses {count} {tested:,.0f} tested rows of {label!r}"
 
 
 def _useful_costs(scores: dict[str, Any], hazard: int) -> str:

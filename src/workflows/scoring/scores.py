@@ -64,13 +64,17 @@ def _class_scores(
 
 
 def _mean_and_deviation(runs: list[dict[str, float]]) -> dict[str, Any]:
+    """Of the metrics that every run has; and of precision, over the runs that raised an alarm."""
+    table = pd.DataFrame(runs)
+    known = {name: own.dropna() if name == "precision" else own for name, own in table.items()}
     return {
         name: {
             "mean": float(values.mean()),
-            "sd": float(values.std()) if len(runs) > 1 else None,
-            "range": float(np.ptp(values)) if len(runs) > 1 else None,
+            "sd": float(values.std()) if len(values) > 1 else None,
+            "range": float(np.ptp(values)) if len(values) > 1 else None,
         }
-        for name, values in pd.DataFrame(runs).dropna(axis=1).items()
+        for name, values in known.items()
+        if len(values) and values.notna().all()
     }
 
 

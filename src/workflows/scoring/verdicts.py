@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 from ...notes import WarningNote
 from ...reporting.text import number_text
-from .alarms import missed_classes
+from .alarms import caught_and_tested, missed_classes
 from .scores import COST, Scores
 
 UNSELECTED = " without selection"
@@ -12,27 +12,32 @@ _NOTABLE_LOSS = 0.01  # of R² or accuracy
 
 
 def main_metric(scores: Scores) -> str:
-    """The metric by which models are ranked."""
+    """The metric by which a model is judged."""
     if "labels" not in scores:
         return "RMSE"
     return "accuracy" if scores.get("miss cost", 1) == 1 else COST
 
 
-def losses(models: Mapping[str, Scores], target: str) -> dict[str, float]:
-    """Each model's main metric, with the sign that makes less better."""
-    metric = main_metric(next(iter(models.values())))
-    sign = -1 if metric == "accuracy" else 1
+def ranking_metric(models: Mapping[str, Scores], target: str) -> str:
+    """The main metric; but AUC, where even the most accurate model misses a class."""
+    *candidates, _ = models
+    if (metric := main_metric(models[candidates[0]])) != "accuracy":
+        return metric
+    best = min(candidates, key=losses(models, target, metric).__getitem__)
+    have_auc = all("AUC" in own["metrics"][target] for own in models.values())
+    return "AUC" if have_auc and missed_classes(models[best]) else metric
+
+
+def losses(models: Mapping[str, Scores], target: str, metric: str) -> dict[str, float]:
+    """Each model's metric, with the sign that makes less better."""
+    sign = -1 if metric in ("accuracy", "AUC") else 1
     return {name: sign * own["metrics"][target][metric]["mean"] for name, own in models.items()}
 
 
 def best_model(models: Mapping[str, Scores], target: str) -> str:
-    """By the main metric; but by AUC where that is an accuracy that hides a missed class."""
+    """Of those other than the baseline."""
     *candidates, _ = models
-    best = min(candidates, key=losses(models, target).__getitem__)
-    if main_metric(models[best]) == "accuracy" and missed_classes(models[best]):
-        aucs = {name: models[name]["metrics"][target].get("AUC") for name in candidates}
-        return max(candidates, key=lambda name: aucs[name]["mean"] if aucs[name] else 0.0)
-    return best
+    return min(candidates, key=losses(models, target, ranking_metric(models, target)).__getitem__)
 
 
 def verdict(found: Scores, name: str | None = None, opening: str = "On") -> str:
@@ -40,7 +45,7 @@ def verdict(found: Scores, name: str | None = None, opening: str = "On") -> str:
     *candidates, baseline = models = found["models"]
     metric, clauses = main_metric(models[baseline]), []
     for target in models[baseline]["metrics"]:
-        loss = losses(models, target)
+        loss = losses(models, target, metric)
         best = name or best_model(models, target)
         if metric != COST and (missed := missed_classes(models[best])):
             clauses.append(_miss_clause(best, models[best], missed[0]))
@@ -59,9 +64,10 @@ def verdict(found: Scores, name: str | None = None, opening: str = "On") -> str:
 
 
 def _miss_clause(name: str, scores: Scores, k: int) -> str:
-    own, [metrics] = scores["recall"][k], scores["metrics"].values()
-    caught = f"{own['rows'] * own['recall']:,.0f} of the {own['rows']:,}"
-    clause = f"{name} catches {caught} rows of class {scores['labels'][k]}"
+    (caught, tested), [metrics] = caught_and_tested(scores, k), scores["metrics"].values()
+    clause = (
+        f"{name} catches {caught:,.0f} of the {tested:,.0f} rows of class {scores['labels'][k]}"
+    )
     if "AUC" not in metrics:
         return clause
     return f"{clause}; its AUC is {metrics['AUC']['mean']:.2f}, where guessing gives 0.5"
@@ -73,7 +79,7 @@ def baseline_warnings(found: Scores) -> list[str]:
     return [
         WarningNote(f"{name} predicted {target!r} no better than the baseline ({baseline})")
         for target in models[name]["metrics"]
-        if (loss := losses(models, target))[name] >= loss[baseline]
+        if (loss := losses(models, target, main_metric(models[name])))[name] >= loss[baseline]
     ]
 
 

@@ -20,7 +20,7 @@ _NOTE = (
 
 def curve_plots(scores: Scores) -> Iterator[Plot]:
     """One model's, with a curve for each event."""
-    if curves := {own["event"]: own for own in scores.get("curves", [])}:
+    if curves := {f"class {own['event']}": own for own in scores.get("curves", [])}:
         yield Plot(_TITLE, plot_class_curves(curves), f"{_NOTE}, and a bar is a 95% interval.")
 
 

@@ -15,7 +15,7 @@ from ...reporting.text import shortened, wrapped
 from ...tables.cells import label_text
 from ..pipeline.table_model import TableModel
 from ..scoring.scores import Scores
-from ..scoring.verdicts import losses, main_metric
+from ..scoring.verdicts import losses, ranking_metric
 from .curves import curve_plots
 from .text import cell_text
 
@@ -87,14 +87,12 @@ def plot_confusion(scores: Scores) -> Figure:
 def plot_scores(models: Mapping[str, Scores], title: str = "") -> Figure:
     """The last model is the baseline."""
     *_, baseline = models
-    metric, targets = (
-        main_metric(models[baseline]),
-        list(models[baseline]["metrics"])[:MOST_TARGETS],
-    )
+    targets = list(models[baseline]["metrics"])[:MOST_TARGETS]
+    metric = ranking_metric(models, targets[0])
     size = 5.5 if len(targets) == 1 else 3.2, 0.7 + 0.26 * len(models)
     with panels(len(targets), *size) as (figure, grid):
         for axes, target in zip(grid, targets, strict=True):
-            names = sorted(models, key=losses(models, target).__getitem__)
+            names = sorted(models, key=losses(models, target, metric).__getitem__)
             for place, name in enumerate(names):
                 own = models[name]["metrics"][target][metric]
                 colour = GREY if name == baseline else COLOURS[0]

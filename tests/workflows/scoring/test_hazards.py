@@ -74,7 +74,7 @@ def test_a_model_that_never_names_a_class_opens_with_that(blind, wary):
 def test_noise_is_useful_at_no_cost():
     for seed in range(3):
         notes = fitted(mine(800, 0.0, seed)).held_out_["notes"]
-        assert "No miss cost makes it useful" in warnings_among(notes)[0]
+        assert "no miss cost that makes it useful" in warnings_among(notes)[0]
 
 
 def test_text_classes_are_advised_an_order_and_a_rare_first_class_is_noticed():
@@ -127,3 +127,12 @@ def test_grades_count_alarms_for_each_grade_or_worse():
     [line] = [row for row in table.rows if row[0] == "5 (now)"]
     counts = [[(named >= k).sum(), ((named >= k) & (rows.burst >= k)).sum()] for k in (1, 2)]
     assert list(map(int, line[1:5])) == np.ravel(counts).tolist()
+
+
+def test_under_a_miss_cost_only_a_missed_hazard_or_constant_alarms_are_warned_of():
+    table = mine(600).assign(burst=lambda t: np.digitize(t.gas + t.noise, [-0.2, 0.2]))
+    scores = (found := fitted(table.drop(columns="noise"), miss_cost=4).held_out_)["models"]
+    assert scores["linear"]["recall"][1]["recall"] < 0.2  # most are called worse
+    assert not warnings_among(found["notes"])
+    notes = fitted(mine(), miss_cost=500).held_out_["notes"]
+    assert "never names '0', so every row gets an alarm" in warnings_among(notes)[0]
