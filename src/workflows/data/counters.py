@@ -69,7 +69,7 @@ def _is_whole(column: pd.Series, unique: bool = False) -> bool:
 def _counts_within(column: pd.Series, sets: Ints) -> bool:
     """Whether nearly every set has the first few of the column's values: 1, 2, 3 or A, B, C."""
     if not is_numeric_dtype(column):
-        numbers = pd.factorize(column.astype(str), sort=True)[0]
+        numbers = pd.factorize(column.astype("string"), sort=True)[0]
     elif _is_whole(column) and column.max() > 1 and column.min() in (0, 1):
         numbers = column.to_numpy() - column.min()
     else:
