@@ -47,7 +47,9 @@ nav:
   - Models:
       - guides/outburst.md
       - guides/outburst-zh.md
+      - guides/rare-hazards.md
       - guides/validation.md
+      - guides/intervals.md
       - guides/anfis.md
       - guides/recipes.md
       - guides/mars.md
