@@ -219,7 +219,7 @@ class Regressor(IntervalMixin, RegressorMixin, Estimator):
         rows, settings = uncalibrated
         if rows.are_independent and (left_out := self._left_out_outputs(rows.X)) is not None:
             return rows.error_models(np.arange(len(left_out)), left_out)
-        template = type(self)(**settings | self._tuned_settings())
+        template = type(self)(**settings | self._refit_settings())
         weights = None if (rows.weights == 1).all() else rows.weights
         given = {"sample_weight": weights, "groups": rows.groups, "times": rows.times}
         given = {name: values for name, values in given.items() if values is not None}
@@ -235,8 +235,8 @@ class Regressor(IntervalMixin, RegressorMixin, Estimator):
         """Each training row's outputs had it been left out, if the fit has them anyway."""
         return None
 
-    def _tuned_settings(self) -> dict[str, Any]:
-        """Settings that spare a refit the tuning that this fit has done."""
+    def _refit_settings(self) -> dict[str, Any]:
+        """Settings that must change for a fit to some of the rows."""
         return {}
 
     def _as_targets(self, outputs: Floats) -> Floats:

@@ -137,3 +137,10 @@ def test_refusals_and_warnings():
         model.fit(X, y, groups=np.zeros(30)).predict_interval(X)
     with pytest.raises(ValueError, match="groups must hold 30"):
         model.fit(X, y, groups=[1, 2])
+
+
+def test_an_svr_with_splits_of_its_own_is_refitted_without_them():
+    X, y = fanning(60, 0)
+    splits = [(np.arange(40), np.arange(40, 60))]
+    model = models.MixedKernelSVR(optimizer="random", max_evals=2, cv=splits).fit(X, y)
+    assert held(model, *fanning(500, 1)) > 0.8

@@ -229,10 +229,6 @@ class BPRegressor(MultiRegressor, BP):
         self.output_weights_[:, -1] += scaler.offset
         return self
 
-    def _tuned_settings(self) -> dict[str, Any]:
-        activation, units, alpha = self.design_
-        return {"activation": activation, "hidden_units": units, "alpha": alpha}
-
 
 @dataclass(kw_only=True, eq=False, repr=False)
 class BPClassifier(Classifier, BP):

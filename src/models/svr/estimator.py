@@ -124,8 +124,9 @@ class MixedKernelSVR(Regressor, ScaledModel):
     def training_rows_kept(self) -> str:
         return f"an SVR's {len(self.dual_coef_):,} support vectors are training rows"
 
-    def _tuned_settings(self) -> dict[str, Any]:
-        return self.params_ | {"optimizer": None, "cv": None}
+    def _refit_settings(self) -> dict[str, Any]:
+        """The user's own splits may suit only the whole table."""
+        return {} if isinstance(self.cv, Integral) else {"cv": MixedKernelSVR.cv}
 
     def _outputs(self, rows: Floats) -> Floats:
         params, support = Hyperparameters(**self.params_), self.support_vectors_
