@@ -48,7 +48,7 @@ def verdict(found: Scores, name: str | None = None, opening: str = "On") -> str:
         loss = losses(models, target, metric)
         best = name or best_model(models, target)
         if metric != COST and (missed := missed_classes(models[best])):
-            clauses.append(_miss_clause(best, models[best], missed[0]))
+            clauses.append(_catch_clause(best, models[best], missed[0]))
             continue
         own, trivial = (
             f"{-loss[one]:.1%}" if metric == "accuracy" else number_text(loss[one], 4)
@@ -59,11 +59,13 @@ def verdict(found: Scores, name: str | None = None, opening: str = "On") -> str:
             f"the {metric} for {target} is {own}{which}, "
             f"against {trivial} for the baseline ({baseline})"
         )
+        if alarms := models[best].get("alarms"):
+            clauses.append(_catch_clause("it", models[best], alarms["order"][-1]))
     cost = f" A miss costs {models[baseline]['miss cost']:g}." if metric == COST else ""
     return f"{opening} {found['method']}, {'; '.join(clauses)}.{cost}"
 
 
-def _miss_clause(name: str, scores: Scores, k: int) -> str:
+def _catch_clause(name: str, scores: Scores, k: int) -> str:
     (caught, tested), [metrics] = caught_and_tested(scores, k), scores["metrics"].values()
     clause = (
         f"{name} catches {caught:,.0f} of the {tested:,.0f} rows of class {scores['labels'][k]}"

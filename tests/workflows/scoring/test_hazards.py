@@ -94,6 +94,8 @@ def test_a_miss_cost_is_what_the_model_is_judged_by(wary, tmp_path):
     assert baseline["cost"]["mean"] == pytest.approx(min(15 * share, 1 - share), rel=0.03)
     assert not warnings_among(report.notes)
     assert "the cost for burst" in report.summary
+    rows = wary.held_out_rows_.query("burst == 1")
+    assert f"it catches {rows['predicted burst'].sum()} of the {len(rows)}" in report.summary
     assert report.facts["miss_cost"] == 15
     for text in str(report), str(row_report(wary, mine(), 0)):
         assert "The miss cost is 15" in text
