@@ -14,14 +14,22 @@ def minimize(
     context: Context,
     function: Annotated[str, Argument(metavar="FILE.py:FUNCTION")],
     bounds: Annotated[
-        list[str],
+        list[str] | None,
         Option(
             help="LOW:HIGH, or LOW:HIGH:int or LOW:HIGH:log; once for each variable. With names, "
-            "as in rate=0.001:1:log or kind=a,b,c, the function gets a dict.",
+            "as in rate=0.001:1:log or kind=a,b,c, the function gets a dict. Given --x0, an end "
+            "may be inf, and the bounds may be left out.",
             metavar="RANGE",
         ),
-    ],
+    ] = None,
     dim: Annotated[int | None, Option(help="Use the one range for this many variables.")] = None,
+    x0: Annotated[
+        str | None, Option(help="A guess: a value for each variable, in order.", metavar="A,B,...")
+    ] = None,
+    scale: Annotated[
+        str | None,
+        Option(help="How far the guess may be off: one number, or one each.", metavar="A,B,..."),
+    ] = None,
     optimizer: options.Optimizer = "auto",
     max_evals: options.MaxEvals = None,
     seed: options.Seed = 0,
@@ -33,7 +41,12 @@ def minimize(
         int, Option(help="The function returns (value, g), with this many g, feasible where <= 0.")
     ] = 0,
     stop_at: Annotated[float | None, Option(help="Stop on reaching this value.")] = None,
-    max_time: Annotated[float | None, Option(help="Stop after this many seconds.")] = None,
+    max_time: Annotated[
+        float | None, Option(help="Stop after this many seconds. Alone, it is the budget.")
+    ] = None,
+    patience: Annotated[
+        int | None, Option(help="Stop after this many evaluations without a better point.")
+    ] = None,
     workers: options.Workers = 1,
     on_error: Annotated[
         str, Option(help="raise, or worst to rank a failed point last and go on.")
@@ -58,6 +71,8 @@ def minimize(
                 function,
                 bounds,
                 dim,
+                x0,
+                scale,
                 optimizer=optimizer,
                 max_evals=max_evals,
                 seed=seed,
@@ -66,6 +81,7 @@ def minimize(
                 n_constraints=n_constraints,
                 target=stop_at,
                 max_time=max_time,
+                patience=patience,
                 workers=workers,
                 on_error=on_error,
                 log=log,

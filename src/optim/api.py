@@ -21,6 +21,7 @@ def minimize(
     max_evals: int | None = None,
     seed: int | np.random.Generator | None = None,
     x0: Any = None,
+    scale: Any = None,
     args: tuple[Any, ...] = (),
     vectorized: bool = False,
     constraints: Any = None,
@@ -28,6 +29,7 @@ def minimize(
     equality_tol: float = 1e-6,
     target: float | None = None,
     max_time: float | None = None,
+    patience: int | None = None,
     callback: Callable[[Result], bool | None] | None = None,
     progress: bool | None = None,
     workers: int | Executor = 1,
@@ -46,7 +48,8 @@ def minimize(
         function, the whole search runs in compiled code.
     bounds
         A `(low, high)` pair, `Real` or `Integer` for each variable, or SciPy's `Bounds`: `x` is
-        then an array. Or a dict of those and `Choice`: `x` is then a dict.
+        then an array. Or a dict of those and `Choice`: `x` is then a dict. Given `x0`,
+        an end may be open (None or inf), and the bounds may be left out.
     optimizer
         A name such as "auto", "irqga", "cmaes" or "lshade", or an `Optimizer`.
     max_evals
@@ -54,7 +57,11 @@ def minimize(
     seed
         One seed and the same objective values give one result, however they are evaluated.
     x0
-        One or more points to evaluate first, exactly as given.
+        One or more points to evaluate first, exactly as given. Where the bounds are loose, the
+        search works outward from the first.
+    scale
+        How far `x0` may be off: a number, one for each variable, or a dict. By default, the size
+        of each of its numbers.
     vectorized
         The objective, and any plain constraint function, takes `(n, d)` and returns `n` values.
     constraints
@@ -65,7 +72,10 @@ def minimize(
     target
         Stop after the batch in which a feasible point reaches this value.
     max_time
-        Begin no evaluation after this many seconds. It cuts the run short and changes no schedule.
+        Begin no evaluation after this many seconds. Without `max_evals` or `checkpoint`, this is
+        the budget, and the search uses all of it.
+    patience
+        Stop after the batch in which this many evaluations have passed since the best feasible one.
     callback
         Called with the `Result` so far after each batch. Return True to stop.
     progress
@@ -94,6 +104,7 @@ def minimize(
         max_evals=max_evals,
         seed=seed,
         x0=x0,
+        scale=scale,
         args=args,
         vectorized=vectorized,
         constraints=constraints,
@@ -101,6 +112,7 @@ def minimize(
         equality_tol=equality_tol,
         target=target,
         max_time=max_time,
+        patience=patience,
         callback=callback,
         progress=progress,
         workers=workers,

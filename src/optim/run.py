@@ -22,6 +22,7 @@ from .result import Interrupted, Result
 from .running.log import open_log
 from .running.progress import ProgressBar, compilation_notice
 from .running.schedules import SLICE_SECONDS, Schedule, SerialSchedule, SupervisedSchedule
+from .running.time_budget import TimeBudget
 from .running.workers import Policy, open_pool
 from .saving.fingerprint import fingerprint
 from .search import Search
@@ -42,6 +43,7 @@ def run(
     max_evals: int | None = None,
     seed: int | np.random.Generator | None = None,
     x0: Any = None,
+    scale: Any = None,
     args: tuple[Any, ...] = (),
     vectorized: bool = False,
     constraints: Any = None,
@@ -49,6 +51,7 @@ def run(
     equality_tol: float = 1e-6,
     target: float | None = None,
     max_time: float | None = None,
+    patience: int | None = None,
     callback: Callable[[Result], bool | None] | None = None,
     progress: bool | None = None,
     workers: int | Executor = 1,
@@ -69,11 +72,13 @@ def run(
     check_name("on_error", on_error, ["raise", "worst"])
     n_constraints = check_count("n_constraints", n_constraints, 0)
     seconds = math.inf if max_time is None else check_number("max_time", max_time, 0)
+    # A checkpoint continues one plan over several sittings, so there the time only cuts each short.
+    is_timed = seconds < math.inf and max_evals is None and checkpoint is None
     tolerance = check_number("equality_tol", equality_tol, 0)
-    space = Space(bounds)
+    space = Space(bounds, x0, scale)
     if is_compiled(objective) and space.names is not None:
         raise TypeError("an njit objective takes an array, so give bounds as a list, not a dict")
-    parsed = parse_constraints(constraints, space, x0, vectorized_constraints, tolerance)
+    parsed = parse_constraints(constraints, space, vectorized_constraints, tolerance)
 
     def identify(by_pickle: bool = False) -> str:
         reached = objective, args, constraints, tolerance, space.options
@@ -86,10 +91,11 @@ def run(
             space,
             max_evals=max_evals,
             seed=seed,
-            x0=x0,
             target=target,
+            patience=patience,
             n_constraints=n_constraints + sum(constraint.n_residuals for constraint in parsed),
             maximize=maximize,
+            _in_phases=is_timed,
         )
         evaluated: Objective | None = None
         if is_compiled(objective) and not parsed and not isinstance(workers, Executor):
@@ -113,11 +119,14 @@ def run(
                 lines = cleanup.enter_context(open_log(log, space, search.n_constraints))
             pool = cleanup.enter_context(open_pool(workers, evaluated, policy))
             schedule = SupervisedSchedule(search, pool, lines, saver)
-        bar = cleanup.enter_context(ProgressBar(search, progress))
+        bar = cleanup.enter_context(
+            ProgressBar(search, progress, None if is_timed else search.max_evals)
+        )
+        budget = TimeBudget(search, seconds) if is_timed else None
         try:
             with cleanup.pop_all():
                 return search.result(
-                    _advance_until_stopped(search, schedule, seconds, callback, bar)
+                    _advance_until_stopped(search, schedule, seconds, budget, callback, bar)
                 )
         except KeyboardInterrupt:
             raise Interrupted(search.result("interrupted")) from None
@@ -134,6 +143,7 @@ def _advance_until_stopped(
     search: Search,
     schedule: Schedule,
     max_time: float,
+    time_budget: TimeBudget | None,
     callback: Callable[[Result], bool | None] | None,
     bar: ProgressBar,
 ) -> str:
@@ -149,6 +159,8 @@ def _advance_until_stopped(
             affordable = done * SLICE_SECONDS / max(now - before, 1e-6)
             quota = 1 + int(min(16 * done, affordable))
             bar.update(now - started)
+            if time_budget is not None:
+                time_budget.update(now - started)
             if callback is not None and search.nit > batches:
                 if callback(search.result()):
                     return "stopped by the callback"

@@ -10,7 +10,7 @@ from ..numerics.arrays import Floats
 from .problem import Algorithm
 from .result import Result
 from .run import run
-from .space import Space
+from .space import Integer, Real, parse_variables
 
 _STOPPED_BY_CALLBACK = {
     "success": False,
@@ -36,13 +36,11 @@ def minimize_for_scipy(
     """SciPy's `options` are `qevo.minimize`'s. Derivatives and `tol` are accepted, and not used."""
     if limits := {"maxiter", "maxfev", "maxfun"} & set(options):
         raise TypeError(f"qevo's optimisers count evaluations: pass max_evals, not {limits.pop()}")
-    if bounds is None:
-        raise ValueError("qevo's optimisers search a box: pass bounds=")
     if hasattr(bounds, "lb"):  # SciPy lets one bound stand for every variable
         bounds = np.column_stack(np.broadcast_arrays(bounds.lb, bounds.ub, x0)[:2])
-    space = Space(bounds)
-    if np.shape(x0) == space.low.shape:  # as SciPy does: basinhopping's steps ignore the bounds
-        x0 = space.nearest_rows(np.array([x0], float))
+    variables: list[Any] = [] if bounds is None else parse_variables(bounds)[1]
+    if len(variables) == len(x0):  # as SciPy does: basinhopping's steps ignore the bounds
+        x0 = np.array(list(map(_nearest, variables, x0)))
     stopped = False
 
     def stops(result: Result) -> bool:
@@ -57,6 +55,11 @@ def minimize_for_scipy(
     if disp:
         print(f"{found.message}\n    function value: {found.fun}\n    evaluations: {found.nfev}")
     return found
+
+
+def _nearest(variable: Real, x: float) -> float:
+    x = min(max(x, variable.low), variable.high)
+    return round(x) if isinstance(variable, Integer) else x
 
 
 def _as_scipy_result(result: Result) -> Any:

@@ -14,22 +14,33 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ..checks import check_name
 from ..numerics.arrays import Flags, Floats, Ints
 from .saving.fingerprint import fingerprint
+from .warping import Warp
 
 _NARROWEST_LOG_RANGE = 1e-9
 
 
 @dataclass(frozen=True)
 class Real:
-    """A number from `low` to `high`. With `log`, each decade gets equal attention."""
+    """A number from `low` to `high`. With `log`, each decade gets equal attention.
+
+    An end may be open, as None or inf, if the search is given `x0`.
+    """
 
     low: float
     high: float
     log: bool = False
 
     def __post_init__(self) -> None:
-        if not math.isfinite(float(self.high) - float(self.low)):
+        for end, infinity in (("low", -math.inf), ("high", math.inf)):
+            if getattr(self, end) is None:
+                object.__setattr__(self, end, infinity)
+        is_open = self.low < self.high and math.inf in (-self.low, self.high)
+        if is_open and (self.log or type(self) is not Real):
+            raise ValueError(f"{self} needs finite bounds")
+        if not math.isfinite(float(self.high) - float(self.low)) and not is_open:
             raise ValueError(f"bounds and their gap must be finite, not ({self.low}, {self.high})")
         if self.low > self.high:
             raise ValueError(f"bounds ({self.low}, {self.high}) are reversed: low is above high")
@@ -77,7 +88,7 @@ def _equal(a: Any, b: Any) -> bool:
 
 
 class Box(NamedTuple):
-    """The free variables, for decoding: x = origin + unit·span, then exp, then floor."""
+    """The free variables, for decoding: x = origin + unit·span, then exp or warp, then floor."""
 
     column: Ints
     low: Floats
@@ -86,36 +97,43 @@ class Box(NamedTuple):
     span: Floats
     log: Flags
     whole: Flags
+    warp: Warp
+
+
+def parse_variables(bounds: Any) -> tuple[list[Any] | None, list[Real | Choice]]:
+    """The names, if any, and the variables of: pairs, variables, a dict of either, or `Bounds`."""
+    if hasattr(bounds, "lb"):
+        bounds = np.column_stack(np.broadcast_arrays(bounds.lb, bounds.ub)).tolist()
+    if not isinstance(bounds, Iterable) or isinstance(bounds, str):
+        raise TypeError(f"bounds must be a list of (low, high) pairs or a dict, not {bounds!r}")
+    names = list(bounds) if isinstance(bounds, Mapping) else None
+    entries = bounds.items() if isinstance(bounds, Mapping) else enumerate(bounds)
+    variables: list[Real | Choice] = []
+    previous, is_named = object(), names is not None
+    for key, entry in entries:  # [pair] * 1000 is checked once
+        variables.append(variables[-1] if entry is previous else _variable(key, entry, is_named))
+        previous = entry
+    if not variables:
+        raise ValueError("bounds are empty: there is nothing to optimise")
+    if names is None and any(isinstance(variable, Choice) for variable in variables):
+        raise TypeError("a Choice needs a named space: {'name': Choice([...]), ...}")
+    return names, variables
 
 
 class Space:
-    """Built from pairs, a list of variables, a dict of either, or SciPy's `Bounds`."""
+    """The variables, with the starting points and scales that decide how they are searched."""
 
-    def __init__(self, bounds: Any) -> None:
-        if hasattr(bounds, "lb"):
-            bounds = np.column_stack(np.broadcast_arrays(bounds.lb, bounds.ub)).tolist()
-        if not isinstance(bounds, Iterable) or isinstance(bounds, str):
-            raise TypeError(f"bounds must be a list of (low, high) pairs or a dict, not {bounds!r}")
-        self.names = list(bounds) if isinstance(bounds, Mapping) else None
-        entries = bounds.items() if isinstance(bounds, Mapping) else enumerate(bounds)
-        self.variables: list[Real | Choice] = []
-        previous, is_named = object(), self.names is not None
-        for key, entry in entries:  # [pair] * 1000 is checked once
-            self.variables.append(
-                self.variables[-1] if entry is previous else _variable(key, entry, is_named)
-            )
-            previous = entry
-        if not self.variables:
-            raise ValueError("bounds are empty: there is nothing to optimise")
-        if self.names is None and any(isinstance(v, Choice) for v in self.variables):
-            raise TypeError("a Choice needs a named space: {'name': Choice([...]), ...}")
-
+    def __init__(self, bounds: Any, x0: Any = None, scale: Any = None) -> None:
+        self.names, self.variables = parse_variables(_unbounded(x0) if bounds is None else bounds)
         ranges = [
             Integer(0, len(v.options) - 1) if isinstance(v, Choice) else v for v in self.variables
         ]
         self.low = np.array([r.low for r in ranges], float)
         self.high = np.array([r.high for r in ranges], float)
         self._whole = np.array([isinstance(r, Integer) for r in ranges]) | (self.low == self.high)
+        self.starts = self.rows_of(x0)
+        self.scale = self._scale_of(scale)
+        """How far each variable's guess may be off; NaN where the user has not said."""
         self.box = box = self._box(np.array([bool(r.log) for r in ranges]))
         self.levels: Floats = np.where(box.whole, np.rint(box.high - box.low) + 1, np.inf)
         """How many values each free variable can take."""
@@ -126,11 +144,64 @@ class Space:
         (free,) = (self.low < self.high).nonzero()
         free = free if len(free) else np.array([0])
         low, high, log, whole = self.low[free], self.high[free], log[free], self._whole[free]
+        warp = self._warp(free, whole | log)
         # Ends whose logarithms barely differ would leave few points, or none, between them.
         log[log] = high[log] + whole[log] > low[log] * (1 + _NARROWEST_LOG_RANGE)
-        origin = np.log(low, out=low.copy(), where=log)
-        end = np.log(high + whole, out=high + whole, where=log)
-        return Box(free.astype(np.int64), low, high, origin, end - origin, log, whole)
+        is_warped = warp.scale.any()
+        if is_warped:
+            low, high = warp.limits(low, high)
+        ends = np.array([low, high + whole])
+        np.log(ends, out=ends, where=log)
+        if is_warped:
+            warp.invert(ends)
+        return Box(free.astype(np.int64), low, high, ends[0], ends[1] - ends[0], log, whole, warp)
+
+    def _warp(self, free: Ints, has_own_map: Flags) -> Warp:
+        low, high = self.low[free], self.high[free]
+        if len(self.starts):
+            warp = Warp.around(self.starts[:, free], self.scale[free], low, high)
+        elif (is_open := np.isinf(high - low)).any():
+            j = free[is_open.argmax()]
+            raise ValueError(
+                f"variable {self._name_of(j)} has an open end: bounds must be finite without `x0=`"
+            )
+        else:
+            warp = Warp.across(low, high)
+        warp.scale[has_own_map] = 0.0
+        return warp
+
+    def _scale_of(self, scale: Any) -> Floats:
+        scales = np.full(len(self.low), np.nan)
+        if scale is None:
+            return scales
+        if not len(self.starts):
+            raise ValueError("`scale=` says how far a guess may be off, so it needs `x0=`")
+        columns: Any = slice(None)
+        if isinstance(scale, Mapping):
+            for name in scale:
+                check_name("variable in scale:", name, self.names or ())
+            columns, scale = [(self.names or []).index(name) for name in scale], [*scale.values()]
+        given = np.array(scale, float)
+        if given.shape not in ((), scales[columns].shape) or not np.all(
+            (given > 0) & (given < np.inf)
+        ):
+            raise ValueError(f"`scale=` needs a positive number, or one for each variable: {scale}")
+        scales[columns] = given
+        return scales
+
+    def _name_of(self, column: int) -> str:
+        return str(column) if self.names is None else repr(self.names[column])
+
+    def runs_off(self, row: Floats) -> str | None:
+        """The name of a variable that has gone as far toward an open end as a search can."""
+        box, column = self.box, self.box.column
+        if not box.warp.scale.any():
+            return None
+        x, low, high = (values - box.warp.centre for values in (row[column], box.low, box.high))
+        far = np.isinf(self.low[column]) & (x < low / 2) | np.isinf(self.high[column]) & (
+            x > high / 2
+        )
+        return self._name_of(column[far.argmax()]) if far.any() else None
 
     @property
     def description(self) -> list[Any]:
@@ -148,8 +219,11 @@ class Space:
         return self.low[None].repeat(count, axis=0)
 
     def random_rows(self, count: int) -> Floats:
-        steps = np.random.default_rng(0).random((count, len(self.low))) * (self.high - self.low)
-        return np.minimum(self.low + np.where(self._whole, steps.round(), steps), self.high)
+        rows, box = self.blank_rows(count), self.box
+        rows[:, box.column] = np.random.default_rng(0).uniform(
+            box.low, box.high, (count, len(box.low))
+        )
+        return self.nearest_rows(rows)
 
     def nearest_rows(self, rows: Floats) -> Floats:
         """Move each row, in place, to the nearest point of the space."""
@@ -165,6 +239,8 @@ class Space:
             return np.empty((0, len(box.column)))
         x = rows[:, box.column] + 0.5 * box.whole
         np.log(x, out=x, where=box.log)
+        if box.warp.scale.any():
+            box.warp.invert(x)
         # A fixed variable that is too large to add 1 to has no span.
         units = np.divide(x - box.origin, box.span, out=np.zeros(x.shape), where=box.span > 0)
         return units.clip(0.0, 1.0)
@@ -185,15 +261,19 @@ class Space:
         if self.names is not None:
             x0 = [self._row_of(point) for point in ([x0] if isinstance(x0, Mapping) else x0)]
         rows = np.array(x0, float, ndmin=2, order="C")
+        self.check_rows(rows)
+        return rows
+
+    def check_rows(self, rows: Floats) -> None:
         if rows.shape[1:] != self.low.shape:
-            raise ValueError(f"x0 has shape {np.shape(x0)}, but there are {len(self.low)} bounds")
-        inside = (self.low <= rows) & (rows <= self.high)
-        wrong = np.argwhere(~inside | (self._whole & ((rows - self.low) % 1 > 0)))
+            shape = rows.shape[1:] if len(rows) == 1 else rows.shape
+            raise ValueError(f"x0 has shape {shape}, but there are {len(self.low)} bounds")
+        inside = (self.low <= rows) & (rows <= self.high) & np.isfinite(rows)
+        wrong = np.argwhere(~inside | (self._whole & (rows != self.low) & (rows != rows.round())))
         if len(wrong):
             i, j = wrong[0]
-            name = j if self.names is None else repr(self.names[j])
+            name = self._name_of(j)
             raise ValueError(f"x0[{name}] is {rows[i, j]}, which is outside {self.variables[j]}")
-        return rows
 
     def _row_of(self, point: Any) -> list[float]:
         names = self.names or []
@@ -203,6 +283,15 @@ class Space:
             variable.index(point[name]) if isinstance(variable, Choice) else point[name]
             for name, variable in zip(names, self.variables, strict=True)
         ]
+
+
+def _unbounded(x0: Any) -> Any:
+    if x0 is None:
+        raise TypeError("bounds must be given, as (low, high) pairs or a dict, unless x0 is")
+    first = x0[0] if isinstance(x0, Sequence) and x0 and isinstance(x0[0], Mapping) else x0
+    if isinstance(first, Mapping):
+        return dict.fromkeys(first, (None, None))
+    return [(None, None)] * np.atleast_1d(x0).shape[-1]
 
 
 def _variable(key: Any, entry: Any, is_named: bool) -> Real | Choice:
@@ -227,10 +316,10 @@ def _variable(key: Any, entry: Any, is_named: bool) -> Real | Choice:
         raise ValueError(f"variable {key!r}: {error}") from None
 
 
-def _bound(given: Any) -> float:
+def _bound(given: Any) -> Any:
     if isinstance(given, bool | np.bool_):  # (False, True) is a switch, not all from 0 to 1
         raise TypeError
-    return math.inf if given is None else float(given)
+    return None if given is None else float(given)
 
 
 def _value(variable: Real | Choice, x: float) -> Any:

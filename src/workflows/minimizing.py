@@ -21,9 +21,23 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 
-def minimize_file(reference: str, ranges: Sequence[str], dim: int | None, **options: Any) -> Result:
+def minimize_file(
+    reference: str,
+    ranges: Sequence[str] | None,
+    dim: int | None,
+    guess: str | None,
+    scale: str | None,
+    **options: Any,
+) -> Result:
     """Minimise the function that "FILE.py:NAME" names, within ranges that are given as text."""
-    bounds = parse_bounds(ranges, dim)
+    if not ranges and guess is None:
+        raise ValueError("give `bounds=`, or a guess as `x0=`")
+    bounds = parse_bounds(ranges, dim) if ranges else None
+    if guess is not None:
+        options["x0"] = _parse_guess(guess, bounds)
+    if scale is not None:
+        scales = [_number(text, "`scale=`") for text in scale.split(",")]
+        options["scale"] = scales if len(scales) > 1 else scales[0]
     if Path(options.get("log") or "").suffix.lower() in (".xlsx", ".xls"):
         raise ValueError("the log grows a line at a time, which a workbook cannot; name a .csv")
     with locating_errors([reference]):
@@ -100,6 +114,25 @@ def parse_bounds(ranges: Sequence[str], dim: int | None) -> list[Any] | dict[str
     if not all(names) or len(set(names)) < len(names):
         raise ValueError("give every range a name of its own, or give none a name")
     return dict(zip(names, variables, strict=True))
+
+
+def _parse_guess(text: str, bounds: list[Any] | dict[str, Any] | None) -> Any:
+    cells = [cell.strip() for cell in text.split(",")]
+    if not isinstance(bounds, dict):
+        return [_number(cell, "`x0=`") for cell in cells]
+    if len(cells) != len(bounds):
+        raise ValueError(f"`x0=` needs a value for each of {', '.join(bounds)}")
+    return {
+        name: cell if isinstance(variable, Choice) else _number(cell, "`x0=`")
+        for (name, variable), cell in zip(bounds.items(), cells, strict=True)
+    }
+
+
+def _number(text: str, option: str) -> float:
+    try:
+        return float(text)
+    except ValueError:
+        raise ValueError(f"{option} takes numbers with commas between, not {text!r}") from None
 
 
 def _variable(text: str, named: bool) -> Real | Choice:

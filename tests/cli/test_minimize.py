@@ -56,3 +56,10 @@ def test_a_mistake_is_one_line(command, tmp_path, line, message):
     status, _, err = command(f"minimize {line}")
     assert (status, err.count("\n")) == (1, 1)
     assert message in err
+
+
+def test_a_guess_takes_the_place_of_bounds(cli, tmp_path):
+    (tmp_path / "my.py").write_text("def f(x): return (x[0] - 4e7) ** 2 / 1e14 + (x[1] + 3) ** 2")
+    found = cli("minimize", "my.py:f", "--x0", "1e7,-1", "--patience", 300, "--json").stdout
+    assert json.loads(found)["x"] == pytest.approx([4e7, -3], rel=1e-5)
+    assert "--x0" in cli("minimize", "my.py:f", "--bounds", "0:inf", check=False).stderr

@@ -13,6 +13,7 @@ from qevo.numerics.rng import uniform
 from qevo.optim.invariants import Constant
 from qevo.optim.optimizer import CompiledOptimizer
 from qevo.optim.population import Population, keep_best
+from qevo.optim.saving.checkpoint import VERSION
 
 
 class State(NamedTuple):
@@ -58,13 +59,12 @@ def minimize(**options):
 def test_it_resumes_from_a_checkpoint_that_its_own_invariants_guard(tmp_path):
     path = tmp_path / "run.ckpt"
     minimize(checkpoint=path, callback=lambda result: result.nfev == 100)
-    header, arrays = read_archive(path, "checkpoint", 1)
-    arrays["search"]["state.step"] = 99  # a constant, so it is not read
-    write_archive(path, "checkpoint", 1, header, arrays)
+    header, arrays = read_archive(path, "checkpoint", VERSION)
+    assert "state.step" not in arrays["search"].dtype.names  # a constant is rebuilt
     assert minimize(checkpoint=path).fun == minimize().fun < 0.2
 
     arrays["search"]["state.now"]["axis"] = 3
-    write_archive(path, "checkpoint", 1, header, arrays)
+    write_archive(path, "checkpoint", VERSION, header, arrays)
     with pytest.raises(ValueError, match="damaged"):
         minimize(checkpoint=path)
 

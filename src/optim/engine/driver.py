@@ -19,6 +19,7 @@ from ...numerics.linking import call_at
 from ..invariants import Constant, Invariants, within
 from ..population import Batch, Population, progress
 from ..space import Box
+from ..warping import warped
 from .records import Ledger, is_satisfied, record
 from .visited import Visited, answer_repeats, replace_repeats
 
@@ -35,15 +36,16 @@ class Run(NamedTuple):
     x0_rows: Constant[Floats]
     x0_units: Constant[Floats]
 
-    def invariants(self, budget: int) -> Invariants:
+    def invariants(self, budget: int, spent_before: int) -> Invariants:
         now, visited = self.batch.now[0], self.visited
         spent, size = int(now["spent"]), int(now["size"])
         yield now["budget"] == budget and 0 <= spent <= budget
         yield 0 <= size <= min(len(self.rows), budget - spent)
         yield ~self.finished[size:]
-        yield from self.ledger.invariants(spent)
+        yield from self.ledger.invariants(spent_before + spent)
         if len(visited.keys):
-            yield np.count_nonzero(visited.used) <= spent + size  # so a free slot and point remain
+            # So a free slot, and a new point, remain.
+            yield np.count_nonzero(visited.used) <= spent_before + spent + size
             yield within(np.append(visited.asked, visited.evaluated), 0, len(visited.keys) - 1)
 
 
@@ -78,7 +80,7 @@ def decode(box: Box, units: Floats, rows: Floats, count: int) -> None:
     dim = len(box.column)
     plain = dim == rows.shape[1]
     for j in range(dim):
-        plain &= not (box.log[j] | box.whole[j])
+        plain &= not (box.log[j] | box.whole[j] | (box.warp.scale[j] > 0))
     for i in range(count):
         if plain:
             for j in steps(dim):
@@ -88,6 +90,9 @@ def decode(box: Box, units: Floats, rows: Floats, count: int) -> None:
             for j in range(dim):
                 x = box.origin[j] + units[i, j] * box.span[j]
                 x = math.exp(x) if box.log[j] else x
+                if box.warp.scale[j] > 0:  # rounding must not keep it off a bound
+                    end = box.low[j] if units[i, j] <= 0 else box.high[j]
+                    x = warped(box.warp, j, x) if 0 < units[i, j] < 1 else end
                 x = np.floor(x) if box.whole[j] else x
                 rows[i, box.column[j]] = clip(x, box.low[j], box.high[j])
 

@@ -10,12 +10,13 @@ import numpy as np
 
 from ...numerics.jit import Floats, Ints, Scalars, inline, kernel, scalars
 from ...numerics.linalg import copy
-from ..invariants import Invariants
+from ..invariants import Constant, Invariants
 from ..population import Population, precedes, standing
 from ..result import History, Result
 from ..space import Space
 
 HISTORY_SPACING = 1.01
+_ROUNDING_VIOLATION = 1e-10  # where nothing is feasible, as with an equality made of two limits
 
 
 class Ledger(NamedTuple):
@@ -25,9 +26,17 @@ class Ledger(NamedTuple):
     history_nfev: Ints
     history_best: Floats
     now: Scalars
+    patience: Constant[Floats]  # one number: evaluations without a new best, or inf
 
     @classmethod
-    def empty(cls, row: Floats, budget: int, sign: float, target: float) -> "Ledger":
+    def empty(
+        cls,
+        row: Floats,
+        budget: int,
+        sign: float = 1.0,
+        target: float = math.nan,
+        patience: float = math.inf,
+    ) -> "Ledger":
         length = 3 + int(math.log(budget, HISTORY_SPACING))
         now = scalars(
             sign=sign,  # −1 to maximise
@@ -40,7 +49,13 @@ class Ledger(NamedTuple):
             any_finite=False,  # among feasible points
             reached_target=False,
         )
-        return cls(Population.of(row), np.zeros(length, np.int64), np.zeros(length), now)
+        return cls(
+            Population.of(row),
+            np.zeros(length, np.int64),
+            np.zeros(length),
+            now,
+            np.array([patience], float),
+        )
 
     def invariants(self, spent: int) -> Invariants:
         now, entries = self.now[0], int(self.now[0]["entries"])
@@ -55,7 +70,10 @@ class Ledger(NamedTuple):
         if entries and counts[-1] < nfev:
             counts, bests = np.append(counts, nfev), np.append(bests, fun)
         success = bool(now["any_finite"])
-        if nfev and not success:
+        if not success and 0 < violation <= _ROUNDING_VIOLATION and math.isfinite(fun):
+            success, counts, bests = True, np.array([nfev]), np.array([fun])
+            message += f"; the constraints hold to within {violation:.1g}"
+        elif nfev and not success:
             message = f"{_why_it_failed(fun, violation)}; {message}"
         return Result(
             x=space.present(self.best.points)[0] if nfev else None,
@@ -77,8 +95,11 @@ def _why_it_failed(fun: float, violation: float) -> str:
 
 @inline
 def is_satisfied(ledger: Ledger) -> bool:
-    """Whether the search may end with budget left."""
-    return ledger.now[0].reached_target
+    """Whether the search may end with budget left: at its target, or out of patience."""
+    now = ledger.now[0]
+    if now["reached_target"] or now["entries"] == 0:
+        return now["reached_target"]
+    return now["nfev"] - ledger.history_nfev[now["entries"] - 1] >= ledger.patience[0]
 
 
 @kernel

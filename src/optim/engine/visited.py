@@ -29,11 +29,16 @@ class Visited(NamedTuple):
     evaluated: Ints  # and the slot of the point that stands in for it
 
     @classmethod
-    def empty(cls, space: Space, budget: int, capacity: int) -> "Visited":
+    def empty(cls, space: Space, budget: int) -> "Visited":
         slots = 2 * budget if space.box.whole.all() and budget <= MOST_REMEMBERED else 0
         kinds = (np.uint64, np.bool_, np.float64, np.float64)
         table = [np.zeros(slots, kind) for kind in kinds]
-        return cls._make([*table, np.zeros(capacity, np.int64), np.zeros(capacity, np.int64)])
+        return cls._make([*table, *np.zeros((2, 0), np.int64)])
+
+    def for_batches_of(self, capacity: int) -> "Visited":
+        """The same table, with room for a batch of this size."""
+        asked, evaluated = np.zeros((2, capacity), np.int64)
+        return self._replace(asked=asked, evaluated=evaluated)
 
 
 @kernel

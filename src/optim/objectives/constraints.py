@@ -44,7 +44,7 @@ class Constraint:
 
 
 def parse_constraints(
-    given: Any, space: Space, x0: Any, vectorized: bool, equality_tol: float
+    given: Any, space: Space, vectorized: bool, equality_tol: float
 ) -> list[Constraint]:
     """Each constraint is called once here, to learn how many numbers it returns."""
     if given is None:
@@ -53,7 +53,7 @@ def parse_constraints(
     for entry in given if isinstance(given, list | tuple) else [given]:
         function, low, high = _function_and_limits(entry)
         in_bulk = vectorized and function is entry
-        width = _width(function, space, x0, in_bulk)
+        width = _width(function, space, in_bulk)
         low, high = (np.broadcast_to(np.asarray(limit, float), width) for limit in (low, high))
         tolerance = np.where(low == high, equality_tol, 0.0)
         parsed.append(Constraint(function, low - tolerance, high + tolerance, in_bulk))
@@ -88,10 +88,10 @@ def _with_args(function: Callable[..., Any], args: tuple[Any, ...], x: Any) -> A
     return function(x, *args)
 
 
-def _width(function: Callable[[Any], Any], space: Space, x0: Any, in_bulk: bool) -> int:
+def _width(function: Callable[[Any], Any], space: Space, in_bulk: bool) -> int:
     """A constraint may be undefined in places, so a few points are tried before giving up."""
     errors = []
-    for row in np.vstack([space.rows_of(x0), space.random_rows(_PROBES)])[:_PROBES]:
+    for row in np.vstack([space.starts, space.random_rows(_PROBES)])[:_PROBES]:
         points = space.present(row[None])
         try:
             return as_array(function(points if in_bulk else points[0])).size

@@ -1,6 +1,5 @@
 """A pymoo `Problem` as an objective, its bounds and its constraints."""
 
-import math
 from collections.abc import Mapping
 from functools import partial
 from typing import Any
@@ -8,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from ...checks import check_name
-from ..space import Choice, Integer, Real, Space
+from ..space import Choice, Integer, Real, parse_variables
 
 _ORDERING_PROBLEMS = {"FlowshopScheduling", "TravelingSalesman"}
 _SHORTEST_SUSPECTED_ORDERING = 4
@@ -58,10 +57,10 @@ def _listed_variables(problem: Any, bounds: Any) -> list[Any]:
         bounds = [(0, 1)] * problem.n_var
     elif bounds is None:
         raise ValueError("this pymoo problem has no arrays xl and xu: pass bounds=")
-    space = Space(bounds)
-    if space.names is not None or problem.n_var not in (-1, len(space.variables)):
+    names, variables = parse_variables(bounds)
+    if names is not None or problem.n_var not in (-1, len(variables)):
         raise ValueError(f"this pymoo problem needs a list of {problem.n_var} bounds")
-    return [_typed(variable, _kind_of(problem.vtype)) for variable in space.variables]
+    return [_typed(variable, _kind_of(problem.vtype)) for variable in variables]
 
 
 def _named_variables(problem: Any, bounds: Any) -> dict[str, Any]:
@@ -70,7 +69,7 @@ def _named_variables(problem: Any, bounds: Any) -> dict[str, Any]:
     for name in bounds or {}:
         check_name("variable", name, problem.vars)
     declared = {name: _declared(variable) for name, variable in problem.vars.items()}
-    ranges = Space(declared | dict(bounds or {})).variables
+    _, ranges = parse_variables(declared | dict(bounds or {}))
     return {
         name: _typed(given, _kind_of(variable.vtype))
         for (name, variable), given in zip(problem.vars.items(), ranges, strict=True)
@@ -86,7 +85,7 @@ def _declared(variable: Any) -> Any:
 def _typed(variable: Real | Choice, kind: str) -> Real | Choice:
     if isinstance(variable, Choice) or kind not in "ib":
         return variable
-    low, high = math.ceil(variable.low), math.floor(variable.high)
+    low, high = np.ceil(variable.low).item(), np.floor(variable.high).item()
     return Integer(max(low, 0), min(high, 1)) if kind == "b" else Integer(low, high, variable.log)
 
 

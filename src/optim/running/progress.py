@@ -17,8 +17,8 @@ _REFRESH_SECONDS = 0.1
 class ProgressBar:
     """Evaluations made, the best value, and the time left."""
 
-    def __init__(self, search: Search, progress: bool | None) -> None:
-        self._search, self._wanted = search, is_wanted(progress)
+    def __init__(self, search: Search, progress: bool | None, total: int | None) -> None:
+        self._search, self._total, self._wanted = search, total, is_wanted(progress)
         self._due = 0.0 if progress else _QUIET_SECONDS
         self._bar: Any = None
 
@@ -31,7 +31,7 @@ class ProgressBar:
         result = self._search.result()
         if self._bar is None:
             self._bar = new_progress_bar()
-            self._bar.add_task("", total=self._search.max_evals, completed=result.nfev)
+            self._bar.add_task("", total=self._total, completed=result.nfev)
             self._bar.start()
         label = f"best {result.fun:.6g}" + (" (infeasible)" if result.violation else "")
         self._bar.update(self._bar.task_ids[0], completed=result.nfev, description=label)

@@ -1,6 +1,7 @@
 """The two ways to get a search's batches evaluated: as fast as possible, or under supervision."""
 
 import time
+from collections.abc import Callable
 from typing import Protocol
 
 import numpy as np
@@ -31,11 +32,17 @@ class SerialSchedule:
 
     def __init__(self, search: Search, objective: Objective, by_batch: bool) -> None:
         self._search, self._objective, self._by_batch = search, objective, by_batch
-        self._run_compiled = None
-        if isinstance(objective, CompiledObjective) and isinstance(search.step, Bound):
-            self._run_compiled = objective.runner(search.step, search.run)
+        self._bind()
+
+    def _bind(self) -> None:
+        search, self._phase = self._search, self._search.phase
+        self._run_compiled: Callable[[int, float, float], int] | None = None
+        if isinstance(self._objective, CompiledObjective) and isinstance(search.step, Bound):
+            self._run_compiled = self._objective.runner(search.step, search.run)
 
     def advance(self, quota: int, seconds_left: float) -> int:
+        if self._phase is not self._search.phase:
+            self._bind()
         search, fill, done = self._search, self._objective.fill, 0
         size, start = search.size, int(np.count_nonzero(search.run.finished))
         if self._by_batch:

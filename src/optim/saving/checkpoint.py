@@ -14,14 +14,25 @@ from ...files import PathLike, owning, read_archive, write_archive
 from ..invariants import is_constant
 from ..result import Result
 
-VERSION = 1
+VERSION = 2
 _FAILED_SAVE_SECONDS = 1.0  # it waits for a locked file
 
 _log = logging.getLogger("qevo")
 
 
 class Resumable(Protocol):
+    """A `Search`, as a checkpoint sees it."""
+
+    phase: Any
+
+    @property
+    def parts(self) -> dict[str, Any]: ...
+
     def result(self) -> Result: ...
+
+    def enter_phase(self, after: int, budget: int, starts: list[list[float]]) -> None: ...
+
+    def go_on_from(self, saved: np.ndarray) -> None: ...
 
     def is_sound(self) -> bool: ...
 
@@ -29,7 +40,7 @@ class Resumable(Protocol):
 class Checkpoint:
     """Resumes `search` from `path` if that exists, and otherwise starts the file.
 
-    `parts` hold its arrays, and the file's `settings` must equal these.
+    The file's `settings` must equal these.
     `identify` names the objective. It is asked again at the end, because an objective that counts
     its own calls looks different by then, and either look may come back to resume.
     """
@@ -38,19 +49,13 @@ class Checkpoint:
         self,
         path: PathLike,
         search: Resumable,
-        parts: dict[str, Any],
         settings: dict[str, Any],
         identify: Callable[..., str],
     ) -> None:
         self._path, self._identify = Path(path).resolve(), identify
         self._search = search
-        found = [item for name, part in parts.items() for item in _arrays_in(part, name, False)]
-        self._arrays = {name: array for name, array, _ in found}
-        self._constants = {name for name, _, fixed in found if fixed}
         self._settings, self._objectives = settings, [identify()]
-        # One record holds every array: that is far quicker to write than a file each.
-        layout = [(name, array.dtype, array.shape) for name, array in self._arrays.items()]
-        self._record = np.zeros((), layout)
+        self._find_arrays()
         self._saved_at, self._quickest_save = time.perf_counter(), math.inf
         self._failure: OSError | None = None
         with ExitStack() as lock:
@@ -60,6 +65,13 @@ class Checkpoint:
                 _log.warning("qevo: resuming from %s after %d evaluations", path, nfev)
             self._write()
             self._lock = lock.pop_all()
+
+    def _find_arrays(self) -> None:
+        parts = self._search.parts.items()
+        self._arrays = dict(item for name, part in parts for item in _arrays_in(part, name))
+        # One record holds every array: that is far quicker to write than a file each.
+        layout = [(name, array.dtype, array.shape) for name, array in self._arrays.items()]
+        self._record = np.zeros((), layout)
 
     def release(self) -> None:
         """Let other processes have the file. That also happens when this object is dropped."""
@@ -84,6 +96,7 @@ class Checkpoint:
             self._record[name] = array
         empty = math.isnan(self._search.result().fun)
         header = {"settings": self._settings, "objectives": self._objectives, "empty": empty}
+        header["phase"] = self._search.phase._asdict()
         write_archive(self._path, "checkpoint", VERSION, header, {"search": self._record})
         self._saved_at = time.perf_counter()
         self._quickest_save = min(self._quickest_save, self._saved_at - started)
@@ -116,16 +129,26 @@ class Checkpoint:
                 f"{self._path} was saved with another objective, or its code or data has changed. "
                 f"{advice}. If its values are the same, pass checkpoint_key={first!r}"
             )
-        saved = arrays.get("search")
-        if saved is None or (saved.dtype, saved.shape) != (self._record.dtype, ()):
-            raise ValueError(f"{self._path} does not hold this optimiser's arrays. {advice}")
         self._objectives = list(dict.fromkeys([first, *self._objectives]))
-        for name, array in self._arrays.items():
-            if name not in self._constants:
-                array[...] = saved[name]
+        try:
+            self._load(header, arrays["search"])
+        except (ValueError, TypeError, LookupError) as error:
+            raise damaged from error
         if not self._search.is_sound():
             raise damaged
         return True
+
+    def _load(self, header: dict[str, Any], saved: np.ndarray) -> None:
+        """If the algorithm's arrays are another release's, it starts again from the best point."""
+        if header["version"] == VERSION:
+            self._search.enter_phase(**header["phase"])
+            self._find_arrays()
+        if header["version"] == VERSION and (saved.dtype, saved.shape) == (self._record.dtype, ()):
+            for name, array in self._arrays.items():
+                array[...] = saved[name]
+        else:
+            self._search.go_on_from(saved)
+            self._find_arrays()
 
     def __enter__(self) -> Self:
         return self
@@ -140,10 +163,11 @@ class Checkpoint:
             _log.warning("qevo: the checkpoint is out of date: %s", self._failure)
 
 
-def _arrays_in(value: Any, name: str, fixed: bool) -> Iterator[tuple[str, np.ndarray, bool]]:
-    """Each array, with its path and whether it lies in a `Constant` field."""
+def _arrays_in(value: Any, name: str) -> Iterator[tuple[str, np.ndarray]]:
+    """Each array that is not in a `Constant` field, with its path."""
     if isinstance(value, np.ndarray):
-        yield name, value, fixed
+        yield name, value
     elif value is not None:
         for field, item in value._asdict().items():
-            yield from _arrays_in(item, f"{name}.{field}", fixed or is_constant(value, field))
+            if not is_constant(value, field):
+                yield from _arrays_in(item, f"{name}.{field}")

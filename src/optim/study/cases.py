@@ -46,8 +46,7 @@ def new_case(given: Any, dim: int, max_evals: int | None, shift: bool, rotate: b
     else:
         instance = partial(_the_same, _as_function(given))
     first = instance(0)  # so that a bad name, dimension or box is refused before any run
-    space = Space(first.bounds)
-    space.rows_of(first.x0)
+    space = Space(first.bounds, first.x0)
     dim = len(space.variables)
     if max_evals is None:
         max_evals = max(EVALS_PER_VARIABLE * dim, LEAST_EVALS)

@@ -40,9 +40,9 @@ class CountedObjective:
 
     def __init__(self, function: Function, max_evals: int) -> None:
         self.n_constraints, self.nfev, self._max_evals = function.n_constraints, 0, max_evals
-        self._space = space = Space(function.bounds)
+        self._space = space = Space(function.bounds, function.x0)
         self.bounds = list(zip(space.low.tolist(), space.high.tolist(), strict=True))
-        self.starts = space.rows_of(function.x0)
+        self.starts = space.starts
         call, args, vectorized = function.objective, function.args, function.vectorized
         compiled = None
         if is_compiled(call) and space.names is None:
@@ -50,7 +50,7 @@ class CountedObjective:
         self._objective: Objective = compiled or PythonObjective(
             call, args, space, vectorized, self.n_constraints, []
         )
-        self._ledger = Ledger.empty(space.blank_rows(1), max_evals, 1.0, math.nan)
+        self._ledger = Ledger.empty(space.blank_rows(1), max_evals)
         self._lock, self._refusals = threading.Lock(), 0
         rows = space.blank_rows(2)
         self._record = link(record, self._ledger, Population.of(rows), rows).call

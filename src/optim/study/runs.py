@@ -77,7 +77,7 @@ def perform(case: Case, entrant: Entrant, seed: int) -> Record:
 
 def _row_of(result: Result, function: Function) -> list[float]:
     is_named = isinstance(result.x, dict)
-    return (Space(function.bounds).rows_of(result.x)[0] if is_named else result.x).tolist()
+    return (Space(function.bounds, result.x).starts[0] if is_named else result.x).tolist()
 
 
 def _search(method: Any, function: Function, max_evals: int, seed: int) -> Result:

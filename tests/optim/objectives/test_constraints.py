@@ -98,15 +98,14 @@ def test_as_a_method_of_scipys_minimize():
     assert (result.nfev, len(visited), result.status) == (1000, result.nit, 0)
 
 
-def test_scipys_callback_can_stop_the_run_and_bounds_are_required():
+def test_scipys_callback_can_stop_the_run_and_bounds_are_optional():
     def stop(intermediate_result):
         if intermediate_result.fun < 0.1:
             raise StopIteration
 
     result = scipy.optimize.minimize(norm, [2, 2], method=CMAES(), bounds=BOX, callback=stop)
     assert (result.fun < 0.1, result.success, result.status) == (True, False, 99)
-    with pytest.raises(ValueError, match="pass bounds="):
-        scipy.optimize.minimize(norm, [2, 2], method=CMAES())
+    assert scipy.optimize.minimize(norm, [2, 2], method=CMAES()).fun < 1e-6
 
 
 @pytest.mark.parametrize("reused", [np.zeros(1), [0.0]])

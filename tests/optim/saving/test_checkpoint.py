@@ -13,6 +13,7 @@ from qevo import files
 from qevo.files import read_archive, write_archive
 from qevo.optim import Integer
 from qevo.optim.registry import get_optimizer
+from qevo.optim.saving.checkpoint import VERSION
 from qevo.optim.saving.fingerprint import fingerprint
 
 STORED = Path(__file__).with_name("checkpoints")
@@ -30,12 +31,12 @@ def minimize(path, objective=sphere, **options):
     )
 
 
-def resume_stored(name, path, calls):
+def resume_stored(name, path, calls, **options):
     def objective(x):
         calls.append(x)
         return sphere(x), x[0] - 4
 
-    return minimize(path, objective, optimizer=name, max_evals=400, n_constraints=1)
+    return minimize(path, objective, optimizer=name, max_evals=400, n_constraints=1, **options)
 
 
 @pytest.mark.parametrize("name", OPTIMIZERS)
@@ -45,6 +46,20 @@ def test_format_1_resumes(name, tmp_path, caplog):
     assert f"after {400 - len(calls)} evaluations" in caplog.text
     assert (result.nfev, result.fun) == (400, pytest.approx(0, abs=0.05))
     assert len(calls) <= 380
+
+
+@pytest.mark.parametrize("name", OPTIMIZERS)
+def test_format_1_keeps_its_records_and_then_resumes_exactly(name, tmp_path):
+    old = read_archive(STORED / f"1_{name}.ckpt", "checkpoint", 1)[1]["search"]
+    entries = old["run.ledger.now"]["entries"].item()
+    paths = [shutil.copy(STORED / f"1_{name}.ckpt", tmp_path / copy) for copy in "ab"]
+    unbroken = resume_stored(name, paths[0], calls := [])
+    assert calls[0].tolist() == old["run.ledger.best.points"][0].tolist()
+    assert unbroken.history.at(old["run.ledger.history_nfev"][: entries - 1]).tolist() == (
+        old["run.ledger.history_best"][: entries - 1].tolist()
+    )
+    resume_stored(name, paths[1], calls := [], callback=lambda _: len(calls) > 30)
+    assert resume_stored(name, paths[1], []).x.tolist() == unbroken.x.tolist()
 
 
 def test_format_1_resumes_a_discrete_search_in_mid_batch(tmp_path):
@@ -64,7 +79,7 @@ def test_format_1_resumes_a_discrete_search_in_mid_batch(tmp_path):
 
 def test_a_damaged_or_newer_checkpoint_is_refused_and_kept(tmp_path):
     minimize(path := tmp_path / "run.ckpt")
-    whole, (header, arrays) = path.read_bytes(), read_archive(path, "checkpoint", 1)
+    whole, (header, arrays) = path.read_bytes(), read_archive(path, "checkpoint", VERSION)
     middle = len(whole) * 3 // 4
     flipped = whole[:middle] + bytes([whole[middle] ^ 1]) + whole[middle + 1 :]
     for content in (b"", b"my notes", whole[:middle], flipped):
@@ -72,15 +87,26 @@ def test_a_damaged_or_newer_checkpoint_is_refused_and_kept(tmp_path):
         with pytest.raises(ValueError, match=r"not a qevo checkpoint|damaged or unfinished"):
             minimize(path)
         assert path.read_bytes() == content
-    for change in ({"settings": 3}, {"objectives": "stored"}, {"objectives": []}, {"version": 2}):
-        write_archive(path, "checkpoint", 1, header | change, arrays)
+    phases = [{"phase": phase} for phase in (3, {"after": 9, "budget": 10**9, "starts": [[0, 0]]})]
+    others = [
+        {"settings": 3},
+        {"objectives": "stored"},
+        {"objectives": []},
+        {"version": VERSION + 1},
+    ]
+    for change in phases + others:
+        write_archive(path, "checkpoint", VERSION, header | change, arrays)
         with pytest.raises(ValueError, match=r"damaged|upgrade qevo"):
             minimize(path)
 
 
 @pytest.mark.parametrize("name", OPTIMIZERS)
-def test_a_wild_count_or_index_is_refused_or_harmless(name, tmp_path):
-    header, arrays = read_archive(STORED / f"1_{name}.ckpt", "checkpoint", 1)
+@pytest.mark.parametrize("version", [1, VERSION])
+def test_a_wild_count_or_index_is_refused_or_harmless(name, version, tmp_path):
+    path = shutil.copy(STORED / f"1_{name}.ckpt", tmp_path)
+    if version == VERSION:
+        resume_stored(name, path, calls := [], callback=lambda _: len(calls) > 30)
+    header, arrays = read_archive(path, "checkpoint", VERSION)
     record, rng, refused = arrays["search"], np.random.default_rng(0), 0
     parts = [record[field] for field in record.dtype.names]
     parts += [part[field] for part in parts for field in part.dtype.names or ()]
@@ -94,7 +120,7 @@ def test_a_wild_count_or_index_is_refused_or_harmless(name, tmp_path):
         except ValueError as error:
             outcome, refused = "damaged" in str(error), refused + 1
         assert outcome in (400, True)
-    assert refused >= 7
+    assert refused >= (7 if version == VERSION else 3)
 
 
 @pytest.mark.parametrize("name", OPTIMIZERS)

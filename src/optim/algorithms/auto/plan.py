@@ -19,12 +19,14 @@ INITIAL_DESIGN, AXES, DESCENT, CMA_ES, L_SHADE = range(5)
 
 # The most that a stage may spend, as a share of the budget.
 _AXES_SHARE = 0.1
+_GUESS_SHARE = 0.4  # the descent from x0
 _DESCENT_SHARE, _SQP_SHARE = 0.6, 0.2  # the first descent, without and with constraints
 _MULTISTART_SHARE, _MULTISTART_SHARE_IF_STUCK, _LATE_MULTISTART_SHARE = 0.04, 0.25, 0.1
 _SQP_MULTISTART_SHARE, _MIXED_SQP_MULTISTART_SHARE = 0.2, 0.1
 _NEIGHBOURS_SHARE = 0.15
 _L_SHADE_SHARE, _CONSTRAINED_L_SHADE_SHARE = 0.4, 0.45
 _POLISH_AT = 0.98  # the global searches end here
+_ONE_STEP = 6  # evaluations besides the gradient's, up to the end of a first step
 
 # Evaluations for each variable.
 _MIN_FOR_LOCAL_SEARCH = 4  # a smaller budget has no axes and no descent
@@ -62,6 +64,8 @@ def plan_for(problem: Problem) -> Scalars:
     dim, excluded = problem.dim, set()
     if dim > descent.MAX_VARIABLES or problem.max_evals < _MIN_FOR_LOCAL_SEARCH * dim:
         excluded |= {AXES, DESCENT}
+    if dim <= descent.MAX_VARIABLES and len(problem.x0) and problem.max_evals > dim + _ONE_STEP:
+        excluded.discard(DESCENT)  # near a good guess, little else finds a better point
     if not np.isinf(problem.levels).any():
         excluded.add(DESCENT)
     stages = [stage for stage in _stages(problem) if stage.method not in excluded]
@@ -108,6 +112,8 @@ def _constrained_stages(problem: Problem) -> Iterator[Stage]:
 def _unconstrained_stages(problem: Problem) -> Iterator[Stage]:
     dim, budget, mixed = problem.dim, problem.max_evals, np.isfinite(problem.levels).any()
     enough = _ENOUGH_FOR_LOCAL_SEARCH * dim
+    if len(problem.x0):  # improve on the guess before exploring
+        yield Stage(DESCENT, max(_GUESS_SHARE * budget, enough))
     if mixed:  # little more than two rounds of probes
         yield Stage(AXES, 2 * dim + 4)
     else:

@@ -1,0 +1,30 @@
+"""Spending a budget of time, with algorithms whose schedules count evaluations."""
+
+from ..search import Search
+
+# The first phase only measures the pace. A later one is cut short if it would leave no time to
+# polish its best point.
+_FIRST_CUT, _LAST_CUT = 0.05, 0.95  # shares of the time
+_PLANNED_SHARE = 0.9  # of the time left
+_LEAST_EVALS_PER_VARIABLE = 20
+
+
+class TimeBudget:
+    """Runs the search in phases. Each starts from the best point, with the evaluations that the
+    time left should buy. So the second takes most of the time, and short ones then polish."""
+
+    def __init__(self, search: Search, seconds: float) -> None:
+        self._search, self._seconds = search, seconds
+        self._phase_began, self._cut = 0.0, _FIRST_CUT * seconds
+
+    def update(self, elapsed: float) -> None:
+        search = self._search
+        if not search.done and elapsed >= self._cut:
+            search.end_phase()
+        if search.done and search.could_go_on:
+            pace = (search.nfev - search.phase.after) / (elapsed - self._phase_began)
+            affordable = int(_PLANNED_SHARE * pace * (self._seconds - elapsed))
+            least = _LEAST_EVALS_PER_VARIABLE * len(search.space.levels)
+            self._phase_began, last_cut = elapsed, _LAST_CUT * self._seconds
+            self._cut = last_cut if elapsed < last_cut else self._seconds
+            search.begin_phase(max(affordable, least))
