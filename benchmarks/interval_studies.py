@@ -74,9 +74,9 @@ def load(name, columns):
 
 def fit(kind, X, y, workflow):
     if workflow:
-        return fit_table(
-            prepare(X.assign(y=y), "y", features=list(X), time="none", task="regress"), kind
-        )
+        varied = list(X.columns[X.nunique() > 1])
+        data = prepare(X.assign(y=y), "y", features=varied, time="none", task="regress")
+        return fit_table(data, kind)
     return new_estimator(kind, "regress", {}).fit(X, y)
 
 
