@@ -4,6 +4,7 @@ from . import optim as optim
 from . import workflows as workflows
 from .optim.api import maximize as maximize
 from .optim.api import minimize as minimize
+from .optim.least_squares_fit import least_squares as least_squares
 from .optim.result import Interrupted as Interrupted
 from .optim.result import Result as Result
 from .optim.space import Choice as Choice

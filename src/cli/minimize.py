@@ -47,6 +47,9 @@ def minimize(
     patience: Annotated[
         int | None, Option(help="Stop after this many evaluations without a better point.")
     ] = None,
+    noisy: Annotated[
+        bool | None, Option(help="One point can give different values. By default auto finds out.")
+    ] = None,
     workers: options.Workers = 1,
     on_error: Annotated[
         str, Option(help="raise, or worst to rank a failed point last and go on.")
@@ -82,6 +85,7 @@ def minimize(
                 target=stop_at,
                 max_time=max_time,
                 patience=patience,
+                noisy=noisy,
                 workers=workers,
                 on_error=on_error,
                 log=log,

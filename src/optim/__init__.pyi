@@ -7,6 +7,7 @@ from .algorithms.kriging import Kriging as Kriging
 from .algorithms.lshade import LSHADE as LSHADE
 from .algorithms.qpso import QPSO as QPSO
 from .algorithms.rqga import RQGA as RQGA
+from .least_squares_fit import LeastSquaresResult as LeastSquaresResult
 from .optimizer import Optimizer as Optimizer
 from .problem import Problem as Problem
 from .problem import Told as Told

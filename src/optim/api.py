@@ -30,6 +30,7 @@ def minimize(
     target: float | None = None,
     max_time: float | None = None,
     patience: int | None = None,
+    noisy: bool | None = None,
     callback: Callable[[Result], bool | None] | None = None,
     progress: bool | None = None,
     workers: int | Executor = 1,
@@ -76,6 +77,9 @@ def minimize(
         the budget, and the search uses all of it.
     patience
         Stop after the batch in which this many evaluations have passed since the best feasible one.
+    noisy
+        Whether one point can give different values. The search then averages, and `fun` is the mean
+        of new evaluations at `x`, with `fun_error`. By default "auto" finds out.
     callback
         Called with the `Result` so far after each batch. Return True to stop.
     progress
@@ -113,6 +117,7 @@ def minimize(
         target=target,
         max_time=max_time,
         patience=patience,
+        noisy=noisy,
         callback=callback,
         progress=progress,
         workers=workers,

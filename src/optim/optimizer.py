@@ -1,5 +1,6 @@
 """The interface that every algorithm stands behind."""
 
+import math
 from collections.abc import Generator
 from typing import Any, ClassVar
 
@@ -14,10 +15,16 @@ class Optimizer:
     """An algorithm's settings. To add your own, subclass this and write `propose`."""
 
     is_compiled: ClassVar[bool] = False
+    detects_noise: ClassVar[bool] = False
 
     def propose(self, problem: Problem) -> Generator[Floats, Told, None]:
         """Yield batches of points in the unit box, shape (n, dim), and be told how each fared."""
         raise NotImplementedError(f"{type(self).__name__} must define propose(self, problem)")
+
+    def under_noise(self, problem: Problem) -> list[tuple["Optimizer", float, int]]:
+        """What to run on a noisy objective, in turn: each with its share of the budget, and the
+        mean number of evaluations to average at each point."""
+        return [(self, 1.0, max(1, math.isqrt(problem.max_evals // (100 * problem.dim))))]
 
     def start(self, bounds: Any, **options: Any) -> Search:
         """Begin a search that you drive with `ask` and `tell`. `Search` lists the options."""

@@ -30,6 +30,8 @@ class Problem:
     """How many values each variable can take; inf if it is continuous."""
     n_constraints: int
     rng: np.random.Generator
+    stops_for_noise: bool = False
+    """Whether an algorithm that `detects_noise` should end as soon as it suspects any."""
 
     def population_near(self, wanted: float, least: int) -> int:
         """A default population, kept to 2,000 members and, past `least`, to 4 million numbers."""
@@ -54,11 +56,14 @@ class Told:
     violations: Floats
     order: Ints
     """Row numbers from the best point to the worst, feasibility first."""
+    residuals: Floats
+    """For `least_squares`, a row for each point. Otherwise it has no columns."""
 
 
 class Algorithm(Protocol):
     """An `Optimizer`, as lower layers see it. A compiled one has `prepare` and `kernels`."""
 
     is_compiled: ClassVar[bool]
+    detects_noise: ClassVar[bool]
 
     def propose(self, problem: Problem) -> Generator[Floats, Told, None]: ...

@@ -59,6 +59,8 @@ class Result:
     violation: float
     """The sum of the amounts by which `x` breaks its constraints."""
     history: History = field(repr=False)
+    fun_error: float = 0.0
+    """The standard error of `fun`, if the objective is noisy; NaN if the run was cut short."""
 
 
 class Interrupted(KeyboardInterrupt):

@@ -5,7 +5,7 @@ import math
 import time
 from collections.abc import Callable
 from concurrent.futures import Executor
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from typing import Any, Literal
 
 import numpy as np
@@ -32,6 +32,7 @@ _ONE_THREAD = (
     "qevo: using one thread, since the %s in args cannot be copied for each. If the objective only "
     "reads it, compile with nogil=True and pass workers=ThreadPoolExecutor()"
 )
+_PROBES = 20
 _log = logging.getLogger("qevo")
 
 
@@ -52,6 +53,7 @@ def run(
     target: float | None = None,
     max_time: float | None = None,
     patience: int | None = None,
+    noisy: bool | None = None,
     callback: Callable[[Result], bool | None] | None = None,
     progress: bool | None = None,
     workers: int | Executor = 1,
@@ -60,8 +62,12 @@ def run(
     checkpoint: PathLike | None = None,
     checkpoint_key: str | None = None,
     maximize: bool = False,
+    count_residuals: Callable[..., int] | None = None,
 ) -> Result:
-    """`qevo.minimize`, once the optimiser's name has been looked up."""
+    """`qevo.minimize`, once the optimiser's name has been looked up.
+
+    With `count_residuals(space, row, args)`, the objective returns its residuals beside its value.
+    """
     vectorized_constraints = vectorized
     if is_pymoo_problem(objective):
         unpacked = unpack_pymoo_problem(objective, bounds, equality_tol)
@@ -93,10 +99,14 @@ def run(
             seed=seed,
             target=target,
             patience=patience,
+            noisy=noisy,
             n_constraints=n_constraints + sum(constraint.n_residuals for constraint in parsed),
             maximize=maximize,
             _in_phases=is_timed,
         )
+        if count_residuals is not None:
+            n_constraints = _first_count(count_residuals, search, args, on_error == "worst")
+            search.expect_residuals(n_constraints)
         evaluated: Objective | None = None
         if is_compiled(objective) and not parsed and not isinstance(workers, Executor):
             evaluated = CompiledObjective.of(objective, args, vectorized, n_constraints)
@@ -120,7 +130,9 @@ def run(
             pool = cleanup.enter_context(open_pool(workers, evaluated, policy))
             schedule = SupervisedSchedule(search, pool, lines, saver)
         bar = cleanup.enter_context(
-            ProgressBar(search, progress, None if is_timed else search.max_evals)
+            ProgressBar(
+                search, progress, None if is_timed else int(min(search.max_evals, space.size))
+            )
         )
         budget = TimeBudget(search, seconds) if is_timed else None
         try:
@@ -139,6 +151,16 @@ def run(
             raise
 
 
+def _first_count(count: Callable[..., int], search: Search, args: tuple, tolerant: bool) -> int:
+    """From the first point or, if failures are tolerated, from the first few that can be tried."""
+    space, rows = search.space, [search.run.rows[0]]
+    *others, last = [*rows, *space.random_rows(_PROBES)] if tolerant else rows
+    for row in others:
+        with suppress(Exception):
+            return count(space, row, args)
+    return count(space, last, args)
+
+
 def _advance_until_stopped(
     search: Search,
     schedule: Schedule,
@@ -155,6 +177,7 @@ def _advance_until_stopped(
             batches = search.nit
             done = schedule.advance(quota, max_time - (now - started))
             interrupts.check()
+            search.settle()
             before, now = now, time.perf_counter()
             affordable = done * SLICE_SECONDS / max(now - before, 1e-6)
             quota = 1 + int(min(16 * done, affordable))

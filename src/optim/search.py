@@ -2,43 +2,35 @@
 
 import copy
 import math
+import re
+import secrets
 from collections.abc import Callable
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from ..checks import check_count, check_number
 from ..files import PathLike
-from ..numerics.jit import Floats
-from ..numerics.linking import Bound, link
-from ..numerics.rng import new_rng
-from .engine import driver, rescue
-from .engine.driver import Run
+from .engine import phases
 from .engine.migration import restore_records
+from .engine.phases import Outset, PythonPhase
 from .engine.records import Ledger, is_satisfied, record
 from .engine.visited import MOST_REMEMBERED, Visited
 from .invariants import Invariants, all_hold
+from .noise import Averaging
 from .objectives.outputs import store_batch
-from .population import Batch, Population, rank
-from .problem import Algorithm, Problem, Told, check_room
-from .result import Result
+from .population import Population
+from .problem import Algorithm, check_room
+from .result import History, Result
 from .saving.checkpoint import Checkpoint
 from .saving.fingerprint import fingerprint
 from .space import Space
 
 EVALS_PER_VARIABLE = 2_000
 _USUAL_MEMBERS = 50  # no default population is larger where the limit could matter
-
-
-class Phase(NamedTuple):
-    """One run of the algorithm. A search has several only under a budget of time, or when it goes
-    on from a checkpoint whose algorithm has changed."""
-
-    after: int  # evaluations made before it
-    budget: int
-    starts: list[list[float]]
+_LEAST_TO_TEST_FOR_NOISE = 20  # evaluations
 
 
 class Search:
@@ -58,6 +50,7 @@ class Search:
         scale: Any = None,
         target: float | None = None,
         patience: int | None = None,
+        noisy: bool | None = None,
         n_constraints: int = 0,
         maximize: bool = False,
         checkpoint: PathLike | None = None,
@@ -67,15 +60,14 @@ class Search:
         self.space = space = bounds if isinstance(bounds, Space) else Space(bounds, x0, scale)
         if max_evals is None:
             max_evals = EVALS_PER_VARIABLE * len(space.variables)
-        self.max_evals = budget = int(
-            min(check_count("max_evals", max_evals, 1), space.size, 2**62)
-        )
+        self._ends_at = self.max_evals = min(check_count("max_evals", max_evals, 1), 2**62)
         if _in_phases:
-            self.max_evals = int(
-                min(space.size, MOST_REMEMBERED if space.size < math.inf else 2**62)
-            )
+            self.max_evals = MOST_REMEMBERED if space.box.whole.all() else 2**62
         self.n_constraints = check_count("n_constraints", n_constraints, 0)
-        target = math.nan if target is None else check_number("target", target)
+        self._target = math.nan if target is None else check_number("target", target)
+        if noisy not in (None, True, False):
+            raise ValueError(f"noisy must be True, False or None, not {noisy!r}")
+        self._noisy = noisy
 
         if isinstance(seed, np.random.Generator):
             seed = int(seed.integers(2**63))
@@ -83,65 +75,101 @@ class Search:
         members, dim = getattr(optimizer, "pop_size", None), len(space.levels)
         check_room(members if isinstance(members, int) else _USUAL_MEMBERS, dim, "the population")
         self.patience = None if patience is None else check_count("patience", patience, 1)
-        sign = -1.0 if maximize else 1.0
-        self._ledger = Ledger.empty(
-            space.blank_rows(1), self.max_evals, sign, target, self.patience or math.inf
-        )
+        self._sign = -1.0 if maximize else 1.0
+        self._ledger = Ledger.empty(space.blank_rows(1), self.max_evals, self._sign)
         self._visited = Visited.empty(space, self.max_evals)
-        self._rng = np.random.default_rng(seed)
-        self._begin(Phase(0, min(budget, self.max_evals), space.starts.tolist()))
+        self._n_residuals, self._keeps_journal = 0, False
+        # The test takes one evaluation, which a budget for exactly the whole space cannot spare.
+        can_test = self._ends_at >= _LEAST_TO_TEST_FOR_NOISE and space.size not in (
+            1,
+            self._ends_at,
+        )
+        if noisy is None and not (optimizer.detects_noise and can_test):
+            noisy = False
+        self._begin(space.starts, secrets.randbits(63) if seed is None else seed, noisy)
         self._asked = False
         self._checkpoint = None
         if checkpoint is not None:
             self._checkpoint = self.open_checkpoint(checkpoint, identify=lambda **_: "ask/tell")
             self._release_if_done()
 
-    def _begin(self, phase: Phase) -> None:
-        """Start the algorithm afresh. The records, and the points visited, carry over."""
-        self.phase, space, dim = phase, self.space, len(self.space.levels)
-        starts = np.reshape(phase.starts, (-1, len(space.low)))
-        units = space.units_of(starts)
-        problem = Problem(dim, phase.budget, units, space.levels, self.n_constraints, self._rng)
-        self.state: Any = None
-        self.rescue, capacity = None, 1
-        if self.optimizer.is_compiled:
-            self.state, capacity = self.optimizer.prepare(problem)
-            self.rescue = rescue.Rescue.of(problem)
-            if self.rescue is not None:
-                capacity = max(capacity, dim + 1)
-        self.run = Run(
-            batch=Batch.empty(capacity, dim, self.n_constraints, phase.budget, new_rng(self._rng)),
-            rows=space.blank_rows(capacity),
-            finished=np.zeros(capacity, np.bool_),
-            ledger=self._ledger,
-            visited=self._visited.for_batches_of(capacity),
-            box=space.box,
-            x0_rows=starts,
-            x0_units=units.copy(),
-        )
-        self.step: Callable[[], int]
-        """Once the batch's outputs are all in, move to the next batch and return its size."""
-        if self.optimizer.is_compiled:
-            self.step = self._compiled_step()
-            self.step()
+    def _begin(
+        self, starts: Any, seed: int, noisy: bool | None, earlier: float | None = None
+    ) -> None:
+        """A phase that runs up to `_ends_at` evaluations."""
+        budget: float = self._ends_at - self.nfev
+        if noisy:
+            budget += 1  # see `Averaging`
+        elif noisy is None and self.space.box.whole.all():
+            budget = min(budget, max(len(starts), 1), self.space.size)  # then it is tested
         else:
-            self._proposals, self.step = self.optimizer.propose(problem), self._step_in_python
-            self._open(next(self._proposals, None))
+            budget = min(budget, self.space.size - np.count_nonzero(self._visited.used))
+        self._enter(Outset(self.nfev, int(budget), starts.tolist(), seed, noisy, earlier))
+
+    def _enter(self, outset: Outset) -> None:
+        algorithm, visited = self.optimizer, self._visited
+        stopping = self._sign * self._target, self.patience or math.inf
+        if outset.noisy:  # a lucky value must not stop the run, and points are meant to repeat
+            algorithm = Averaging(algorithm, self.space, outset.earlier_value, *stopping)
+            stopping, visited = (math.nan, math.inf), Visited.empty(self.space, 0)
+        self._ledger.now["target"], self._ledger.patience[0] = stopping
+        setting = phases.Setting(self.space, self.n_constraints, self._ledger, visited)
+        self.phase = phases.begin(algorithm, setting, outset)
+        self._extend_python_phase()
+
+    def _extend_python_phase(self) -> None:
+        if isinstance(self.phase, PythonPhase):
+            self.phase.journal = [] if self._keeps_journal else None
+            if self._n_residuals:
+                self.phase.expect_residuals(self._n_residuals)
+
+    def expect_residuals(self, count: int) -> None:
+        """Each value will come with so many residuals, for an algorithm in Python to use."""
+        self._n_residuals = count
+        self._extend_python_phase()
+
+    def _go_on(self, noisy: bool | None, earlier: float | None = None) -> None:
+        seed = int(np.random.default_rng([self.phase.outset.seed, self.nfev]).integers(2**63))
+        self._begin(self._ledger.best.points, seed, noisy, earlier)
 
     def begin_phase(self, budget: int) -> None:
         """Start the algorithm again from the best point, with up to so many evaluations."""
-        budget = min(budget, self.max_evals - self.nfev)
-        self._begin(Phase(self.nfev, budget, self._ledger.best.points.tolist()))
+        self._ends_at = min(self.nfev + budget, self.max_evals)
+        self._go_on(self.is_noisy)
 
     def end_phase(self) -> None:
         """Make the batch that is waiting this phase's last."""
         now = self.run.batch.now[0]
         now["budget"] = now["spent"] + now["size"]
+        self._ends_at = self.nfev + self.size
+
+    def settle(self) -> None:
+        """If the algorithm has stopped to ask whether there is noise, go on to the next phase."""
+        if not self.done or self.nfev >= self._ends_at or is_satisfied(self._ledger):
+            return
+        if self.is_noisy is None:
+            self._go_on(True, self._ledger.best.values.item())
+        elif self.phase.outset.noisy and not self.is_noisy and self.could_go_on:
+            self._go_on(False)
+
+    @property
+    def is_noisy(self) -> bool | None:
+        """Whether the objective is taken to be noisy. None while that is not known."""
+        return self.phase.outset.noisy and self.phase.algorithm.found_noise
 
     @property
     def could_go_on(self) -> bool:
         """Whether only the algorithm has ended, so that another phase could follow."""
-        return self.phase.after < self.nfev < self.max_evals and not is_satisfied(self._ledger)
+        has_room = self.nfev < self.max_evals and (bool(self.is_noisy) or not self._has_seen_all())
+        return has_room and self.phase.outset.after < self.nfev and not is_satisfied(self._ledger)
+
+    def _has_seen_all(self) -> bool:
+        return np.count_nonzero(self._visited.used) == self.space.size
+
+    @property
+    def run(self) -> Any:
+        """The arrays of the phase that is under way."""
+        return self.phase.run
 
     @property
     def nfev(self) -> int:
@@ -182,16 +210,17 @@ class Search:
                 f"the search was started with n_constraints={self.n_constraints}, "
                 f"but tell() was given {'no' if constraints is None else 'some'} constraints"
             )
-        store_batch(self.run.batch.outputs[: self.size], values, constraints, "tell() was given")
+        store_batch(self.phase.outputs[: self.size], values, constraints, "tell() was given")
         self._asked = False
-        self.step()
+        self.phase.step()
+        self.settle()
         if self._checkpoint is not None:
             self._checkpoint.save()
             self._release_if_done()
 
     def note(self, row: int, value: float) -> None:
         """Let `result` count one point of the batch that is waiting, ahead of its `tell`."""
-        self.run.batch.outputs[row, 0], self.run.finished[row] = value, True
+        self.phase.outputs[row, 0], self.run.finished[row] = value, True
 
     def _release_if_done(self) -> None:
         if self._checkpoint is not None and self.done:
@@ -201,58 +230,96 @@ class Search:
         """The best so far. `reason` is the message if the search has not ended by itself."""
         ledger = self._ledger_with_open_batch()
         message = self._why_it_ended() if self.done else reason
-        if self.rescue is not None and self.rescue.now["begun"] and ledger.now["any_finite"]:
+        rescue = self.phase.rescue
+        if rescue is not None and rescue.now["begun"] and ledger.now["any_finite"]:
             message += "; nothing was feasible until a last descent"
         result = ledger.result(self.space, self.n_constraints > 0, message)
-        if result.success and (name := self.space.runs_off(ledger.best.points[0])):
+        row = ledger.best.points[0]
+        if self.is_noisy and (estimate := self.phase.algorithm.estimate) is not None:
+            result, row = self._averaged(result, estimate), self.run.rows[0]
+        elif self.is_noisy and result.success:
+            note = "the objective is noisy, so this single value is probably too good"
+            result = replace(result, fun_error=math.nan, message=f"{result.message}; {note}")
+        if result.success and (name := self.space.runs_off(row)):
             reason = f"variable {name} runs off to infinity, so give it a bound"
             return replace(result, success=False, message=f"{reason}; {message}")
         return result
 
+    def _averaged(self, best_seen: Result, estimate: Any) -> Result:
+        """The point evaluated last, with its mean. The history goes no lower than that."""
+        fun, history = self._sign * estimate.mean, best_seen.history
+        bests = self._sign * np.maximum(self._sign * history.best, estimate.mean)
+        success = estimate.violation == 0 and math.isfinite(fun)
+        message = f"fun is the mean of {estimate.evaluations} new evaluations"
+        if not success:
+            message = "new evaluations found the best point infeasible, or its value not finite"
+        return replace(
+            best_seen,
+            x=self.space.present(self.run.rows[:1])[0],
+            fun=fun,
+            fun_error=estimate.error,
+            success=success,
+            message=f"{best_seen.message}; the objective is noisy, and {message}",
+            violation=estimate.violation if self.n_constraints else 0.0,
+            history=History(history.nfev, bests),
+        )
+
     def open_checkpoint(self, path: PathLike, identify: Callable[..., str]) -> Checkpoint:
         """Resume from this file if it exists. `identify` names the objective."""
-        if not self.optimizer.is_compiled:
-            name = type(self.optimizer).__name__
-            raise ValueError(f"checkpoint needs one of qevo's compiled optimisers, not {name}")
-        now, scale = self.run.ledger.now[0], self.space.scale
+        self._keeps_journal, scale = True, self.space.scale
+        self._extend_python_phase()
         settings = {
             "space": fingerprint(self.space.description),
-            "optimiser": repr(self.optimizer),
-            "max_evals": self.max_evals,
+            "optimiser": re.sub(r" at 0x\w+", "", repr(self.optimizer)),
+            "max_evals": int(min(self.max_evals, self.space.size)),
             "seed": self.seed,
             "x0": self.space.starts.tolist(),
             "scale": np.nan_to_num(scale).tolist() if np.isfinite(scale).any() else None,
             "patience": self.patience,
-            "direction": "minimize" if now["sign"] > 0 else "maximize",
-            "target": None if math.isnan(now["target"]) else float(now["sign"] * now["target"]),
+            "direction": "minimize" if self._sign > 0 else "maximize",
+            "target": None if math.isnan(self._target) else self._target,
+            "noisy": self._noisy,
             "number of constraints": self.n_constraints,
         }
         return Checkpoint(path, self, settings, identify)
 
-    @property
-    def parts(self) -> dict[str, Any]:
-        """What a checkpoint stores the arrays of."""
-        return {"state": self.state, "run": self.run, "rescue": self.rescue}
-
-    def enter_phase(self, after: int, budget: int, starts: list[list[float]]) -> None:
-        """Lay the arrays out for a checkpoint's phase. A ValueError if there can be no such one."""
-        phase = Phase(check_count("after", after, 0), check_count("budget", budget, 1), starts)
-        if phase != self.phase:
-            if after + budget > self.max_evals or len(starts) != 1:
-                raise ValueError("no such phase")
-            self.space.check_rows(np.array(starts, float))
-            self._begin(phase)
+    def enter_phase(self, outset: dict[str, Any], saved: np.ndarray) -> bool:
+        """Lay the arrays out as a checkpoint had them. False if its algorithm has since changed."""
+        stored = Outset(**outset)
+        after, budget = (
+            check_count("after", stored.after, 0),
+            check_count("budget", stored.budget, 1),
+        )
+        if after + budget > self.max_evals + bool(stored.noisy):
+            raise ValueError("no such phase")
+        self.space.check_rows(np.reshape(stored.starts, (-1, len(self.space.low))))
+        self._visited.used[:] = False
+        self._enter(stored)
+        if isinstance(self.phase, PythonPhase):
+            return self.phase.replay(saved["told"], saved["sizes"])
+        return True
 
     def go_on_from(self, saved: np.ndarray) -> None:
         """Take the records from another release's arrays, and start the algorithm at their best."""
-        ledger, waiting = self._ledger, saved["run.batch.now"]["size"].item()
-        restore_records(saved, ledger, self._visited, self.max_evals)
-        self.space.check_rows(ledger.best.points)
-        if waiting and self.nfev < self.max_evals:
-            self.begin_phase(self.max_evals)
+        waiting, noisy = saved["run.batch.now"]["size"].item(), self.phase.outset.noisy
+        self._visited.used[:] = False
+        restore_records(
+            saved,
+            self._ledger,
+            Visited.empty(self.space, 0) if noisy else self._visited,
+            self.max_evals + bool(noisy),
+        )
+        self.space.check_rows(self._ledger.best.points)
+        self._ends_at = self.max_evals
+        if waiting and self.nfev < self.max_evals and not self._has_seen_all():
+            self._go_on(bool(noisy))
         else:  # it had ended
-            self.run.batch.now["size"] = 0
-            self.run.batch.now["spent"] = self.nfev - self.phase.after
+            self._ends_at, outset = self.nfev, self.phase.outset
+            visited = self._visited.used.copy()
+            self._visited.used[:] = False
+            self._enter(outset._replace(after=self.nfev - 1, budget=1, noisy=False))
+            self._visited.used[:] = visited
+            self.run.batch.now["size"], self.run.batch.now["spent"] = 0, 1
 
     def is_sound(self) -> bool:
         """Whether kernels can run on these arrays, which a damaged checkpoint may have filled."""
@@ -260,16 +327,17 @@ class Search:
 
     def _invariants(self) -> Invariants:
         run, space, waiting = self.run, self.space, self.size
-        yield from run.invariants(self.phase.budget, self.phase.after)
+        yield from run.invariants(self.phase.outset.budget, self.phase.outset.after)
         for rows in (run.rows[:waiting], run.ledger.best.points):
             yield ~((rows < space.low) | (rows > space.high))
             yield np.isfinite(rows[:, run.box.column[run.box.whole]])
         if self.done:
             return
-        if self.rescue is not None:
-            yield from self.rescue.descent.invariants()
-            waiting = 0 if self.rescue.now[0]["running"] else waiting
-        yield from self.state.invariants(run.batch, waiting)
+        unopened = self.phase.outset.after + self.phase.outset.budget - self.nfev - waiting
+        yield (
+            not len(run.visited.keys) or np.count_nonzero(run.visited.used) + unopened <= space.size
+        )
+        yield from self.phase.invariants(waiting)
 
     def _ledger_with_open_batch(self) -> Ledger:
         """Count the finished rows of a batch that was cut short, leaving the search as it is."""
@@ -277,63 +345,20 @@ class Search:
         if not run.finished.any():
             return run.ledger
         ledger, scored = copy.deepcopy(run.ledger), Population.of(run.rows[run.finished])
-        record(ledger, scored, run.batch.outputs[run.finished])
+        outputs = self.phase.outputs[run.finished, : 1 + self.n_constraints]
+        record(ledger, scored, np.ascontiguousarray(outputs))
         return ledger
 
     def _why_it_ended(self) -> str:
         nfev = self.nfev
         if self.run.ledger.now["reached_target"]:
             return "reached the target"
-        if nfev == self.space.size and len(self.run.visited.keys):
-            return f"evaluated all {nfev} points of the space"
+        if self._has_seen_all() and not self.is_noisy:
+            return f"evaluated all {self.space.size:.0f} points of the space"
         if is_satisfied(self._ledger):
             return f"no better point in {self.patience} evaluations (patience)"
         if nfev == self.max_evals:
             return f"used all {nfev} evaluations (max_evals)"
+        if self.is_noisy:
+            return "the search ended"
         return "the optimiser stopped proposing points"
-
-    def _compiled_step(self) -> Bound:
-        state, run = self.state, self.run
-        ask, tell = (link(kernel, state, run.batch).address for kernel in self.optimizer.kernels)
-        if self.rescue is None:
-            return Bound(driver.step, ask, tell, state, run)
-        return Bound(
-            rescue.step, ask, tell, state, run, self.rescue, *self.rescue.addresses(run.batch)
-        )
-
-    def _step_in_python(self) -> int:
-        size, batch = self.size, self.run.batch
-        if not driver.close_batch_kernel(self.run):
-            return 0
-        order = np.arange(size)
-        rank(batch, order, size, batch.now["slack"].item())
-        points, values, violations = (array[:size].copy() for array in batch[:3])
-        try:
-            proposed = self._proposals.send(Told(points, values, violations, order))
-        except StopIteration:
-            proposed = None
-        return self._open(proposed)
-
-    def _open(self, proposed: Floats | None) -> int:
-        if proposed is None:
-            return driver.open_batch_kernel(self.run, 0)
-        points, dim = np.asarray(proposed, float), len(self.space.levels)
-        if points.shape[1:] != (dim,) or not len(points) or np.isnan(points).any():
-            raise ValueError(
-                f"{type(self.optimizer).__name__} must propose points of shape (n, {dim}) with no "
-                f"NaN, but proposed shape {points.shape} with {np.isnan(points).sum()} NaN"
-            )
-        if len(points) > len(self.run.rows):
-            self._make_room(len(points))
-        np.clip(points, 0.0, 1.0, out=self.run.batch.points[: len(points)])
-        return driver.open_batch_kernel(self.run, len(points))
-
-    def _make_room(self, capacity: int) -> None:
-        run, dim = self.run, len(self.space.levels)
-        batch = Batch.empty(capacity, dim, self.n_constraints, self.phase.budget, run.batch.rng)
-        self.run = run._replace(
-            batch=batch._replace(now=run.batch.now),
-            rows=self.space.blank_rows(capacity),
-            finished=np.zeros(capacity, np.bool_),
-            visited=run.visited.for_batches_of(capacity),
-        )

@@ -79,14 +79,12 @@ def result_report(result: Result, reference: str, seed: int) -> Report:
     facts = {name: value for name, value in vars(result).items() if name != "history"}
     if hasattr(result.x, "tolist"):
         facts["x"] = result.x.tolist()
-    for name in ("fun", "violation"):  # as text, since null would not say which it was
+    for name in ("fun", "violation", "fun_error"):  # as text, since null would not say which it was
         facts[name] = facts[name] if math.isfinite(facts[name]) else str(facts[name])
     listing = Listing("Result", "\n".join(f"{name:10}{value}" for name, value in facts.items()))
-    found = (
-        f"The best value found is {result.fun:.8g}"
-        if result.success
-        else "Nothing feasible was found"
-    )
+    found = f"The best value found is {result.fun:.8g}" if result.success else "The search failed"
+    if result.success and result.fun_error > 0:
+        found += f" ± {result.fun_error:.2g}"
     return Report(
         f"Optimising {reference}",
         f"{found}, in {result.nfev:,} evaluations.",

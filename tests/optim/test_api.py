@@ -275,5 +275,3 @@ def test_ones_own_optimizer_is_checked(tmp_path):
 
     with pytest.raises(ValueError, match=r"Flat must propose points of shape \(n, 3\)"):
         minimize(sphere, optimizer=Flat())
-    with pytest.raises(ValueError, match="compiled optimisers, not Shrinking"):
-        minimize(sphere, optimizer=Shrinking(), checkpoint=tmp_path / "run.ckpt")

@@ -1,6 +1,7 @@
 """What every algorithm promises, however its objective is evaluated."""
 
 import math
+import re
 import signal
 import threading
 import time
@@ -11,6 +12,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy import stats
 
 import qevo
 from qevo.optim import Choice, Integer, Real
@@ -120,7 +122,6 @@ def test_any_finite_box_is_respected_up_to_its_walls(name, pairs, upward):
 @pytest.mark.parametrize("seed", [0, 7])
 def test_every_path_gives_one_result(name, seed, tmp_path):
     options = {"max_evals": 1500 if is_compiled(name) else 250, "seed": seed}
-    saved = {"checkpoint": tmp_path / "run.ckpt"} if is_compiled(name) else {}
     search = get_optimizer(name).start(BOX, **options)
     while not search.done:
         search.tell([bumpy(x) for x in search.ask()])
@@ -139,7 +140,7 @@ def test_every_path_gives_one_result(name, seed, tmp_path):
             (bumpy, {"max_time": 600}),
             (plain, {"max_time": 600}),
             (plain, {"workers": threads}),
-            (plain, {"on_error": "worst", **saved}),
+            (plain, {"on_error": "worst", "checkpoint": tmp_path / "run.ckpt"}),
         ]:
             result = qevo.minimize(objective, BOX, optimizer=name, **options, **extra)
             assert outcome(result) == outcome(search.result()), extra
@@ -345,24 +346,39 @@ def test_a_named_space_of_mixed_variables(name):
 def test_a_discrete_space_is_never_evaluated_twice(name, max_evals):
     spy = Spy()
     space = [Integer(-2, 2), Integer(0, 7), Integer(1, 3)]
-    result = qevo.minimize(spy, space, optimizer=name, max_evals=max_evals, seed=0)
+    result = qevo.minimize(spy, space, optimizer=name, max_evals=max_evals, seed=0, noisy=False)
     assert len({tuple(x) for x in spy.points}) == result.nfev
     assert spent(result, name, min(max_evals, 120))
     assert result.fun == min(spy.values)
     assert ("all 120 points" in result.message) == (result.nfev == 120)
 
 
-def test_a_resumed_search_ends_as_an_unbroken_one_does(name, tmp_path):
-    only_if(is_compiled(name))
-    options = {"max_evals": 900, "seed": 0}
+@pytest.mark.parametrize("noisy", [None, True])
+def test_a_resumed_search_ends_as_an_unbroken_one_does(name, noisy, tmp_path):
+    options = {"max_evals": 900 if is_compiled(name) else 330, "seed": 0, "noisy": noisy}
     for _ in range(1000):
         search = get_optimizer(name).start(BOX, checkpoint=tmp_path / "search.ckpt", **options)
-        for _ in range(17):
+        for _ in range(17 if is_compiled(name) or name in ("kriging", "pymoo:cmaes") else 2):
             if not search.done:
                 search.tell(bumpy_rows(search.ask()))
         if search.done:
             break
     assert outcome(search.result()) == outcome(qevo.minimize(bumpy, BOX, optimizer=name, **options))
+
+
+@pytest.mark.parametrize("max_evals", [1, 2, 7, 30, 400])
+@pytest.mark.parametrize("x0", [None, [1, 0.5, 0, 2]])
+def test_under_noise_the_value_is_a_mean_of_new_evaluations(name, max_evals, x0):
+    rng = np.random.default_rng(0)
+    spy = Spy(lambda x: bumpy(x) + rng.normal())
+    result = qevo.minimize(spy, BOX, optimizer=name, max_evals=max_evals, x0=x0, noisy=True, seed=0)
+    assert len(spy.values) == result.nfev
+    assert spent(result, name, max_evals) or (name == "pymoo:cmaes" and result.nfev < max_evals)
+    if max_evals >= 30:
+        count = int(re.search(r"mean of (\d+)", result.message)[1])
+        assert np.all(spy.points[-count:] == result.x)
+        assert result.fun == pytest.approx(np.mean(spy.values[-count:]))
+        assert result.fun_error == pytest.approx(stats.sem(spy.values[-count:]))
 
 
 @pytest.mark.parametrize("vectorized", [False, True])

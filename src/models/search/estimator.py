@@ -169,7 +169,7 @@ class EvolutionSearchCV(BaseSearchCV):
             delattr(self, name)  # or an earlier fit's model could pass for an unfinished one's
         self.n_splits_, self.scorer_ = len(folds), getattr(scorer, "_scorers", scorer)
         search = get_optimizer(self.optimizer).start(
-            grids.bounds, max_evals=self.max_evals, seed=seed_of(self.random_state)
+            grids.bounds, max_evals=self.max_evals, seed=seed_of(self.random_state), noisy=False
         )
         tried: _Tried = {}
         try:

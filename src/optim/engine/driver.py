@@ -18,7 +18,7 @@ from ...numerics.linalg import copy
 from ...numerics.linking import call_at
 from ..invariants import Constant, Invariants, within
 from ..population import Batch, Population, progress
-from ..space import Box
+from ..space import Box, Space
 from ..warping import warped
 from .records import Ledger, is_satisfied, record
 from .visited import Visited, answer_repeats, replace_repeats
@@ -133,3 +133,9 @@ def _shrink_slack(batch: Batch) -> None:
     now.slack = min(
         now.slack, now.first_slack * max(0.0, 1 - progress(batch) / _SLACK_ENDS_AT) ** 3
     )
+
+
+def rows_from_units(space: Space, units: Floats) -> Floats:
+    rows = space.blank_rows(len(units))
+    decode(space.box, np.ascontiguousarray(units), rows, len(rows))
+    return rows

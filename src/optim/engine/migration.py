@@ -22,7 +22,8 @@ def restore_records(saved: np.ndarray, ledger: Ledger, visited: Visited, budget:
         for name in ("keys", "used", "values", "violations")
     }
     for name, array in arrays.items():
-        np.copyto(array, saved[f"run.{name}"], "no")
+        stored = saved[f"run.{name}"]
+        np.copyto(array[: len(stored)] if "history" in name else array, stored, "no")
     spent, size = ledger.now["nfev"].item(), saved["run.batch.now"]["size"].item()
     if not (0 <= spent <= spent + size <= budget and all_hold(ledger.invariants(spent))):
         raise ValueError("the counts are not sound")

@@ -30,7 +30,8 @@ class Visited(NamedTuple):
 
     @classmethod
     def empty(cls, space: Space, budget: int) -> "Visited":
-        slots = 2 * budget if space.box.whole.all() and budget <= MOST_REMEMBERED else 0
+        most = int(min(budget, space.size))
+        slots = 2 * most if space.box.whole.all() and most <= MOST_REMEMBERED else 0
         kinds = (np.uint64, np.bool_, np.float64, np.float64)
         table = [np.zeros(slots, kind) for kind in kinds]
         return cls._make([*table, *np.zeros((2, 0), np.int64)])

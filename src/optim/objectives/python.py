@@ -18,7 +18,7 @@ from .constraints import Constraint
 from .outputs import PLAIN_NUMBERS, as_residuals, as_table, checked, store_batch
 
 _RETURNED = "the objective returned"
-_AS_CONSTRAINTS = f"as constraints, {_RETURNED}"
+_AS_CONSTRAINTS = f"as constraints or residuals, {_RETURNED}"
 
 
 class Objective(Protocol):

@@ -17,8 +17,8 @@ from .workers import Outcome
 class EvaluationLog:
     """Writes each line at once, so that a killed run loses none."""
 
-    def __init__(self, file: Appender, space: Space) -> None:
-        self._file, self._space = file, space
+    def __init__(self, file: Appender, space: Space, width: int) -> None:
+        self._file, self._space, self._width = file, space, width
 
     def append(self, rows: Floats, outcome: Outcome) -> None:
         lines = []
@@ -26,7 +26,7 @@ class EvaluationLog:
             cells = point.values() if isinstance(point, dict) else point.tolist()
             error = outcome.errors.get(i, "").partition("\n")[0]
             status = ["failed" if error else "ok", f"{outcome.seconds[i]:.6g}", error]
-            lines.append([*cells, *outcome.outputs[i].tolist(), *status])
+            lines.append([*cells, *outcome.outputs[i, : self._width].tolist(), *status])
         self._file.append(_as_csv(lines))
 
 
@@ -47,7 +47,7 @@ def open_log(path: PathLike, space: Space, n_constraints: int) -> Iterator[Evalu
             raise ValueError(f"{path} has other columns than this run's {header}; log elsewhere")
         elif last not in b"\r\n":  # a crash cut the last line short
             file.append(b"\r\n")
-        yield EvaluationLog(file, space)
+        yield EvaluationLog(file, space, 1 + n_constraints)
 
 
 def _as_csv(lines: Iterable[Iterable[Any]]) -> bytes:

@@ -37,8 +37,8 @@ class SerialSchedule:
     def _bind(self) -> None:
         search, self._phase = self._search, self._search.phase
         self._run_compiled: Callable[[int, float, float], int] | None = None
-        if isinstance(self._objective, CompiledObjective) and isinstance(search.step, Bound):
-            self._run_compiled = self._objective.runner(search.step, search.run)
+        if isinstance(self._objective, CompiledObjective) and isinstance(search.phase.step, Bound):
+            self._run_compiled = self._objective.runner(search.phase.step, search.run)
 
     def advance(self, quota: int, seconds_left: float) -> int:
         if self._phase is not self._search.phase:
@@ -53,11 +53,11 @@ class SerialSchedule:
         while size and done < quota and (not done or elapsed < limit):
             run = search.run
             stop = size if self._objective.vectorized else min(size, start + quota - done)
-            outputs, finished = run.batch.outputs[start:stop], run.finished[start:stop]
+            outputs, finished = search.phase.outputs[start:stop], run.finished[start:stop]
             count = fill(run.rows[start:stop], outputs, finished, seconds_left - elapsed)
             done, start = done + count, start + count
             if start == size:
-                size, start = search.step(), 0
+                size, start = search.phase.step(), 0
             elapsed = time.perf_counter() - began
         return done
 
@@ -78,16 +78,17 @@ class SupervisedSchedule:
         waiting = np.flatnonzero(~run.finished[: search.size])
         if not len(waiting):
             self._sent = False
-            search.step()
+            search.phase.step()
+            search.settle()
             self._give_up_if_nothing_works()
             return 0
         if not self._sent:
-            self._pool.begin(run.rows, waiting, run.batch.outputs.shape[1])
+            self._pool.begin(run.rows, waiting, search.phase.outputs.shape[1])
             self._sent = True
         if (arrival := self._pool.next_arrival(seconds_left)) is None:
             return 0
         indices, outcome = arrival
-        run.batch.outputs[indices], run.finished[indices] = outcome.outputs, True
+        search.phase.outputs[indices], run.finished[indices] = outcome.outputs, True
         if self._log is not None:
             self._log.append(run.rows[indices], outcome)
         if outcome.raised is not None:

@@ -15,16 +15,20 @@ class TimeBudget:
 
     def __init__(self, search: Search, seconds: float) -> None:
         self._search, self._seconds = search, seconds
+        self._evaluations = 0  # before this phase
         self._phase_began, self._cut = 0.0, _FIRST_CUT * seconds
 
     def update(self, elapsed: float) -> None:
         search = self._search
         if not search.done and elapsed >= self._cut:
             search.end_phase()
-        if search.done and search.could_go_on:
-            pace = (search.nfev - search.phase.after) / (elapsed - self._phase_began)
+        # Under noise, a short phase would only put a worse estimate in place of a good one.
+        is_settled = search.is_noisy and self._evaluations
+        if search.done and search.could_go_on and not is_settled:
+            pace = (search.nfev - self._evaluations) / (elapsed - self._phase_began)
             affordable = int(_PLANNED_SHARE * pace * (self._seconds - elapsed))
             least = _LEAST_EVALS_PER_VARIABLE * len(search.space.levels)
             self._phase_began, last_cut = elapsed, _LAST_CUT * self._seconds
             self._cut = last_cut if elapsed < last_cut else self._seconds
+            self._evaluations = search.nfev
             search.begin_phase(max(affordable, least))

@@ -25,12 +25,9 @@ class Resumable(Protocol):
 
     phase: Any
 
-    @property
-    def parts(self) -> dict[str, Any]: ...
-
     def result(self) -> Result: ...
 
-    def enter_phase(self, after: int, budget: int, starts: list[list[float]]) -> None: ...
+    def enter_phase(self, outset: dict[str, Any], saved: np.ndarray) -> bool: ...
 
     def go_on_from(self, saved: np.ndarray) -> None: ...
 
@@ -55,7 +52,6 @@ class Checkpoint:
         self._path, self._identify = Path(path).resolve(), identify
         self._search = search
         self._settings, self._objectives = settings, [identify()]
-        self._find_arrays()
         self._saved_at, self._quickest_save = time.perf_counter(), math.inf
         self._failure: OSError | None = None
         with ExitStack() as lock:
@@ -66,12 +62,11 @@ class Checkpoint:
             self._write()
             self._lock = lock.pop_all()
 
-    def _find_arrays(self) -> None:
-        parts = self._search.parts.items()
-        self._arrays = dict(item for name, part in parts for item in _arrays_in(part, name))
-        # One record holds every array: that is far quicker to write than a file each.
-        layout = [(name, array.dtype, array.shape) for name, array in self._arrays.items()]
-        self._record = np.zeros((), layout)
+    def _arrays(self) -> tuple[dict[str, np.ndarray], np.dtype]:
+        """With the type of one record that holds them all, which is far quicker to write."""
+        parts = self._search.phase.parts.items()
+        arrays = dict(item for name, part in parts for item in _arrays_in(part, name))
+        return arrays, np.dtype([(name, one.dtype, one.shape) for name, one in arrays.items()])
 
     def release(self) -> None:
         """Let other processes have the file. That also happens when this object is dropped."""
@@ -92,14 +87,17 @@ class Checkpoint:
 
     def _write(self) -> None:
         started = time.perf_counter()
-        for name, array in self._arrays.items():
-            self._record[name] = array
+        arrays, layout = self._arrays()
+        record = np.zeros((), layout)
+        for name, array in arrays.items():
+            record[name] = array
         empty = math.isnan(self._search.result().fun)
         header = {"settings": self._settings, "objectives": self._objectives, "empty": empty}
-        header["phase"] = self._search.phase._asdict()
-        write_archive(self._path, "checkpoint", VERSION, header, {"search": self._record})
+        header["phase"] = self._search.phase.outset._asdict()
+        write_archive(self._path, "checkpoint", VERSION, header, {"search": record})
         self._saved_at = time.perf_counter()
-        self._quickest_save = min(self._quickest_save, self._saved_at - started)
+        # It may creep up, since the record of an algorithm in Python grows.
+        self._quickest_save = min(1.5 * self._quickest_save, self._saved_at - started)
 
     def save_if_due(self, evaluation_seconds: float) -> None:
         """Save an evaluation that cost more than saving does; save cheaper ones once a second."""
@@ -140,15 +138,13 @@ class Checkpoint:
 
     def _load(self, header: dict[str, Any], saved: np.ndarray) -> None:
         """If the algorithm's arrays are another release's, it starts again from the best point."""
-        if header["version"] == VERSION:
-            self._search.enter_phase(**header["phase"])
-            self._find_arrays()
-        if header["version"] == VERSION and (saved.dtype, saved.shape) == (self._record.dtype, ()):
-            for name, array in self._arrays.items():
-                array[...] = saved[name]
-        else:
-            self._search.go_on_from(saved)
-            self._find_arrays()
+        if header["version"] == VERSION and self._search.enter_phase(header["phase"], saved):
+            arrays, layout = self._arrays()
+            if (saved.dtype, saved.shape) == (layout, ()):
+                for name, array in arrays.items():
+                    array[...] = saved[name]
+                return
+        self._search.go_on_from(saved)
 
     def __enter__(self) -> Self:
         return self

@@ -89,11 +89,6 @@ def test_settings_in_the_users_coordinates_are_refused(algorithm):
         qevo.minimize(bowl, [(0, 9)] * 2, optimizer=algorithm)
 
 
-def test_pymoo_refuses_a_checkpoint(tmp_path):
-    with pytest.raises(ValueError, match="checkpoint"):
-        qevo.minimize(bowl, [(0, 1)], optimizer="pymoo:ga", checkpoint=tmp_path / "run")
-
-
 def test_random_search_is_uniform():
     seen = []
     qevo.minimize(recording(seen), [(2, 6)], optimizer="random", max_evals=2_000, seed=0)

@@ -43,13 +43,15 @@ def test_a_timed_run_still_ends_at_its_target_or_when_it_has_seen_every_point():
     result = qevo.minimize(
         lambda x: seen.append(tuple(x)) or 0, [qevo.Integer(0, 4999)], max_time=60
     )
-    assert result.nfev == len(set(seen)) == 5000
+    assert (len(set(seen)), result.nfev) == (5000, 5001)  # one repeat tests for noise
 
 
 @pytest.mark.parametrize("optimizer", ["auto", "qpso", "random"])
 def test_patience_counts_from_the_last_better_point(optimizer):
     count = itertools.count(1)
-    result = qevo.minimize(lambda x: -min(next(count), 333), BOX, optimizer=optimizer, patience=200)
+    result = qevo.minimize(
+        lambda x: -min(next(count), 333), BOX, optimizer=optimizer, patience=200, noisy=False
+    )
     assert 533 <= result.nfev <= 633
     assert result.message == "no better point in 200 evaluations (patience)"
 
@@ -58,3 +60,10 @@ def test_patience_counts_from_the_last_better_point(optimizer):
 def test_a_violation_as_small_as_rounding_is_no_failure(gap, success):
     result = qevo.minimize(bowl, BOX, constraints=lambda x: [x[0] - 2, 2 + gap - x[0]], seed=0)
     assert (result.success, result.violation) == (success, pytest.approx(gap, rel=0.5))
+
+
+def test_under_noise_a_budget_of_time_ends_with_an_estimate(clock):
+    rng = np.random.default_rng(0)
+    result = qevo.minimize(lambda x: clock(x) + rng.normal(), BOX, max_time=5, seed=0)
+    assert 4000 < result.nfev <= 5000
+    assert abs(result.fun - bowl(result.x)) < 3 * result.fun_error < 0.5

@@ -11,13 +11,15 @@ from ....numerics.linalg import copy
 from ....numerics.rng import Rng, below, uniform
 from ...invariants import Constant, Invariants, within
 from ...local import descent
-from ...optimizer import CompiledOptimizer
+from ...optimizer import CompiledOptimizer, Optimizer
 from ...population import Batch, Population, Standing, keep_best, precedes, propose, standing
 from ...problem import Problem
 from .. import cma, lshade
+from ..cmaes import CMAES
 from . import axes, surrogate
 from .plan import AXES, CMA_ES, DESCENT, INITIAL_DESIGN, L_SHADE, model_terms, plan_for
 
+_NOISY_GENERATIONS = 40  # and 10 more for each variable
 _LAST_GENERATIONS = 40  # a strategy near its deadline shrinks, so that this many remain
 
 
@@ -53,6 +55,8 @@ class AutoState(NamedTuple):
 @kernel
 def ask(state: AutoState, batch: Batch) -> int:
     method = state.plan[state.now[0].stage].method
+    if state.now[0].suspects_noise and state.now[0].stops_for_noise:
+        return 0
     if method == AXES:
         return axes.ask(state.axes, batch)
     if method == DESCENT:
@@ -67,10 +71,12 @@ def ask(state: AutoState, batch: Batch) -> int:
 @kernel
 def tell(state: AutoState, batch: Batch) -> None:
     now, stage, spent = state.now[0], state.plan[state.now[0].stage], batch.now[0].spent
+    if stage.method == DESCENT and state.descent.now[0].unknown and stage.scatter == 0:
+        now.suspects_noise |= not stage.kicked and _has_changed(state.best, batch)
     keep_best(state.best, batch, 0.0)
     best, going = standing(state.best, 0, 0.0), False
     if stage.method == INITIAL_DESIGN:
-        now.difference = _difference_step(batch)
+        now.difference, now.suspects_noise = _difference_step(batch), _is_rough(batch)
     elif stage.method == AXES:
         going = axes.tell(state.axes, batch)
         surrogate.remember(state.surrogate, batch)
@@ -93,20 +99,30 @@ def tell(state: AutoState, batch: Batch) -> None:
 
 
 @inline
-def _difference_step(opening: Batch) -> float:
-    """The step for finite differences, or 0 if none will do.
+def _has_changed(best: Population, batch: Batch) -> bool:
+    """A descent from the best point evaluates it again, as the last of its first batch."""
+    before, again = best.values[0], batch.values[batch.now[0].size - 1]
+    return abs(again - before) > 1e-9 * abs(before)
 
-    The last point is next to the first, so the gap between their values shows noise or rounding.
-    """
-    values, last, dim = opening.values, opening.now[0].size - 1, opening.points.shape[1]
-    gap, spread = abs(values[last] - values[0]), 0.0
+
+@inline
+def _is_rough(opening: Batch) -> bool:
+    """The last point is next to the first, so a gap between their values suggests noise."""
+    values, last, spread = opening.values, opening.now[0].size - 1, 0.0
     for i in range(1, last):
         spread = max(spread, abs(values[i] - values[0]))
+    return abs(values[last] - values[0]) > 1e-4 * spread
+
+
+@inline
+def _difference_step(opening: Batch) -> float:
+    """The step for finite differences, or 0 if none will do."""
+    values, last, dim = opening.values, opening.now[0].size - 1, opening.points.shape[1]
     if opening.outputs.shape[1] > 1:  # with constraints, even a constant objective has a use
         return descent.FINE
-    if gap == 0:  # rounded: a quadratic model does better, if the budget can pay for one
+    if values[last] - values[0] == 0:  # rounded: a quadratic model does better, if affordable
         return descent.COARSE if opening.now[0].budget < (dim + 1) * (dim + 2) else 0.0
-    return 0.0 if gap > 1e-4 * spread else descent.FINE  # noisy, or smooth
+    return 0.0 if _is_rough(opening) else descent.FINE
 
 
 @part
@@ -176,6 +192,16 @@ class Auto(CompiledOptimizer):
     """
 
     kernels = (ask, tell)
+    detects_noise = True
+
+    def under_noise(self, problem: Problem) -> list[tuple[Optimizer, float, int]]:
+        """A large population averages the noise out, and explores as it does so."""
+        size = problem.population_near(
+            problem.max_evals / (_NOISY_GENERATIONS + 10 * problem.dim), 4
+        )
+        if size < cma.default_size(problem.dim):
+            return [(self, 1.0, 1)]
+        return [(self, 0.15, 1), (CMAES(size // 2 * 2, 0.1), 0.85, 1)]
 
     def prepare(self, problem: Problem) -> tuple[AutoState, int]:
         plan, dim = plan_for(problem), problem.dim
@@ -200,7 +226,14 @@ class Auto(CompiledOptimizer):
             surrogate=surrogate.new_surrogate(dim, model_terms(problem), offspring),
             evolution=lshade.LSHADE(members).prepare(problem)[0],
             now=scalars(
-                stage=0, deadline=0, least_size=least_size, difference=0.0, violation=0.0, value=0.0
+                stage=0,
+                deadline=0,
+                least_size=least_size,
+                difference=0.0,
+                violation=0.0,
+                value=0.0,
+                stops_for_noise=problem.stops_for_noise,
+                suspects_noise=False,
             ),
         )
         batches = (
