@@ -27,7 +27,7 @@ from qevo.models import (
         (ANFISClassifier().fit, (101, 2), "from 2 to 100"),
         (BPClassifier().fit, (101, 2), "from 2 to 100"),
         (BPRegressor().fit, (10, 20_000), "limit is 1,000,000"),
-        (MixedKernelSVR().fit, (10_001, 1), r"limit is 10,000 rows.*average-repeats.*k-means"),
+        (MixedKernelSVR().fit, (10_001, 1), r"limit is 10,000 rows.*average_repeats.*k-means"),
         (MixedKernelSVR(optimizer="auto", cv=1000).fit, (1000, 1), "8 GB.*use fewer folds"),
         (ForestRegressor().fit, (900_000, 1), "limit is 8 GB; raise min_samples_leaf"),
         (ForestClassifier().fit, (3000, 1), "limit is 8 GB"),
