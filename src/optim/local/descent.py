@@ -15,23 +15,25 @@ from ...numerics.linalg import add_product, add_scaled, copy, dot, fill, largest
 from ..invariants import Constant, Invariants, within
 from ..population import Batch
 from ..problem import Problem
+from . import bfgs, jumps
 from .subproblem import Subproblem, new_subproblem, project, solve_step
 
-MAX_VARIABLES = 1_000  # a stencil's batch, and H, grow with the square
+MAX_VARIABLES = 2_000  # a stencil's batch, and H, grow with the square: 200 MB at this size
 FINE, COARSE = 2e-9, 4e-3  # finite differences, for exact values and for rounded ones
 _FIRST_STEP = 0.1  # of the box
-_H0_FACTOR = 1e4  # a first H that is too large costs line searches, but finds flat directions
 _MIN_GAIN = 0.03  # give up once a step gains less than this share of the gap to the incumbent
-_MAX_PAIRS = 6  # in one line search
+_MAX_PAIRS = 6  # in one line search, unless it is closing in on a jump
+_MAX_REACH = 100  # H grows no more once its steps are so many boxes long: they lose precision
 
 
 class Descent(NamedTuple):
     qp: Subproblem
+    bfgs: bfgs.BFGS
+    jumps: jumps.Jumps
     free: Constant[Ints]  # the continuous variables; every vector below has just those
     point: Floats  # every variable
     outputs: Floats  # at the point, and at the best trial on the line: the value, then constraints
     penalties: Floats  # 1, then each constraint's weight in the merit
-    vectors: Floats  # s, y, H·y and H⁻¹·s of the BFGS update
     curve: Floats  # the second-order correction: the search follows x + t·step + t²·curve
     now: Scalars
 
@@ -39,11 +41,11 @@ class Descent(NamedTuple):
         qp = self.qp
         yield 0 <= qp.now[0]["factored"] <= min(len(qp.rows), len(qp.active))
         yield within(qp.rows, 0, max(len(qp.active) - 1, 0))
+        yield within(np.array([self.jumps.low, self.jumps.high]), 0, 1)
         yield len(self.penalties) == 1 or not self.now[0]["central"]  # its batch has no room
 
 
 def new_descent(problem: Problem, free: Ints) -> Descent:
-    large_budget = problem.max_evals >= 50 * problem.dim and not problem.n_constraints
     now = scalars(
         on_line=False,  # in a line search, not taking a gradient
         unknown=True,  # the point itself is not yet evaluated
@@ -57,19 +59,20 @@ def new_descent(problem: Problem, free: Ints) -> Descent:
         best_length=0.0,
         best_merit=0.0,
         gain=0.0,  # the recent decrease in merit for one step
-        first_scale=_FIRST_STEP * (_H0_FACTOR if large_budget else 1.0),  # H₀ is this over ‖g‖
         difference=FINE,  # the finite-difference step
-        relaxed=0,  # subproblems in a row that were infeasible
+        violation=0.0,  # the sum over the constraints, at the point
+        stalled=0,  # infeasible subproblems in a row, with hardly less violation each time
         crawled=0,  # recent steps that were tiny
     )
     width = 1 + problem.n_constraints
     return Descent(
         new_subproblem(len(free), problem.n_constraints),
+        bfgs.new_bfgs(len(free)),
+        jumps.new_jumps(len(free)),
         free,
         np.zeros(problem.dim),
         np.zeros((2, width)),
         np.ones(width),
-        np.zeros((4, len(free))),
         np.zeros(len(free)),
         now,
     )
@@ -79,10 +82,12 @@ def new_descent(problem: Problem, free: Ints) -> Descent:
 def start(descent: Descent, point: Floats, difference: float) -> None:
     now = descent.now[0]
     copy(descent.point, point)
+    jumps.forget(descent.jumps)
     now.difference = difference
     fill(descent.penalties[1:], 0.0)
     now.on_line, now.unknown, now.central, now.iterations = False, True, False, 0
-    now.best_length, now.gain, now.relaxed, now.crawled = 0.0, math.inf, 0, 0
+    now.best_length, now.gain, now.violation = 0.0, math.inf, math.inf
+    now.stalled = now.crawled = 0
 
 
 @kernel
@@ -106,7 +111,9 @@ def ask(descent: Descent, batch: Batch) -> int:
             batch.points[k, j] = min(x + 5 * now.difference, 1.0)
             batch.points[len(free) + k, j] = max(x - 5 * now.difference, 0.0)
         else:
-            batch.points[k, j] = x + math.copysign(now.difference, 0.5 - x)
+            batch.points[k, j] = jumps.probe(
+                descent.jumps, k, x, now.difference, descent.qp.step[k]
+            )
     return count
 
 
@@ -114,9 +121,8 @@ def ask(descent: Descent, batch: Batch) -> int:
 def _advance(descent: Descent, point: Floats, length: float) -> None:
     for k in range(len(descent.free)):
         j = descent.free[k]
-        point[j] = clip(
-            point[j] + length * (descent.qp.step[k] + length * descent.curve[k]), 0.0, 1.0
-        )
+        moved = point[j] + length * (descent.qp.step[k] + length * descent.curve[k])
+        point[j] = clip(moved, descent.jumps.low[k], descent.jumps.high[k])
 
 
 @kernel
@@ -129,8 +135,17 @@ def tell(descent: Descent, batch: Batch, incumbent: float) -> bool:
         going = _search_line(descent, batch)
         if now.on_line:
             return True
+        left = batch.now[0].budget - batch.now[0].spent
+        if going and len(descent.penalties) > 1 and left < 2 * len(descent.free):
+            # SQP nears the optimum from outside, so its last evaluations go to becoming feasible.
+            # Steps on the gradient that H predicts do that, and need no stencil.
+            add_scaled(descent.qp.gradients[0], 1.0, descent.bfgs.predicted)
+            return _find_direction(descent)
     else:
         going = _estimate_gradients(descent, batch) and _find_direction(descent)
+    if not going and now.violation > 0 and descent.bfgs.now[0].updates:
+        _reset_hessian(descent)  # an ill-conditioned H may be all that stands in the way
+        going = _find_direction(descent)
     if not going and len(descent.penalties) == 1 and now.difference == FINE:  # try central ones
         going = now.iterations > 1 and not now.central
         now.central = True
@@ -142,7 +157,7 @@ def _estimate_gradients(descent: Descent, batch: Batch) -> bool:
     now, qp, free, here = descent.now[0], descent.qp, descent.free, descent.outputs[0]
     if now.unknown:
         copy(here, batch.outputs[batch.now[0].size - 1])
-    y, n_constraints = descent.vectors[1], len(here) - 1
+    y, n_constraints = descent.bfgs.y, len(here) - 1
     fill(y, 0.0)
     _add_lagrangian_gradient(y, qp, n_constraints)
     multiply(y, -1.0)
@@ -151,6 +166,9 @@ def _estimate_gradients(descent: Descent, batch: Batch) -> bool:
         other = batch.points[len(free) + k] if now.central else descent.point
         there = batch.outputs[len(free) + k] if now.central else here
         h = batch.points[k, free[k]] - other[free[k]]
+        if jumps.is_crossed(descent.jumps, _merit(descent, batch.outputs[k]), now.best_merit):
+            jumps.add_bound(descent.jumps, k, descent.point[free[k]], h)
+            continue  # the last derivatives will do
         for r in range(len(here)):
             derivative = (batch.outputs[k, r] - there[r]) / h
             qp.gradients[r, k] = derivative
@@ -158,14 +176,19 @@ def _estimate_gradients(descent: Descent, batch: Batch) -> bool:
     _add_lagrangian_gradient(y, qp, n_constraints)
 
     if now.unknown:
-        norm = math.sqrt(dot(qp.gradients[0], qp.gradients[0]))
-        for k in range(len(free)):
-            fill(qp.inverse_hessian[k], 0.0)
-            qp.inverse_hessian[k, k] = now.first_scale / (norm if norm > 0 else 1.0)
+        _reset_hessian(descent)
     elif now.best_length > 0 and finite:
-        _update_inverse_hessian(descent)
+        may_grow = largest(qp.bent[0]) <= _MAX_REACH
+        if not bfgs.update(descent.bfgs, qp.inverse_hessian, may_grow):
+            _reset_hessian(descent)
     now.unknown = False
     return finite
+
+
+@inline
+def _reset_hessian(descent: Descent) -> None:
+    steepest = largest(descent.qp.gradients[0])
+    bfgs.reset(descent.bfgs, descent.qp.inverse_hessian, _FIRST_STEP / (steepest or 1.0))
 
 
 @inline
@@ -175,42 +198,18 @@ def _add_lagrangian_gradient(target: Floats, qp: Subproblem, n_constraints: int)
 
 
 @part
-def _update_inverse_hessian(descent: Descent) -> None:
-    """BFGS on the inverse Hessian, with Powell's damping so that it stays positive definite."""
-    H, vectors = descent.qp.inverse_hessian, descent.vectors
-    s, y, Hy, Bs = vectors[0], vectors[1], vectors[2], vectors[3]
-    sBs, sy = dot(s, Bs), dot(s, y)
-    if sy < 0.1 * sBs:
-        if largest(descent.qp.bent[0]) > 100:  # H is large, and any more would cost precision
-            return
-        theta = 0.9 * sBs / (sBs - sy)
-        multiply(y, theta)
-        add_scaled(y, 1 - theta, Bs)
-        sy = dot(s, y)
-    fill(Hy, 0.0)
-    add_product(Hy, y, H, 0)
-    yHy = dot(y, Hy)
-    if not (sy > 0 and yHy > 0):
-        return
-    # BFGS soon corrects an H that is too large, but is slow with one too small, so H is first
-    # scaled by τ (Al-Baali).
-    tau = clip(sy / yHy, 1.0, 10.0 if len(descent.penalties) == 1 else 1.0)
-    for k in range(len(s)):
-        multiply(H[k], tau)
-        add_scaled(H[k], ((1 + tau * yHy / sy) * s[k] - tau * Hy[k]) / sy, s)
-        add_scaled(H[k], -tau * s[k] / sy, Hy)
-
-
-@part
 def _find_direction(descent: Descent) -> bool:
     now, qp, here, dim = descent.now[0], descent.qp, descent.outputs[0], len(descent.free)
     n_constraints = len(here) - 1
+    before, now.violation = now.violation, 0.0
     for r in range(n_constraints):  # aim just inside, so that the last point is feasible
+        now.violation += max(here[r + 1], 0.0)
         qp.residuals[r] = here[r + 1] + 1e-13 * largest(qp.gradients[r + 1])
     for k in range(dim):
         x = descent.point[descent.free[k]]
-        qp.residuals[n_constraints + k], qp.residuals[n_constraints + dim + k] = x - 1.0, -x
-    now.relaxed = 0 if solve_step(qp) else now.relaxed + 1
+        qp.residuals[n_constraints + k] = x - descent.jumps.high[k]
+        qp.residuals[n_constraints + dim + k] = descent.jumps.low[k] - x
+    now.stalled = 0 if solve_step(qp) or now.violation < 0.9 * before else now.stalled + 1
 
     now.slope = dot(qp.gradients[0], qp.step)
     for r in range(n_constraints):
@@ -218,16 +217,19 @@ def _find_direction(descent: Descent) -> bool:
         descent.penalties[r + 1] = max(needed, (needed + descent.penalties[r + 1]) / 2)
         now.slope -= descent.penalties[r + 1] * max(qp.residuals[r], 0.0)
     fill(descent.curve, 0.0)
+    jumps.begin_line(descent.jumps)
     now.merit = now.best_merit = _merit(descent, here)
     now.first = min(1.0, 1.0 / largest(qp.step))
     if not n_constraints:  # expect to gain about as much as the last steps did
         expected = 6 * now.gain / -now.slope if now.iterations else _FIRST_STEP / largest(qp.step)
         now.first = min(now.first, expected)
     now.second, now.best_length, now.pairs = 0.3 * now.first, 0.0, 0
-    shortest = 1e-11 if n_constraints else 1e-15
-    now.on_line = (
-        now.slope < -1e-15 * abs(now.merit) and largest(qp.step) > shortest and now.relaxed < 5
-    )
+    if now.violation > 0:  # however little is left to gain, a feasible point is worth the step
+        worthwhile = now.slope < 0
+    else:
+        shortest = 1e-11 if n_constraints else 1e-15
+        worthwhile = now.slope < -1e-15 * abs(now.merit) and largest(qp.step) > shortest
+    now.on_line = worthwhile and now.stalled < 5
     return now.on_line
 
 
@@ -244,16 +246,20 @@ def _search_line(descent: Descent, batch: Batch) -> bool:
     """Choose the next pair, or else leave the line. Returns whether the line gave any gain."""
     now, constrained = descent.now[0], len(descent.penalties) > 1
     length, merit = now.second, math.inf
+    bracket = descent.jumps.now[0].length - now.best_length
     for i in range(2):
-        tried = _merit(descent, batch.outputs[i])
+        trial, tried = now.second if i else now.first, _merit(descent, batch.outputs[i])
+        jumps.note_trial(descent.jumps, trial, tried, now.merit, now.slope)
         if tried < merit:
-            length, merit = now.second if i else now.first, tried
+            length, merit = trial, tried
         if tried < now.best_merit:
-            now.best_length, now.best_merit = now.second if i else now.first, tried
+            now.best_length, now.best_merit = trial, tried
             copy(descent.outputs[1], batch.outputs[i])
     now.pairs += 1
     if constrained and now.pairs == 1 and now.best_length != now.first:
         _correct_second_order(descent, batch.outputs[0])
+        return True
+    if constrained and 0 < now.best_length < 0.03 and _approach_jump(descent, bracket):
         return True
     earlier_was_better = now.best_length > 0 and now.best_length != length
 
@@ -269,6 +275,18 @@ def _search_line(descent: Descent, batch: Batch) -> bool:
     if now.best_length > 0:
         _accept(descent)
     return now.best_length > 0
+
+
+@inline
+def _approach_jump(descent: Descent, last_bracket: float) -> bool:
+    """Trisect the gap between the best step and a jump, for as long as it closes."""
+    now, jump = descent.now[0], descent.jumps.now[0]
+    bracket = jump.length - now.best_length
+    jump.reached = 0 < bracket * largest(descent.qp.step) < now.difference
+    if jump.reached or not 0 < bracket < last_bracket:
+        return False
+    now.first, now.second = now.best_length + bracket / 3, jump.length - bracket / 3
+    return True
 
 
 @inline
@@ -288,12 +306,12 @@ def _correct_second_order(descent: Descent, outputs: Floats) -> None:
 @part
 def _accept(descent: Descent) -> None:
     now, qp, dim = descent.now[0], descent.qp, len(descent.free)
-    s, Bs, n_constraints = descent.vectors[0], descent.vectors[3], len(descent.penalties) - 1
+    s, Bs, n_constraints = descent.bfgs.s, descent.bfgs.predicted, len(descent.penalties) - 1
     for k in range(dim):
         s[k] = -descent.point[descent.free[k]]
         Bs[k] = qp.multipliers[n_constraints + k] - qp.multipliers[n_constraints + dim + k]
     _add_lagrangian_gradient(Bs, qp, n_constraints)
-    multiply(Bs, -now.best_length)
+    multiply(Bs, -min(now.best_length, 1.0))  # a longer step has shown that H was too small
     _advance(descent, descent.point, now.best_length)
     for k in range(dim):
         s[k] += descent.point[descent.free[k]]

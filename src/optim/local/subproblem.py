@@ -4,6 +4,7 @@
 
 It is solved through its dual, a non-negative least squares in the multipliers, by Lawson and
 Hanson's active sets. Rows are the constraints, then each upper bound, then each lower bound.
+The Cholesky factor is updated as rows enter and leave, so a pivot costs O(n²) and a solve O(n³).
 """
 
 import math
@@ -15,16 +16,18 @@ from ...numerics.jit import Flags, Floats, Ints, Scalars, inline, part, scalars
 from ...numerics.linalg import (
     add_product,
     add_scaled,
-    cholesky,
     copy,
     dot,
     fill,
     largest,
     multiply,
     solve,
+    solve_lower,
 )
 
-_MAX_PIVOTS, _MAX_RELAXATIONS = 60, 6
+_PIVOTS_PER_ROW = 10  # far more than a solve needs, unless rounding makes it cycle
+_MAX_RELAXATIONS = 6
+_RIDGE = 1e-11  # on the diagonal of A·H·Aᵀ, since rows may depend on each other
 
 
 class Subproblem(NamedTuple):
@@ -72,7 +75,11 @@ def solve_step(qp: Subproblem) -> bool:
         add_product(qp.bent[r], qp.gradients[r], qp.inverse_hessian, 0)
     for relaxations in range(_MAX_RELAXATIONS):
         fill(qp.multipliers, 0.0)
-        for _ in range(_MAX_PIVOTS):
+        qp.now[0].factored = 0
+        for r in range(len(qp.active)):
+            if qp.active[r]:
+                _add_row(qp, r)
+        for _ in range(_PIVOTS_PER_ROW * len(qp.active)):
             if _move_multipliers(qp) and not _activate_violated_rows(qp):
                 break
         project(qp, qp.residuals, qp.step)  # undoes the bias of the ridge, and rounding
@@ -117,39 +124,72 @@ def _add_h_row(qp: Subproblem, target: Floats, scale: float, r: int) -> None:
     add_scaled(target, scale if bound < dim else -scale, source)
 
 
+@inline
+def _gram_entry(qp: Subproblem, q: int, r: int) -> float:
+    """a_q·H·aᵣ."""
+    bound, dim = r - (len(qp.gradients) - 1), len(qp.step)
+    source = qp.bent[r + 1] if bound < 0 else qp.inverse_hessian[bound % dim]
+    return _row_dot(qp, q, source) * (1.0 if bound < dim else -1.0)
+
+
+@part
+def _add_row(qp: Subproblem, r: int) -> None:
+    """Make row r active, and give the factor a last column for it."""
+    count, column = qp.now[0].factored, qp.solution
+    diagonal = _gram_entry(qp, r, r)
+    qp.active[r] = count < len(qp.rows) and diagonal > 0
+    if not qp.active[r]:
+        return
+    for a in range(count):
+        column[a] = _gram_entry(qp, qp.rows[a], r)
+    solve_lower(qp.gram, column, count)
+    remainder = diagonal
+    for a in range(count):
+        qp.gram[a, count] = column[a]
+        remainder -= column[a] ** 2
+    qp.gram[count, count] = math.sqrt(max(remainder, 0.0) + _RIDGE * diagonal)
+    qp.rows[count], qp.now[0].factored = r, count + 1
+
+
+@part
+def _drop_row(qp: Subproblem, place: int) -> None:
+    """Delete a column of the factor, and make it triangular again by Givens rotations."""
+    U, count = qp.gram, qp.now[0].factored - 1
+    qp.active[qp.rows[place]], qp.multipliers[qp.rows[place]] = False, 0.0
+    for a in range(count + 1):
+        for b in range(max(place, a - 1), count):
+            U[a, b] = U[a, b + 1]
+    for a in range(place, count):
+        qp.rows[a] = qp.rows[a + 1]
+        upper, lower = U[a, a:count], U[a + 1, a:count]
+        radius = math.hypot(upper[0], lower[0])
+        cos, sin = upper[0] / radius, lower[0] / radius
+        for b in range(len(upper)):
+            upper[b], lower[b] = cos * upper[b] + sin * lower[b], cos * lower[b] - sin * upper[b]
+    qp.now[0].factored = count
+
+
 @part
 def _move_multipliers(qp: Subproblem) -> bool:
     """Move toward equality on every active row. False if a multiplier hits 0 and its row leaves."""
-    count = 0
-    for r in range(len(qp.active)):
-        qp.active[r] &= count < len(qp.rows)
-        if qp.active[r]:
-            qp.rows[count] = r
-            count += 1
+    count, target = qp.now[0].factored, qp.solution
     for a in range(count):
-        fill(qp.step, 0.0)
-        _add_h_row(qp, qp.step, 1.0, qp.rows[a])
-        for b in range(a, count):
-            qp.gram[a, b] = _row_dot(qp, qp.rows[b], qp.step)
-        qp.gram[a, a] *= 1 + 1e-11  # rows may depend on each other
-        qp.solution[a] = qp.residuals[qp.rows[a]] - _row_dot(qp, qp.rows[a], qp.bent[0])
-    qp.now[0].factored = count if cholesky(qp.gram, count) else 0
-    if qp.now[0].factored:
-        solve(qp.gram, qp.solution, count)
-    else:
-        fill(qp.solution, -1.0)
+        target[a] = qp.residuals[qp.rows[a]] - _row_dot(qp, qp.rows[a], qp.bent[0])
+    solve(qp.gram, target, count)
 
     alpha = 1.0  # the longest step that keeps every multiplier non-negative
     for a in range(count):
-        if qp.solution[a] < 0:
+        if target[a] < 0:
             before = qp.multipliers[qp.rows[a]]
-            alpha = min(alpha, before / (before - qp.solution[a]))
+            alpha = min(alpha, before / (before - target[a]))
     copy(qp.step, qp.bent[0])
-    for a in range(count):
+    for a in range(count - 1, -1, -1):  # backwards, as dropping a row moves those after it
         r, before = qp.rows[a], qp.multipliers[qp.rows[a]]
-        qp.active[r] = not (qp.solution[a] < 0 and before / (before - qp.solution[a]) <= alpha)
-        qp.multipliers[r] = before + alpha * (qp.solution[a] - before) if qp.active[r] else 0.0
-        _add_h_row(qp, qp.step, qp.multipliers[r], r)
+        if target[a] < 0 and before / (before - target[a]) <= alpha:
+            _drop_row(qp, a)
+        else:
+            qp.multipliers[r] = before + alpha * (target[a] - before)
+            _add_h_row(qp, qp.step, qp.multipliers[r], r)
     multiply(qp.step, -1.0)
     return alpha == 1.0
 
@@ -158,15 +198,18 @@ def _move_multipliers(qp: Subproblem) -> bool:
 def _activate_violated_rows(qp: Subproblem) -> bool:
     """With only bounds, every one that the step violates; otherwise the most violated row."""
     n_constraints, worst, max_violation = len(qp.gradients) - 1, -1, 1e-14
+    count = qp.now[0].factored
     for r in range(len(qp.active)):
-        violation = _row_dot(qp, r, qp.step) + qp.residuals[r]
-        if qp.active[r] or not violation > 0:
+        if qp.active[r]:
             continue
-        qp.active[r] = n_constraints == 0
-        if r < n_constraints:
-            violation /= math.sqrt(dot(qp.gradients[r + 1], qp.gradients[r + 1]))
-        if max_violation < violation < math.inf:
-            worst, max_violation = r, violation
+        violation = _row_dot(qp, r, qp.step) + qp.residuals[r]
+        if n_constraints == 0 and violation > 1e-14:
+            _add_row(qp, r)
+        elif violation > 0:
+            if r < n_constraints:
+                violation /= math.sqrt(dot(qp.gradients[r + 1], qp.gradients[r + 1]))
+            if max_violation < violation < math.inf:
+                worst, max_violation = r, violation
     if worst >= 0:
-        qp.active[worst] = True
-    return worst >= 0
+        _add_row(qp, worst)
+    return qp.now[0].factored > count

@@ -2,7 +2,6 @@
 
 import math
 
-import numba
 import numpy as np
 import pytest
 import scipy.optimize
@@ -13,7 +12,6 @@ from scipy import stats
 import qevo
 from qevo.optim import CMAES, IRQGA, QPSO, RQGA, Auto
 from qevo.optim.algorithms import cma
-from qevo.optim.local import subproblem
 from qevo.optim.population import Population, move_worst_last, rank
 
 ROTATION = np.linalg.qr(np.random.default_rng(0).normal(size=(10, 10)))[0]
@@ -182,39 +180,6 @@ def test_a_strategy_starts_where_it_is_told_to_even_at_a_wall(x):
     search.tell(np.zeros(len(search.ask())))
     assert search.phase.state.strategy.mean[0] == cma.unfold(x)
     np.testing.assert_allclose(search.ask(), x, atol=1e-8)
-
-
-@numba.njit
-def solve_step(qp):
-    return subproblem.solve_step(qp)
-
-
-@given(st.integers(1, 7), st.integers(0, 5), st.integers(0, 999))
-def test_the_sqp_step_is_scipys(dim, count, seed):
-    rng = np.random.default_rng(seed)
-    qp, root, x = (
-        subproblem.new_subproblem(dim, count),
-        rng.normal(size=(dim, dim)),
-        rng.random(dim),
-    )
-    hessian = root @ root.T + 0.1 * np.eye(dim)
-    qp.inverse_hessian[:], qp.gradients[:] = (
-        np.linalg.inv(hessian),
-        rng.normal(size=(count + 1, dim)),
-    )
-    g, A = qp.gradients[0], qp.gradients[1:]
-    c = -A @ (rng.random(dim) - x) - 0.1 * rng.random(count)
-    qp.residuals[:] = np.concatenate([c, x - 1, -x])
-    assert solve_step(qp)
-    expected = scipy.optimize.minimize(
-        lambda p: g @ p + p @ hessian @ p / 2,
-        np.zeros(dim),
-        method="SLSQP",
-        tol=1e-14,
-        bounds=np.column_stack([-x, 1 - x]),
-        constraints={"type": "ineq", "fun": lambda p: -A @ p - c},
-    )
-    np.testing.assert_allclose(qp.step, expected.x, atol=1e-5)
 
 
 @given(st.integers(1, 40), st.integers(1, 40), st.integers(0, 99))

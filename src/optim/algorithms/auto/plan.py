@@ -98,7 +98,8 @@ def _stages(problem: Problem) -> Iterator[Stage]:
 
 def _constrained_stages(problem: Problem) -> Iterator[Stage]:
     mixed = np.isfinite(problem.levels).any()
-    yield Stage(DESCENT, _SQP_SHARE * problem.max_evals)
+    enough = _ENOUGH_FOR_LOCAL_SEARCH * problem.dim
+    yield Stage(DESCENT, max(_SQP_SHARE * problem.max_evals, enough))
     yield _multistart(problem, _MIXED_SQP_MULTISTART_SHARE if mixed else _SQP_MULTISTART_SHARE)
     if mixed:
         yield _neighbours(problem)
@@ -114,6 +115,9 @@ def _unconstrained_stages(problem: Problem) -> Iterator[Stage]:
     enough = _ENOUGH_FOR_LOCAL_SEARCH * dim
     if len(problem.x0):  # improve on the guess before exploring
         yield Stage(DESCENT, max(_GUESS_SHARE * budget, enough))
+    elif dim > FULL_UP_TO and not mixed:  # among so many, a weak coupling passes for none
+        yield Stage(AXES, 3 * (dim + 1))
+        yield Stage(DESCENT, max(_DESCENT_SHARE * budget, enough))
     if mixed:  # little more than two rounds of probes
         yield Stage(AXES, 2 * dim + 4)
     else:
