@@ -1,7 +1,8 @@
 """Consequents by ridge regression, and their exact leave-one-out error.
 
 Each rule's consequent is one that all rules share plus a deviation of its own. Penalising the
-deviations pulls a rule with few rows toward the table's overall trend, not toward zero.
+deviations pulls a rule with few rows toward the table's overall trend, not toward zero. A
+coefficient whose penalty is infinite is zero, and takes no part in the arithmetic.
 """
 
 import math
@@ -42,23 +43,28 @@ def uniform_penalties(n_rules: int, n_terms: int, penalty: float) -> Floats:
 
 
 @fitness_kernel
-def _fill_design(Z: Floats, strengths: Floats, roots: Floats, n_terms: int, out: Floats) -> None:
-    """Write each coefficient's weighted regressor in the last columns of its row of `out`."""
-    start = out.shape[1] - len(roots)
-    for r in range(len(strengths) + 1):
-        constant = out[r * n_terms, start:]
+def _fill_design(
+    Z: Floats, strengths: Floats, roots: Floats, penalties: Floats, out: Floats
+) -> None:
+    """Write each free coefficient's weighted regressor in the last columns of its row of `out`."""
+    start, m = out.shape[1] - len(roots), 0
+    for r in range(len(penalties)):
+        constant = out[m, start:]
         for i in range(len(roots)):
             constant[i] = roots[i] * strengths[r - 1, i] if r else roots[i]
-        for j in range(n_terms - 1):
-            row = out[r * n_terms + 1 + j, start:]
-            for i in range(len(roots)):
-                row[i] = constant[i] * Z[j, i]
+        m += 1
+        for j in range(penalties.shape[1] - 1):
+            if penalties[r, j + 1] < np.inf:
+                row = out[m, start:]
+                for i in range(len(roots)):
+                    row[i] = constant[i] * Z[j, i]
+                m += 1
 
 
-def design(premises: Premises, rows: Examples, n_terms: int) -> Floats:
-    """The weighted regressors, as [coefficient, row]."""
-    out = np.empty(((len(premises) + 1) * n_terms, len(rows.X)))
-    _fill_design(rows.X.T.copy(), premises.strengths(rows.X), np.sqrt(rows.weights), n_terms, out)
+def design(premises: Premises, rows: Examples, penalties: Floats) -> Floats:
+    """The weighted regressors, as [free coefficient, row]."""
+    out = np.empty((np.isfinite(penalties).sum(), len(rows.X)))
+    _fill_design(rows.X.T.copy(), premises.strengths(rows.X), np.sqrt(rows.weights), penalties, out)
     return out
 
 
@@ -66,18 +72,18 @@ class Ridge:
     """The best consequents for given premises, in memory that does not grow with the rows."""
 
     def __init__(self, premises: Premises, rows: Examples, penalties: Floats) -> None:
-        normal, moments = np.diag(penalties.ravel()), np.zeros((penalties.size, rows.Y.shape[1]))
+        free, n_outputs = np.isfinite(penalties), rows.Y.shape[1]
+        normal, moments = np.diag(penalties[free]), np.zeros((free.sum(), n_outputs))
         for chunk in rows.chunks():
-            regressors = design(premises, chunk, penalties.shape[1])
+            regressors = design(premises, chunk, penalties)
             normal += regressors @ regressors.T
             moments += regressors @ (chunk.Y * np.sqrt(chunk.weights)[:, None])
         normal[np.diag_indices_from(normal)] *= _JITTER
         self.factor = cho_factor(normal, check_finite=False)
-        solution = cho_solve(self.factor, moments, check_finite=False).T.reshape(
-            -1, *penalties.shape
-        )
+        solution = np.zeros((n_outputs, *penalties.shape))
+        solution[:, free] = cho_solve(self.factor, moments, check_finite=False).T
         self.system = SugenoSystem(premises, solution[:, :1] + solution[:, 1:])
-        self.penalty = float((penalties * solution**2).sum())
+        self.penalty = float((penalties[free] * solution[:, free] ** 2).sum())
 
 
 @fitness_kernel
@@ -89,23 +95,29 @@ def leave_one_out(
     inv_widths: Floats,
     slopes: Floats,
     penalties: Floats,
-) -> tuple[Floats, Floats]:
-    """Outputs[output, row] had the consequents been fitted without that row, and 1 − leverage."""
-    n_rows, size = len(roots), padded(penalties.size)
+) -> tuple[Floats, Floats, float]:
+    """Outputs[output, row] had the consequents been fitted without that row, 1 − leverage, and
+    log det(I + ΦΛ⁻¹Φᵀ), which is what the marginal likelihood charges for complexity."""
+    diagonal, n_free = np.ones(padded(penalties.size)), 0
+    for penalty in penalties.flat:
+        if penalty < np.inf:
+            diagonal[n_free] = penalty
+            n_free += 1
+    n_rows, size = len(roots), padded(n_free)
     wide = size > 1.2 * n_rows  # then it is cheaper to factor a matrix of rows by rows
     strengths = aligned_zeros(len(centres) + 2, n_rows)
     matrix = aligned_zeros(size, n_rows if wide else size + n_rows)
     fire(Z, centres, inv_widths, slopes, strengths)
-    _fill_design(Z, strengths[: len(centres)], roots, penalties.shape[1], matrix)
+    _fill_design(Z, strengths[: len(centres)], roots, penalties, matrix)
     if wide:
-        matrix = _dual_system(matrix, penalties.reshape(penalties.size))
+        matrix = _dual_system(matrix, diagonal[:n_free])
     else:
         gram(matrix)
-        for m, penalty in enumerate(penalties.flat):
-            matrix[m, m] = matrix[m, m] * _JITTER + penalty
-        for m in range(penalties.size, size):
-            matrix[m, m] = 1.0
-    solved = eliminate(matrix)
+        for m in range(size):
+            matrix[m, m] = matrix[m, m] * _JITTER + diagonal[m]
+    solved, log_determinant = eliminate(matrix), 0.0
+    for m in range(len(matrix) if solved else 0):
+        log_determinant += math.log(matrix[m, m] ** 2 / (1.0 if wide else diagonal[m]))
 
     # The right of `matrix` is now Q, and QᵀQ is the hat matrix H or, if wide, I − H.
     start, sign = (0.0, 1.0) if wide else (1.0, -1.0)
@@ -128,7 +140,7 @@ def leave_one_out(
         for i in range(n_rows):
             left_out = residuals[k, i] / max(roots[i] * one_minus_h[i], 1e-30)
             outputs[k, i] = Y[k, i] - left_out if solved else 1e50
-    return outputs, one_minus_h
+    return outputs, one_minus_h, log_determinant
 
 
 @fitness_kernel

@@ -22,7 +22,7 @@ class Projected:
     """The penalised sum of squares as a function of the premises alone (variable projection)."""
 
     def __init__(self, like: Premises, rows: Examples, penalties: Floats, x: Floats) -> None:
-        self.x, self._rows, self._n_terms = x.copy(), rows, penalties.shape[1]
+        self.x, self._rows, self._penalties = x.copy(), rows, penalties
         logs = self.x[like.centres.size :]
         np.clip(logs, -_LOG_LIMIT, _LOG_LIMIT, out=logs)
         self._ridge = Ridge(like.unpack(self.x), rows, penalties)
@@ -40,7 +40,7 @@ class Projected:
         JtJ, Jtr = np.zeros((size, size)), np.zeros(size)
         overlaps = np.zeros((self._rows.Y.shape[1], len(factor), size))
         for chunk in self._rows.chunks():
-            regressors = design(self.system.premises, chunk, self._n_terms)
+            regressors = design(self.system.premises, chunk, self._penalties)
             for k, (jacobian, residuals) in enumerate(_linearise(self.system, chunk)):
                 JtJ += jacobian @ jacobian.T
                 Jtr += jacobian @ residuals

@@ -17,10 +17,10 @@ from ..numerics.blocked import in_blocks
 from ..numerics.jit import Floats
 from ..optim.result import Result
 from . import extraction
-from .consequents import Ridge, squared_errors, uniform_penalties
+from .consequents import MAX_COEFFICIENTS, Ridge, squared_errors, uniform_penalties
 from .gradient import Projected, descend, descent, hybrid_learning
 from .inference import population_mse
-from .smoothness import apply_smoothness, smoothness_problem
+from .smoothness import apply_smoothness, penalty_factors, smoothness_problem, with_cost
 from .system import Premises, SugenoSystem
 from .validation import unseen_outputs
 
@@ -29,6 +29,8 @@ _DEFAULT_EVALS = (50, 300)
 _WORK = 2.5e7  # multiplications that a stage may spend on each of its rows
 _SEARCH_ROWS, _REFINE_ROWS = 3000, 20_000  # a larger table is sampled for these stages
 _LARGE = 5000  # rows, from which more rules are worth their time
+_SMALL = 1000  # rows, below which many rules that share their slopes are tried too
+_MANY_RULES_DEVIANCE = 5.0  # what those rules must gain, as they are harder to read
 _PATIENCE = 4  # steps
 _LEAST_SQUARES = 1e-6  # the penalty that only settles what the rows leave open
 _JANG_SLOPE, _HEAVY_TAILED_SLOPE = 2.0, 0.6
@@ -82,6 +84,8 @@ class _Start(NamedTuple):
     trial: Trial
     scaler: Scaler
     premises: Premises
+    penalties: Floats
+    """As they are, or as factors for the search to scale."""
     problem: TrainingProblem | None
 
 
@@ -92,15 +96,16 @@ def train(raw: Examples, settings: Settings) -> Trained:
     n_terms = 1 + settings.order * raw.X.shape[1]
     starts = sorted(_starts(raw, sample, n_terms, settings), key=lambda start: start.trial.n_rules)
     least = min(start.trial.error for start in starts)
-    _, scaler, premises, problem = next(s for s in starts if s.trial.error <= least * _TOLERANCE)
+    chosen = next(start for start in starts if start.trial.error <= least * _TOLERANCE)
+    _, scaler, premises, penalties, problem = chosen
     rows, sample = (part._replace(X=scaler.transform(part.X)) for part in (raw, sample))
 
-    search, penalties = None, uniform_penalties(len(premises), n_terms, _LEAST_SQUARES)
+    search = None
     if problem is not None:
-        sizes = penalties.size, len(sample.X)
+        sizes = np.isfinite(penalties).sum(), len(sample.X)
         affordable = _WORK * len(sample.X) / (min(sizes) ** 2 * max(sizes))
         x, search = _search(problem, settings, int(np.clip(affordable, *_DEFAULT_EVALS)))
-        premises, penalties = apply_smoothness(x, premises, n_terms)
+        premises, penalties = apply_smoothness(x, premises, penalties)
     unseen, steps = unseen_outputs(premises, sample, penalties), 0
 
     if settings.training == "hybrid":
@@ -160,26 +165,31 @@ def _starts(raw: Examples, sample: Examples, n_terms: int, settings: Settings) -
     kinds = ["gaussian", "bell"] if settings.membership == "auto" else [settings.membership]
     for scaler in _scalers(raw.X, settings.scaling):
         rows = sample._replace(X=scaler.transform(sample.X))
-        for gaussians, threshold in _placements(rows.X, len(raw.X), n_terms, settings):
-            for kind in kinds:
+        for gaussians, threshold, own_slopes in _placements(rows.X, len(raw.X), n_terms, settings):
+            # Rules that share their slopes do best as bells, so only the last kind is tried.
+            for kind in kinds if own_slopes else kinds[-1:]:
                 premises, problem = gaussians, None
                 if kind == "bell":
                     slope = _HEAVY_TAILED_SLOPE if regularized else _JANG_SLOPE
                     premises = extraction.as_bells(gaussians, slope)
                 if regularized:
+                    penalties = penalty_factors(len(premises), n_terms, own_slopes)
                     problem, error = smoothness_problem(
-                        premises, rows, n_terms, settings.class_scores
+                        premises, rows, penalties, settings.class_scores
                     )
+                    if not own_slopes:
+                        cost = _MANY_RULES_DEVIANCE / len(rows.X)
+                        error = with_cost(error, cost, settings.class_scores)
                 else:
-                    error = _least_squares_error(premises, rows, n_terms)
+                    penalties = uniform_penalties(len(premises), n_terms, _LEAST_SQUARES)
+                    error = _least_squares_error(premises, rows, penalties)
                 scaling = "standard" if scaler.affine else "robust"
                 trial = Trial(len(premises), threshold, kind, scaling, error)
-                yield _Start(trial, scaler, premises, problem)
+                yield _Start(trial, scaler, premises, penalties, problem)
 
 
-def _least_squares_error(premises: Premises, rows: Examples, n_terms: int) -> float:
+def _least_squares_error(premises: Premises, rows: Examples, penalties: Floats) -> float:
     """On unseen rows, and clipped, or one far row's extreme output would make the choice alone."""
-    penalties = uniform_penalties(len(premises), n_terms, _LEAST_SQUARES)
     tested, outputs = unseen_outputs(premises, rows, penalties)
     outputs = outputs.clip(rows.Y.min(0), rows.Y.max(0))
     return float(np.average(((outputs - tested.Y) ** 2).mean(axis=1), weights=tested.weights))
@@ -194,17 +204,24 @@ def _scalers(X: Floats, scaling: str) -> list[Scaler]:
 
 def _placements(
     Z: Floats, n_rows: int, n_terms: int, settings: Settings
-) -> Iterator[tuple[Premises, float]]:
+) -> Iterator[tuple[Premises, float, bool]]:
+    """Gaussian rules, their coverage threshold, and whether each has slopes of its own."""
     if settings.rules == "grid":
-        yield extraction.on_grid(Z, settings.grid_size), math.nan
+        yield extraction.on_grid(Z, settings.grid_size), math.nan, True
     elif settings.coverage is not None:
-        yield extraction.by_threshold(Z, settings.coverage), settings.coverage
+        yield extraction.by_threshold(Z, settings.coverage), settings.coverage, True
     else:
-        for count in _rule_counts(n_rows, n_terms, settings):
+        counts = _rule_counts(n_rows, n_terms, settings)
+        for count in counts:
             if settings.rules == "coverage":
-                yield extraction.by_coverage(Z, count)
+                yield *extraction.by_coverage(Z, count), True
             else:
-                yield extraction.by_clustering(Z, count, settings.seed), math.nan
+                yield extraction.by_clustering(Z, count, settings.seed), math.nan, True
+        # A rule that adds only a constant is cheap, so many can follow what a few would miss.
+        many = min(n_rows // 3, 64, MAX_COEFFICIENTS // n_terms)
+        default = settings.training == "regularized" and settings.rules == "cluster"
+        if default and settings.n_rules is None and n_rows < _SMALL and many > counts[-1]:
+            yield extraction.by_clustering(Z, many, settings.seed), math.nan, False
 
 
 def _rule_counts(n_rows: int, n_terms: int, settings: Settings) -> list[int]:
@@ -232,6 +249,8 @@ def _refine(
     if settings.refine is True:
         return descend(premises, rows, penalties, steps), steps, None
     if len(rows.X) < (500 if settings.class_scores else 50):  # too few to hold out and judge by
+        return premises, 0, None
+    if np.isinf(penalties).any():  # the many rules that share slopes have too many premises to move
         return premises, 0, None
     order = rng.permutation(len(rows.X)) if rows.times is None else np.argsort(-rows.times)
     held_out, fitted = map(rows.take, np.split(order, [len(rows.X) // 5]))

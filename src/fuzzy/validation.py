@@ -27,8 +27,9 @@ def unseen_outputs(
     """The rows that were tested, and their outputs."""
     if not (folds := folds_of(rows)):
         return rows, left_out_outputs(premises, rows, penalties)
-    regressors, roots = design(premises, rows, penalties.shape[1]), np.sqrt(rows.weights)[:, None]
-    normal, moments = np.diag(penalties.ravel()), np.zeros((penalties.size, rows.Y.shape[1]))
+    regressors, roots = design(premises, rows, penalties), np.sqrt(rows.weights)[:, None]
+    normal = np.diag(penalties[np.isfinite(penalties)])
+    moments = np.zeros((len(normal), rows.Y.shape[1]))
     outputs, learned = np.full(rows.Y.shape, 1e50), np.zeros(len(roots), bool)
     for earlier, tested in folds:  # each adds to the normal equations of the one before
         added, learned = earlier & ~learned, earlier
