@@ -43,8 +43,9 @@ class ANFIS(Estimator):
     ----------
     training
         "regularized": ridge consequents, and a search for the widths and penalties with the least
-        leave-one-out error. "paper": every parameter is searched on training error. "hybrid":
-        Jang's least squares and gradient steps, with no search.
+        leave-one-out error, which a regression steadies with the marginal likelihood. "paper":
+        every parameter is searched on training error. "hybrid": Jang's least squares and gradient
+        steps, with no search.
     optimizer, max_evals
         Any qevo optimiser, or None to keep the untuned start. The default budget is up to 300,
         or 820 for the paper's training.

@@ -8,7 +8,8 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from qevo.fuzzy import ANFISClassifier, ANFISRegressor
+import qevo
+from qevo.fuzzy import ANFISClassifier, ANFISRegressor, read_fis, write_fis
 from qevo.models.coverage import OutsideCoverageWarning
 from qevo.optim import QPSO
 from qevo.workflows import simulated_outbursts
@@ -45,6 +46,31 @@ def test_scikit_learn_conventions(estimator, check):
 )
 def test_defaults_are_accurate_on_raw_units(model, table, least):
     assert cross_val_score(model, table.data, table.target, cv=FOLDS).mean() >= least
+
+
+def test_many_rules_that_share_slopes_follow_detail_and_are_saved_and_exported(tmp_path):
+    rng = np.random.default_rng(0)
+    factors = rng.normal(size=(1000, 2))
+    X = factors @ rng.normal(size=(2, 40)) + 0.1 * rng.normal(size=(1000, 40))
+    y = np.sin(2 * factors[:, 0]) * np.cos(2 * factors[:, 1]) + 0.2 * rng.normal(size=1000)
+    model, few = (
+        ANFISRegressor(scaling="standard", n_rules=count, max_evals=40).fit(X[:200], y[:200])
+        for count in (None, 8)
+    )
+    assert model.n_rules_ == 64
+    assert not np.ptp(model.system_.consequents[0, :, 1:], axis=0).any()
+    assert model.score(X[200:], y[200:]) > few.score(X[200:], y[200:]) + 0.1
+
+    qevo.save(model, tmp_path / "model.qevo")
+    write_fis(qevo.load(tmp_path / "model.qevo"), tmp_path / "model.fis")
+    exported = read_fis(tmp_path / "model.fis").predict(X[:200])[:, 0]
+    np.testing.assert_allclose(exported, model.predict(X[:200]), atol=1e-8)
+
+
+def test_a_linear_table_keeps_few_rules():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(200, 6))
+    assert ANFISRegressor().fit(X, X.sum(axis=1) + rng.normal(size=200)).n_rules_ == 2
 
 
 def test_mackey_glass_beats_jangs_result(data):

@@ -8,9 +8,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from qevo.fuzzy import Premises, SugenoSystem, extraction, paper_problem
-from qevo.fuzzy.consequents import Ridge, left_out_outputs
+from qevo.fuzzy.consequents import Ridge, design, kernel_tables, leave_one_out, left_out_outputs
 from qevo.fuzzy.gradient import Projected, hybrid_learning
 from qevo.fuzzy.inference import population_mse
+from qevo.fuzzy.smoothness import penalty_factors, population_error
 from qevo.models.shared.examples import Examples
 from qevo.numerics.blocked import in_blocks
 
@@ -71,11 +72,12 @@ def test_mismatched_shapes_never_reach_a_kernel():
         SugenoSystem(system.premises, np.zeros((1, 4, 3)))
 
 
-@pytest.mark.parametrize("n_rules", [2, 12], ids=["tall", "wide"])
-def test_leave_one_out_equals_refitting_without_each_row(n_rules):
+@pytest.mark.parametrize("own_slopes", [True, False])
+@pytest.mark.parametrize("n_rules", [2, 30], ids=["tall", "wide"])
+def test_leave_one_out_equals_refitting_without_each_row(n_rules, own_slopes):
     rng = np.random.default_rng(1)
     premises, rows = random_system(rng, n_rules, 3, True).premises, random_rows(rng, 21)
-    penalties = rng.uniform(0.01, 1, (n_rules + 1, 4))
+    penalties = rng.uniform(0.1, 1, (n_rules + 1, 4)) * penalty_factors(n_rules, 4, own_slopes)
     refitted = [
         Ridge(premises, rows.take(np.delete(np.arange(21), i)), penalties).system.predict(z[None])[
             0
@@ -83,6 +85,27 @@ def test_leave_one_out_equals_refitting_without_each_row(n_rules):
         for i, z in enumerate(rows.X)
     ]
     np.testing.assert_allclose(left_out_outputs(premises, rows, penalties), refitted, atol=1e-9)
+
+
+@pytest.mark.parametrize("own_slopes", [True, False])
+@pytest.mark.parametrize("n_rules", [2, 30], ids=["tall", "wide"])
+def test_the_search_scores_leave_one_out_and_marginal_likelihood(n_rules, own_slopes):
+    rng = np.random.default_rng(8)
+    premises, rows = random_system(rng, n_rules, 3, True).premises, random_rows(rng, 21)
+    penalties, total = penalty_factors(n_rules, 4, own_slopes), rows.weights.sum()
+    regressors, Y = design(premises, rows, penalties), rows.Y * np.sqrt(rows.weights)[:, None]
+    covariance = np.eye(21) + regressors.T / penalties[np.isfinite(penalties)] @ regressors
+    precision, log_determinant = np.linalg.inv(covariance), np.linalg.slogdet(covariance)[1]
+    marginal = (Y * (precision @ Y)).sum() * np.exp(log_determinant / total)
+    one_minus_h = np.diag(precision)
+    left_out = ((precision @ Y / one_minus_h[:, None]) ** 2).sum()
+    left_out *= np.exp(-0.3 * np.average(np.log(one_minus_h), weights=rows.weights))
+    expected = np.exp(np.average(np.log([marginal, left_out]), weights=[150, total])) / (2 * total)
+
+    args = *kernel_tables(rows), *premises.for_kernels(), penalties
+    assert leave_one_out(*args)[2] == pytest.approx(log_determinant)
+    found = population_error(np.zeros((1, 8)), *args, np.empty((0, 0)), np.zeros((2, 8)))
+    assert found[0] == pytest.approx(expected)
 
 
 def test_consequents_recover_a_known_system_across_chunks():
