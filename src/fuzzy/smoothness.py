@@ -75,8 +75,8 @@ def population_error(
 ) -> Floats:
     """An MSE or, given softened classes as `truth`, the calibrated leave-one-out log loss.
 
-    The MSE is a weighted geometric mean of two. Leave-one-out's assumes little, but on a small table
-    it is noisy, and often chooses too little smoothing. The marginal likelihood's (Wahba's GML) is
+    The MSE is a weighted geometric mean of two. Leave-one-out's assumes little, but on few rows it
+    is noisy, and often chooses too little smoothing. The marginal likelihood's (Wahba's GML) is
     steady, but assumes normal errors, which class scores do not have.
 
     `prior` holds a mean and a precision for each position, and stepping away from it costs that
