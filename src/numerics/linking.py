@@ -59,8 +59,10 @@ def _compile(function: Any, types: tuple) -> Linked:
     return Linked(compiled.entry_point, address)
 
 
-def owns_its_symbols(function: Any) -> bool:
-    """Whether looking this jitted function up by name finds it, and not another.
+@_once_for_each_type
+def owns_its_symbols(function: Any, types: tuple) -> bool:
+    """Whether looking this jitted function up by name finds it, and not another. Ask just before
+    `link`, with the same arguments: both remember their answers.
 
     numba numbers symbols by the order of compiling. So functions that were cached by different
     processes, such as two closures from one factory, can share a name, which then means the later.

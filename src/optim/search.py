@@ -164,7 +164,8 @@ class Search:
         return has_room and self.phase.outset.after < self.nfev and not is_satisfied(self._ledger)
 
     def _has_seen_all(self) -> bool:
-        return np.count_nonzero(self._visited.used) == self.space.size
+        used = self._visited.used
+        return len(used) > 0 and np.count_nonzero(used) == self.space.size
 
     @property
     def run(self) -> Any:

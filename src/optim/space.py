@@ -17,7 +17,7 @@ import numpy as np
 from ..checks import check_name
 from ..numerics.arrays import Flags, Floats, Ints
 from .saving.fingerprint import fingerprint
-from .warping import Warp
+from .warping import NO_WARP, Warp
 
 _NARROWEST_LOG_RANGE = 1e-9
 
@@ -146,8 +146,8 @@ class Space:
         low, high, log, whole = self.low[free], self.high[free], log[free], self._whole[free]
         warp = self._warp(free, whole | log)
         # Ends whose logarithms barely differ would leave few points, or none, between them.
-        log[log] = high[log] + whole[log] > low[log] * (1 + _NARROWEST_LOG_RANGE)
-        is_warped = warp.scale.any()
+        log &= (high + whole) / (1 + _NARROWEST_LOG_RANGE) > low
+        is_warped = warp is not NO_WARP
         if is_warped:
             low, high = warp.limits(low, high)
         ends = np.array([low, high + whole])
@@ -160,13 +160,15 @@ class Space:
         low, high = self.low[free], self.high[free]
         if len(self.starts):
             warp = Warp.around(self.starts[:, free], self.scale[free], low, high)
-        elif (is_open := np.isinf(high - low)).any():
+        elif np.count_nonzero(is_open := np.isinf(high - low)):
             j = free[is_open.argmax()]
             raise ValueError(
                 f"variable {self._name_of(j)} has an open end: bounds must be finite without `x0=`"
             )
         else:
             warp = Warp.across(low, high)
+        if warp is NO_WARP or not warp.scale[~has_own_map].any():
+            return NO_WARP
         warp.scale[has_own_map] = 0.0
         return warp
 
@@ -195,7 +197,7 @@ class Space:
     def runs_off(self, row: Floats) -> str | None:
         """The name of a variable that has gone as far toward an open end as a search can."""
         box, column = self.box, self.box.column
-        if not box.warp.scale.any():
+        if not len(box.warp.scale):
             return None
         x, low, high = (values - box.warp.centre for values in (row[column], box.low, box.high))
         far = np.isinf(self.low[column]) & (x < low / 2) | np.isinf(self.high[column]) & (
@@ -239,7 +241,7 @@ class Space:
             return np.empty((0, len(box.column)))
         x = rows[:, box.column] + 0.5 * box.whole
         np.log(x, out=x, where=box.log)
-        if box.warp.scale.any():
+        if len(box.warp.scale):
             box.warp.invert(x)
         # A fixed variable that is too large to add 1 to has no span.
         units = np.divide(x - box.origin, box.span, out=np.zeros(x.shape), where=box.span > 0)

@@ -26,7 +26,7 @@ _SMALLEST_SHARE = 1e-30  # of the largest value, that is searched with no guess
 
 
 class Warp(NamedTuple):
-    """For each free variable."""
+    """For each free variable; or empty, as `NO_WARP` is, if none is warped."""
 
     centre: Floats
     scale: Floats  # 0 if the variable is not warped
@@ -49,11 +49,13 @@ class Warp(NamedTuple):
         """For the ranges that span many orders of magnitude."""
         largest, smallest = np.maximum(-low, high), np.maximum(low, -high)
         smallest[smallest <= 0] = 1.0
+        wide = largest / _LOOSE_WITHOUT_GUESS >= smallest
+        if not np.count_nonzero(wide):
+            return NO_WARP
         warp = cls(*np.zeros((3, len(low))))
-        if (wide := largest / _LOOSE_WITHOUT_GUESS >= smallest).any():
-            warp.scale[wide] = np.maximum(smallest, _SMALLEST_SHARE * largest)[wide]
-            # The logarithmic part then takes about a third of the range.
-            warp.knee[wide] = largest[wide] / (2 * np.log(largest[wide] / warp.scale[wide]))
+        warp.scale[wide] = np.maximum(smallest, _SMALLEST_SHARE * largest)[wide]
+        # The logarithmic part then takes about a third of the range.
+        warp.knee[wide] = largest[wide] / (2 * np.log(largest[wide] / warp.scale[wide]))
         return warp
 
     def limits(self, low: Floats, high: Floats) -> tuple[Floats, Floats]:
@@ -75,6 +77,9 @@ class Warp(NamedTuple):
         x[..., guessed] = np.arcsinh(np.arcsinh(scales.clip(-1e300, 1e300)))
         knee = self.knee[wide]
         x[..., wide] = np.arcsinh(np.sinh(x[..., wide] / knee) * (knee / self.scale[wide]))
+
+
+NO_WARP = Warp(np.zeros(0), np.zeros(0), np.zeros(0))
 
 
 @inline

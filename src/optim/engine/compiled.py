@@ -69,7 +69,7 @@ class CompiledObjective:
         given = rows if vectorized else rows[0]
         returned, exact = result_type(function, given, *args)
         _check_result_type(returned, vectorized, n_constraints)
-        if not owns_its_symbols(function):
+        if not owns_its_symbols(function, given, *args):
             return None
         if exact and returned == (_VALUES if vectorized else float64):  # so nothing more compiles
             address = link(function, given, *args).address
@@ -186,8 +186,12 @@ def _advance(
     while finished[start]:
         start += 1
     while size > 0 and done < quota and (done == 0 or elapsed < min(slice_seconds, seconds_left)):
-        part = slice(start, min(size, start + quota - done))
-        count = _fill(callee, rows[part], outputs[part], finished[part], seconds_left - elapsed)
+        count = min(size - start, quota - done)
+        part = slice(start, start + count)
+        if seconds_left == math.inf:
+            _fill_all(callee, rows[part], outputs[part], finished[part])
+        else:
+            count = _fill(callee, rows[part], outputs[part], finished[part], seconds_left - elapsed)
         done, start = done + count, start + count
         if start == size:
             size, start = call_bound(step), 0

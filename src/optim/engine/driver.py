@@ -78,9 +78,9 @@ def open_batch(run: Run, proposed: int) -> int:
 def decode(box: Box, units: Floats, rows: Floats, count: int) -> None:
     """Fill the free columns of `rows`. Clipping comes last, as origin + span can exceed high."""
     dim = len(box.column)
-    plain = dim == rows.shape[1]
+    plain = dim == rows.shape[1] and not len(box.warp.scale)
     for j in range(dim):
-        plain &= not (box.log[j] | box.whole[j] | (box.warp.scale[j] > 0))
+        plain &= not (box.log[j] | box.whole[j])
     for i in range(count):
         if plain:
             for j in steps(dim):
@@ -90,7 +90,8 @@ def decode(box: Box, units: Floats, rows: Floats, count: int) -> None:
             for j in range(dim):
                 x = box.origin[j] + units[i, j] * box.span[j]
                 x = math.exp(x) if box.log[j] else x
-                if box.warp.scale[j] > 0:  # rounding must not keep it off a bound
+                if len(box.warp.scale) and box.warp.scale[j] > 0:
+                    # Rounding must not keep it off a bound.
                     end = box.low[j] if units[i, j] <= 0 else box.high[j]
                     x = warped(box.warp, j, x) if 0 < units[i, j] < 1 else end
                 x = np.floor(x) if box.whole[j] else x

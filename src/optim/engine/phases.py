@@ -50,7 +50,7 @@ class Phase:
     def __init__(self, algorithm: Any, setting: Setting, outset: Outset) -> None:
         self.algorithm, self.outset, self._setting = algorithm, outset, setting
         space, rng = setting.space, np.random.default_rng(outset.seed)
-        self._starts = np.reshape(outset.starts, (-1, len(space.low)))
+        self._starts = np.array(outset.starts, float).reshape(-1, len(space.low))
         self._problem = Problem(
             len(space.levels),
             outset.budget,
@@ -139,10 +139,12 @@ class PythonPhase(Phase):
         self.journal = np.split(told, np.cumsum(sizes))[:-1]
         for batch in self.journal:
             own = slice(max(given, 0), None)  # x0 took the place of the first points
-            if proposed is None or not np.array_equal(proposed[own], batch[own, :dim]):
+            if proposed is None or not np.array_equal(proposed[own].clip(0, 1), batch[own, :dim]):
                 return False
             given -= len(batch)
-            proposed = self._send(batch)
+            values, violations, order = batch[:, dim : dim + 3].T.copy()
+            points, residuals = batch[:, :dim].copy(), batch[:, dim + 3 :].copy()
+            proposed = self._send(Told(points, values, violations, order.astype(int), residuals))
         return True
 
     def _step(self) -> int:
@@ -153,20 +155,15 @@ class PythonPhase(Phase):
             return 0
         order = np.arange(size)
         rank(batch, order, size, batch.now["slack"].item())
-        scored = (array[:size] for array in batch[:3])
-        told = np.column_stack([*scored, order, self.outputs[:size, width:]])
+        points, values, violations = (array[:size].copy() for array in batch[:3])
+        told = Told(points, values, violations, order, self.outputs[:size, width:].copy())
         if self.journal is not None:
-            self.journal.append(told)
+            self.journal.append(np.column_stack(list(vars(told).values())))
         return self._open(self._send(told))
 
-    def _send(self, told: Floats) -> Floats | None:
-        dim = self._problem.dim
-        values, violations, order = told[:, dim : dim + 3].T.copy()
-        points, residuals = told[:, :dim].copy(), told[:, dim + 3 :].copy()
+    def _send(self, told: Told) -> Floats | None:
         try:
-            proposed = self._proposals.send(
-                Told(points, values, violations, order.astype(int), residuals)
-            )
+            proposed = self._proposals.send(told)
         except StopIteration:
             return None
         return self._checked(proposed)
@@ -184,12 +181,13 @@ class PythonPhase(Phase):
             run = self._new_run(len(points), self.run.batch.rng)
             self.run = run._replace(batch=run.batch._replace(now=self.run.batch.now))
             self.outputs = np.zeros((len(points), self.outputs.shape[1]))
-        return points.clip(0.0, 1.0)
+        return points
 
     def _open(self, points: Floats | None) -> int:
-        count = 0 if points is None else len(points)
-        self.run.batch.points[:count] = 0.0 if points is None else points
-        return driver.open_batch_kernel(self.run, count)
+        if points is None:
+            return driver.open_batch_kernel(self.run, 0)
+        np.clip(points, 0.0, 1.0, out=self.run.batch.points[: len(points)])
+        return driver.open_batch_kernel(self.run, len(points))
 
 
 def begin(algorithm: Any, setting: Setting, outset: Outset) -> CompiledPhase | PythonPhase:

@@ -34,12 +34,11 @@ class Visited(NamedTuple):
         slots = 2 * most if space.box.whole.all() and most <= MOST_REMEMBERED else 0
         kinds = (np.uint64, np.bool_, np.float64, np.float64)
         table = [np.zeros(slots, kind) for kind in kinds]
-        return cls._make([*table, *np.zeros((2, 0), np.int64)])
+        return cls._make([*table, np.zeros(0, np.int64), np.zeros(0, np.int64)])
 
     def for_batches_of(self, capacity: int) -> "Visited":
         """The same table, with room for a batch of this size."""
-        asked, evaluated = np.zeros((2, capacity), np.int64)
-        return self._replace(asked=asked, evaluated=evaluated)
+        return Visited(*self[:4], np.zeros(capacity, np.int64), np.zeros(capacity, np.int64))
 
 
 @kernel

@@ -49,15 +49,16 @@ class SerialSchedule:
             quota = min(quota, size - start)
         if self._run_compiled is not None:
             return self._run_compiled(quota, SLICE_SECONDS, seconds_left)
+        phase = search.phase
         began, elapsed, limit = time.perf_counter(), 0.0, min(SLICE_SECONDS, seconds_left)
         while size and done < quota and (not done or elapsed < limit):
-            run = search.run
+            run = phase.run
             stop = size if self._objective.vectorized else min(size, start + quota - done)
-            outputs, finished = search.phase.outputs[start:stop], run.finished[start:stop]
+            outputs, finished = phase.outputs[start:stop], run.finished[start:stop]
             count = fill(run.rows[start:stop], outputs, finished, seconds_left - elapsed)
             done, start = done + count, start + count
             if start == size:
-                size, start = search.phase.step(), 0
+                size, start = phase.step(), 0
             elapsed = time.perf_counter() - began
         return done
 
