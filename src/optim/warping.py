@@ -39,6 +39,8 @@ class Warp(NamedTuple):
         scale = np.maximum(abs(centre), np.ptp(guesses, axis=0))
         scale[scale <= _ROUNDING * np.minimum(width, 1.0) * around_zero] = 1.0
         ratio = np.where(around_zero, _LOOSE_AROUND_ZERO, _LOOSE_IF_ONE_SIDED)
+        # Among many guesses that fit their ranges, a few are that small by chance too.
+        ratio *= max(1, np.count_nonzero(width / ratio <= scale))
         is_given = ~np.isnan(given_scale)
         scale[is_given], ratio[is_given] = given_scale[is_given], _LOOSE_IF_GIVEN
         scale[width / ratio <= scale] = 0.0
@@ -52,6 +54,8 @@ class Warp(NamedTuple):
         wide = largest / _LOOSE_WITHOUT_GUESS >= smallest
         if not np.count_nonzero(wide):
             return NO_WARP
+        # The low end of (1e-16, 10) only keeps the variable off 0.
+        wide &= (smallest >= _ROUNDING) | (largest < 1) | (largest >= _LOOSE_WITHOUT_GUESS)
         warp = cls(*np.zeros((3, len(low))))
         warp.scale[wide] = np.maximum(smallest, _SMALLEST_SHARE * largest)[wide]
         # The logarithmic part then takes about a third of the range.

@@ -37,7 +37,8 @@ def test_the_map_rises_reaches_both_ends_and_keeps_a_guess_precise(guess, low, h
 
 
 @pytest.mark.parametrize(
-    ("bounds", "x0"), [((-5, 5), [0]), ((-5, 5), [1e-17]), ((0, 200), [10]), ((0, 1e4), None)]
+    ("bounds", "x0"),
+    [((-5, 5), [0]), ((-5, 5), [1e-17]), ((0, 200), [10]), ((0, 1e4), None), ((1e-16, 10), None)],
 )
 def test_ordinary_ranges_keep_even_steps(bounds, x0):
     assert (
@@ -50,6 +51,12 @@ def test_ordinary_ranges_keep_even_steps(bounds, x0):
 def test_rosenbrock_is_solved_from_its_usual_start(optimizer, bounds):
     result = qevo.minimize(rosenbrock, bounds, x0=[-1.2, 1], optimizer=optimizer, seed=0)
     assert result.x == pytest.approx([1, 1], abs=0.02)
+
+
+def test_a_guess_that_is_small_by_chance_keeps_even_steps():
+    x0 = np.random.default_rng(0).uniform(0, 10, 300)
+    assert x0.min() < 0.01
+    assert not Space([(0, 10)] * 300, x0).box.warp.scale.any()
 
 
 def test_variables_of_very_different_sizes_are_found_with_or_without_a_guess():
@@ -97,3 +104,11 @@ def test_what_cannot_be_searched_is_named():
     for kind, log in [(Integer, False), (Real, True)]:
         with pytest.raises(ValueError, match="finite bounds"):
             kind(1, None, log)
+
+
+def test_the_guess_is_followed_though_a_far_plateau_looks_better():
+    def funnel(x):
+        distance = np.sum((x - 3) ** 2)
+        return 100 * distance if distance < 0.5 else 5.0
+
+    assert qevo.minimize(funnel, x0=[3.3] * 4, max_evals=100, seed=0).fun < 1e-8

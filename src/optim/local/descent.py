@@ -23,6 +23,7 @@ FINE, COARSE = 2e-9, 4e-3  # finite differences, for exact values and for rounde
 _FIRST_STEP = 0.1  # of the box
 _MIN_GAIN = 0.03  # give up once a step gains less than this share of the gap to the incumbent
 _MAX_PAIRS = 6  # in one line search, unless it is closing in on a jump
+_FORWARD_STEPS = 8  # for each variable
 _MAX_REACH = 100  # H grows no more once its steps are so many boxes long: they lose precision
 
 
@@ -135,6 +136,9 @@ def tell(descent: Descent, batch: Batch, incumbent: float) -> bool:
         going = _search_line(descent, batch)
         if now.on_line:
             return True
+        if len(descent.penalties) == 1 and now.difference == FINE:
+            # So many steps mean a narrow valley, whose slope forward differences cannot see.
+            now.central |= now.iterations > _FORWARD_STEPS * (2 + len(descent.free))
         left = batch.now[0].budget - batch.now[0].spent
         if going and len(descent.penalties) > 1 and left < 2 * len(descent.free):
             # SQP nears the optimum from outside, so its last evaluations go to becoming feasible.

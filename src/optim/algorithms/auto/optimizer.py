@@ -12,7 +12,17 @@ from ....numerics.rng import Rng, below, uniform
 from ...invariants import Constant, Invariants, within
 from ...local import descent
 from ...optimizer import CompiledOptimizer, Optimizer
-from ...population import Batch, Population, Standing, keep_best, precedes, propose, standing
+from ...population import (
+    Batch,
+    Population,
+    Standing,
+    best_of,
+    keep_best,
+    precedes,
+    propose,
+    standing,
+    take,
+)
 from ...problem import Problem
 from .. import cma, lshade
 from ..cmaes import CMAES
@@ -27,6 +37,7 @@ class AutoState(NamedTuple):
     plan: Constant[Scalars]
     opening: Floats  # the initial design; its last point is its first, moved very slightly
     best: Population
+    guess: Population  # the best of x0
     start: Floats
     levels: Constant[Floats]
     axes: axes.Axes
@@ -39,6 +50,7 @@ class AutoState(NamedTuple):
     def invariants(self, batch: Batch, waiting: int) -> Invariants:
         now = self.now[0]
         yield 0 <= now["stage"] < len(self.plan) and now["least_size"] >= 4
+        yield 0 <= now["guesses"] <= len(self.opening)
         yield from self.descent.invariants()
         yield from self.evolution.invariants(batch, waiting)
         yield 0 <= self.surrogate.now[0]["stored"] <= batch.now[0]["spent"]
@@ -71,17 +83,20 @@ def ask(state: AutoState, batch: Batch) -> int:
 @kernel
 def tell(state: AutoState, batch: Batch) -> None:
     now, stage, spent = state.now[0], state.plan[state.now[0].stage], batch.now[0].spent
+    origin = state.guess if stage.from_guess else state.best
     if stage.method == DESCENT and state.descent.now[0].unknown and stage.scatter == 0:
-        now.suspects_noise |= not stage.kicked and _has_changed(state.best, batch)
+        now.suspects_noise |= not stage.kicked and _has_changed(origin, batch)
     keep_best(state.best, batch, 0.0)
     best, going = standing(state.best, 0, 0.0), False
     if stage.method == INITIAL_DESIGN:
+        take(state.guess, 0, batch, best_of(batch, now.guesses, 0.0))
         now.difference, now.suspects_noise = _difference_step(batch), _is_rough(batch)
     elif stage.method == AXES:
         going = axes.tell(state.axes, batch)
         surrogate.remember(state.surrogate, batch)
     elif stage.method == DESCENT:
-        going = descent.tell(state.descent, batch, best[1] if best[0] == 0 else math.inf)
+        incumbent = best[1] if best[0] == 0 and not stage.from_guess else math.inf
+        going = descent.tell(state.descent, batch, incumbent)
     elif stage.method == CMA_ES:
         going = surrogate.tell(state.surrogate, state.strategy, batch, best)
         affordable = max((now.deadline - spent) // _LAST_GENERATIONS // 2 * 2, now.least_size)
@@ -99,9 +114,9 @@ def tell(state: AutoState, batch: Batch) -> None:
 
 
 @inline
-def _has_changed(best: Population, batch: Batch) -> bool:
-    """A descent from the best point evaluates it again, as the last of its first batch."""
-    before, again = best.values[0], batch.values[batch.now[0].size - 1]
+def _has_changed(origin: Population, batch: Batch) -> bool:
+    """A descent evaluates its starting point again, as the last of its first batch."""
+    before, again = origin.values[0], batch.values[batch.now[0].size - 1]
     return abs(again - before) > 1e-9 * abs(before)
 
 
@@ -148,7 +163,7 @@ def _begin_run(state: AutoState, batch: Batch) -> None:
     for j in range(len(start)):
         start[j] = 0.5 + stage.scatter * (uniform(batch.rng) - 0.5)
     if stage.scatter == 0:
-        copy(start, state.best.points[0])
+        copy(start, (state.guess if stage.from_guess else state.best).points[0])
     if stage.kicked:
         _perturb(start, state.levels, batch.rng)
     if stage.method == AXES:
@@ -218,6 +233,7 @@ class Auto(CompiledOptimizer):
             plan=plan,
             opening=opening,
             best=Population.of(opening[:1].copy()),
+            guess=Population.of(opening[:1].copy()),
             start=np.zeros(dim),
             levels=problem.levels,
             axes=axes.new_axes(n_axes),
@@ -234,6 +250,7 @@ class Auto(CompiledOptimizer):
                 value=0.0,
                 stops_for_noise=problem.stops_for_noise,
                 suspects_noise=False,
+                guesses=len(problem.x0),
             ),
         )
         batches = (

@@ -53,6 +53,7 @@ class Stage(NamedTuple):
     repeats: bool = False  # start again after each run, for as long as there are evaluations left
     only_if_stuck: bool = False  # skip it if the stage before found a new best
     scatter: float = _FROM_BEST  # start anywhere in this middle share of the box
+    from_guess: bool = False  # start at x0, though a far point may be better on some plateau
     kicked: bool = False  # perturb some discrete variables of the start
     size: int = 0  # of the population
     sigma: float = 0.0  # CMA-ES's first step size
@@ -99,7 +100,9 @@ def _stages(problem: Problem) -> Iterator[Stage]:
 def _constrained_stages(problem: Problem) -> Iterator[Stage]:
     mixed = np.isfinite(problem.levels).any()
     enough = _ENOUGH_FOR_LOCAL_SEARCH * problem.dim
-    yield Stage(DESCENT, max(_SQP_SHARE * problem.max_evals, enough))
+    yield Stage(
+        DESCENT, max(_SQP_SHARE * problem.max_evals, enough), from_guess=len(problem.x0) > 0
+    )
     yield _multistart(problem, _MIXED_SQP_MULTISTART_SHARE if mixed else _SQP_MULTISTART_SHARE)
     if mixed:
         yield _neighbours(problem)
@@ -114,7 +117,7 @@ def _unconstrained_stages(problem: Problem) -> Iterator[Stage]:
     dim, budget, mixed = problem.dim, problem.max_evals, np.isfinite(problem.levels).any()
     enough = _ENOUGH_FOR_LOCAL_SEARCH * dim
     if len(problem.x0):  # improve on the guess before exploring
-        yield Stage(DESCENT, max(_GUESS_SHARE * budget, enough))
+        yield Stage(DESCENT, max(_GUESS_SHARE * budget, enough), from_guess=True)
     elif dim > FULL_UP_TO and not mixed:  # among so many, a weak coupling passes for none
         yield Stage(AXES, 3 * (dim + 1))
         yield Stage(DESCENT, max(_DESCENT_SHARE * budget, enough))
