@@ -39,6 +39,8 @@ def compare(
     plot: options.Plot = None,
     max_evals: options.MaxEvals = None,
     ranges: step_options.Ranges = None,
+    rising: flags.Rising = None,
+    falling: flags.Falling = None,
     miss_cost: flags.MissCost = None,
     settings: Annotated[
         list[str] | None, Option("--set", help=_SETTINGS, metavar="[MODEL.]NAME=VALUE")

@@ -11,14 +11,16 @@ from .flag_groups import results, taking
 _INTRODUCTION = """\
 Coal and gas outburst prediction on a SIMULATED table: 600 made-up rows of 5 inputs and 3 classes.
 Three optimisers each tune the same 112 ANFIS parameters with 8,000 evaluations, 10 times over.
-"anfis" is qevo's default training. The first run compiles for a while; later runs reuse that.
+"anfis" is qevo's monotone model, which never calls a worse face safer.
+The first run compiles for a while; later runs reuse that.
 """
 
 _NEXT = """
 For your own table:
 
   qevo compare TABLE.csv --target COLUMN --classes SAFEST,...,WORST --report models.html
-  qevo fit TABLE.csv --target COLUMN --classes SAFEST,...,WORST --out model.qevo --report fit.html
+  qevo fit TABLE.csv --target COLUMN --classes SAFEST,...,WORST --rising A,B --falling C \\
+      --out model.qevo --report fit.html
   qevo predict model.qevo NEW.csv --out predictions.xlsx"""
 
 

@@ -29,6 +29,8 @@ def fit(
     sum_as: step_options.SumAs = None,
     tolerance: step_options.Tolerance = None,
     ranges: step_options.Ranges = None,
+    rising: flags.Rising = None,
+    falling: flags.Falling = None,
     miss_cost: flags.MissCost = None,
     settings: flags.Settings = None,
     folds: Annotated[int, Option(help="Of the cross-validation.")] = 5,

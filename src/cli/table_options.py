@@ -23,6 +23,14 @@ Task = Annotated[
     str | None, Option(help="By default, from the target.", metavar="classify|regress")
 ]
 Classes = Annotated[str | None, Option(help="The classes, safest first.", metavar="A,B,C")]
+Rising = Annotated[
+    list[str] | None,
+    Option(help="Inputs whose rise must never lower the target or its class.", metavar="A,B"),
+]
+Falling = Annotated[
+    list[str] | None,
+    Option(help="Inputs whose rise must never raise the target or its class.", metavar="A,B"),
+]
 Real = Annotated[
     list[float] | None,
     Option(help="A value, such as -999, that is no gap marker and no mistake.", metavar="VALUE"),
@@ -83,8 +91,8 @@ def dataset_from(context: Context, path: Path) -> "Dataset":
     """Read a table, choose its columns as the command's flags say, and tell what was chosen."""
     from ..workflows.data.dataset import prepare
 
-    names = ("features", "drop", "task", "classes", "real")
-    flags = {k: v for k in names if (v := context.params[k])}
+    names = ("features", "drop", "task", "classes", "real", "rising", "falling")
+    flags = {k: v for k in names if (v := context.params.get(k))}
     flags |= {
         k: context.params[k]
         for k in ("group", "time", "average_repeats", "outlier_sigma")

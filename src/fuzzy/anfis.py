@@ -10,25 +10,38 @@ from sklearn.utils.class_weight import compute_class_weight
 
 from ..models.base import Classifier, MultiRegressor, classes_in
 from ..models.shared.decisions import (
+    brier_scores,
     check_decision,
     fit_logit_map,
     fit_sharpness,
     require_order,
     softmax,
 )
+from ..models.shared.ordinal import check_link, class_probabilities
 from ..models.shared.scaling import Scaler
 from ..models.shared.stored import POSITIVE, StoredArrays
 from ..models.shared.weights import timed_rows
-from ..numerics.jit import Flags, Floats
-from .estimator import ANFIS
+from ..numerics.jit import Flags, Floats, Ints
+from .monotone.estimator import DirectedANFIS
+from .monotone.training import held_out_brier_score
 from .report import RuleReportMixin
+
+# The monotone model is given up if it errs more by so many standard errors, and by this share.
+_CLEARLY, _NOTABLY = 2.0, 0.15
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
-class ANFISRegressor(RuleReportMixin, MultiRegressor, ANFIS):
+class ANFISRegressor(RuleReportMixin, MultiRegressor, DirectedANFIS):
     """ANFIS for one or several numeric outputs, which share their rules' premises.
 
-    `qevo.fuzzy.ANFIS` lists the parameters.
+    It also takes the parameters of `qevo.fuzzy.ANFIS`.
+
+    Parameters
+    ----------
+    monotonic_cst
+        1 for an input whose rise never lowers an output, and −1 for one whose rise never raises
+        it: a dict by input name, or a list with 0 for the others. The model is then the monotone
+        ANFIS of docs/guides/monotone.md, with at most `n_rules` rules for each output.
 
     Examples
     --------
@@ -50,6 +63,9 @@ class ANFISRegressor(RuleReportMixin, MultiRegressor, ANFIS):
         """
         X, Y = self._examples(X, y, sample_weight=sample_weight, groups=groups, times=times)
         X, Y, weights, times = timed_rows(X, Y, sample_weight, times)
+        if (directions := self._declared_directions()) is not None:
+            self._train_numbers(X, Y, weights, times, directions)
+            return self
         scaler = Scaler.standard(np.unique(Y, axis=0) if Y.shape[1] > 1 else np.unique(Y)[:, None])
         self._train(X, scaler.transform(Y), weights, times)
         self.system_ = self.system_.for_outputs(np.diag(scaler.scale), scaler.offset)
@@ -65,7 +81,7 @@ class ANFISRegressor(RuleReportMixin, MultiRegressor, ANFIS):
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
-class ANFISClassifier(RuleReportMixin, Classifier, ANFIS):
+class ANFISClassifier(RuleReportMixin, Classifier, DirectedANFIS):
     """ANFIS with a score for each class or, as the paper and Jang train it, one rounded output.
 
     It also takes the parameters of `qevo.fuzzy.ANFIS`.
@@ -80,6 +96,18 @@ class ANFISClassifier(RuleReportMixin, Classifier, ANFIS):
         moves `predict`, not `predict_proba`, and can be changed after fitting.
     class_weight
         "balanced", or a weight for each label.
+    monotonic_cst
+        1 for an input whose rise never makes a row safer, and −1 for one whose fall never does: a
+        dict by input name, or a list with 0 for the others. The model is then the monotone ANFIS of
+        docs/guides/monotone.md, with at most `n_rules` rules, or 25. With "auto" and `classes` it
+        takes the directions that the rows support, unless it is then clearly less accurate. None
+        gives the ordinary ANFIS, as does a setting that only that has.
+
+    Attributes
+    ----------
+    monotone_ : bool
+    directions_ : array or None
+        The direction that the monotone model keeps for each input.
 
     Examples
     --------
@@ -112,6 +140,20 @@ class ANFISClassifier(RuleReportMixin, Classifier, ANFIS):
                 factors = compute_class_weight(self.class_weight, classes=self.classes_, y=y)
             X, codes, weights, times = timed_rows(X, codes, weights * factors[codes], times)
 
+        declared = self._declared_directions()
+        automatic = isinstance(self.monotonic_cst, str) and self.takes_directions()
+        if declared is not None or (automatic and self.classes is not None):
+            ranks = require_order(ranks, "a monotone model").argsort().argsort()
+            self.levels_, self.sharpness_ = ranks.astype(np.float64), 1.0
+            folds = self._train_classes(X, ranks[codes], weights, times, declared).folds
+            if declared is not None or not folds:
+                return self
+            error, margin = held_out_brier_score(folds)
+            rival = self._quick_error(X, codes, weights, times)
+            if error <= rival + max(_CLEARLY * margin, _NOTABLY * error):
+                return self
+            self.directions_ = None
+
         if self.training in ("paper", "hybrid"):
             self.levels_ = require_order(ranks, "one rounded output").astype(np.float64)
             rows, outputs = self._train(X, self.levels_[codes, None], weights, times)
@@ -124,13 +166,28 @@ class ANFISClassifier(RuleReportMixin, Classifier, ANFIS):
         self._survey(X, weights)
         return self
 
+    def _quick_error(self, X: Floats, codes: Ints, weights: Floats, times: Ints | None) -> float:
+        """The held-out Brier score of an ordinary ANFIS with a few rules, and no tuning."""
+        n_rules = int(np.clip(min(len(X) / 10, 200 / X.shape[1]), 1, 8))
+        quick = ANFISClassifier(n_rules=n_rules, optimizer=None, refine=False)
+        quick.set_params(membership="gaussian", scaling="robust")
+        rows, outputs = quick._train(X, np.eye(len(self.classes_))[codes], weights, times)
+        matrix, offsets = fit_logit_map(outputs, rows.Y, rows.weights)
+        errors = brier_scores(softmax(outputs @ matrix + offsets), rows.Y)
+        return float(np.average(errors, weights=rows.weights))
+
     def probabilities_from(self, outputs: Floats) -> Floats:
         """What the system's outputs mean, for rows that are not `outside`."""
+        if self.monotone_:
+            by_rank = class_probabilities(outputs[:, 0], self.thresholds_)
+            return by_rank[:, self.levels_.astype(np.int64)]
         return softmax(self.sharpness_ * self._scores(outputs))
 
     def _assess(self, rows: Floats) -> tuple[Floats, Flags]:
-        """For rows that are `outside`, probabilities fade toward equal."""
+        """For rows that are `outside`, probabilities fade toward equal, unless it is monotone."""
         outputs, remoteness = self._infer(rows)
+        if self.monotone_:
+            return self.probabilities_from(outputs), remoteness > 1
         trust, likely = remoteness.clip(1.0, 1e3)[:, None] ** -2, self.probabilities_from(outputs)
         return trust * likely + (1 - trust) / len(self.classes_), remoteness > 1
 
@@ -149,6 +206,8 @@ class ANFISClassifier(RuleReportMixin, Classifier, ANFIS):
     def check_arrays(cls, stored: StoredArrays, n_inputs: int, n_outputs: int) -> None:
         stored.array("sharpness", low=POSITIVE)
         levels = stored.array("levels", range(0, n_outputs + 1, n_outputs))  # none, or one a class
+        if "directions" in stored:
+            check_link(stored, n_outputs)
         super().check_arrays(stored, n_inputs, 1 if len(levels) else n_outputs)
 
     def from_arrays(self, arrays: Mapping[str, np.ndarray]) -> None:

@@ -126,6 +126,8 @@ class ANFIS(Estimator):
     def system_in_units(self) -> SugenoSystem:
         """The rules over the user's named inputs, each raw unless `scaler_` warps it."""
         check_is_fitted(self)
+        if self.directions_ is not None:
+            raise TypeError("a monotone ANFIS's `system_` is in its inputs' own units already")
         system = self.system_.for_inputs(self.scaler_.offset, self.scaler_.scale)
         limits = self.scaler_.warp(self.input_limits_)
         ranges = np.vstack([limits.T, self.output_range_.T])

@@ -7,11 +7,13 @@ import numpy as np
 import pandas as pd
 from sklearn.base import is_classifier
 
+from ..models.shared.names import category_of
 from ..numerics.jit import Floats
 from ..reporting.text import number_text
 from .estimator import ANFIS
 from .extraction import HALF_HEIGHT
 from .inference import GAUSSIAN
+from .monotone.explanation import describe_ramp_rules, explain_ramp_row
 
 _TERMS = ["very low", "low", "medium", "high", "very high"]
 _TERM_EDGES = [-1.3, -0.45, 0.45, 1.3]  # in deviations from the input's mean
@@ -29,6 +31,8 @@ def as_anfis(model: Any) -> Any:
 def describe_rules(model: Any, digits: int = 4) -> str:
     """Every rule as IF … THEN …, the most used first, with numbers of this many digits."""
     anfis = as_anfis(model)
+    if anfis.monotone_:
+        return describe_ramp_rules(anfis, digits)
     system, scaler = anfis.system_in_units(), anfis.scaler_
     terms = [
         f"s({name})" if knee else name
@@ -55,7 +59,8 @@ def describe_rules(model: Any, digits: int = 4) -> str:
 def explain_row(model: Any, row: Any) -> pd.DataFrame:
     """For one row: each rule's share and conclusions, strongest first, and its worst-met condition.
 
-    The conclusions, weighted by the shares, add up to the model's outputs.
+    The conclusions, weighted by the shares, add up to the model's outputs. For a monotone ANFIS
+    it gives each rule's IF, how far the row meets it, and what it adds.
     """
     anfis = as_anfis(model)
     row = row.to_frame().T if isinstance(row, pd.Series) else row
@@ -63,6 +68,8 @@ def explain_row(model: Any, row: Any) -> pd.DataFrame:
     X = row if isinstance(row, pd.DataFrame) else np.atleast_2d(row)
     if len(X) != 1:
         raise ValueError(f"give one row, not {len(X)}")
+    if anfis.monotone_:
+        return explain_ramp_row(anfis, X)
     shares, system = anfis.firing_strengths(X)[0], anfis.system_in_units()
     warped = anfis.scaler_.warp(anfis.saturate_inputs(np.asarray(X, np.float64)))
     memberships = system.premises.memberships(warped)[0]
@@ -92,6 +99,9 @@ def _conditions(anfis: Any, r: int, digits: int) -> Iterator[str]:
     words = np.digitize(anfis.system_.premises.centres[r], _TERM_EDGES)
     for j, name in enumerate(anfis.input_names_):
         if heights[:2, j].min() >= _FLAT * heights[2, j] > 0:
+            continue
+        if category := category_of(anfis, j):
+            yield (" is " if heights[1, j] > heights[0, j] else " is not ").join(category)
             continue
         ends = [number_text(x, digits - 1) for x in (low[j], high[j]) if least[j] <= x <= most[j]]
         half_met = f", half met at {' and '.join(ends)}" if ends else ""

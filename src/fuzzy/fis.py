@@ -1,22 +1,25 @@
 """Sugeno systems as `.fis` files, the format of MATLAB's and Octave's fuzzy logic toolboxes."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from charset_normalizer import from_bytes
+from sklearn.base import is_classifier
 
 from ..files import PathLike, check_ordinary, write_whole
 from ..numerics.jit import Floats
 from .explanation import as_anfis
 from .inference import GAUSSIAN
+from .monotone.explanation import levels_reached, output_names
 from .system import Premises, SugenoSystem
 
 MAX_BYTES = 16 * 2**20
 _MAX_NUMBERS = 10**7  # in the system that a file describes
+_FAR = 1e30  # times the greatest input: where a trapezoid's other side lies
 _ENCODINGS = ["ascii", "utf_8", "utf_16", "gb18030"]  # older MATLABs write the system's own
 _SPELLINGS = {"algebraic_product": "prod", "product": "prod"}  # Octave's
 _FUNCTION = re.compile(r"(?>'.*?'\s*:\s*')(\w+)'\s*,\s*\[(.*)\]")
@@ -30,42 +33,80 @@ def write_fis(model: Any, path: PathLike) -> None:
 
     A classifier's outputs are its class scores: the highest is the likeliest class, and their
     softmax gives the probabilities. One trained to a single output exports that, to be rounded.
+    A monotone one has an output for each class but the safest: the log odds of that class or worse.
     """
-    system = model
-    if not isinstance(model, SugenoSystem):
-        model = as_anfis(model)
-        system = model.system_in_units()
-        warped = [name for name, k in zip(system.inputs, model.scaler_.knee, strict=True) if k]
+    if isinstance(model, SugenoSystem):
+        layout = _sugeno_layout(model)
+    elif (anfis := as_anfis(model)).monotone_:
+        layout = _ramp_layout(anfis)
+    else:
+        system = anfis.system_in_units()
+        warped = [name for name, k in zip(system.inputs, anfis.scaler_.knee, strict=True) if k]
         if warped:
             raise ValueError(
                 f".fis cannot express how this model transforms {', '.join(warped)}; "
                 'fit it with `scaling="standard"`'
             )
-    text = "\n".join(_lines(system, Path(path).stem)) + "\n"
+        layout = _sugeno_layout(system)
+    text = "\n".join(_lines(layout, Path(path).stem)) + "\n"
     write_whole(text.encode(), path)
 
 
-def _lines(system: SugenoSystem, name: str) -> Iterator[str]:
-    premises, n_outputs = system.premises, len(system.consequents)
-    n_rules, n_inputs = premises.centres.shape
-    if system.ranges is None or len(system.inputs + system.outputs) != n_inputs + n_outputs:
+class _Layout(NamedTuple):
+    inputs: Sequence[str]
+    outputs: Sequence[str]
+    ranges: Floats
+    functions: list[list[str]]
+    """For each input and then each output: each rule's function, or "" if it has none."""
+    defuzzification: str
+
+
+def _sugeno_layout(system: SugenoSystem) -> _Layout:
+    premises = system.premises
+    n_variables = premises.centres.shape[1] + len(system.consequents)
+    if system.ranges is None or len(system.inputs + system.outputs) != n_variables:
         raise ValueError(".fis needs a name and a range for each input and output")
-    if len(set(map(_quoted, system.inputs))) < n_inputs:
+    by_input = np.dstack([premises.widths, premises.slopes, premises.centres]).swapaxes(0, 1)
+    functions = [[_membership(*rule) for rule in rules] for rules in by_input]
+    functions += [[_consequent(rule) for rule in rules] for rules in system.consequents]
+    return _Layout(system.inputs, system.outputs, system.ranges, functions, "wtaver")
+
+
+def _ramp_layout(anfis: Any) -> _Layout:
+    """A ramp is a trapezoid with one side far away. A last rule, always met, is the intercept."""
+    system, outputs = anfis.system_, output_names(anfis)
+    consequents, intercepts = system.consequents, system.intercepts
+    if is_classifier(anfis):
+        outputs, intercepts = levels_reached(anfis), -anfis.thresholds_
+        consequents = consequents.repeat(len(outputs), axis=0)
+    far = _FAR * (1 + abs(anfis.input_limits_).max())
+    functions = [[""] * (len(system) + 1) for _ in anfis.input_names_]
+    for r in range(len(system)):
+        for j, foot, shoulder in system.conditions(r):
+            ends = [far, 2 * far] if foot < shoulder else [-2 * far, -far]
+            functions[j][r] = f"'trapmf',{_numbers(sorted([foot, shoulder, *ends]))}"
+    functions[0][-1] = f"'trapmf',{_numbers([-2 * far, -far, far, 2 * far])}"
+    amounts = np.column_stack([consequents, intercepts])
+    functions += [[_consequent(amount) for amount in own[:, None]] for own in amounts]
+    reach = np.column_stack([amounts.clip(max=0).sum(axis=1), amounts.clip(min=0).sum(axis=1)])
+    ranges = np.vstack([anfis.input_limits_.T, reach])
+    return _Layout(anfis.input_names_, outputs, ranges, functions, "wtsum")
+
+
+def _lines(layout: _Layout, name: str) -> Iterator[str]:
+    n_inputs, n_outputs, n_rules = len(layout.inputs), len(layout.outputs), len(layout.functions[0])
+    if len(set(map(_quoted, layout.inputs))) < n_inputs:
         raise ValueError(".fis would give two inputs one name, as spaces, quotes and = become _")
     yield from ["[System]", f"Name={_quoted(name)}", "Type='sugeno'", "Version=2.0"]
     yield from [f"NumInputs={n_inputs}", f"NumOutputs={n_outputs}", f"NumRules={n_rules}"]
     yield from ["AndMethod='prod'", "OrMethod='probor'", "ImpMethod='prod'", "AggMethod='sum'"]
-    yield "DefuzzMethod='wtaver'"
+    yield f"DefuzzMethod='{layout.defuzzification}'"
 
-    by_input = np.dstack([premises.widths, premises.slopes, premises.centres]).swapaxes(0, 1)
-    functions = [[_membership(*rule) for rule in rules] for rules in by_input]
-    functions += [[_consequent(rule) for rule in rules] for rules in system.consequents]
-    headings = [f"Input{j + 1}" for j in range(n_inputs)] + [
-        f"Output{k + 1}" for k in range(n_outputs)
-    ]
+    headings = [f"Input{j + 1}" for j in range(n_inputs)]
+    headings += [f"Output{k + 1}" for k in range(n_outputs)]
     columns = []
     for heading, label, (low, high), own in zip(
-        headings, system.inputs + system.outputs, system.ranges, functions, strict=True
+        headings, [*layout.inputs, *layout.outputs], layout.ranges, layout.functions, strict=True
     ):
         numbers = {text: m for m, text in enumerate(dict.fromkeys(filter(None, own)), 1)}
         span = _numbers([low, high] if low < high else [low - 1, high + 1])

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 from matplotlib import colormaps
 from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 from sklearn.base import is_classifier
 
@@ -19,11 +20,14 @@ from .explanation import as_anfis
 
 _MAX_PANELS = 24
 _POINTS = 200
+_GREY_LINE: dict[str, Any] = {"color": "#cccccc", "lw": 0.7}
 
 
 def plot_memberships(model: Any) -> Figure:
     """A panel for each input, up to 24. The most used rules are in colour, and the rest grey."""
     anfis = as_anfis(model)
+    if anfis.monotone_:
+        return _plot_ramps(anfis)
     low, high = anfis.usual_range_
     shown = np.sort(np.argsort(-_effects(anfis), kind="stable")[:_MAX_PANELS])
     values = np.linspace(low, high, _POINTS)
@@ -35,7 +39,7 @@ def plot_memberships(model: Any) -> Figure:
             axes.locator_params("x", nbins=4)
             keys = axes.plot(values[:, j], heights[:, coloured, j], zorder=3)
             if len(others):
-                keys += axes.plot(values[:, j], heights[:, others, j], color="#cccccc", lw=0.7)[:1]
+                keys += axes.plot(values[:, j], heights[:, others, j], **_GREY_LINE)[:1]
         labels = [f"rule {r + 1}" for r in coloured]
         if len(others):
             labels.append(f"{len(others)} more")
@@ -43,6 +47,35 @@ def plot_memberships(model: Any) -> Figure:
         figure.supylabel("membership", fontsize="medium")
         if len(shown) < len(low):
             figure.suptitle(f"The {len(shown)} of {len(low)} inputs that move the output most")
+    return figure
+
+
+def _plot_ramps(anfis: Any) -> Figure:
+    """A panel for each input that a rule uses, in the order of the rules."""
+    system, ramps = anfis.system_, dict[int, list[tuple[int, float, float]]]()
+    for r in range(len(system)):
+        for j, foot, shoulder in system.conditions(r):
+            ramps.setdefault(j, []).append((r, foot, shoulder))
+    shown = list(ramps)[:_MAX_PANELS] or [0]
+    with panels(len(shown), 2.4, 2) as (figure, grid):
+        for axes, j in zip(grid, shown, strict=True):
+            axes.set(xlabel=wrapped(anfis.input_names_[j], 28), ylim=(-0.03, 1.03))
+            axes.locator_params("x", nbins=4)
+            for r, foot, shoulder in ramps.get(j, []):
+                values = np.sort([*anfis.usual_range_[:, j], foot, shoulder])
+                heights = ((values - foot) / (shoulder - foot)).clip(0, 1)
+                style = {"color": COLOURS[r], "zorder": 3} if r < len(COLOURS) else _GREY_LINE
+                axes.plot(values, heights, **style)
+        keys = [
+            Line2D([], [], color=colour, label=f"rule {r + 1}")
+            for r, colour in enumerate(COLOURS[: len(system)])
+        ]
+        if len(system) > len(COLOURS):
+            keys.append(Line2D([], [], label=f"{len(system) - len(COLOURS)} more", **_GREY_LINE))
+        add_legend(figure, keys, loc="outside right upper")
+        figure.supylabel("membership", fontsize="medium")
+        if len(shown) < len(ramps):
+            figure.suptitle(f"The {len(shown)} of {len(ramps)} inputs in the strongest rules")
     return figure
 
 
@@ -74,9 +107,9 @@ def plot_surface(model: Any, x: str | None = None, y: str | None = None) -> Figu
             axes.grid(False)
             keys = []
             if is_classifier(anfis):
-                keys = _paint_classes(axes, mesh, anfis, X, outside)
+                keys = _paint_classes(axes, mesh, anfis, X)
             else:
-                outputs = anfis.system_.predict(anfis.scaler_.transform(rows))
+                outputs = anfis._infer(rows)[0]
                 values = outputs.reshape(side, side, -1)[..., k]
                 figure.colorbar(axes.contourf(*mesh, values, 14), ax=axes)
             if outside.any():
@@ -89,9 +122,10 @@ def plot_surface(model: Any, x: str | None = None, y: str | None = None) -> Figu
     return figure
 
 
-def _paint_classes(axes: Any, mesh: Any, anfis: Any, X: Any, outside: Any) -> list[Patch]:
+def _paint_classes(axes: Any, mesh: Any, anfis: Any, X: Any) -> list[Patch]:
     labels = anfis.classes_
-    decided = decide(anfis.predict_proba(X), labels, anfis.classes, anfis.miss_cost, outside)
+    unsafe = anfis.may_be_worse(X)
+    decided = decide(anfis.predict_proba(X), labels, anfis.classes, anfis.miss_cost, unsafe)
     ranks = class_ranks(labels, anfis.classes)
     if ranks is None:  # no red, which would mark some class as the dangerous one
         order = np.arange(len(labels))
@@ -109,5 +143,5 @@ def _effects(anfis: Any) -> Floats:
     effects = []
     for j in range(anfis.n_features_in_):
         rows = sweep_input(anfis, j, 20)
-        effects.append(anfis.system_.predict(anfis.scaler_.transform(rows)).var(axis=0).sum())
+        effects.append(anfis._infer(rows)[0].var(axis=0).sum())
     return np.array(effects)

@@ -1,6 +1,7 @@
 """What an ANFIS adds to its reports."""
 
 from collections.abc import Iterator
+from typing import Any
 
 import pandas as pd
 
@@ -17,6 +18,7 @@ class RuleReportMixin:
     """The rules in words and figures, and the rules that a row fires."""
 
     n_features_in_: int
+    monotone_: Any
 
     def report_rules(self) -> str:
         """Every rule, in words."""
@@ -35,7 +37,20 @@ class RuleReportMixin:
     def report_row(self, row: pd.DataFrame) -> RowExplanation:
         """The rules that the row fires, strongest first."""
         fired = explain_row(self, row).reset_index()
-        return RowExplanation({"rules": fired}, [_fired_table(fired)])
+        table = _added_table(fired) if self.monotone_ else _fired_table(fired)
+        return RowExplanation({"rules": fired}, [table])
+
+
+def _added_table(added: pd.DataFrame) -> Table:
+    moved = added[added["met"] > 0]
+    cells = [
+        [str(rule), condition, f"{met:.0%}", *(number_text(amount, 3) for amount in amounts)]
+        for rule, condition, met, *amounts in moved.itertuples(index=False)
+    ]
+    totals = [number_text(total, 3) for total in moved.iloc[:, 3:].sum()]
+    note = f"The row does not meet the other {len(added) - len(moved)} rule(s) at all."
+    rows = [*cells, ["", "all the rules", "", *totals]]
+    return Table("The rules that moved it", list(added), rows, note, labels=2)
 
 
 def _fired_table(fired: pd.DataFrame) -> Table:

@@ -11,7 +11,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin, MultiOutputMixin, Regre
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from ..numerics.jit import Flags, Floats
+from ..numerics.jit import Flags, Floats, Ints
 from ..reporting.report import Listing, Plot
 from ..reporting.table import Table
 from .coverage import covered_range, rows_remoteness, warn_of
@@ -80,11 +80,17 @@ class Estimator(Storable):
 
     max_rows: ClassVar[float] = math.inf
     """`compare` leaves the model out of a longer table, unless it is named."""
+    directions_: Ints | None = None
+    """Of a monotone model: 1 for each rising input, −1 for each falling one, and otherwise 0."""
     _block_cells = 2**16  # of the input, so that what is made from them stays in the cache
 
     def outside(self, X: ArrayLike) -> Flags:
         """Whether each row lies outside what the model covers, making its prediction a guess."""
         return self._by_blocks(lambda rows: [self._remoteness(rows) > 1], X)[0]
+
+    def takes_directions(self, n_targets: int = 1) -> bool:
+        """Whether, with its present settings, it keeps directions given as `monotonic_cst`."""
+        return "monotonic_cst" in self.get_params(deep=False)
 
     def _outputs(self, rows: Floats) -> Floats:
         """As [row, target] or, for a classifier, probabilities as [row, class]."""
@@ -219,6 +225,8 @@ class Regressor(IntervalMixin, RegressorMixin, Estimator):
         rows, settings = uncalibrated
         if rows.are_independent and (left_out := self._left_out_outputs(rows.X)) is not None:
             return rows.error_models(np.arange(len(left_out)), left_out)
+        if self.directions_ is not None:  # by place, as these rows have no names
+            settings = settings | {"monotonic_cst": self.directions_}
         template = type(self)(**settings | self._refit_settings())
         weights = None if (rows.weights == 1).all() else rows.weights
         given = {"sample_weight": weights, "groups": rows.groups, "times": rows.times}
@@ -274,9 +282,9 @@ class Classifier(ClassifierMixin, Estimator):
 
         def label(rows: Floats) -> tuple[np.ndarray, Flags]:
             probabilities, outside = self._assess(rows)
-            return decide(
-                probabilities, self.classes_, self.classes, self.miss_cost, outside
-            ), outside
+            unsafe = outside if self.directions_ is None else self._may_be_worse(rows)
+            labels = decide(probabilities, self.classes_, self.classes, self.miss_cost, unsafe)
+            return labels, outside
 
         labels, outside = self._by_blocks(label, X)
         warn_of(outside)
@@ -285,6 +293,21 @@ class Classifier(ClassifierMixin, Estimator):
     def predict_proba(self, X: ArrayLike) -> Floats:
         """In the order of `classes_`."""
         return self._by_blocks(self._assess, X)[0]
+
+    def may_be_worse(self, X: ArrayLike) -> Flags:
+        """The rows that are `outside`, less those that only lie past the safe end of a direction.
+
+        A hazard model never gives them its safest class. The others are no worse than a row that
+        it covers, and to raise their class would put them above worse rows.
+        """
+        return self._by_blocks(lambda rows: [self._may_be_worse(rows)], X)[0]
+
+    def _may_be_worse(self, rows: Floats) -> Flags:
+        if self.directions_ is not None:
+            low, high = self.usual_range_
+            rows = np.where(self.directions_ > 0, np.maximum(rows, low), rows)
+            rows = np.where(self.directions_ < 0, np.minimum(rows, high), rows)
+        return self._remoteness(rows) > 1
 
     def _examples(self, X: Any, y: Any) -> tuple[Floats, np.ndarray]:
         self.target_names_ = target_names(y)

@@ -56,7 +56,9 @@ class Input:
         self.encode_into(encoded, reasons, column)
         return dict(zip(self.features, encoded, strict=True)), reasons
 
-    def encode_into(self, encoded: Floats, reasons: np.ndarray, column: pd.Series) -> None:
+    def encode_into(
+        self, encoded: Floats, reasons: np.ndarray, column: pd.Series, ranges: bool = True
+    ) -> None:
         """Fill `encoded`, which is [feature, row], and add to the rows' `reasons`."""
         if self.categories:
             codes, labels = distinct_labels(column)
@@ -69,7 +71,7 @@ class Input:
             values[:] = as_numbers(column)
             self._check_percentages(column, values)
             start, end = covered_range(np.array(self.low), np.array(self.high))
-            far = (values < start) | (values > end)
+            far = ranges & ((values < start) | (values > end))
             _add_reason(reasons, far, f"{self.name} is far outside {self.low:g} to {self.high:g}")
             gaps = np.isnan(values)
             values[gaps] = self.median
@@ -102,9 +104,12 @@ def learn_inputs(table: pd.DataFrame) -> list[Input]:
 
 
 def encode(
-    inputs: list[Input], table: pd.DataFrame, missing: Sequence[str]
+    inputs: list[Input], table: pd.DataFrame, missing: Sequence[str], ranges: bool = True
 ) -> tuple[pd.DataFrame, np.ndarray]:
-    """The columns are matched by name. Each row's reasons are joined."""
+    """The columns are matched by name. Each row's reasons are joined.
+
+    Without `ranges`, a value far outside its training range is no reason.
+    """
     read = iter(match_columns(table, [one.name for one in inputs if not one.formula]))
     names = [name for one in inputs for name in one.features]
     encoded, reasons = np.empty((len(names), len(table))), _no_reasons(len(table))
@@ -113,9 +118,9 @@ def encode(
         if one.formula:
             column = pd.Series(Expression(one.formula)(lambda name: encoded[names.index(name)]))
         else:
-            column = _masked(table[next(read)], missing)
+            column = masked(table[next(read)], missing)
         end = start + len(one.features)
-        one.encode_into(encoded[start:end], reasons, column)
+        one.encode_into(encoded[start:end], reasons, column, ranges)
         start = end
     features = pd.DataFrame(encoded.T, table.index, names, copy=False)
     if len(set(names)) < len(names):  # in an old model file: see `learn_inputs`
@@ -125,7 +130,7 @@ def encode(
 
 def column_of(table: pd.DataFrame, name: str, missing: Sequence[str]) -> pd.Series:
     """The column of this name, with gaps where it holds one of the `missing` markers."""
-    return _masked(table[find_column(table, name)], missing)
+    return masked(table[find_column(table, name)], missing)
 
 
 def as_numbers(column: pd.Series) -> Floats:
@@ -207,7 +212,8 @@ def _are_percentages(cells: list[str]) -> bool:
     )
 
 
-def _masked(column: pd.Series, missing: Sequence[str]) -> pd.Series:
+def masked(column: pd.Series, missing: Sequence[str]) -> pd.Series:
+    """With gaps where it holds one of the `missing` markers."""
     if not missing:
         return column
     missing = [missing] if isinstance(missing, str) else missing

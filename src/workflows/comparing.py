@@ -1,7 +1,7 @@
 """`qevo compare`: the outburst paper's experiment, on any table."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -9,6 +9,8 @@ import pandas as pd
 
 from ..checks import check_count
 from ..files import PathLike
+from ..models.shared.directions import contradiction
+from ..notes import WarningNote
 from ..reporting.report import Block, Plot, Report
 from ..reporting.spreadsheets import check_row_count
 from ..reporting.table import Table
@@ -16,10 +18,13 @@ from .contenders import new_contenders
 from .data.dataset import Dataset
 from .data.splits import Split, against, cross_validation, hold_out
 from .data.suspects import DataCheck
+from .pipeline.table_model import TableModel
 from .scoring.alarms import alarm_tables, miss_warnings
 from .scoring.cross_validation import HeldOutResults, baseline, evaluate
+from .scoring.reversals import count_reversals, is_hazard, supported_directions
 from .scoring.tables import class_table, glossary, metrics_table, relative_error_tables
 from .scoring.verdicts import best_model, verdict
+from .views.directions import compared_reversals
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -41,6 +46,8 @@ class Comparison:
     notes: list[str]
     seed: int
     check: DataCheck | None = None
+    reversals: Mapping[str, Any] = field(default_factory=dict)
+    """Each model's, if the table is of a hazard."""
 
     @property
     def scores(self) -> dict[str, Any]:
@@ -50,10 +57,13 @@ class Comparison:
     def report(self, by_class: Sequence[str] | None = None) -> Report:
         """`by_class` names the models whose confusion matrices are wanted; by default all."""
         scores = self.scores
-        found = {"method": self.method, "models": scores}
+        found: dict[str, Any] = {"method": self.method, "models": scores}
         tables = relative_error_tables(scores)
         if not tables or not self.curves.empty:
             tables.append(self._training_table())
+        if self.reversals:
+            found["reversals"] = self.reversals
+            tables.insert(0, compared_reversals(self.reversals))
         if len(self.coverage) > 1:
             tables.append(self._coverage_table())
         shown = list(scores)[:-1] if by_class is None else by_class
@@ -167,7 +177,7 @@ def compare(
         if data.order is not None and test is None and test_size is None:
             runs = max(runs // _BLOCKS, 1)  # since each run fits once a block
     splits, method = _splits(data, check_count("runs", runs, 1), test, test_size, seed)
-    contenders |= baseline(data, miss_cost)
+    compared, contenders = contenders, contenders | baseline(data, miss_cost)
     check_row_count(len(contenders) * sum(len(split.test) for split in splits), bound_for)
     found = evaluate(contenders, data, splits, seed, workers, progress)
 
@@ -179,7 +189,25 @@ def compare(
     )
     coverage = coverage.dropna().groupby("rules").median()
     notes = [data.describe(), *data.notes]
-    return Comparison(method, found, pd.DataFrame(curves), coverage, notes, seed, data.check)
+    reversals = _reversals(compared, data, seed, notes) if is_hazard(data) else {}
+    traces = pd.DataFrame(curves), coverage
+    return Comparison(method, found, *traces, notes, seed, data.check, reversals)
+
+
+def _reversals(
+    models: Mapping[str, TableModel], data: Dataset, seed: int, notes: list[str]
+) -> dict[str, Any]:
+    """Of each model, fitted to every row, in the user's directions or else those of the rows."""
+    if not (directions := data.directions or supported_directions(data)):
+        return {}
+    rows, found, contradicted = data.for_training(), {}, list[str]()
+    for name, model in models.items():
+        model.reseeded(seed).fit(rows.inputs, rows.y, rows.groups, rows.side, rows.times)
+        found[name] = count_reversals(model, data.inputs, directions)
+        contradicted = contradicted or getattr(model.estimator_, "contradicted_", [])
+    if contradicted:
+        notes.append(WarningNote(contradiction(contradicted)))
+    return {name: counts for name, counts in found.items() if counts}
 
 
 def _splits(

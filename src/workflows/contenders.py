@@ -33,9 +33,13 @@ class Contender(NamedTuple):
         return [name for name in names if name not in self.fixed]
 
     def suits(self, data: Dataset) -> bool:
-        """Whether the estimator takes this task, and this many targets and rows."""
+        """Whether the estimator takes this task, so many targets and rows, and the directions."""
         estimator_class = KINDS[self.kind].estimator_class(data.task)
         if estimator_class is None or len(data) > estimator_class.max_rows:
+            return False
+        if data.directions and not estimator_class(**self.fixed).takes_directions(
+            data.targets.shape[1]
+        ):
             return False
         return data.targets.shape[1] == 1 or get_tags(estimator_class()).target_tags.multi_output
 

@@ -13,17 +13,20 @@ from ..tables.cells import label_text
 from ..tables.columns import find_column
 from .pipeline.kinds import kind_of
 from .pipeline.table_model import TableModel
+from .scoring.reversals import count_reversals, directions_to_check, kept_directions
 from .scoring.tables import glossary, score_tables
 from .scoring.verdicts import verdict
 from .storage.file import load_for_tables
+from .views.directions import change_tables, reversal_tables, smallest_changes
 from .views.intervals import DEFAULT_LEVEL, interval_parts, why_no_intervals, with_intervals
 from .views.text import cell_text, formula, importances, main_sections, miss_cost_text, rules
 
 
-def model_report(model: Any, *, brief: bool = False) -> Report:
+def model_report(model: Any, *, brief: bool = False, rows: pd.DataFrame | None = None) -> Report:
     """The report of a model or its file: its scores, rules or formula, and plots.
 
-    If `brief`, the JSON is `held_out_` and the text has no rules.
+    If `brief`, the JSON is `held_out_` and the text has no rules. The plots of each input's
+    effect follow some real `rows`: by default the training rows, which only `fit_table` leaves.
     """
     model = load_for_tables(model)
     held_out, summary = model.held_out_, model.estimator_.summary()
@@ -33,7 +36,9 @@ def model_report(model: Any, *, brief: bool = False) -> Report:
         summary += ", fitted to every row."
     parts.append(Listing("The model", summary))
     parts += _decision_rule(model)
-    parts += [*main_sections(model), lambda: _model_plots(model)]
+    parts += reversal_tables(model, held_out.get("reversals"))
+    parts += [lambda: _other_reversals(model), *main_sections(model)]
+    parts.append(lambda: _model_plots(model, rows))
     parts += [lambda: rules(model)] if brief else rules(model)
     return Report(
         f"A model of {', '.join(model.targets_)}",
@@ -74,11 +79,14 @@ def row_report(model: Any, table: pd.DataFrame, number: int | None = None) -> Re
     explanation = model.estimator_.report_row(model.encode(row))
     facts |= explanation.facts
     parts += explanation.sections
+    if len(changes := smallest_changes(model, row)):
+        facts["smallest_changes"] = changes
+        parts += change_tables(changes)
     named = "; ".join(f"{n} is {cell_text(v)}" for n, v in results if n.startswith("predicted "))
     if "low" in assessed:
         low, high = cell_text(assessed["low"]), cell_text(assessed["high"])
         named += f", with a {DEFAULT_LEVEL:.0%} interval from {low} to {high}"
-    whole = model_report(model, brief=True).unprinted()
+    whole = model_report(model, brief=True, rows=table).unprinted()
     parts += whole.parts
     title, summary = f"Row {number}, explained", f"For this row, the {named}."
     notes = list(whole.notes)
@@ -110,6 +118,7 @@ def _facts(model: TableModel) -> dict[str, Any]:
         "miss_cost": model.labels and model.miss_cost,
         "inputs": [asdict(one) for one in (*model.inputs_, *model.derived_)],
         "held_out": model.held_out_ or None,
+        "directions": kept_directions(model),
         "rules": model.estimator_.report_rules(),
         "formula": formula(model),
         "importances": None if shares is None else shares.to_dict(),
@@ -129,11 +138,21 @@ def _score_details(model: TableModel) -> Iterator[Block]:
         yield from score_plots(model.held_out_, getattr(model, "held_out_rows_", None))
 
 
-def _model_plots(model: TableModel) -> Iterator[Block]:
+def _other_reversals(model: TableModel) -> list[Table]:
+    """Of a model that is not of a hazard, in the directions that its training rows support."""
+    if "reversals" in model.held_out_ or not (data := getattr(model, "training_sample_", None)):
+        return []
+    found = count_reversals(model, data.inputs, directions_to_check(model, data))
+    return reversal_tables(model, found)
+
+
+def _model_plots(model: TableModel, rows: pd.DataFrame | None) -> Iterator[Block]:
     from ..reporting.figures import plot_history
     from .views.effects import effect_plots
 
-    yield from effect_plots(model)
+    if rows is None and hasattr(model, "training_sample_"):
+        rows = model.training_sample_.inputs
+    yield from effect_plots(model, rows)
     yield from model.estimator_.report_plots()
     if (search := getattr(model.estimator_, "search_", None)) is not None:
         note = "The optimiser's objective in the final fit, on training rows."

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
 import pandas as pd
 from sklearn.base import clone
 
@@ -13,9 +14,13 @@ from .pipeline.kinds import new_estimator
 from .pipeline.table_model import TableModel
 from .scoring.alarms import miss_warnings
 from .scoring.cross_validation import baseline, evaluate
+from .scoring.reversals import count_reversals, directions_to_check, is_hazard
 from .scoring.scores import Scores
 from .scoring.tolerances import check_tolerances, tolerance_scores
 from .scoring.verdicts import UNSELECTED, baseline_warnings, selection_warnings
+from .views.directions import direction_notes
+
+_SAMPLE = 2000  # rows
 
 
 def new_model(
@@ -29,7 +34,16 @@ def new_model(
             f"{taken.pop()} has an option of its own: `classes=`, `miss_cost=` or `seed=`"
         )
     estimator = new_estimator(kind, data.task, settings)
-    return TableModel(estimator, data.classes, miss_cost, data.missing, data.steps)
+    if data.directions:
+        if "monotonic_cst" in settings:
+            raise ValueError("give directions with `rising=` and `falling=`, or as monotonic_cst")
+        if "monotonic_cst" not in estimator.get_params():
+            raise ValueError(
+                f"the {kind} model cannot keep directions; choose anfis or forest, or leave out "
+                "`rising=` and `falling=`"
+            )
+    directions = data.directions or None
+    return TableModel(estimator, data.classes, miss_cost, data.missing, data.steps, directions)
 
 
 def fit_table(
@@ -91,8 +105,16 @@ def fit_table(
         model.held_out_["tolerances"] = tolerance_scores(found[kind].runs, tolerances)
     if data.order and data.order.inferred:
         model.held_out_["shuffled"] = _on_shuffled_rows(scored, data, seed)
+    # The page counts any other model's reversals, and draws each model's curves, from these rows.
+    model.training_sample_ = data.take(
+        np.sort(np.random.default_rng(0).permutation(len(data))[:_SAMPLE])
+    )
+    reversals = None
+    if is_hazard(data):
+        reversals = count_reversals(model, data.inputs, directions_to_check(model, data))
+        model.held_out_["reversals"] = reversals
     # Kept with the scores, so that a warning about them reaches whoever is sent the model.
-    notes = [data.describe(), *data.notes, *remarks]
+    notes = [data.describe(), *data.notes, *remarks, *direction_notes(model, reversals)]
     notes += miss_warnings(model.held_out_, kind)
     notes += baseline_warnings(model.held_out_) + selection_warnings(model.held_out_)
     model.held_out_ |= {"notes": notes, "seed": seed}

@@ -4,6 +4,13 @@ import numpy as np
 import pandas as pd
 
 CLASSES = ["none", "ordinary", "severe"]
+DIRECTIONS = {
+    "gas_content_m3_t": 1,
+    "gas_pressure_mpa": 1,
+    "porosity_pct": -1,
+    "firmness_f": -1,
+    "release_velocity_mmhg": 1,
+}
 PAPERS = [f"paper_{letter}" for letter in "abcdefghij"]
 _BRIGHTNESS = np.array([0.82, 0.76, 0.71, 0.66, 0.62, 0.58, 0.55, 0.51, 0.47, 0.42])
 _ASH = np.array([19.0, 7.0, 24.0, 11.0, 5.0, 21.0, 9.0, 15.0, 6.0, 13.0])

@@ -14,7 +14,7 @@ from sklearn.metrics import root_mean_squared_error
 import qevo
 from qevo.reporting import spreadsheets
 from qevo.workflows import fit_table, model_report, predict_table, prepare, simulated_outbursts
-from qevo.workflows.views.effects import sweeps, typical_row
+from qevo.workflows.views.effects import row_curves
 
 NAMES = ["<script>x</script>", r"$\oops$", "_孔隙率", "=坚固性", "放散初速度", "等级"]
 TABLE = simulated_outbursts().set_axis(NAMES, axis=1)
@@ -45,10 +45,10 @@ def report(command):
 
 
 def test_a_classifier_from_its_fit_to_a_workbook(report):
-    fit, page, drawn = report(f"fit {CLASSIFY} {QUICK} --set n_rules=3 --seed 7 --out m.qevo")
+    fit, page, drawn = report(f"fit {CLASSIFY} {QUICK} --rising 放散初速度 --seed 7 --out m.qevo")
     model, baseline = (m["metrics"]["等级"]["accuracy"]["mean"] for m in fit["models"].values())
     assert f"is {model:.1%}, against {baseline:.1%} for the baseline (majority class)" in page
-    assert all(text in page for text in ("left out 'id'", "THEN score(", "Seed 7", "Convergence"))
+    assert all(text in page for text in ("left out 'id'", "THEN danger", "Seed 7", "Convergence"))
     assert {*NAMES[:5], "_一般", "P(=严重)", "rule 1"} <= drawn
     assert fit == qevo.load("m.qevo").held_out_
 
@@ -132,10 +132,12 @@ def plane():
 
 
 def test_effects_are_the_true_ones(plane):
-    _, model = plane
-    found = {k: v["predicted y"] for k, v in sweeps(model, typical_row(model)).items()}
-    assert found["a"].to_numpy() == pytest.approx(3 * found["a"].index + 4.5, abs=0.03)
-    assert found["kind"].to_dict() == pytest.approx({"p": 1, "q": 6}, abs=0.03)
+    table, model = plane
+    rows = table[:5]
+    found = row_curves(model, rows)
+    rest = (5 * (rows.kind == "q") - rows.b).to_numpy()[:, None]
+    assert found["a"].values[..., 0] == pytest.approx(3 * found["a"].grid + rest, abs=0.03)
+    assert np.diff(found["kind"].values[..., 0]) == pytest.approx(5, abs=0.03)
 
 
 def test_the_plotted_rows_are_the_held_out_ones_and_many_leave_the_page_small(plane):

@@ -183,7 +183,7 @@ def test_class_weights_favour_their_class():
 @pytest.mark.parametrize("training", ["regularized", "paper", "hybrid"])
 def test_a_far_row_is_never_quietly_safe(training):
     X, y = outbursts(84)
-    model = ANFISClassifier(training=training, classes=CLASSES).fit(X, y)
+    model = ANFISClassifier(training=training, classes=CLASSES, monotonic_cst=None).fit(X, y)
     steps = np.vstack([np.eye(5) * size for size in (-1e300, -1e4, -200, 200, 1e4, 1e300)])
     far = pd.DataFrame(X.median().to_numpy() + steps, columns=X.columns)
     with pytest.warns(OutsideCoverageWarning):

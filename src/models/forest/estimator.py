@@ -1,8 +1,8 @@
 """Random forests that scikit-learn grows, kept as plain arrays so that they can be saved."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
-from typing import Any, ClassVar, Self
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, fields
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -10,15 +10,22 @@ from numpy.typing import ArrayLike
 from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
 
 from ...checks import check_count, check_number
-from ...numerics.jit import Floats
+from ...numerics.jit import Floats, Ints
 from ..base import Classifier, Estimator, MultiRegressor
+from ..shared.decisions import class_ranks, require_order
+from ..shared.directions import Constraints, read_directions, warn_if_contradicted
+from ..shared.examples import Examples
+from ..shared.likelihood import Gaussian, Likelihood, Ordinal
 from ..shared.names import input_names
+from ..shared.ordinal import check_link, class_probabilities
 from ..shared.scaling import Scaler
 from ..shared.stored import AT_LEAST_ONE, StoredArrays
+from ..shared.weights import weighted_rows
 from .trees import Trees, mean_leaves
 
 MAX_BYTES = 8e9
 _FEWEST_BAGS = 50  # a third of fewer trees err clearly more than the whole forest
+_LINK_PENALTY = 0.02
 IMPORTANCE = "share of the fall in impurity"
 
 
@@ -29,14 +36,15 @@ class _Forest(Estimator):
     max_depth: int | None = None
     min_samples_leaf: int = 1
     bootstrap: bool = True
+    monotonic_cst: Constraints = None
     n_jobs: int | None = None
     random_state: int | np.random.RandomState | None = 0
 
-    _sklearn_class: ClassVar[Any]
     _block_cells = 2**20  # each tree is read again for each block
 
     def summary(self) -> str:
-        return f"a forest of {len(self.trees_.roots)} tree(s) on {self.n_features_in_} input(s)"
+        kind = "forest" if self.directions_ is None else "monotone forest"
+        return f"a {kind} of {len(self.trees_.roots)} tree(s) on {self.n_features_in_} input(s)"
 
     def input_importances(self) -> pd.Series:
         return pd.Series(self.feature_importances_, input_names(self), name=IMPORTANCE)
@@ -44,9 +52,20 @@ class _Forest(Estimator):
     def training_rows_kept(self) -> str:
         return "a forest's splits and leaves enclose single training rows, which can be rebuilt"
 
-    def _grow(self, X: Floats, y: np.ndarray, width: int, sample_weight: ArrayLike | None) -> Any:
-        """scikit-learn's forest. `width` is the number of values in a node."""
-        forest = self._sklearn_class(**self.get_params())
+    def takes_directions(self, n_targets: int = 1) -> bool:
+        return n_targets == 1
+
+    def _set_directions(self, rows: Examples, likelihood: Likelihood) -> None:
+        names, n_targets = input_names(self), rows.Y.shape[1]
+        if not self.takes_directions(n_targets):
+            raise ValueError(f"a forest keeps directions for one target, not for {n_targets}")
+        self.directions_ = read_directions(self.monotonic_cst, names)
+        self.contradicted_ = warn_if_contradicted([rows], likelihood, self.directions_, names)
+
+    def _grow(self, forest: Any, X: Floats, y: Any, width: int, sample_weight: Any) -> Any:
+        """Fit one of scikit-learn's forests. `width` is the number of values in a node."""
+        settings = {field.name: getattr(self, field.name) for field in fields(_Forest)}
+        forest.set_params(**settings | {"monotonic_cst": self.directions_})
         self._check_size(len(X), width)
         self._cover(X)
         forest.fit(self._scaled(X), y, sample_weight)
@@ -78,9 +97,10 @@ class _Forest(Estimator):
         return mean_leaves(self.trees_, self._scaled(rows))
 
     def to_arrays(self) -> dict[str, np.ndarray]:
-        return (
-            self.trees_._asdict() | super().to_arrays() | {"importances": self.feature_importances_}
-        )
+        own = self.trees_._asdict() | {"importances": self.feature_importances_}
+        if self.directions_ is not None:
+            own["directions"] = self.directions_
+        return super().to_arrays() | own
 
     @classmethod
     def check_arrays(cls, stored: StoredArrays, n_inputs: int, n_outputs: int) -> None:
@@ -92,20 +112,25 @@ class _Forest(Estimator):
         stored.array("children", n_nodes, 2, dtype=np.int64)
         stored.array("values", n_nodes, n_outputs)
         stored.array("importances", n_inputs)
+        if "directions" in stored:
+            stored.integers("directions", n_inputs, low=-1, high=1)
 
     def from_arrays(self, arrays: Mapping[str, np.ndarray]) -> None:
         super().from_arrays(arrays)
         self.trees_ = Trees(*(arrays[name] for name in Trees._fields))
         self.feature_importances_ = arrays["importances"]
-        outputs: Any = getattr(self, "classes_", self.target_names_)
-        self.trees_.check(self.n_features_in_, len(outputs))
+        self.trees_.check(self.n_features_in_, self.trees_.values.shape[1])
+        self.directions_ = arrays.get("directions")
+        if (self.directions_ is None) != (self.monotonic_cst is None):
+            raise ValueError("the directions do not fit the setting monotonic_cst")
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
 class ForestRegressor(MultiRegressor, _Forest):
     """`RandomForestRegressor`, with its settings, as a kind that `qevo.save` takes.
 
-    Several outputs count equally, whatever their units.
+    Several outputs count equally, whatever their units. `monotonic_cst` is for one output, and may
+    also be a dict by input name.
 
     Examples
     --------
@@ -118,8 +143,6 @@ class ForestRegressor(MultiRegressor, _Forest):
     True
     """
 
-    _sklearn_class = RandomForestRegressor
-
     def fit(
         self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, times: Any = None
     ) -> Self:
@@ -128,7 +151,11 @@ class ForestRegressor(MultiRegressor, _Forest):
         scaler = Scaler.standard(Y)
         scaled = scaler.transform(Y)
         width = Y.shape[1]
-        forest = self._grow(X, scaled if width > 1 else scaled[:, 0], width, sample_weight)
+        self.directions_, self.contradicted_ = None, []
+        if self.monotonic_cst is not None:
+            self._set_directions(Examples(*weighted_rows(X, scaled, sample_weight)), Gaussian())
+        target = scaled if width > 1 else scaled[:, 0]
+        forest = self._grow(RandomForestRegressor(), X, target, width, sample_weight)
         samples = forest.estimators_samples_ if self.bootstrap and sample_weight is None else []
         self._bags = [np.packbits(np.bincount(drawn, minlength=len(X)) > 0) for drawn in samples]
         self.trees_ = Trees.taken_from(forest)
@@ -154,6 +181,10 @@ class ForestRegressor(MultiRegressor, _Forest):
 class ForestClassifier(Classifier, _Forest):
     """`RandomForestClassifier`, with its settings, as a kind that `qevo.save` takes.
 
+    `classes` and `monotonic_cst` act as in `ANFISClassifier`, for any number of ordered classes.
+    With directions, a monotone forest predicts the class's rank, and an ordinal logistic regression
+    on that, fitted out of bag, gives the probabilities.
+
     Examples
     --------
     >>> import numpy as np
@@ -166,12 +197,58 @@ class ForestClassifier(Classifier, _Forest):
     """
 
     max_features: Any = "sqrt"
-
-    _sklearn_class = RandomForestClassifier
+    classes: Sequence[Any] | None = None
 
     def fit(self, X: Any, y: Any, sample_weight: ArrayLike | None = None) -> Self:
         """`y` has a label for each row."""
         X, y = self._examples(X, y)
         self.classes_, codes = np.unique(y, return_inverse=True)
-        self.trees_ = Trees.taken_from(self._grow(X, codes, len(self.classes_), sample_weight))
+        self.directions_, self.contradicted_ = None, []
+        if self.monotonic_cst is None:
+            forest = self._grow(
+                RandomForestClassifier(), X, codes, len(self.classes_), sample_weight
+            )
+        else:
+            ranks = require_order(class_ranks(self.classes_, self.classes), "a monotone model")
+            self.levels_ = ranks.argsort().argsort()
+            forest = self._grow_ordinal(*weighted_rows(X, self.levels_[codes], sample_weight))
+        self.trees_ = Trees.taken_from(forest)
+        if self.directions_ is not None:
+            self.trees_.values[...] *= self._slope
         return self
+
+    def _grow_ordinal(self, X: Floats, ranks: Ints, weights: Floats) -> Any:
+        rows = Examples(X, ranks[:, None].astype(np.float64), weights / weights.mean())
+        likelihood = Ordinal(len(self.classes_))
+        self._set_directions(rows, likelihood)
+        out_of_bag = self.bootstrap and self.n_estimators >= _FEWEST_BAGS
+        forest = self._grow(RandomForestRegressor(oob_score=out_of_bag), X, ranks, 1, weights)
+        scores = forest.oob_prediction_ if out_of_bag else forest.predict(self._scaled(X))
+        start = likelihood.start(rows)._replace(weights=np.zeros(1))
+        link = likelihood.refit(start, scores[None].copy(), rows, _LINK_PENALTY)
+        self._slope, self.thresholds_ = link.weights[0], link.offsets
+        return forest
+
+    def _outputs(self, rows: Floats) -> Floats:
+        means = super()._outputs(rows)
+        if self.directions_ is None:
+            return means
+        return class_probabilities(means[:, 0], self.thresholds_)[:, self.levels_]
+
+    def to_arrays(self) -> dict[str, np.ndarray]:
+        if self.directions_ is None:
+            return super().to_arrays()
+        link = {"levels": self.levels_.astype(np.float64), "class_thresholds": self.thresholds_}
+        return super().to_arrays() | link
+
+    @classmethod
+    def check_arrays(cls, stored: StoredArrays, n_inputs: int, n_outputs: int) -> None:
+        if "directions" in stored:
+            check_link(stored, n_outputs)
+        super().check_arrays(stored, n_inputs, 1 if "directions" in stored else n_outputs)
+
+    def from_arrays(self, arrays: Mapping[str, np.ndarray]) -> None:
+        super().from_arrays(arrays)
+        if self.directions_ is not None:
+            self.levels_ = arrays["levels"].astype(np.int64)
+            self.thresholds_ = arrays["class_thresholds"]

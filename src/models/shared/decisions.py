@@ -95,6 +95,11 @@ def log_losses(scores: Floats, truth: Floats, weights: Floats) -> Floats:
     return -weights * (soften(truth) * logs).sum(axis=1)
 
 
+def brier_scores(probabilities: Floats, truth: Floats | Flags) -> Floats:
+    """Each row's. `truth` gives each class's share in the row, which may stand for several."""
+    return 1 + (probabilities * (probabilities - 2 * truth)).sum(axis=1)
+
+
 def fit_logit_map(scores: Floats, truth: Floats, weights: Floats) -> tuple[Floats, Floats]:
     """The matrix and offsets that turn held-out scores[row, class] into calibrated logits.
 

@@ -11,6 +11,13 @@ def input_names(fitted: Any) -> list[str]:
     return list(getattr(fitted, "feature_names_in_", numbered))
 
 
+def category_of(fitted: Any, j: int) -> tuple[str, str] | None:
+    """The column and the category, if input j is an indicator named COLUMN=CATEGORY."""
+    column, _, category = input_names(fitted)[j].partition("=")
+    is_indicator = np.isin(fitted.input_spread_[:, j], (0, 0.5, 1)).all()
+    return (column, category) if column and category and is_indicator else None
+
+
 def target_names(y: Any) -> list[str]:
     names = list(getattr(y, "columns", [getattr(y, "name", None)]))
     if all(isinstance(name, str) for name in names):

@@ -1,7 +1,7 @@
 """What a table is to be used for: its inputs, its targets, and the kind of task."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 import numpy as np
@@ -18,6 +18,7 @@ from ...tables.metadata import dialect_of, notes_of
 from . import repeats, screening
 from .clusters import by_identifier
 from .counters import find_counters, numbers_the_rows
+from .directions import declared_directions
 from .ordering import Order, inferred_order, stated_order, time_columns
 from .screening import choose_inputs
 from .steps import NO_STEPS, Steps
@@ -52,6 +53,8 @@ class Dataset:
     check: DataCheck | None = None
     counters: Sequence[str] = ()
     """Inputs, such as a trial's number, in which replicates may differ."""
+    directions: Mapping[str, int] = field(default_factory=dict)
+    """1 for each input that the user declared rising, and −1 for each falling one."""
     outlier_sigma: float = 0.0
     """Readings this many deviations from their repeats are tested, but not trained on."""
 
@@ -164,6 +167,8 @@ def prepare(
     drop: Names = (),
     task: str | None = None,
     classes: str | Sequence[Any] | None = None,
+    rising: Names = (),
+    falling: Names = (),
     group: str | None = None,
     time: Names | None = None,
     average_repeats: bool = False,
@@ -172,6 +177,9 @@ def prepare(
     real: float | Sequence[float] = (),
 ) -> Dataset:
     """Choose the inputs and the task. Nothing that a model uses is learned until a fit.
+
+    A rise in an input that is `rising` must never lower the target or make its class safer, and a
+    rise in one that is `falling` must never do the opposite. Models that cannot keep this refuse.
 
     `time` is the column that orders the rows, "rows" if they run from oldest to newest, or "none"
     if their order means nothing. By default it is found out.
@@ -226,6 +234,9 @@ def prepare(
     counters = [name for name in counters if name in inputs]
     others = table.drop(columns=names)
     data = replace(data, check=check, counters=counters, order=stated_order(others, time, notes))
+    data = replace(
+        data, directions=declared_directions(table, inputs, steps.derive, rising, falling)
+    )
     data = _treat_repeats(data, outlier_sigma, average_repeats)
     if data.order is None:
         data = _with_inferred_split(data, others.drop(columns=drop, errors="ignore"), not time)

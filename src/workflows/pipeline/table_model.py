@@ -1,7 +1,7 @@
 """An estimator together with the steps that let it work on a table's raw columns."""
 
 import warnings
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain
 from typing import Any, Self
@@ -15,6 +15,7 @@ from ...models.coverage import OutsideCoverageWarning, warn_of
 from ...models.intervals import IntervalMixin, TrainingRows, errors_on
 from ...models.shared.conformal import ErrorModel, check_level
 from ...models.shared.decisions import decide
+from ...models.shared.directions import DirectionWarning
 from ...models.shared.outliers import are_usual
 from ...models.shared.region import Region
 from ...numerics.arrays import Flags, Floats
@@ -33,7 +34,8 @@ class TableModel(IntervalMixin, BaseEstimator):
     A row is `outside` if it has a gap, an unknown category or a value far out of range, or if the
     estimator does not cover it. `classes` and `miss_cost` act as in `ANFISClassifier`, for any
     classifier. `missing` lists further cells that mark gaps, such as "-200". `steps` are as
-    `prepare` leaves them.
+    `prepare` leaves them. `directions` become the estimator's `monotonic_cst`, for the inputs that
+    the steps keep.
 
     Attributes
     ----------
@@ -59,6 +61,7 @@ class TableModel(IntervalMixin, BaseEstimator):
     miss_cost: float = 1.0
     missing: Sequence[str] = ()
     steps: Steps = NO_STEPS
+    directions: Mapping[str, int] | None = None
 
     def fit(
         self,
@@ -93,7 +96,12 @@ class TableModel(IntervalMixin, BaseEstimator):
             groups = times = None
         known = {"groups": groups, "times": times}
         taken = {name: known[name] for name in known if has_fit_parameter(self.estimator_, name)}
-        self.estimator_.fit(encoded, y, **taken)
+        if self.directions:
+            directions = {n: self.directions[n] for n in self.columns_ if n in self.directions}
+            self.estimator_.set_params(monotonic_cst=directions)
+        # A report names the estimator's `contradicted_` once, and not for each fold.
+        with warnings.catch_warnings(action="ignore", category=DirectionWarning):
+            self.estimator_.fit(encoded, y, **taken)
         self.region_ = None
         if not is_classifier(self.estimator):
             self.region_ = self._region(encoded)
@@ -268,11 +276,12 @@ class TableModel(IntervalMixin, BaseEstimator):
             columns = dict(zip(names, self.outputs(X).T, strict=True))
         else:
             probabilities = self.estimator_.predict_proba(X)
-            columns = {
-                names[0]: decide(
-                    probabilities, self.classes_, self.classes, self.miss_cost, outside
-                )
-            }
+            unsafe = outside
+            if outside.any() and getattr(self.estimator_, "directions_", None) is not None:
+                gaps = encode([*self.inputs_, *self.derived_], table, self.missing, ranges=False)[1]
+                unsafe = (gaps != "") | self.estimator_.may_be_worse(X)
+            decided = decide(probabilities, self.classes_, self.classes, self.miss_cost, unsafe)
+            columns = {names[0]: decided}
             by_label = dict(zip(self.classes_.tolist(), probabilities.T, strict=True))
             columns |= {f"P({label_text(label)})": by_label[label] for label in labels}
         return columns | {"outside": outside, "why": reasons}

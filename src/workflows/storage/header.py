@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import pandas as pd
 from msgspec import UNSET, Meta, Struct, UnsetType, convert, field
@@ -222,6 +222,19 @@ class _Tolerance(Struct, rename={"high": "95th percentile"}, forbid_unknown_fiel
     within: float
 
 
+class _ReversalsOfInput(Struct):
+    direction: Literal[-1, 1]
+    reversed: int
+    safer: int
+    greatest_fall: float
+
+
+class _Reversals(Struct):
+    rows: int
+    reversed: int
+    inputs: dict[str, _ReversalsOfInput]
+
+
 class _HeldOut(Struct):
     method: str
     models: Annotated[dict[str, _ModelScores], Meta(min_length=2)]
@@ -229,6 +242,7 @@ class _HeldOut(Struct):
     notes: list[str] = []
     seed: int = 0
     tolerances: dict[str, _Tolerance] = {}
+    reversals: _Reversals | None = None
     steps: _ErrorsByStep = field(default_factory=lambda: _ErrorsByStep([], {}))
 
 

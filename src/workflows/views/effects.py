@@ -1,8 +1,8 @@
-"""What each input does to any model's prediction, while the others keep typical values."""
+"""What each input does to any model's predictions: for each of some real rows, and in the mean."""
 
 from collections.abc import Iterator
 from itertools import cycle
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -13,53 +13,79 @@ from matplotlib.lines import Line2D
 from rich.cells import cell_len
 
 from ...models.shared.names import input_names
-from ...models.shared.sweeps import sweep
+from ...numerics.arrays import Flags, Floats
 from ...reporting.figures import COLOURS, add_legend, panels
 from ...reporting.report import Plot
 from ...reporting.text import shortened, wrapped
+from ...tables.cells import label_text
 from ..pipeline.table_model import TableModel
+from ..scoring.reversals import levels, sample_rows, varied
 from .plots import MOST_TARGETS, plot_importances
 from .text import importances
 
 _POINTS, _MOST_PANELS = 41, 12
-_NOTE = (
-    "One input crosses its training range while the others stay at their medians{texts}. Where "
-    "inputs rise and fall together, this passes through rows that never occur; the line is dotted "
-    "where the model itself flags them. It shows what the model does, and not what causes what."
+_MOST_ROWS, _CELLS = 40, 4e6  # of the rows that are predicted, which a wide table has fewer of
+_FROM_ROWS = (
+    "One input crosses its training range. Each thin line is one of {count} real rows, whose other "
+    "inputs stay as they are, and the thick line is their mean."
+)
+_FROM_MEDIANS = (
+    "One input crosses its training range while the others stay at their medians{texts}. A model "
+    "file holds no rows, so their own curves are only in the report of the fit, or of a row."
+)
+_CAUTION = (
+    " Where inputs rise and fall together, this passes through rows that never occur; the line is "
+    "dotted where the model flags most of them. It shows what the model does, and not what causes "
+    "what."
 )
 
 
-def effect_plots(model: TableModel) -> Iterator[Plot]:
-    """The inputs' importances, and the prediction as each input crosses its range."""
-    typical = typical_row(model)
-    found = sweeps(model, typical)
-    texts = "".join(
-        f", and {one.name} at {typical[one.name]}" for one in model.inputs_ if one.categories
-    )
-    results = list(next(iter(found.values())).drop(columns=["outside", "why"]))
-    outputs = [results[1:]] if model.labels else [[name] for name in results[:MOST_TARGETS]]
+class Curves(NamedTuple):
+    """Individual conditional expectations (Goldstein and others, 2015), for one input."""
+
+    grid: np.ndarray
+    values: Floats
+    """[row, point, output]"""
+    outside: Flags
+    """Whether most rows are, at each point."""
+
+
+def effect_plots(model: TableModel, rows: pd.DataFrame | None = None) -> Iterator[Plot]:
+    """Which inputs matter most, and how each moves each output. Without `rows`, at the medians."""
+    most = int(np.clip(_CELLS / (_POINTS * len(model.inputs_) ** 2), 1, _MOST_ROWS))
+    if rows is None:
+        typical = typical_row(model)
+        texts = [f", and {o.name} at {typical[o.name]}" for o in model.inputs_ if o.categories]
+        rows, note = pd.DataFrame([typical]), _FROM_MEDIANS.format(texts="".join(texts))
+    else:
+        rows = sample_rows(rows, most)
+        note = _FROM_ROWS.format(count=len(rows))
+    found = row_curves(model, rows)
+    names = _output_names(model)
+    outputs = [list(range(len(names)))]
+    if model.labels is None:
+        outputs = [[k] for k in outputs[0][:MOST_TARGETS]]
     if (own := importances(model.estimator_)) is not None and (own > 0).sum() > 1:
         yield Plot("What matters most", plot_importances(own))
-    for columns in outputs:
-        label = "probability" if model.labels else columns[0]
+    for shown in outputs:
+        label = "probability" if model.labels else names[shown[0]]
         ranges = pd.Series(
-            {name: np.ptp(one[columns], axis=0).max() for name, one in found.items()}
+            {n: np.ptp(c.values[..., shown], axis=1).max(axis=1).mean() for n, c in found.items()}
         )
         ranges = ranges.sort_values(ascending=False).rename(f"how far it moves the {label}")
         if moving := {name: found[name] for name in ranges[ranges > 0].index[:_MOST_PANELS]}:
             if own is None and len(outputs) == 1 and len(moving) > 1:
                 yield Plot("What matters most", plot_importances(ranges))
-            if len(columns) > len(COLOURS):  # so many classes' lines could not be told apart
+            if len(shown) > len(COLOURS):  # so many classes' lines could not be told apart
                 return
-            title = "Each input's effect"
-            if len(outputs) > 1:
-                title += f" on the {label}"
-            figure = _plot_sweeps(moving, _colours(model, columns), label)
-            yield Plot(title, figure, _NOTE.format(texts=texts))
+            title = "Each input's effect" + (f" on the {label}" if len(outputs) > 1 else "")
+            colours = dict(zip(shown, _colours(model, len(shown)), strict=False))
+            figure = _plot_curves(moving, colours, names if model.labels else [], label)
+            yield Plot(title, figure, note + _CAUTION)
 
 
 def typical_row(model: TableModel) -> dict[str, Any]:
-    """Medians. For text, a category that most rows have, or else the first."""
+    """Each input's median. For text, the category that most rows have, or else the first."""
     estimator = model.estimator_
     medians = dict(zip(input_names(estimator), estimator.input_spread_[1], strict=True))
     return {
@@ -70,62 +96,76 @@ def typical_row(model: TableModel) -> dict[str, Any]:
     }
 
 
-def sweeps(model: TableModel, typical: dict[str, Any]) -> dict[str, pd.DataFrame]:
-    """For each input, the model's assessments, indexed by that input's value."""
-    inputs, centre, grids = model.inputs_, list[float](), list[np.ndarray]()
-    for one in inputs:
-        if one.categories:  # each stands as its index until the rows are made
-            centre.append(one.categories.index(typical[one.name]))
-            grids.append(np.arange(len(one.categories)))
-        else:
-            centre.append(typical[one.name])
-            grids.append(np.linspace(one.low, one.high, _POINTS))
-    typical_values = np.array(centre, np.float64)
-    rows = np.vstack([sweep(typical_values, j, grid) for j, grid in enumerate(grids)])
-    table = pd.DataFrame(rows, columns=[one.name for one in inputs], copy=False)
-    for one in inputs:
-        if one.categories:
-            table[one.name] = np.array(one.categories, object)[table[one.name].astype(int)]
-    assessed = model.assess(table)
-    swept = np.repeat(np.arange(len(grids)), [len(grid) for grid in grids])
-    return {
-        one.name: assessed[swept == j].set_axis(one.categories or grids[j])
-        for j, one in enumerate(inputs)
+def row_curves(model: TableModel, rows: pd.DataFrame) -> dict[str, Curves]:
+    """For each input. Ordered classes give the probability of reaching each but the safest."""
+    grids = {
+        one.name: np.array(one.categories, object)
+        if one.categories
+        else np.linspace(one.low, one.high, _POINTS)
+        for one in model.inputs_
     }
+    found = varied(model, rows, {name: np.tile(x, (len(rows), 1)) for name, x in grids.items()})
+    curves = {}
+    for name, assessed in found.items():
+        shape, nominal = (len(rows), len(grids[name])), _is_nominal(model)
+        values = assessed.iloc[:, 1:-2].to_numpy() if nominal else levels(model, assessed)
+        outside = assessed["outside"].to_numpy().reshape(shape).mean(axis=0) > 0.5
+        curves[name] = Curves(grids[name], values.reshape(*shape, -1), outside)
+    return curves
 
 
-def _colours(model: TableModel, columns: list[str]) -> dict[str, Any]:
-    """Ordered classes run from blue to red, so that the worst never looks safe."""
-    if model.labels and (model.classes or not isinstance(model.labels[0], str)):
-        scale = LinearSegmentedColormap.from_list("", [COLOURS[0], "#e6b800", "#c00020"])
-        return dict(zip(columns, scale(np.linspace(0, 1, len(columns))), strict=True))
-    return dict(zip(columns, cycle(COLOURS), strict=False))
+def _is_nominal(model: TableModel) -> bool:
+    return bool(model.labels and model.classes is None and isinstance(model.labels[0], str))
 
 
-def _plot_sweeps(found: dict[str, pd.DataFrame], colours: dict[str, Any], label: str) -> Figure:
+def _output_names(model: TableModel) -> list[str]:
+    if model.labels is None:
+        return [f"predicted {name}" for name in model.targets_]
+    labels = [label_text(label) for label in model.labels]
+    if _is_nominal(model):
+        return [f"P({label})" for label in labels]
+    return [*(f"P({label} or worse)" for label in labels[1:-1]), f"P({labels[-1]})"]
+
+
+def _colours(model: TableModel, count: int) -> Any:
+    """Ordered classes run toward red, so that the worst never looks safe."""
+    if model.labels is None or _is_nominal(model):
+        return cycle(COLOURS)
+    scale = LinearSegmentedColormap.from_list("", ["#c00020", "#e6b800", COLOURS[0]])
+    return scale(np.linspace(0, 1, count))[::-1]
+
+
+def _plot_curves(
+    found: dict[str, Curves], colours: dict[int, Any], names: list[str], label: str
+) -> Figure:
     with panels(len(found), 2.4, 2.2) as (figure, grid):
-        for axes, (name, assessed) in zip(grid, found.items(), strict=True):
+        for axes, (name, curves) in zip(grid, found.items(), strict=True):
             axes.sharey(grid[0])
             axes.set_xlabel(wrapped(name, 28))
-            for column, colour in colours.items():
-                _draw_sweep(axes, assessed[column], assessed["outside"], colour)
+            for k, colour in colours.items():
+                _draw_curves(axes, curves, k, colour)
         figure.supylabel(shortened(label, 36), fontsize="medium")
-        if len(colours) > 1:
-            keys = [Line2D([], [], color=colour, label=name) for name, colour in colours.items()]
+        if names:
+            keys = [Line2D([], [], color=colour, label=names[k]) for k, colour in colours.items()]
             across = min(len(keys), len(grid), 4)
             figure.set_figheight(figure.get_figheight() + 0.2 * -(-len(keys) // across))
             add_legend(figure, keys, loc="outside upper right", ncols=across)
     return figure
 
 
-def _draw_sweep(axes: Axes, values: pd.Series, outside: pd.Series, colour: Any) -> None:
-    if values.index.dtype.kind == "f":
-        axes.plot(values, ":", color=colour)
-        axes.plot(values.mask(outside), color=colour)
+def _draw_curves(axes: Axes, curves: Curves, output: int, colour: Any) -> None:
+    values, numbers = curves.values[..., output], curves.grid.dtype.kind == "f"
+    x, mean = curves.grid if numbers else np.arange(len(curves.grid)), values.mean(axis=0)
+    if len(values) > 1:  # as one line with gaps, which keeps the page small and quick to draw
+        broken = np.column_stack([values, np.full(len(values), np.nan)]).ravel()
+        axes.plot(np.tile(np.append(x, np.nan), len(values)), broken, c=colour, lw=0.5, alpha=0.25)
+    if numbers:
+        axes.plot(x, mean, ":", color=colour, lw=2, zorder=3)
+        axes.plot(x, np.where(curves.outside, np.nan, mean), color=colour, lw=2, zorder=3)
         axes.locator_params("x", nbins=4)
     else:
-        axes.plot(values.to_numpy(), "o", color=colour, markersize=4)
-        names = [shortened(name, 12) for name in values.index]
+        axes.plot(x, mean, "o", color=colour, markersize=5, zorder=3)
+        names = [shortened(name, 12) for name in curves.grid]
         upright = len(names) * max(map(cell_len, names)) > 30
-        axes.set_xticks(range(len(names)), names, rotation=90 if upright else 0, fontsize=7)
+        axes.set_xticks(x, names, rotation=90 if upright else 0, fontsize=7)
         axes.set_xlim(-0.5, len(names) - 0.5)
