@@ -47,6 +47,7 @@ nav:
   - Models:
       - guides/outburst.md
       - guides/outburst-zh.md
+      - guides/monotone.md
       - guides/rare-hazards.md
       - guides/validation.md
       - guides/intervals.md

@@ -8,7 +8,13 @@ from qevo.fuzzy import explain_row
 from qevo.workflows import fit_table, prepare, score_tables, simulated_outbursts
 
 table = simulated_outbursts()  # for your own: qevo.read_table("mine.xlsx")
-data = prepare(table, "outburst", classes=["none", "ordinary", "severe"])
+data = prepare(
+    table,
+    "outburst",
+    classes=["none", "ordinary", "severe"],
+    rising=["gas_content_m3_t", "gas_pressure_mpa", "release_velocity_mmhg"],
+    falling=["firmness_f", "porosity_pct"],
+)
 model = fit_table(data, miss_cost=3, repeats=2)
 for scores in score_tables(model.held_out_):
     print(scores.to_text(), end="\n\n")

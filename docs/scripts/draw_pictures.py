@@ -13,6 +13,7 @@ from PIL import Image
 
 from qevo.fuzzy import plot_memberships, plot_surface
 from qevo.workflows import fit_table, forecast_table, model_report, prepare, simulated_outbursts
+from qevo.workflows.simulated import CLASSES, DIRECTIONS
 
 IMAGES = Path(__file__).parents[1] / "images"
 
@@ -38,11 +39,12 @@ def photograph(report, picture):
 
 
 def main():
-    data = prepare(simulated_outbursts(), "outburst", classes=["none", "ordinary", "severe"])
-    model = fit_table(data, "anfis")
+    data = prepare(simulated_outbursts(), "outburst", classes=CLASSES)
+    model = fit_table(data, "anfis", {"monotonic_cst": DIRECTIONS})
+    ordinary = fit_table(data, "anfis", {"monotonic_cst": None}, repeats=1)
     photograph(model_report(model), IMAGES / "report.png")
     figures = {
-        "memberships": plot_memberships(model),
+        "memberships": plot_memberships(ordinary),
         "surface": plot_surface(model, "gas_pressure_mpa", "firmness_f"),
         "forecast": forecast_table(simulated_furnace(), "nox", {"horizon": 6}).plot(),
     }
