@@ -173,7 +173,8 @@ def run(name):
         ]
         scores = pd.Series([np.mean([score for score, _, _ in folds]) for folds in found])
         _, seconds, fitted = zip(*(one for folds in found for one in folds), strict=True)
-        line = f"  {label:9} {scores.mean():.3f} ± {scores.sem():.3f} {1000 * np.median(seconds):6.0f} ms"
+        line = f"  {label:9} {scores.mean():.3f} ± {scores.sem():.3f}"
+        line += f" {1000 * np.median(seconds):6.0f} ms"
         if label == "monotone":
             line += f", up to {max(one.n_rules_ for one in fitted)} rules"
             line += f", {reversals(model.fit(X, y), X, directions)} reversals"

@@ -69,8 +69,8 @@ def test_a_classifier_from_its_fit_to_a_workbook(report):
 
     row, page, _ = report("explain m.qevo t.csv --row 5")
     assert row["prediction"]["predicted 等级"] == rows["predicted 等级"][3]
-    assert sum(rule["share"] for rule in row["rules"]) == pytest.approx(1)
-    assert "The rules that fired" in page
+    assert all(0 <= rule["met"] <= 1 for rule in row["rules"])
+    assert "The rules that moved it" in page
 
 
 @pytest.mark.parametrize(

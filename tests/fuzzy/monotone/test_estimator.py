@@ -172,7 +172,7 @@ def test_bad_settings_are_named(settings, message):
 @pytest.mark.filterwarnings("ignore::qevo.models.shared.directions.DirectionWarning")
 @pytest.mark.parametrize("seed", range(12))
 def test_awkward_tables_fit_save_and_print(seed, tmp_path):
-    """Few rows, constant and nearly constant inputs, extreme units, rare classes, weights, times."""
+    """Few rows, nearly constant inputs, extreme units, rare classes, weights, times."""
     rng = np.random.default_rng(seed)
     n_rows = [2, 3, 7, 30, 150, 520][seed % 6]
     X = rng.normal(size=(n_rows, 5)) * [1e-9, 1e12, 0, 1, 0] + [0, 0, 3, 1e9, 0]
