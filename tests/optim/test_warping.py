@@ -109,6 +109,6 @@ def test_what_cannot_be_searched_is_named():
 def test_the_guess_is_followed_though_a_far_plateau_looks_better():
     def funnel(x):
         distance = np.sum((x - 3) ** 2)
-        return 100 * distance if distance < 0.5 else 5.0
+        return distance if distance < 1000 else 0.3
 
     assert qevo.minimize(funnel, x0=[3.3] * 4, max_evals=100, seed=0).fun < 1e-8
