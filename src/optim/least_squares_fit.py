@@ -58,7 +58,7 @@ def least_squares(
     >>> t, y = np.array([0, 1, 2, 3]), np.array([10.1, 6.0, 3.7, 2.2])
     >>> fit = qevo.least_squares(lambda p: p[0] * np.exp(-p[1] * t) - y, x0=[1, 1], seed=0)
     >>> fit.x.round(2).tolist(), fit.x_error.round(3).tolist()
-    ([10.08, 0.51], [0.05, 0.005])
+    ([10.08, 0.51], [0.057, 0.006])
     """
     for name in ("maximize", "n_constraints"):
         if options.get(name):

@@ -25,8 +25,8 @@ def minimize_file(
     reference: str,
     ranges: Sequence[str] | None,
     dim: int | None,
-    guess: str | None,
-    scale: str | None,
+    guess: str | None = None,
+    scale: str | None = None,
     **options: Any,
 ) -> Result:
     """Minimise the function that "FILE.py:NAME" names, within ranges that are given as text."""

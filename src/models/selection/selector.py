@@ -38,7 +38,7 @@ class GreyMICSelector(SelectorMixin, BaseEstimator):
     that is collinear, or has a high MIC, with a more useful one stays only if the predictions need
     both. Text and categorical columns are classes, in X and in y. `GreyMICSelector.paper()` is Shen
     and Tian's procedure, which ranks by grey relational grade and tests nothing. See
-    docs/selection.md.
+    docs/guides/selection.md.
 
     Parameters
     ----------

@@ -182,7 +182,7 @@ def _estimate_gradients(descent: Descent, batch: Batch) -> bool:
     if now.unknown:
         _reset_hessian(descent)
     elif now.best_length > 0 and finite:
-        may_grow = largest(qp.bent[0]) <= _MAX_REACH
+        may_grow = largest(qp.h_gradients[0]) <= _MAX_REACH
         if not bfgs.update(descent.bfgs, qp.inverse_hessian, may_grow):
             _reset_hessian(descent)
     now.unknown = False

@@ -33,7 +33,7 @@ _RIDGE = 1e-11  # on the diagonal of A·H·Aᵀ, since rows may depend on each o
 class Subproblem(NamedTuple):
     inverse_hessian: Floats  # H
     gradients: Floats  # g, then a row for each constraint
-    bent: Floats  # H times each of those
+    h_gradients: Floats  # H times each of those
     residuals: Floats  # c
     multipliers: Floats  # λ
     active: Flags  # kept between solves, since it seldom changes
@@ -71,8 +71,8 @@ def solve_step(qp: Subproblem) -> bool:
     answer is False.
     """
     for r in range(len(qp.gradients)):
-        fill(qp.bent[r], 0.0)
-        add_product(qp.bent[r], qp.gradients[r], qp.inverse_hessian, 0)
+        fill(qp.h_gradients[r], 0.0)
+        add_product(qp.h_gradients[r], qp.gradients[r], qp.inverse_hessian, 0)
     for relaxations in range(_MAX_RELAXATIONS):
         fill(qp.multipliers, 0.0)
         qp.now[0].factored = 0
@@ -120,7 +120,7 @@ def _row_dot(qp: Subproblem, r: int, vector: Floats) -> float:
 def _add_h_row(qp: Subproblem, target: Floats, scale: float, r: int) -> None:
     """target += scale·H·aᵣ."""
     bound, dim = r - (len(qp.gradients) - 1), len(target)
-    source = qp.bent[r + 1] if bound < 0 else qp.inverse_hessian[bound % dim]
+    source = qp.h_gradients[r + 1] if bound < 0 else qp.inverse_hessian[bound % dim]
     add_scaled(target, scale if bound < dim else -scale, source)
 
 
@@ -128,7 +128,7 @@ def _add_h_row(qp: Subproblem, target: Floats, scale: float, r: int) -> None:
 def _gram_entry(qp: Subproblem, q: int, r: int) -> float:
     """a_q·H·aᵣ."""
     bound, dim = r - (len(qp.gradients) - 1), len(qp.step)
-    source = qp.bent[r + 1] if bound < 0 else qp.inverse_hessian[bound % dim]
+    source = qp.h_gradients[r + 1] if bound < 0 else qp.inverse_hessian[bound % dim]
     return _row_dot(qp, q, source) * (1.0 if bound < dim else -1.0)
 
 
@@ -174,7 +174,7 @@ def _move_multipliers(qp: Subproblem) -> bool:
     """Move toward equality on every active row. False if a multiplier hits 0 and its row leaves."""
     count, target = qp.now[0].factored, qp.solution
     for a in range(count):
-        target[a] = qp.residuals[qp.rows[a]] - _row_dot(qp, qp.rows[a], qp.bent[0])
+        target[a] = qp.residuals[qp.rows[a]] - _row_dot(qp, qp.rows[a], qp.h_gradients[0])
     solve(qp.gram, target, count)
 
     alpha = 1.0  # the longest step that keeps every multiplier non-negative
@@ -182,7 +182,7 @@ def _move_multipliers(qp: Subproblem) -> bool:
         if target[a] < 0:
             before = qp.multipliers[qp.rows[a]]
             alpha = min(alpha, before / (before - target[a]))
-    copy(qp.step, qp.bent[0])
+    copy(qp.step, qp.h_gradients[0])
     for a in range(count - 1, -1, -1):  # backwards, as dropping a row moves those after it
         r, before = qp.rows[a], qp.multipliers[qp.rows[a]]
         if target[a] < 0 and before / (before - target[a]) <= alpha:

@@ -37,6 +37,8 @@ _MAX_FOR_MODEL = 1_000
 
 # CMA-ES's first step size σ, as a share of the box.
 _WIDE, _GLOBAL, _LOCAL, _NARROW, _POLISH = 0.2, 0.13, 0.1, 0.003, 0.001
+# Its population, as a multiple of the default. Each restart doubles the large one, as in IPOP.
+_CONSTRAINED, _LARGE, _LARGEST = 2, 10, 160
 # Where a run starts: see `Stage.scatter`.
 _FROM_BEST, _FROM_MIDDLE, _FROM_ANYWHERE = 0.0, 0.6, 0.8
 
@@ -89,10 +91,11 @@ def _stages(problem: Problem) -> Iterator[Stage]:
         yield from _constrained_stages(problem)
     else:
         yield from _unconstrained_stages(problem)
-    for growth, scatter in (20, _FROM_MIDDLE), (40, _FROM_BEST), (80, _FROM_MIDDLE):
+    for doublings, scatter in enumerate([_FROM_MIDDLE, _FROM_BEST, _FROM_MIDDLE], 1):
+        growth = _LARGE * 2**doublings
         yield _cma_es(problem, _GLOBAL, growth)._replace(scatter=scatter)
         yield _multistart(problem, _LATE_MULTISTART_SHARE)._replace(only_if_stuck=True)
-    yield _cma_es(problem, _WIDE, growth=160)._replace(scatter=_FROM_MIDDLE, repeats=True)
+    yield _cma_es(problem, _WIDE, growth=_LARGEST)._replace(scatter=_FROM_MIDDLE, repeats=True)
     yield Stage(DESCENT)
     yield _cma_es(problem, _POLISH)._replace(ends_by=_NEVER, repeats=True)
 
@@ -110,7 +113,7 @@ def _constrained_stages(problem: Problem) -> Iterator[Stage]:
     yield Stage(DESCENT)
     if mixed:
         yield _neighbours(problem)
-    yield _cma_es(problem, _LOCAL, growth=2)
+    yield _cma_es(problem, _LOCAL, growth=_CONSTRAINED)
 
 
 def _unconstrained_stages(problem: Problem) -> Iterator[Stage]:
@@ -133,7 +136,7 @@ def _unconstrained_stages(problem: Problem) -> Iterator[Stage]:
         yield _l_shade(problem, _L_SHADE_SHARE)
         yield Stage(DESCENT)
         yield _neighbours(problem)
-    yield _cma_es(problem, _GLOBAL, growth=10)
+    yield _cma_es(problem, _GLOBAL, growth=_LARGE)
     yield _multistart(problem, _MULTISTART_SHARE_IF_STUCK)._replace(only_if_stuck=True)
     yield _cma_es(problem, _NARROW)
     if not mixed:
