@@ -12,6 +12,7 @@ from .selection import select_rules
 from .system import MAX_CONDITIONS, fire
 
 READABLE_RULES = 25
+_FEW_INPUTS, _CHANCE = 25, 1.5
 _STAGES = (0.25, 0.5, 1.0, 1.4, 1.0)  # of the rule count: too many are grown, and then pruned
 
 
@@ -60,12 +61,12 @@ def grow_rules(
     """Select rules in stages. After each, the least squares approximate the likelihood afresh."""
     ramps = Ramps.over(rows.X, family.levels, directions, ends)
     chosen, fit = np.empty((0, 1 + MAX_CONDITIONS), np.int64), likelihood.start(rows)
+    # The best of many inputs gains about the log of their number by chance.
+    costs = np.add(family.costs, _CHANCE * np.log(max(len(directions) / _FEW_INPUTS, 1)))
     for share in _STAGES:
         most = max(int(share * family.most_rules), 1)
         working = fit.working_response, fit.precisions
-        chosen, weights = select_rules(
-            ramps, chosen, *working, family.penalty, np.array(family.costs), most
-        )
+        chosen, weights = select_rules(ramps, chosen, *working, family.penalty, costs, most)
         rules = Rules(*ramps.premises(chosen[:, 1:]), chosen[:, 0].astype(np.float64), fit)
         columns = rules.columns(rows.X)
         shift = (weights @ columns - fit.working_response) @ fit.precisions / fit.precisions.sum()

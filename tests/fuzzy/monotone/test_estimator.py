@@ -199,6 +199,14 @@ def test_a_large_table_keeps_the_rows_of_a_rare_class():
     assert np.corrcoef(predicted, chances)[0, 1] > 0.75
 
 
+def test_many_idle_inputs_get_no_rules():
+    X = np.random.default_rng(0).normal(size=(600, 200))
+    y = np.digitize(X[:, 0] - X[:, 1], [-0.5, 0.5])
+    model = ANFISClassifier(classes=[0, 1, 2]).fit(X[:100], y[:100])
+    assert model.n_rules_ <= 6
+    assert model.score(X[100:], y[100:]) > 0.85
+
+
 def test_several_outputs_each_keep_the_directions():
     X, danger = table(200)
     Y = np.column_stack([danger, 1000 * X["pressure (MPa)"]])
