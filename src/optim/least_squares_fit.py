@@ -74,10 +74,8 @@ def least_squares(
         result = run(objective, bounds, get_optimizer(optimizer or "auto"), **shared)
     else:
         method = LevenbergMarquardt(space)
-        result = run(
-            objective.with_residuals, bounds, method, count_residuals=objective.count, **shared
-        )
-        if method.jacobian is not None:
+        result = run(objective.with_residuals, bounds, method, has_residuals=True, **shared)
+        if method.jacobian is not None and result.fun_error == 0:
             covariance[:] = 0.0
             covariance[np.ix_(space.box.column, space.box.column)] = _covariance(
                 method.jacobian, result.fun
@@ -90,41 +88,28 @@ def least_squares(
     return LeastSquaresResult(**found, x_error=x_error, covariance=covariance)
 
 
+@dataclass(frozen=True)
 class _SumOfSquares:
-    def __init__(self, residuals: Callable[..., Any], vectorized: bool) -> None:
-        self._residuals, self._vectorized = residuals, vectorized
-        self._known: tuple[Any, Floats] | None = None  # the first point, evaluated ahead
-
-    def __reduce__(self) -> tuple[type, tuple[Any, ...]]:
-        """Without the first point's residuals, which must not count in its fingerprint."""
-        return type(self), (self._residuals, self._vectorized)
+    residuals: Callable[..., Any]
+    vectorized: bool
 
     def __call__(self, x: Any, *args: Any) -> Any:
-        return self.with_residuals(x, *args)[0]
+        return self.with_residuals(x, 0, *args)[0]
 
-    def with_residuals(self, x: Any, *args: Any) -> tuple[Any, Floats]:
-        known, self._known = self._known, None
-        if known is not None and np.array_equal(known[0], x):
-            table = known[1]
-        else:
-            table = self._evaluate(x, args)
-        with np.errstate(over="ignore"):
-            return np.einsum("ij,ij->i", table, table), table
-
-    def _evaluate(self, x: Any, args: tuple[Any, ...]) -> Floats:
-        """A row of residuals for each point. One point's may have any shape."""
-        returned, count = self._residuals(x, *args), len(x) if self._vectorized else 1
+    def with_residuals(self, x: Any, room: int, *args: Any) -> tuple[Any, Floats]:
+        """For each point: the sum, then the number of residuals and, given room, the residuals."""
+        returned, points = self.residuals(x, *args), len(x) if self.vectorized else 1
         array = as_array(returned)
-        if array.ndim > 1 and (count == 1 or len(array) == count):
-            returned = array.reshape(count, -1)
-        return as_table(returned, count, max(array.size // count, 1), _RETURNED).astype(float)
-
-    def count(self, space: Space, row: Floats, args: tuple[Any, ...]) -> int:
-        """The number of residuals at this row, which is then not evaluated a second time."""
-        first, again = (space.present(row[None]) for _ in range(2))
-        table = self._evaluate(first if self._vectorized else first[0], args)
-        self._known = again if self._vectorized else again[0], table
-        return table.shape[1]
+        if array.ndim > 1 and (points == 1 or len(array) == points):  # of any shape for a point
+            returned = array.reshape(points, -1)
+        table = as_table(returned, points, max(array.size // points, 1), _RETURNED).astype(float)
+        if room and np.isfinite(table).any():
+            as_table(table, points, room, _RETURNED)  # they must be as many as before
+        elif room:  # one NaN or inf may stand for all
+            table = table[:, :1].repeat(room, axis=1)
+        with np.errstate(over="ignore"):
+            sums = np.einsum("ij,ij->i", table, table)
+        return sums, np.column_stack([np.full(points, table.shape[1]), table[:, :room]])
 
 
 def _covariance(J: Floats, sum_of_squares: float) -> Floats:

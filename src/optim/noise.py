@@ -13,15 +13,15 @@ import numpy as np
 from ..numerics.arrays import Floats
 from .engine import phases
 from .engine.driver import rows_from_units
-from .engine.records import Ledger
+from .engine.records import Ledger, is_satisfied
 from .engine.visited import Visited
-from .problem import Problem, Told
+from .problem import LEAST_NOISE, Problem, Told
 from .space import Space
 
 _RACE_SHARE, _REPORT_SHARE, _LEAST_REPORTED = 0.08, 0.04, 8  # of the budget; and evaluations
 _WINDOWS, _LUCKIEST = 6, 6  # candidates
 _LEAD = 1.5  # standard errors by which a rival must beat the favourite
-_MOST_TERMS = 500
+_MOST_TERMS, _MOST_TESTS = 500, 12
 
 
 class Estimate(NamedTuple):
@@ -37,7 +37,7 @@ class Averaging:
     """Runs `algorithm` under noise. It needs a budget of one more than it spends, so that it is
     told of its last batch.
 
-    Given the `earlier_value` of its starting point, it ends at once if that comes again.
+    Given the `earlier` value and violation of its starting point, it ends at once if they recur.
     """
 
     is_compiled = False
@@ -46,39 +46,55 @@ class Averaging:
         self,
         algorithm: Any,
         space: Space,
-        earlier_value: float | None,
+        earlier: list[float] | None,
         target: float,
         patience: float,
     ) -> None:
-        self._algorithm, self._space, self._earlier_value = algorithm, space, earlier_value
+        self._algorithm, self._space, self._earlier = algorithm, space, earlier
         self._stopping = {"target": target, "patience": patience}
-        self.found_noise = earlier_value is None
+        self.found_noise = earlier is None
+        self.reason = "the search ended"
+        self._most_left = math.inf
         self.estimate: Estimate | None = None
+
+    def hurry(self, evaluations: int) -> None:
+        """End the search after this batch, and spend no more than this on the rest."""
+        self._most_left = min(self._most_left, evaluations)
 
     def propose(self, problem: Problem) -> Generator[Floats, Told, None]:
         budget = problem.max_evals - 1
         self._seen: list[Floats] = []  # each row is a point, its value and its violation
-        if len(problem.x0):
-            told = yield from self._evaluate(problem.x0[:budget], 1)
-            if self._earlier_value is not None and not _differ(self._earlier_value, told.item(0)):
+        if self._earlier is not None:
+            # A count or a rate can repeat by chance. A discrete space is promised just one repeat.
+            repeats = 1 if self._space.box.whole.all() else min(1 + budget // 50, _MOST_TESTS)
+            told = yield problem.x0.repeat(repeats, axis=0)
+            self._seen.append(np.column_stack([told.points, told.values, told.violations]))
+            if not (_differ(self._earlier, self._seen[0][:, -2:]) or _vary(told.residuals)):
                 return
-            budget -= len(told)
-        self.found_noise = True
-        reported = min(max(int(_REPORT_SHARE * budget), _LEAST_REPORTED), (budget + 3) // 4)
-        raced = int(_RACE_SHARE * budget)
+        elif len(problem.x0):
+            yield from self._evaluate(problem.x0[:budget], 1)
+        self.found_noise, budget = True, budget - self._spent
+        reported = min(max(int(_REPORT_SHARE * budget), _LEAST_REPORTED), budget // 12 + 1)
+        searched = budget - reported - int(_RACE_SHARE * budget)
         for algorithm, share, repeats in self._algorithm.under_noise(problem):
-            yield from self._search(
-                algorithm, int(share * (budget - reported - raced)), repeats, problem
-            )
+            if self._most_left == math.inf:
+                yield from self._search(algorithm, int(share * searched), repeats, problem)
         if not self._seen:
             yield from self._evaluate(problem.sample(1)[:1], 1)
-        left = problem.max_evals - 1 - sum(map(len, self._seen))
-        raced = min(raced, max(left - reported, 0))
-        winner = yield from self._race(_candidates(np.vstack(self._seen), problem), raced)
-        left = problem.max_evals - 1 - sum(map(len, self._seen))
-        if count := min(left, 3 * reported + len(winner)):  # more is left if a search stopped early
-            values, violations = (yield from self._evaluate(winner[None], count))[0].T
+        # A search that ended early needs no longer a race than its own length calls for.
+        usual = 2 * _LEAST_REPORTED + 2 * (_RACE_SHARE + _REPORT_SHARE) * self._spent
+        left = int(min(problem.max_evals - 1 - self._spent, usual, self._most_left))
+        ends_at, raced = self._spent + left, max(min(2 * left // 3, left - _LEAST_REPORTED), 0)
+        winner = yield from self._race(problem, raced)
+        if ends_at > self._spent:
+            values, violations = (yield from self._evaluate(winner[None], ends_at - self._spent))[
+                0
+            ].T
             self.estimate = _estimate(values, violations)
+
+    @property
+    def _spent(self) -> int:
+        return sum(map(len, self._seen))
 
     def _evaluate(self, points: Floats, repeats: int) -> Generator[Floats, Told, Floats]:
         """Each point's value and violation, as (point, repeat, 2)."""
@@ -95,7 +111,7 @@ class Averaging:
             return
         starts = space.starts
         if len(self._seen) > 1:
-            starts = rows_from_units(space, _best_mean(np.vstack(self._seen), 0.05)[None])
+            starts = rows_from_units(space, _best_singles(np.vstack(self._seen), problem)[:1])
         elif self._seen:
             starts = rows_from_units(space, self._seen[0][:, :-2])
         width = min(problem.n_constraints, 1)
@@ -106,19 +122,26 @@ class Averaging:
             algorithm, setting, phases.Outset(0, points, starts.tolist(), seed, True)
         )
         left, size = points, phase.run.batch.now["size"].item()
-        while size:
+        while size and self._most_left == math.inf:
             wanted = 1 + round(2 * (repeats - 1) * (1 - (left - size / 2) / points))
             count = min(wanted, (budget - (left - size)) // size)
             told = yield from self._evaluate(phase.run.batch.points[:size], count)
             phase.outputs[:size] = _means(told)[:, : 1 + width]
             budget, left, size = budget - count * size, left - size, phase.step()
+        if is_satisfied(ledger):
+            self.reason = (
+                "reached the target" if ledger.now["reached_target"] else "ran out of patience"
+            )
+            self.hurry(problem.max_evals)
 
-    def _race(self, candidates: Floats, budget: int) -> Generator[Floats, Told, Floats]:
+    def _race(self, problem: Problem, budget: int) -> Generator[Floats, Told, Floats]:
         """Successive halving. The first candidate is the favourite, and stays to the end, since
         it rests on far more evaluations than the race can make."""
-        candidates = candidates[: budget // 6]
+        seen = np.vstack(self._seen)
+        singles = _best_singles(seen, problem)
+        candidates = _candidates(seen, singles, problem)[: budget // 6]
         if len(candidates) < 2:
-            return _best_mean(np.vstack(self._seen), 0.1)
+            return singles[0]
         rounds, told = math.ceil(math.log2(len(candidates))), np.zeros((len(candidates), 0, 2))
         for left in range(rounds, 0, -1):
             repeats = max(budget // left // len(candidates), 1)
@@ -133,9 +156,19 @@ class Averaging:
         return candidates[1 if beaten else 0]
 
 
-def _differ(a: float, b: float) -> bool:
-    """A failure is no noise, and nor is the rounding of a sum taken in another order."""
-    return math.isfinite(a - b) and not math.isclose(a, b, rel_tol=1e-9)
+def _differ(earlier: list[float], again: Floats) -> bool:
+    """A failure is no noise."""
+    value, violation = earlier
+    with np.errstate(invalid="ignore"):
+        changes = abs(again - earlier)
+    least = LEAST_NOISE * np.array([abs(value), 1 + violation])
+    return bool(np.any(np.isfinite(changes) & (changes > least)))
+
+
+def _vary(repeats: Floats) -> bool:
+    """Even a constraint that holds each time."""
+    with np.errstate(invalid="ignore"):
+        return bool(np.any(np.ptp(repeats, axis=0) > LEAST_NOISE * (1 + abs(repeats[0]))))
 
 
 def _means(told: Floats) -> Floats:
@@ -163,12 +196,12 @@ def _best_mean(seen: Floats, share: float) -> Floats:
     return _ranked(seen)[: math.ceil(share * len(seen)), :-2].mean(axis=0)
 
 
-def _candidates(seen: Floats, problem: Problem) -> Floats:
+def _candidates(seen: Floats, singles: Floats, problem: Problem) -> Floats:
     """The most promising first: a model's minimum, centres of good points, and single points."""
     late = seen[len(seen) * 3 // 5 :]
     centres = [_best_mean(window, 0.5) for window in np.array_split(seen, min(_WINDOWS, len(seen)))]
-    singles = _best_singles(seen, problem)
-    found = [*_model_minimum(late), _best_mean(late, 0.5), singles[0], *centres[::-1], *singles[1:]]
+    likeliest = [*_model_minimum(late), _best_mean(late, 0.5)]
+    found = [likeliest[0], singles[0], *likeliest[1:], *centres[::-1], *singles[1:]]
     points = _snapped(np.array(singles if np.isfinite(problem.levels).all() else found), problem)
     return points[np.sort(np.unique(points, axis=0, return_index=True)[1])]
 

@@ -9,6 +9,7 @@ import numpy as np
 from ..numerics.arrays import Floats, Ints
 
 MOST_NUMBERS = 10**8  # in a population or a matrix; a search holds several of either
+LEAST_NOISE = 1e-5  # of a value; less is rounding, and is not worth averaging
 
 
 def check_room(rows: int, columns: int, what: str) -> None:
@@ -57,7 +58,8 @@ class Told:
     order: Ints
     """Row numbers from the best point to the worst, feasibility first."""
     residuals: Floats
-    """For `least_squares`, a row for each point. Otherwise it has no columns."""
+    """A row for each point: its constraints, feasible where ≤ 0; or, in `least_squares`, its
+    residuals."""
 
 
 class Algorithm(Protocol):

@@ -5,7 +5,7 @@ import math
 import time
 from collections.abc import Callable
 from concurrent.futures import Executor
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from typing import Any, Literal
 
 import numpy as np
@@ -32,7 +32,6 @@ _ONE_THREAD = (
     "qevo: using one thread, since the %s in args cannot be copied for each. If the objective only "
     "reads it, compile with nogil=True and pass workers=ThreadPoolExecutor()"
 )
-_PROBES = 20
 _log = logging.getLogger("qevo")
 
 
@@ -62,11 +61,11 @@ def run(
     checkpoint: PathLike | None = None,
     checkpoint_key: str | None = None,
     maximize: bool = False,
-    count_residuals: Callable[..., int] | None = None,
+    has_residuals: bool = False,
 ) -> Result:
     """`qevo.minimize`, once the optimiser's name has been looked up.
 
-    With `count_residuals(space, row, args)`, the objective returns its residuals beside its value.
+    With `has_residuals`, the objective returns its residuals beside its value.
     """
     vectorized_constraints = vectorized
     if is_pymoo_problem(objective):
@@ -104,14 +103,15 @@ def run(
             maximize=maximize,
             _in_phases=is_timed,
         )
-        if count_residuals is not None:
-            n_constraints = _first_count(count_residuals, search, args, on_error == "worst")
-            search.expect_residuals(n_constraints)
+        if has_residuals:
+            search.expect_residuals()
         evaluated: Objective | None = None
         if is_compiled(objective) and not parsed and not isinstance(workers, Executor):
             evaluated = CompiledObjective.of(objective, args, vectorized, n_constraints)
         if evaluated is None or (workers != 1 and not threads_are_safe()):
-            evaluated = PythonObjective(objective, args, space, vectorized, n_constraints, parsed)
+            evaluated = PythonObjective(
+                objective, args, space, vectorized, n_constraints, parsed, has_residuals
+            )
         elif workers != 1 and (shared := uncopyable(args)) is not None:
             _log.warning(_ONE_THREAD, type(shared).__name__)
             workers = 1
@@ -149,16 +149,6 @@ def run(
                     f"qevo: the best so far, {result.fun}, is in this error's qevo_result"
                 )
             raise
-
-
-def _first_count(count: Callable[..., int], search: Search, args: tuple, tolerant: bool) -> int:
-    """From the first point or, if failures are tolerated, from the first few that can be tried."""
-    space, rows = search.space, [search.run.rows[0]]
-    *others, last = [*rows, *space.random_rows(_PROBES)] if tolerant else rows
-    for row in others:
-        with suppress(Exception):
-            return count(space, row, args)
-    return count(space, last, args)
 
 
 def _advance_until_stopped(

@@ -30,7 +30,7 @@ from .space import Space
 
 EVALS_PER_VARIABLE = 2_000
 _USUAL_MEMBERS = 50  # no default population is larger where the limit could matter
-_LEAST_TO_TEST_FOR_NOISE = 20  # evaluations
+_LEAST_TO_TEST_FOR_NOISE = 50  # evaluations; fewer are better spent on the search
 
 
 class Search:
@@ -78,7 +78,7 @@ class Search:
         self._sign = -1.0 if maximize else 1.0
         self._ledger = Ledger.empty(space.blank_rows(1), self.max_evals, self._sign)
         self._visited = Visited.empty(space, self.max_evals)
-        self._n_residuals, self._keeps_journal = 0, False
+        self._has_residuals = self._keeps_journal = False
         # The test takes one evaluation, which a budget for exactly the whole space cannot spare.
         can_test = self._ends_at >= _LEAST_TO_TEST_FOR_NOISE and space.size not in (
             1,
@@ -94,7 +94,7 @@ class Search:
             self._release_if_done()
 
     def _begin(
-        self, starts: Any, seed: int, noisy: bool | None, earlier: float | None = None
+        self, starts: Any, seed: int, noisy: bool | None, earlier: list[float] | None = None
     ) -> None:
         """A phase that runs up to `_ends_at` evaluations."""
         budget: float = self._ends_at - self.nfev
@@ -110,7 +110,7 @@ class Search:
         algorithm, visited = self.optimizer, self._visited
         stopping = self._sign * self._target, self.patience or math.inf
         if outset.noisy:  # a lucky value must not stop the run, and points are meant to repeat
-            algorithm = Averaging(algorithm, self.space, outset.earlier_value, *stopping)
+            algorithm = Averaging(algorithm, self.space, outset.earlier, *stopping)
             stopping, visited = (math.nan, math.inf), Visited.empty(self.space, 0)
         self._ledger.now["target"], self._ledger.patience[0] = stopping
         setting = phases.Setting(self.space, self.n_constraints, self._ledger, visited)
@@ -120,15 +120,15 @@ class Search:
     def _extend_python_phase(self) -> None:
         if isinstance(self.phase, PythonPhase):
             self.phase.journal = [] if self._keeps_journal else None
-            if self._n_residuals:
-                self.phase.expect_residuals(self._n_residuals)
+            if self._has_residuals:
+                self.phase.expect_residuals()
 
-    def expect_residuals(self, count: int) -> None:
-        """Each value will come with so many residuals, for an algorithm in Python to use."""
-        self._n_residuals = count
+    def expect_residuals(self) -> None:
+        """Each value will come with its residuals, for an algorithm in Python to use."""
+        self._has_residuals = True
         self._extend_python_phase()
 
-    def _go_on(self, noisy: bool | None, earlier: float | None = None) -> None:
+    def _go_on(self, noisy: bool | None, earlier: list[float] | None = None) -> None:
         seed = int(np.random.default_rng([self.phase.outset.seed, self.nfev]).integers(2**63))
         self._begin(self._ledger.best.points, seed, noisy, earlier)
 
@@ -148,7 +148,9 @@ class Search:
         if not self.done or self.nfev >= self._ends_at or is_satisfied(self._ledger):
             return
         if self.is_noisy is None:
-            self._go_on(True, self._ledger.best.values.item())
+            self._go_on(
+                True, [self._ledger.best.values.item(), self._ledger.best.violations.item()]
+            )
         elif self.phase.outset.noisy and not self.is_noisy and self.could_go_on:
             self._go_on(False)
 
@@ -284,6 +286,11 @@ class Search:
         }
         return Checkpoint(path, self, settings, identify)
 
+    @property
+    def parts(self) -> dict[str, Any]:
+        """What a checkpoint stores. A test for noise sets the points visited aside."""
+        return self.phase.parts | {"aside": self._visited if self.phase.outset.noisy else None}
+
     def enter_phase(self, outset: dict[str, Any], saved: np.ndarray) -> bool:
         """Lay the arrays out as a checkpoint had them. False if its algorithm has since changed."""
         stored = Outset(**outset)
@@ -297,7 +304,7 @@ class Search:
         self._visited.used[:] = False
         self._enter(stored)
         if isinstance(self.phase, PythonPhase):
-            return self.phase.replay(saved["told"], saved["sizes"])
+            return self.phase.replay(saved["told"], saved["sizes"], saved["outputs"].shape[1])
         return True
 
     def go_on_from(self, saved: np.ndarray) -> None:
@@ -338,6 +345,7 @@ class Search:
         yield (
             not len(run.visited.keys) or np.count_nonzero(run.visited.used) + unopened <= space.size
         )
+        yield np.count_nonzero(self._visited.used) <= self.nfev + waiting
         yield from self.phase.invariants(waiting)
 
     def _ledger_with_open_batch(self) -> Ledger:
@@ -361,5 +369,5 @@ class Search:
         if nfev == self.max_evals:
             return f"used all {nfev} evaluations (max_evals)"
         if self.is_noisy:
-            return "the search ended"
+            return self.phase.algorithm.reason
         return "the optimiser stopped proposing points"

@@ -98,3 +98,21 @@ def test_failures_rank_last_and_bad_residuals_are_named():
         qevo.least_squares(lambda p: "text", x0=[1])
     with pytest.raises(ValueError, match="must give"):
         qevo.least_squares(lambda p: [1] * (1 + (p[0] > 1)), x0=[1])
+
+
+def test_one_nan_may_stand_for_all_even_at_the_guess():
+    fit = qevo.least_squares(
+        lambda p: np.nan if p[0] < 2 else p - 3, [(0, 9)] * 2, x0=[1, 1], **OPTIONS
+    )
+    assert fit.x == pytest.approx([3, 3])
+
+
+@pytest.mark.parametrize("noise", [1e-4, 100])
+def test_a_stochastic_model_gets_true_errors_or_none(noise):
+    best, covariance = optimize.curve_fit(decay, T, Y, GUESS)
+    rng, errors = np.random.default_rng(0), np.sqrt(covariance.diagonal())
+    fit = qevo.least_squares(
+        lambda p: residuals(p) + noise * rng.normal(size=len(T)), x0=GUESS, seed=0
+    )
+    assert np.all(abs(fit.x - best) < errors)
+    assert np.isnan(fit.x_error).all() if noise > 1 else fit.x_error == pytest.approx(errors, 0.1)

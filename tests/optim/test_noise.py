@@ -17,7 +17,7 @@ def with_noise(function, deviation, seed):
     return lambda x: function(x) + deviation * rng.normal()
 
 
-@pytest.mark.parametrize("deviation", [1e-4, 2])
+@pytest.mark.parametrize("deviation", [1e-2, 2])
 def test_auto_finds_noise_and_reports_a_value_that_comes_true(deviation):
     results = [
         qevo.minimize(with_noise(bowl, deviation, seed), BOX, max_evals=2000, seed=seed)
@@ -72,3 +72,30 @@ def test_noise_and_constraints_with_a_checkpoint(tmp_path):
         results.append(search.result())
     assert results[0].fun == results[1].fun == pytest.approx(11, abs=0.6)
     assert results[0].x[0] >= 2
+
+
+def test_noise_in_a_count_or_in_a_constraint_is_found():
+    rng, options = np.random.default_rng(0), {"max_evals": 1000}
+    counts = [
+        qevo.minimize(lambda x: rng.poisson(bowl(x) / 5), BOX, seed=k, **options) for k in range(10)
+    ]
+    assert all("noisy" in result.message for result in counts)
+    limit = with_noise(lambda x: x.sum() - 1, 0.3, 0)
+    assert "noisy" in qevo.minimize(bowl, BOX, constraints=limit, seed=0, **options).message
+
+
+def test_jitter_the_size_of_rounding_changes_no_method():
+    result = qevo.minimize(with_noise(bowl, 1e-6, 0), BOX, max_evals=1000, seed=0)
+    assert (result.fun_error, result.fun) == (0, pytest.approx(10, abs=1e-4))
+
+
+def test_a_target_ends_a_noisy_run_soon_after():
+    result = qevo.minimize(with_noise(bowl, 1, 0), BOX, max_evals=10**5, target=10.5, seed=0)
+    assert result.message.startswith("reached the target")
+    assert result.nfev < 1000
+
+
+def test_a_discrete_search_resumes_in_its_test_for_noise(tmp_path):
+    options = {"max_evals": 126, "seed": 0, "checkpoint": tmp_path / "run.ckpt"}
+    qevo.minimize(bowl, [Integer(0, 4)] * 3, callback=lambda _: True, **options)
+    assert "all 125 points" in qevo.minimize(bowl, [Integer(0, 4)] * 3, **options).message

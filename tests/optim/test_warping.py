@@ -38,7 +38,14 @@ def test_the_map_rises_reaches_both_ends_and_keeps_a_guess_precise(guess, low, h
 
 @pytest.mark.parametrize(
     ("bounds", "x0"),
-    [((-5, 5), [0]), ((-5, 5), [1e-17]), ((0, 200), [10]), ((0, 1e4), None), ((1e-16, 10), None)],
+    [
+        ((-5, 5), [0]),
+        ((-5, 5), [1e-17]),
+        ((0, 200), [10]),
+        ((0, 1e4), None),
+        ((0, 1000), [0]),
+        ((1e-16, 10), None),
+    ],
 )
 def test_ordinary_ranges_keep_even_steps(bounds, x0):
     assert (
@@ -51,6 +58,10 @@ def test_ordinary_ranges_keep_even_steps(bounds, x0):
 def test_rosenbrock_is_solved_from_its_usual_start(optimizer, bounds):
     result = qevo.minimize(rosenbrock, bounds, x0=[-1.2, 1], optimizer=optimizer, seed=0)
     assert result.x == pytest.approx([1, 1], abs=0.02)
+
+
+def test_modest_bounds_stay_in_play_far_from_the_guess():
+    assert np.mean(decoded(Space([(0, 1000)], [1]), np.linspace(0, 1, 99)) > 100) > 0.6
 
 
 def test_a_guess_that_is_small_by_chance_keeps_even_steps():

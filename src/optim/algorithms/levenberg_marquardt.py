@@ -15,8 +15,9 @@ import numpy as np
 from ...numerics.arrays import Floats
 from ..engine.driver import rows_from_units
 from ..optimizer import Optimizer
-from ..problem import Problem, Told
+from ..problem import LEAST_NOISE, Problem, Told
 from ..space import Space
+from .auto.optimizer import Auto
 
 # Relative steps for differences. A simulator's own tolerance can swamp the first, so whenever a
 # new best point is found, the next is tried from there.
@@ -26,7 +27,7 @@ _CONVERGED = 1e-13  # a predicted gain, as a share of the sum of squares
 _MIN_GAIN = 3e-3  # of the gap to the best point; after this many steps in a row that gain less,
 _SLOW_STEPS = 6  # a descent is abandoned
 _NEW_BEST = 1e-6  # a smaller relative gain is the same minimum again
-_SAME_POINT = 1e-9
+_COARSEST, _AGREEMENT = 3e-2, 0.05  # a step that only confirms, and how well it must
 _SPREADS = (0.03, 0.1, 0.2, math.inf)  # of the starts around a centre; inf is anywhere in the box
 
 _Search = Generator[Floats, Told, "_Point"]
@@ -46,18 +47,32 @@ class _Point(NamedTuple):
 class LevenbergMarquardt(Optimizer):
     """For one search of `space`. It keeps the Jacobian of its best point, for standard errors."""
 
+    detects_noise = True
+
     def __init__(self, space: Space) -> None:
         self._space = space
         self.jacobian: Floats | None = None
-        self._cost_at_jacobian = math.inf
 
     def __repr__(self) -> str:
         return "LevenbergMarquardt()"
 
+    def under_noise(self, problem: Problem) -> list[tuple[Optimizer, float, int]]:
+        """Differences are of no use there."""
+        return Auto().under_noise(problem)
+
     def propose(self, problem: Problem) -> Generator[Floats, Told, None]:
         rng, dim = problem.rng, problem.dim
         first = _Point.best_of((yield problem.x0 if len(problem.x0) else problem.sample(5 * dim)))
+        while first.cost == math.inf:
+            first = _Point.best_of((yield rng.random((dim + 2, dim))))
+        # The first values only tell how many residuals there are. A repeat also shows any noise.
+        cost, first = first.cost, _Point.best_of((yield first.units[None]))
+        if problem.stops_for_noise and abs(first.cost - cost) > LEAST_NOISE * cost:
+            return
         best = yield from self._refine(first)
+        again = _Point.best_of((yield best.units[None]))
+        if problem.stops_for_noise and abs(again.cost - best.cost) > LEAST_NOISE * best.cost:
+            return
         for spread, from_best in itertools.cycle(itertools.product(_SPREADS, (False, True))):
             centre = best.units if from_best else first.units
             starts = rng.random((dim + 2, dim))
@@ -71,7 +86,21 @@ class LevenbergMarquardt(Optimizer):
     def _refine(self, point: _Point) -> _Search:
         for difference in _DIFFERENCES:
             point = yield from self._descend(point, difference, math.inf)
+        yield from self._keep_jacobian(point)
         return point
+
+    def _keep_jacobian(self, point: _Point) -> Generator[Floats, Told, None]:
+        """By the finest step that the next coarser confirms. Rounding spoils finer ones."""
+        self.jacobian, finer = None, None
+        for difference in (*_DIFFERENCES, _COARSEST):
+            J = yield from self._jacobian(point, *self._position(point.units), difference)
+            if finer is not None:
+                with np.errstate(over="ignore"):
+                    gaps, sizes = np.linalg.norm([J - finer, J], axis=1)
+                if sizes.any() and np.all(gaps <= _AGREEMENT * sizes):
+                    self.jacobian = finer
+                    return
+            finer = J
 
     def _descend(self, point: _Point, difference: float, incumbent: float) -> _Search:
         radius, slow_steps, box = _FIRST_RADIUS, 0, self._space.box
@@ -118,9 +147,6 @@ class LevenbergMarquardt(Optimizer):
         with np.errstate(all="ignore"):
             J = (told.residuals - point.residuals).T / (self._decode(told.points).diagonal() - x)
         J[:, ~np.isfinite(J).all(axis=0)] = 0.0
-        # Of Jacobians at one minimum, the first has the finest step that could find it.
-        if point.cost < (1 - _SAME_POINT) * self._cost_at_jacobian:
-            self.jacobian, self._cost_at_jacobian = J, point.cost
         return J
 
     def _position(self, units: Floats) -> tuple[Floats, Floats]:

@@ -30,7 +30,7 @@ class Outset(NamedTuple):
     starts: list[list[float]]
     seed: int
     noisy: bool | None  # None while that is not known
-    earlier_value: float | None = None  # at the start, to compare with its next one
+    earlier: list[float] | None = None  # the start's value and violation, to test for noise
 
 
 class Setting(NamedTuple):
@@ -119,23 +119,32 @@ class PythonPhase(Phase):
         self._proposals, self.step = algorithm.propose(self._problem), self._step
         self._open(self._checked(next(self._proposals, None)))
 
-    def expect_residuals(self, count: int) -> None:
-        self.outputs = np.zeros((len(self.outputs), 1 + count))
+    def expect_residuals(self) -> None:
+        """After each value comes the number of residuals and, once that is known, the residuals."""
+        self.outputs = np.zeros((len(self.outputs), 2))
 
     @property
     def parts(self) -> dict[str, Any]:
         journal = self.journal or []
-        told = np.vstack(journal) if journal else np.zeros((0, 0))
+        width = journal[-1].shape[1] if journal else 0
+        padded = [
+            np.pad(batch, [(0, 0), (0, width - batch.shape[1])])
+            if batch.shape[1] < width
+            else batch
+            for batch in journal
+        ]
+        told = np.vstack([np.zeros((0, width)), *padded])
         sizes = np.array([len(batch) for batch in journal], np.int64)
         return {"run": self.run, "outputs": self.outputs, "told": told, "sizes": sizes}
 
     def invariants(self, waiting: int) -> Invariants:
         yield from ()
 
-    def replay(self, told: Floats, sizes: Any) -> bool:
+    def replay(self, told: Floats, sizes: Any, width: int) -> bool:
         """Tell the generator all of that again. False if it no longer proposes the same points."""
         dim, given = self._problem.dim, len(self._starts)
         proposed: Any = self.run.batch.points[: self.run.batch.now["size"].item()].copy()
+        self.outputs = np.zeros((len(self.outputs), width))
         self.journal = np.split(told, np.cumsum(sizes))[:-1]
         for batch in self.journal:
             own = slice(max(given, 0), None)  # x0 took the place of the first points
@@ -156,7 +165,11 @@ class PythonPhase(Phase):
         order = np.arange(size)
         rank(batch, order, size, batch.now["slack"].item())
         points, values, violations = (array[:size].copy() for array in batch[:3])
-        told = Told(points, values, violations, order, self.outputs[:size, width:].copy())
+        first = 1 if width > 1 else 2  # residuals follow their count
+        told = Told(points, values, violations, order, self.outputs[:size, first:].copy())
+        if self.outputs.shape[1] == width + 1 and np.isfinite(values).any():
+            count = int(self.outputs[np.isfinite(values).argmax(), width])
+            self.outputs = np.zeros((len(self.outputs), width + 1 + count))
         if self.journal is not None:
             self.journal.append(np.column_stack(list(vars(told).values())))
         return self._open(self._send(told))

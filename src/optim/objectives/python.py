@@ -5,7 +5,7 @@ import reprlib
 import struct
 import time
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import chain, takewhile
 from typing import Any, Protocol
 
@@ -18,7 +18,7 @@ from .constraints import Constraint
 from .outputs import PLAIN_NUMBERS, as_residuals, as_table, checked, store_batch
 
 _RETURNED = "the objective returned"
-_AS_CONSTRAINTS = f"as constraints or residuals, {_RETURNED}"
+_AS_CONSTRAINTS = f"as constraints, {_RETURNED}"
 
 
 class Objective(Protocol):
@@ -46,11 +46,16 @@ class PythonObjective:
     vectorized: bool
     n_returned: int  # constraints that the function returns beside its value
     constraints: Sequence[Constraint]
+    has_residuals: bool = False  # then it is told how many there is room for, ahead of `args`
     compiled = False
 
     def fill(
         self, rows: NDArray, outputs: NDArray, finished: NDArray, seconds: float = math.inf
     ) -> int:
+        if self.has_residuals:
+            room = outputs.shape[1] - 2
+            sized = replace(self, args=(room, *self.args), n_returned=1 + room, has_residuals=False)
+            return sized.fill(rows, outputs, finished, seconds)
         if self.vectorized:
             return self._fill_in_bulk(rows, outputs, finished)
         points = self.space.present(rows)

@@ -5,6 +5,7 @@ from ..search import Search
 # The first phase only measures the pace. A later one is cut short if it would leave no time to
 # polish its best point.
 _FIRST_CUT, _LAST_CUT = 0.05, 0.95  # shares of the time
+_NOISY_CUT, _NOISY_MARGIN = 0.8, 0.6  # a share of the time, and of what the rest should buy
 _PLANNED_SHARE = 0.9  # of the time left
 _LEAST_EVALS_PER_VARIABLE = 20
 
@@ -15,16 +16,18 @@ class TimeBudget:
 
     def __init__(self, search: Search, seconds: float) -> None:
         self._search, self._seconds = search, seconds
+        self._halfway = 0, 0.0  # evaluations and seconds
         self._evaluations = 0  # before this phase
         self._phase_began, self._cut = 0.0, _FIRST_CUT * seconds
 
     def update(self, elapsed: float) -> None:
         search = self._search
+        if search.is_noisy and self._evaluations:
+            self._hurry(elapsed)
+            return  # a further phase would only put a worse estimate in place of a good one
         if not search.done and elapsed >= self._cut:
             search.end_phase()
-        # Under noise, a short phase would only put a worse estimate in place of a good one.
-        is_settled = search.is_noisy and self._evaluations
-        if search.done and search.could_go_on and not is_settled:
+        if search.done and search.could_go_on:
             pace = (search.nfev - self._evaluations) / (elapsed - self._phase_began)
             affordable = int(_PLANNED_SHARE * pace * (self._seconds - elapsed))
             least = _LEAST_EVALS_PER_VARIABLE * len(search.space.levels)
@@ -32,3 +35,13 @@ class TimeBudget:
             self._cut = last_cut if elapsed < last_cut else self._seconds
             self._evaluations = search.nfev
             search.begin_phase(max(affordable, least))
+
+    def _hurry(self, elapsed: float) -> None:
+        """Leave time for the race and the new evaluations, at the latest pace."""
+        nfev = self._search.nfev
+        if elapsed < _NOISY_CUT * self._seconds / 2:
+            self._halfway = nfev, elapsed
+        elif elapsed >= _NOISY_CUT * self._seconds:
+            pace = (nfev - self._halfway[0]) / (elapsed - self._halfway[1])
+            affordable = pace * (self._seconds - elapsed)
+            self._search.phase.algorithm.hurry(int(_NOISY_MARGIN * affordable))

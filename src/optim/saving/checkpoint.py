@@ -25,6 +25,9 @@ class Resumable(Protocol):
 
     phase: Any
 
+    @property
+    def parts(self) -> dict[str, Any]: ...
+
     def result(self) -> Result: ...
 
     def enter_phase(self, outset: dict[str, Any], saved: np.ndarray) -> bool: ...
@@ -64,7 +67,7 @@ class Checkpoint:
 
     def _arrays(self) -> tuple[dict[str, np.ndarray], np.dtype]:
         """With the type of one record that holds them all, which is far quicker to write."""
-        parts = self._search.phase.parts.items()
+        parts = self._search.parts.items()
         arrays = dict(item for name, part in parts for item in _arrays_in(part, name))
         return arrays, np.dtype([(name, one.dtype, one.shape) for name, one in arrays.items()])
 

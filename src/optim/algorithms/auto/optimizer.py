@@ -23,7 +23,7 @@ from ...population import (
     standing,
     take,
 )
-from ...problem import Problem
+from ...problem import LEAST_NOISE, Problem
 from .. import cma, lshade
 from ..cmaes import CMAES
 from . import axes, surrogate
@@ -71,6 +71,11 @@ def ask(state: AutoState, batch: Batch) -> int:
         return 0
     if method == AXES:
         return axes.ask(state.axes, batch)
+    if method == DESCENT and state.now[0].difference == 0:  # no descent, so only its test for noise
+        count = min(1 + batch.now[0].budget // 200, len(state.opening))
+        for i in range(count):
+            copy(batch.points[i], state.start)
+        return count
     if method == DESCENT:
         return descent.ask(state.descent, batch)
     if method == CMA_ES:
@@ -85,7 +90,7 @@ def tell(state: AutoState, batch: Batch) -> None:
     now, stage, spent = state.now[0], state.plan[state.now[0].stage], batch.now[0].spent
     origin = state.guess if stage.from_guess else state.best
     if stage.method == DESCENT and state.descent.now[0].unknown and stage.scatter == 0:
-        now.suspects_noise |= not stage.kicked and _has_changed(origin, batch)
+        now.suspects_noise |= not stage.kicked and _has_changed(origin, batch, now.difference == 0)
     keep_best(state.best, batch, 0.0)
     best, going = standing(state.best, 0, 0.0), False
     if stage.method == INITIAL_DESIGN:
@@ -94,6 +99,8 @@ def tell(state: AutoState, batch: Batch) -> None:
     elif stage.method == AXES:
         going = axes.tell(state.axes, batch)
         surrogate.remember(state.surrogate, batch)
+    elif stage.method == DESCENT and now.difference == 0:
+        pass
     elif stage.method == DESCENT:
         incumbent = best[1] if best[0] == 0 and not stage.from_guess else math.inf
         going = descent.tell(state.descent, batch, incumbent)
@@ -114,19 +121,30 @@ def tell(state: AutoState, batch: Batch) -> None:
 
 
 @inline
-def _has_changed(origin: Population, batch: Batch) -> bool:
+def _has_changed(origin: Population, batch: Batch, all_rows: bool) -> bool:
     """A descent evaluates its starting point again, as the last of its first batch."""
-    before, again = origin.values[0], batch.values[batch.now[0].size - 1]
-    return abs(again - before) > 1e-9 * abs(before)
+    size, value, violation, changed = (
+        batch.now[0].size,
+        origin.values[0],
+        origin.violations[0],
+        False,
+    )
+    for i in range(0 if all_rows else size - 1, size):
+        changed |= abs(batch.values[i] - value) > LEAST_NOISE * abs(value)
+        changed |= abs(batch.violations[i] - violation) > LEAST_NOISE * (1 + violation)
+    return changed
 
 
 @inline
 def _is_rough(opening: Batch) -> bool:
     """The last point is next to the first, so a gap between their values suggests noise."""
-    values, last, spread = opening.values, opening.now[0].size - 1, 0.0
-    for i in range(1, last):
-        spread = max(spread, abs(values[i] - values[0]))
-    return abs(values[last] - values[0]) > 1e-4 * spread
+    outputs, last, rough = opening.outputs, opening.now[0].size - 1, False
+    for k in range(outputs.shape[1]):  # the value, then each constraint
+        spread = 0.0
+        for i in range(1, last):
+            spread = max(spread, abs(outputs[i, k] - outputs[0, k]))
+        rough |= abs(outputs[last, k] - outputs[0, k]) > 1e-4 * spread
+    return rough
 
 
 @inline
@@ -151,7 +169,8 @@ def _choose_stage(plan: Scalars, counters: Scalars, batch: Batch, best: Standing
         now.deadline = min(spent + stage.most, stage.ends_by, batch.now[0].budget)
         if stage.only_if_stuck and not stuck:
             continue
-        if stage.method == DESCENT and now.difference == 0:
+        can_test = now.stops_for_noise and stage.scatter == 0 and not stage.kicked
+        if stage.method == DESCENT and now.difference == 0 and not can_test:
             continue
         if now.deadline >= spent + max(1, 3 * stage.size):
             break
