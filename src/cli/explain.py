@@ -1,5 +1,6 @@
 """`qevo explain`."""
 
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -23,18 +24,19 @@ def explain(
     y: Annotated[str | None, Option("--y", help="The input up the surface.")] = None,
     fis: Annotated[Path | None, Option(help="Export the rules for MATLAB or Octave.")] = None,
     gcv: Annotated[Path | None, Option(help="Save MARS's GCV against its size here.")] = None,
-    effects: Annotated[Path | None, Option(help="Save each input's effect in MARS here.")] = None,
+    effects: Annotated[Path | None, Option(help="Save each input's effect here.")] = None,
 ) -> None:
     """Print a model's rules or formula and its held-out scores, or explain one row of a table."""
-    from ..reporting.outputs import PLOT_SUFFIXES, write_plot
+    from ..reporting.outputs import PLOT_SUFFIXES
 
-    plots = [(path, PLOT_SUFFIXES) for path in (memberships, surface, gcv, effects)]
-    terminal.check_files(context, [model, table], *plots, (fis, [".fis"]))
+    plots = {"memberships": memberships, "surface": surface, "gcv": gcv, "effects": effects}
+    pictures = [(path, PLOT_SUFFIXES) for path in plots.values()]
+    terminal.check_files(context, [model, table], *pictures, (fis, [".fis"]))
     if table is None and row is not None:
         raise ValueError("--row needs the table that holds the row")
     import_sklearn_without_stats()
-    from .. import fuzzy, models
     from ..workflows import model_report, row_report
+    from ..workflows.explaining import write_model_file
     from ..workflows.predicting import measured_columns
     from ..workflows.storage.file import load_for_tables
 
@@ -44,11 +46,9 @@ def explain(
     else:
         report = row_report(fitted, flags.table_from(context, table, measured_columns(fitted)), row)
     writers = {
-        fis: lambda path: fuzzy.write_fis(fitted, path),
-        memberships: lambda path: write_plot(fuzzy.plot_memberships(fitted), path),
-        surface: lambda path: write_plot(fuzzy.plot_surface(fitted, x, y), path),
-        gcv: lambda path: write_plot(models.plot_gcv(fitted), path),
-        effects: lambda path: write_plot(models.plot_effects(fitted), path),
+        path: partial(write_model_file, fitted, name)
+        for name, path in {"fis": fis, **plots}.items()
     }
+    writers[surface] = partial(writers[surface], x=x, y=y)
     only_files = table is None and any(writers)
     terminal.deliver(context, report.unprinted() if only_files else report, writers)

@@ -1,6 +1,7 @@
 """The library's messages name an option as Python does: `drop=`, or `time="none"` with a value.
 
-Here, on their way to the terminal, those become flags: --drop, and --time none.
+Here, on their way to the terminal, those become flags: --drop, and --time none. A function
+such as `fit_table` becomes its command.
 """
 
 import re
@@ -26,12 +27,19 @@ FLAGS = {name: "--" + name.replace("_", "-") for name in _SAME_NAME.split()} | {
     "scaling": "--set",
     "selector": "--select",
 }
+COMMANDS = {
+    "`fit_table`": "qevo fit",
+    "`forecast_table`": "qevo forecast",
+    "`predict_table`": "qevo predict",
+}
 
 
 def with_flags(text: str) -> str:
     """The message with flags for qevo's options. A warning stays a warning."""
     if isinstance(text, WarningNote):
         return WarningNote(with_flags(text.message))
+    for function, command in COMMANDS.items():
+        text = text.replace(function, command)
     return OPTION.sub(_as_flag, text)
 
 

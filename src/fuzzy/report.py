@@ -1,11 +1,12 @@
 """What an ANFIS adds to its reports."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import pandas as pd
 
 from ..models.base import RowExplanation
+from ..reporting.outputs import write_plot
 from ..reporting.report import Plot
 from ..reporting.table import Table
 from ..reporting.text import number_text
@@ -33,6 +34,17 @@ class RuleReportMixin:
             yield Plot("Response surface", plot_surface(self), note)
         note = "How well each value of an input meets each rule's IF."
         yield Plot("Memberships", plot_memberships(self), note)
+
+    def report_files(self) -> dict[str, Callable[..., None]]:
+        """The rules as a `.fis` file, the memberships and the response surface."""
+        from .fis import write_fis
+        from .plots import plot_memberships, plot_surface
+
+        return {
+            "fis": lambda path: write_fis(self, path),
+            "memberships": lambda path: write_plot(plot_memberships(self), path),
+            "surface": lambda path, x, y: write_plot(plot_surface(self, x, y), path),
+        }
 
     def report_row(self, row: pd.DataFrame) -> RowExplanation:
         """The rules that the row fires, strongest first."""

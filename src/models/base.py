@@ -15,7 +15,7 @@ from ..numerics.jit import Flags, Floats, Ints
 from ..reporting.report import Listing, Plot
 from ..reporting.table import Table
 from .coverage import covered_range, rows_remoteness, warn_of
-from .intervals import IntervalMixin, TrainingRows, errors_on
+from .intervals import Calibration, IntervalMixin, errors_on
 from .shared.conformal import ErrorModel, check_level
 from .shared.decisions import decide
 from .shared.names import target_names
@@ -100,9 +100,16 @@ class Estimator(Storable):
         return rows_remoteness(rows, self.covered_)
 
     def _assess(self, rows: Floats) -> tuple[Floats, Flags]:
-        return self._outputs(rows), self._remoteness(rows) > 1
+        outputs = self._outputs(rows)
+        if np.ndim(outputs) != 2 or len(outputs) != len(rows):
+            raise TypeError(
+                f"{type(self).__name__}._outputs must return a 2-D array, with a column for each "
+                f"target or class; for {len(rows)} row(s) it returned shape {np.shape(outputs)}"
+            )
+        return outputs, self._remoteness(rows) > 1
 
     def _cover(self, X: Floats, weights: Floats | None = None) -> None:
+        """Record each input's training range, from which `outside` and the plots work."""
         spread = np.array([X.min(axis=0), np.median(X, axis=0), X.max(axis=0)])
         self._set_ranges(spread, usual_ranges(X, weights))
 
@@ -166,6 +173,10 @@ class Estimator(Storable):
         """The model's own figures, for the page. Each input's effect is drawn for every model."""
         return ()
 
+    def report_files(self) -> dict[str, Callable[..., None]]:
+        """The model's own files for `qevo explain`: by each flag's name, what writes to a path."""
+        return {}
+
     def report_row(self, row: pd.DataFrame) -> RowExplanation:
         """What the model can add to the report of one row."""
         return RowExplanation({}, [])
@@ -218,13 +229,14 @@ class Regressor(IntervalMixin, RegressorMixin, Estimator):
         self.target_names_, several = target_names(y), isinstance(self, MultiOutputMixin)
         X, y = validate_data(self, X, y, dtype=np.float64, multi_output=several, y_numeric=True)
         self.output_shape_, Y = y.shape[1:], np.asarray(y, np.float64).reshape(len(y), -1)
-        self._uncalibrated = TrainingRows.of(X, Y, **per_row), self.get_params(deep=False)
+        self._uncalibrated = Calibration.of(X, Y, **per_row), self.get_params(deep=False)
         return X, Y
 
     def _measure_errors(self, uncalibrated: Any) -> list[ErrorModel]:
-        rows, settings = uncalibrated
-        if rows.are_independent and (left_out := self._left_out_outputs(rows.X)) is not None:
-            return rows.error_models(np.arange(len(left_out)), left_out)
+        calibration, settings = uncalibrated
+        rows = calibration.examples
+        if calibration.are_independent and (left_out := self._left_out_outputs(rows.X)) is not None:
+            return calibration.error_models(np.arange(len(left_out)), left_out)
         if self.directions_ is not None:  # by place, as these rows have no names
             settings = settings | {"monotonic_cst": self.directions_}
         template = type(self)(**settings | self._refit_settings())
@@ -237,7 +249,7 @@ class Regressor(IntervalMixin, RegressorMixin, Estimator):
             model = clone(template).fit(rows.X[fitted], self._as_targets(rows.Y[fitted]), **own)
             return model.predict(rows.X[tested]).reshape(-1, rows.Y.shape[1])
 
-        return rows.error_models(*rows.cross_predict(refit))
+        return calibration.error_models(*calibration.cross_predict(refit))
 
     def _left_out_outputs(self, X: Floats) -> Floats | None:
         """Each training row's outputs had it been left out, if the fit has them anyway."""
@@ -309,7 +321,16 @@ class Classifier(ClassifierMixin, Estimator):
             rows = np.where(self.directions_ < 0, np.minimum(rows, high), rows)
         return self._remoteness(rows) > 1
 
+    def _checked(self, X: Any) -> np.ndarray:
+        rows = super()._checked(X)
+        if not hasattr(self, "classes_"):
+            raise TypeError(
+                f"{type(self).__name__}.fit must set classes_ to the sorted labels: np.unique(y)"
+            )
+        return rows
+
     def _examples(self, X: Any, y: Any) -> tuple[Floats, np.ndarray]:
+        """Check the training rows, and return X and the labels as arrays."""
         self.target_names_ = target_names(y)
         X, y = validate_data(self, X, y, dtype=np.float64)
         check_classification_targets(y)

@@ -13,6 +13,7 @@ from sklearn.utils.validation import check_array
 
 from ..numerics.arrays import Flags, Floats, Ints
 from .shared.conformal import ErrorModel
+from .shared.examples import Examples
 from .shared.folds import forward_folds
 from .shared.replicates import replicates
 from .shared.seeding import one_thread
@@ -24,14 +25,10 @@ _MOST_ERRORS = 5000
 
 
 @dataclass(frozen=True, eq=False)
-class TrainingRows:
-    """A copy of what a regressor was fitted to."""
+class Calibration:
+    """Measures a regressor's held-out errors, on a copy of the rows that it was fitted to."""
 
-    X: Floats
-    Y: Floats
-    weights: Floats
-    groups: Ints | None
-    times: Ints | None
+    examples: Examples
     table: pd.DataFrame | None = None
     """The columns that X was made from, which tell replicates better if there are any."""
 
@@ -44,42 +41,42 @@ class TrainingRows:
             if np.shape(groups) != (len(X),):
                 raise ValueError(f"groups must hold {len(X)} labels, not shape {np.shape(groups)}")
             groups = pd.factorize(np.asarray(groups)[kept], use_na_sentinel=False)[0]
-        return cls(X[kept], Y[kept], weights.copy(), groups, times)
+        return cls(Examples(X[kept], Y[kept], weights.copy(), times, groups))
 
     @cached_property
     def units(self) -> Ints:
         """Rows of one number are held out together: replicates, and the rows of a group."""
-        table = pd.DataFrame(self.X) if self.table is None else self.table
-        times = None if self.times is None else pd.Series(self.times)
-        codes = replicates(table.rename(columns=str), times)
-        if self.groups is None:
+        X, _, _, times, groups = self.examples
+        table = pd.DataFrame(X) if self.table is None else self.table
+        codes = replicates(table.rename(columns=str), None if times is None else pd.Series(times))
+        if groups is None:
             return codes
-        return pd.factorize(self.groups[np.unique(codes, return_index=True)[1][codes]])[0]
+        return pd.factorize(groups[np.unique(codes, return_index=True)[1][codes]])[0]
 
     @property
     def are_independent(self) -> bool:
-        return self.times is None and self.units.max() + 1 == len(self.X)
+        return self.examples.times is None and self.units.max() + 1 == len(self.examples.X)
 
     @cached_property
     def _places(self) -> Ints:
         """Each row's unit's place: in order of time if there is one, and otherwise at random."""
-        if self.times is None:
+        if self.examples.times is None:
             return np.random.default_rng(0).permutation(self.units.max() + 1)[self.units]
-        return pd.Series(self.times).groupby(self.units).transform("max").to_numpy()
+        return pd.Series(self.examples.times).groupby(self.units).transform("max").to_numpy()
 
     def folds(self) -> Iterator[tuple[Flags, Flags]]:
         """Rows to fit and rows to test. With times, the tested rows are the later ones."""
-        if self.times is not None and (forward := forward_folds(self._places, _FOLDS)):
+        if self.examples.times is not None and (forward := forward_folds(self._places, _FOLDS)):
             yield from forward
             return
-        numbers = self._places % _FOLDS if self.times is None else self.units % _FOLDS
+        numbers = self._places % _FOLDS if self.examples.times is None else self.units % _FOLDS
         for fold in np.unique(numbers) if np.ptp(numbers) else []:
             if np.count_nonzero(numbers < fold) < _ENOUGH_TESTED:
                 yield numbers != fold, numbers == fold
 
     def cross_predict(self, refit: Callable[[Flags, Flags], Floats]) -> tuple[Ints, Floats]:
         """The tested rows' positions, and what `refit(fitted, tested)` predicts for them."""
-        rows, predicted = [np.empty(0, int)], [self.Y[:0]]
+        rows, predicted = [np.empty(0, int)], [self.examples.Y[:0]]
         for fitted, tested in self.folds():
             # The fit to every row has given the warnings. A fold may have too few rows for it.
             with warnings.catch_warnings(action="ignore"), suppress(ValueError):
@@ -95,10 +92,11 @@ class TrainingRows:
         rows, predicted = rows[some], predicted[some]
         places = np.unique(self._places[rows], return_inverse=True)[1]
         blocks, n_rows = places * _FOLDS // (places.max() + 1), len(np.unique(rows))
+        tested = self.examples.take(rows)
         with one_thread():
             return [
-                ErrorModel.fit(self.X[rows], own, y, self.weights[rows], blocks, n_rows)
-                for own, y in zip(predicted.T, self.Y[rows].T, strict=True)
+                ErrorModel.fit(tested.X, own, y, tested.weights, blocks, n_rows)
+                for own, y in zip(predicted.T, tested.Y.T, strict=True)
             ]
 
 
@@ -112,12 +110,13 @@ class IntervalMixin:
     _error_models: list[ErrorModel] | None = None
 
     def error_models(self) -> list[ErrorModel]:
-        """One for each target, or none if the model has no held-out errors."""
+        """The model of each target's errors; an empty list if there are no held-out errors."""
         if self._uncalibrated is not None:
             self.set_error_models(self._measure_errors(self._uncalibrated))
         return self._error_models or []
 
     def set_error_models(self, models: list[ErrorModel]) -> None:
+        """Use these for the intervals, one for each target, and forget the training rows."""
         self._error_models, self._uncalibrated = models, None
 
     def _measure_errors(self, uncalibrated: Any) -> list[ErrorModel]:
@@ -145,4 +144,4 @@ def errors_on(X: Floats, outputs: Floats, y: Any) -> list[ErrorModel]:
     Y = check_array(y, dtype=np.float64, ensure_2d=False, input_name="y")
     if (Y := Y.reshape(len(Y), -1)).shape != outputs.shape:
         raise ValueError(f"y must hold {len(X)} row(s) of {outputs.shape[1]} target(s)")
-    return TrainingRows.of(X, Y).error_models(np.arange(len(X)), outputs)
+    return Calibration.of(X, Y).error_models(np.arange(len(X)), outputs)

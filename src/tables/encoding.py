@@ -26,7 +26,7 @@ class Input:
     name: str
     low: float = 0.0
     median: float = 0.0
-    """It fills gaps."""
+    """It fills the gaps of a column of numbers."""
     high: float = 0.0
     """`low` and `high` leave out outliers."""
     categories: list[str] = field(default_factory=list)

@@ -2,11 +2,13 @@
 
 from collections.abc import Iterator
 from dataclasses import asdict, replace
+from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
 from ..notes import WarningNote
+from ..reporting.outputs import write_plot
 from ..reporting.report import Block, Listing, Part, Plot, Report
 from ..reporting.table import Table
 from ..tables.cells import label_text
@@ -44,7 +46,7 @@ def model_report(model: Any, *, brief: bool = False, rows: pd.DataFrame | None =
         f"A model of {', '.join(model.targets_)}",
         verdict(held_out, next(iter(held_out["models"])))
         if held_out
-        else "It has no held-out scores, which `qevo fit` makes.",
+        else "It has no held-out scores, which `fit_table` makes.",
         [*parts, lambda: [_input_table(model)]],
         held_out if brief else _facts(model),
         held_out.get("notes", []),
@@ -93,6 +95,21 @@ def row_report(model: Any, table: pd.DataFrame, number: int | None = None) -> Re
     if why:
         notes.append(WarningNote(f"row {number} is {caution}"))
     return replace(whole, title=title, summary=summary, parts=parts, facts=facts, notes=notes)
+
+
+def write_model_file(model: TableModel, name: str, path: Path, **options: Any) -> None:
+    """Write one of the estimator's `report_files`, or "effects", which every model has."""
+
+    def write_effects(path: Path) -> None:
+        from .views.effects import plot_all_effects
+
+        write_plot(plot_all_effects(model), path)
+
+    writers = {"effects": write_effects} | model.estimator_.report_files()
+    if name not in writers:
+        kind, known = kind_of(model.estimator_)[0], ", ".join(writers)
+        raise ValueError(f"this {kind} model has no {name} to save; it has only: {known}")
+    writers[name](path, **options)
 
 
 def _decision_rule(model: TableModel) -> list[str]:

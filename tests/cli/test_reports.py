@@ -58,7 +58,7 @@ def test_a_classifier_from_its_fit_to_a_workbook(report):
     assert scores["model"]["mean"] == pytest.approx(
         (rows["predicted 等级"] == TABLE["等级"]).mean()
     )
-    assert scores["their commonest class"]["mean"] == pytest.approx(30 / 84)
+    assert scores["majority class of these rows"]["mean"] == pytest.approx(30 / 84)
     assert f"is {model:.1%}, against" in page
 
     assert "predictions" not in report("predict m.qevo t.csv --out p.xlsx")[0]

@@ -73,3 +73,9 @@ def test_a_report_gets_flags_everywhere_but_in_cells():
     assert "`drop=`" not in str(report) + report.to_json() + report.to_html()
     assert "`real=`" in str(report)
     assert warnings_among(report.notes) == ["WARNING: see --drop"]
+
+
+def test_the_library_names_functions_and_the_terminal_names_commands():
+    commands = "|".join(typer.main.get_command(app).commands)
+    assert [found for found in STRINGS if re.search(rf"qevo ({commands})\b", found[1])] == []
+    assert with_flags("see `forecast_table`") == "see qevo forecast"

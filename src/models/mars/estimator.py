@@ -1,6 +1,6 @@
 """`MARSRegressor`."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -10,6 +10,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from ...checks import check_count, check_number
 from ...numerics.jit import Flags, Floats
+from ...reporting.outputs import write_plot
 from ...reporting.report import Listing, Plot
 from ...reporting.table import Table
 from ..base import MultiRegressor
@@ -157,6 +158,14 @@ class MARSRegressor(MultiRegressor):
 
         note = "GCV estimates the squared error on new rows. The size with the least is kept."
         yield Plot("Pruning", plot_gcv(self), note)
+
+    def report_files(self) -> dict[str, Callable[..., None]]:
+        from .plots import plot_effects, plot_gcv
+
+        return {
+            "gcv": lambda path: write_plot(plot_gcv(self), path),
+            "effects": lambda path: write_plot(plot_effects(self), path),  # with the interactions
+        }
 
     @property
     def terms_(self) -> list[Term]:

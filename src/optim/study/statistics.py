@@ -39,7 +39,7 @@ def holm(p_values: Floats) -> Floats:
 
 
 def enough_runs(runs: int, optimizers: int) -> bool:
-    """Whether even a clean sweep of distinct scores could count as a win."""
+    """Whether the test could find a win, if all of one optimiser's runs beat all of another's."""
     return (optimizers - 1) * 2 / math.comb(2 * runs, runs) < ALPHA
 
 

@@ -79,7 +79,7 @@ def standing(study: Results) -> Table:
     if not math.isnan(p_value):
         notes.append(f"Friedman's p = {p_value:.2g}.")
     if not statistics.enough_runs(len(study.seeds), len(study.entrants)):
-        notes.append("With so few runs, even a clean sweep is a tie.")
+        notes.append("There are too few runs to show a difference, so every result is a tie.")
     rows = list(zip(*columns.values(), strict=True))
     ranked = [rows[j] for j in np.argsort(ranks, kind="stable")]
     return Table("Standing", list(columns), ranked, " ".join(notes))

@@ -224,7 +224,10 @@ def prepare(
     labels = targets.astype(str) if task == "classify" else targets
     inputs, counters = _with_counters(inputs, labels, features, notes)
     if gaps := [f"{name} ({count})" for name, count in inputs.isna().sum().items() if count]:
-        notes.append(f"gaps get the training median, and their rows are flagged: {', '.join(gaps)}")
+        notes.append(
+            "a missing number gets the training median, missing text gets no category, and "
+            f"their rows are flagged: {', '.join(gaps)}"
+        )
     steps, inputs = steps.with_sources(inputs, table)
     check = DataCheck.of(inputs, targets, real=real)
     notes += check.notes()

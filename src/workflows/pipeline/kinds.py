@@ -90,7 +90,7 @@ def new_estimator(kind: str, task: str, settings: Mapping[str, Any]) -> Any:
         check_name("model", kind, KINDS)
     check_name("task", task, Kind._fields)
     if (estimator_class := KINDS[kind].estimator_class(task)) is None:
-        advice = "qevo forecast" if KINDS[kind].forecast else "`task=`"
+        advice = "`forecast_table`" if KINDS[kind].forecast else "`task=`"
         raise ValueError(f"the {kind} model cannot {task}; see {advice}")
     estimator = estimator_class()
     for name in settings:

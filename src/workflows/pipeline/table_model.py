@@ -12,7 +12,7 @@ from sklearn.base import BaseEstimator, clone, is_classifier
 from sklearn.utils.validation import check_is_fitted, has_fit_parameter
 
 from ...models.coverage import OutsideCoverageWarning, warn_of
-from ...models.intervals import IntervalMixin, TrainingRows, errors_on
+from ...models.intervals import Calibration, IntervalMixin, errors_on
 from ...models.shared.conformal import ErrorModel, check_level
 from ...models.shared.decisions import decide
 from ...models.shared.directions import DirectionWarning
@@ -53,7 +53,7 @@ class TableModel(IntervalMixin, BaseEstimator):
     region_ : Region or None
         Where a regression's encoded training rows lie, for `recommend`.
     held_out_ : dict
-        The cross-validated scores, if `qevo fit` made this model.
+        The cross-validated scores, if `fit_table` made this model.
     """
 
     estimator: Any
@@ -117,20 +117,22 @@ class TableModel(IntervalMixin, BaseEstimator):
             model = clone(template).fit(**own)
             return model.outputs(model.encode(given["X"][tested]))
 
-        rows = self._training_rows(given["X"], given["y"], given.get("groups"), given.get("times"))
-        return rows.error_models(*rows.cross_predict(refit))
+        groups, times = given.get("groups"), given.get("times")
+        calibration = self._calibration(given["X"], given["y"], groups, times)
+        return calibration.error_models(*calibration.cross_predict(refit))
 
-    def _training_rows(self, X: pd.DataFrame, y: Any, groups: Any, times: Any) -> TrainingRows:
+    def _calibration(self, X: pd.DataFrame, y: Any, groups: Any, times: Any) -> Calibration:
         encoded, Y = self.encode(X).to_numpy(), pd.DataFrame(y).to_numpy(np.float64)
-        return replace(TrainingRows.of(encoded, Y, groups=groups, times=times), table=X)
+        return replace(Calibration.of(encoded, Y, groups=groups, times=times), table=X)
 
     def calibrate_on_held_out(
         self, assessed: pd.DataFrame, X: pd.DataFrame, y: Any, groups: Any, times: Any
     ) -> None:
         """Make the intervals from what `assess` gave in a cross-validation of these rows."""
         predicted = assessed[[f"predicted {name}" for name in self.targets_]].to_numpy()
-        rows = self._training_rows(X, y, groups, times)
-        self.set_error_models(rows.error_models(X.index.get_indexer(assessed.index), predicted))
+        tested = X.index.get_indexer(assessed.index)
+        calibration = self._calibration(X, y, groups, times)
+        self.set_error_models(calibration.error_models(tested, predicted))
 
     def calibrate(self, table: pd.DataFrame, y: Any) -> Self:
         """Make the intervals afresh, from rows that the model was not fitted to."""
@@ -299,6 +301,8 @@ class TableModel(IntervalMixin, BaseEstimator):
         if not isinstance(table, pd.DataFrame):
             names = ", ".join(one.name for one in self.inputs_)
             raise TypeError(f"this model matches columns by name, so give a DataFrame with {names}")
+        if not len(table):
+            raise ValueError("the table has no rows to predict")
         X, reasons = encode([*self.inputs_, *self.derived_], table, self.missing)
         return X if list(X) == self.columns_ else X[self.columns_], reasons
 

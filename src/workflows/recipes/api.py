@@ -98,7 +98,7 @@ def recommend(
     for used in margins if margin is None else [check_number("margin", margin, 0, 100)]:
         if margin and unscored:
             raise ValueError(
-                f"a margin needs held-out scores of {unscored[0]}, which `qevo fit` makes"
+                f"a margin needs held-out scores of {unscored[0]}, which `fit_table` makes"
             )
         aims = _targets_with_margin(errors, limits, used, strict=margin is not None)
         problem = RecipeSearch(models, space, price_list, aims, extrapolate)
@@ -226,7 +226,7 @@ def _margin_notes(outputs: Mapping[str, Output]) -> list[str]:
         if one.rmse is None:
             notes.append(
                 WarningNote(
-                    f"{name} has no margin, which needs the held-out scores that `qevo fit` "
+                    f"{name} has no margin, which needs the held-out scores that `fit_table` "
                     "makes. A recipe that only just meets a target usually misses it."
                 )
             )

@@ -23,7 +23,7 @@ class Output:
     at_most: float | None
     met: bool
     rmse: float | None
-    """On held-out rows; None unless `qevo fit` made the model."""
+    """On held-out rows; None unless `fit_table` made the model."""
 
 
 @dataclass(frozen=True)

@@ -36,8 +36,9 @@ def _guess(
 ) -> dict[str, pd.DataFrame]:
     """The baseline: the one answer that suits these rows best."""
     if labels is None:
-        return {"their mean": rows.assign(**rows[model.targets_].mean().add_prefix("predicted "))}
+        means = rows[model.targets_].mean().add_prefix("predicted ")
+        return {"mean of these rows": rows.assign(**means)}
     [target] = model.targets_
     columns = {f"predicted {target}": cheapest_class(rows[target], labels, model.miss_cost)}
-    name = "their commonest class" if model.miss_cost == 1 else "their cheapest class"
-    return {name: rows[[target, "outside"]].assign(**columns)}
+    name = "majority class" if model.miss_cost == 1 else "cheapest class"
+    return {f"{name} of these rows": rows[[target, "outside"]].assign(**columns)}

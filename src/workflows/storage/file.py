@@ -125,7 +125,7 @@ def load_for_tables(source: Any) -> TableModel:
     """From a file, or from anything that `save` takes."""
     model = load(source) if isinstance(source, str | os.PathLike) else _best_of(source)
     if is_forecaster(model):
-        raise ValueError("this model forecasts a series, so only qevo predict can use it")
+        raise ValueError("this model forecasts a series, so only `predict_table` can use it")
     return model if isinstance(model, TableModel) else TableModel.around(model)
 
 

@@ -1,7 +1,7 @@
 """What each input does to any model's predictions: for each of some real rows, and in the mean."""
 
 from collections.abc import Iterator
-from itertools import cycle
+from itertools import cycle, islice
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -50,38 +50,70 @@ class Curves(NamedTuple):
     """Whether most rows are, at each point."""
 
 
+class Effects(NamedTuple):
+    """What the inputs do to one target, or to a classifier's probabilities."""
+
+    label: str
+    outputs: list[int]
+    ranges: pd.Series
+    """How far each input moves them, the largest first."""
+    curves: dict[str, Curves]
+    """Of the inputs that move them most."""
+
+
 def effect_plots(model: TableModel, rows: pd.DataFrame | None = None) -> Iterator[Plot]:
     """Which inputs matter most, and how each moves each output. Without `rows`, at the medians."""
-    most = int(np.clip(_CELLS / (_POINTS * len(model.inputs_) ** 2), 1, _MOST_ROWS))
+    rows, note = _rows_to_vary(model, rows)
+    every = list(_effects(model, rows))
+    if (own := importances(model.estimator_)) is not None and (own > 0).sum() > 1:
+        yield Plot("What matters most", plot_importances(own))
+    for effects in every:
+        if own is None and len(every) == 1 and len(effects.curves) > 1:
+            yield Plot("What matters most", plot_importances(effects.ranges))
+        if _can_be_drawn(effects):
+            title = "Each input's effect" + (f" on the {effects.label}" if len(every) > 1 else "")
+            yield Plot(title, _plot_curves(model, [effects]), note + _CAUTION)
+
+
+def plot_all_effects(model: TableModel, rows: pd.DataFrame | None = None) -> Figure:
+    """The curves of `effect_plots`, in one figure."""
+    every = _effects(model, _rows_to_vary(model, rows)[0])
+    if not (drawn := list(filter(_can_be_drawn, every))):
+        raise ValueError(
+            f"a constant model, or one of over {len(COLOURS)} classes, has no such plot"
+        )
+    return _plot_curves(model, drawn)
+
+
+def _rows_to_vary(model: TableModel, rows: pd.DataFrame | None) -> tuple[pd.DataFrame, str]:
+    """Some of these rows, or else a typical one; and a caption that says which."""
     if rows is None:
         typical = typical_row(model)
         texts = [f", and {o.name} at {typical[o.name]}" for o in model.inputs_ if o.categories]
-        rows, note = pd.DataFrame([typical]), _FROM_MEDIANS.format(texts="".join(texts))
-    else:
-        rows = sample_rows(rows, most)
-        note = _FROM_ROWS.format(count=len(rows))
-    found = row_curves(model, rows)
-    names = _output_names(model)
+        return pd.DataFrame([typical]), _FROM_MEDIANS.format(texts="".join(texts))
+    most = int(np.clip(_CELLS / (_POINTS * len(model.inputs_) ** 2), 1, _MOST_ROWS))
+    rows = sample_rows(rows, most)
+    return rows, _FROM_ROWS.format(count=len(rows))
+
+
+def _effects(model: TableModel, rows: pd.DataFrame) -> Iterator[Effects]:
+    found, names = row_curves(model, rows), _output_names(model)
     outputs = [list(range(len(names)))]
     if model.labels is None:
         outputs = [[k] for k in outputs[0][:MOST_TARGETS]]
-    if (own := importances(model.estimator_)) is not None and (own > 0).sum() > 1:
-        yield Plot("What matters most", plot_importances(own))
     for shown in outputs:
         label = "probability" if model.labels else names[shown[0]]
         ranges = pd.Series(
             {n: np.ptp(c.values[..., shown], axis=1).max(axis=1).mean() for n, c in found.items()}
         )
         ranges = ranges.sort_values(ascending=False).rename(f"how far it moves the {label}")
-        if moving := {name: found[name] for name in ranges[ranges > 0].index[:_MOST_PANELS]}:
-            if own is None and len(outputs) == 1 and len(moving) > 1:
-                yield Plot("What matters most", plot_importances(ranges))
-            if len(shown) > len(COLOURS):  # so many classes' lines could not be told apart
-                return
-            title = "Each input's effect" + (f" on the {label}" if len(outputs) > 1 else "")
-            colours = dict(zip(shown, _colours(model, len(shown)), strict=False))
-            figure = _plot_curves(moving, colours, names if model.labels else [], label)
-            yield Plot(title, figure, note + _CAUTION)
+        moving = {name: found[name] for name in ranges[ranges > 0].index[:_MOST_PANELS]}
+        yield Effects(label, shown, ranges, moving)
+
+
+def _can_be_drawn(effects: Effects) -> bool:
+    """More classes than colours could not be told apart."""
+    return bool(effects.curves) and len(effects.outputs) <= len(COLOURS)
 
 
 def typical_row(model: TableModel) -> dict[str, Any]:
@@ -135,18 +167,25 @@ def _colours(model: TableModel, count: int) -> Any:
     return scale(np.linspace(0, 1, count))[::-1]
 
 
-def _plot_curves(
-    found: dict[str, Curves], colours: dict[int, Any], names: list[str], label: str
-) -> Figure:
-    with panels(len(found), 2.4, 2.2) as (figure, grid):
-        for axes, (name, curves) in zip(grid, found.items(), strict=True):
-            axes.sharey(grid[0])
-            axes.set_xlabel(wrapped(name, 28))
-            for k, colour in colours.items():
-                _draw_curves(axes, curves, k, colour)
-        figure.supylabel(shortened(label, 36), fontsize="medium")
-        if names:
-            keys = [Line2D([], [], color=colour, label=names[k]) for k, colour in colours.items()]
+def _plot_curves(model: TableModel, every: list[Effects]) -> Figure:
+    """A panel for each input of each. Several are targets, so all have the same colour."""
+    colours = list(islice(_colours(model, len(every[0].outputs)), len(every[0].outputs)))
+    with panels(sum(len(effects.curves) for effects in every), 2.4, 2.2) as (figure, grid):
+        unused = iter(grid)
+        for effects in every:
+            own = list(islice(unused, len(effects.curves)))
+            for axes, (name, curves) in zip(own, effects.curves.items(), strict=True):
+                axes.sharey(own[0])
+                axes.set_xlabel(wrapped(name, 28))
+                if len(every) > 1:
+                    axes.set_ylabel(wrapped(effects.label, 24))
+                for k, colour in zip(effects.outputs, colours, strict=True):
+                    _draw_curves(axes, curves, k, colour)
+        if len(every) == 1:
+            figure.supylabel(shortened(every[0].label, 36), fontsize="medium")
+        if model.labels:
+            named = zip(_output_names(model), colours, strict=True)
+            keys = [Line2D([], [], color=colour, label=name) for name, colour in named]
             across = min(len(keys), len(grid), 4)
             figure.set_figheight(figure.get_figheight() + 0.2 * -(-len(keys) // across))
             add_legend(figure, keys, loc="outside upper right", ncols=across)

@@ -103,7 +103,7 @@ def test_hopeless_candidates_are_dropped_early(monkeypatch):
     assert 40 < len(solved) < 0.6 * 5 * 40
 
 
-def test_repeats_and_groups_do_not_flatter_the_search():
+def test_repeats_and_groups_do_not_make_the_search_optimistic():
     rng = np.random.default_rng(0)
     inputs, noise = X[:40].repeat(4, axis=0), rng.normal(size=40).repeat(4)
     noise += rng.normal(0, 0.01, 160)

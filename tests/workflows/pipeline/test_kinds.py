@@ -25,6 +25,7 @@ from qevo.workflows import (
     row_report,
 )
 from qevo.workflows.contenders import new_contenders
+from qevo.workflows.explaining import write_model_file
 from qevo.workflows.pipeline.kinds import KINDS
 from qevo.workflows.storage.file import FORMAT_VERSION
 
@@ -174,3 +175,52 @@ def test_the_command_finds_an_installed_plugin(python, tmp_path):
     line = "fit t.csv --target y --model mine --repeats 1 --out m.qevo"
     assert "Slopes" in python("-m", "qevo", *line.split()).stdout
     assert json.loads(python("-m", "qevo", "explain", "m.qevo", "--json").stdout)["kind"] == "mine"
+
+
+class WithoutClasses(NearestCentre):
+    def fit(self, X, y):
+        del super().fit(X, y).classes_
+        return self
+
+
+class Flat(NearestCentre):
+    def _outputs(self, rows):
+        return super()._outputs(rows)[:, 0]
+
+
+@pytest.mark.parametrize(
+    ("faulty", "message"),
+    [
+        (WithoutClasses, "WithoutClasses.fit must set classes_"),
+        (Flat, "Flat._outputs must return a 2-D array"),
+    ],
+)
+def test_a_mistake_in_a_new_model_is_named(faulty, message, monkeypatch):
+    monkeypatch.setitem(KINDS, "faulty", KINDS["linear"]._replace(classify=faulty))
+    with pytest.raises(TypeError, match=message):
+        faulty().fit(INPUTS, LABELS.y).predict(INPUTS)
+    with pytest.raises(TypeError, match=message):
+        fit_table(prepare(LABELS, "y"), "faulty", repeats=1)
+
+
+def test_an_empty_table_is_refused_by_name(registered):
+    model = fit_table(prepare(NUMBERS, "y"), "mine", repeats=1)
+    for predict in (model.predict, model.predict_interval, lambda t: predict_table(model, t)):
+        with pytest.raises(ValueError, match="the table has no rows to predict"):
+            predict(NUMBERS[:0])
+
+
+@pytest.mark.parametrize(
+    ("table", "targets", "kind", "shown"),
+    [
+        (NUMBERS, ["y"], "mine", ["predicted y"]),
+        (NUMBERS, ["y", "b"], "mine", ["predicted y", "predicted b"]),
+        (LABELS, ["y"], "centres", ["P(high)", "P(low)"]),
+    ],
+)
+def test_any_model_saves_its_effects(registered, tmp_path, table, targets, kind, shown):
+    model = fit_table(prepare(table, targets), kind, repeats=1)
+    write_model_file(model, "effects", tmp_path / "e.svg")
+    assert all(text in (tmp_path / "e.svg").read_text("utf-8") for text in shown)
+    with pytest.raises(ValueError, match=f"this {kind} model has no gcv to save"):
+        write_model_file(model, "gcv", tmp_path / "g.svg")

@@ -107,7 +107,7 @@ def test_predict_judges_by_the_cost_that_it_is_given(blind):
     assert any("never names" in note for note in predict_table(blind, mine(seed=1)).notes)
     found = predict_table(blind, mine(seed=1), miss_cost=15)
     assert not warnings_among(found.notes)
-    assert list(found.scores["models"]) == ["model", "their cheapest class"]
+    assert list(found.scores["models"]) == ["model", "cheapest class of these rows"]
     assert "A miss costs 15" in found.report().summary
 
 
