@@ -5,6 +5,7 @@ import doctest
 import inspect
 from functools import cached_property
 from importlib import import_module, resources
+from importlib.util import find_spec
 
 import pytest
 
@@ -18,6 +19,15 @@ def exported_names(package):
 PACKAGES = ["qevo", "qevo.optim", "qevo.models", "qevo.fuzzy", "qevo.workflows"]
 NAMES = [name for package in PACKAGES for name in exported_names(package)]
 NAMES += ["qevo.optim.functions.get", "qevo.optim.functions.Function"]
+MAIN_NAMES = {
+    "qevo": "minimize maximize benchmark Real Integer Choice read_table recommend save",
+    "qevo.workflows": "prepare fit_table predict_table model_report compare select_inputs "
+    "forecast_table",
+    "qevo.fuzzy": "ANFISRegressor ANFISClassifier",
+    "qevo.models": "MARSRegressor MixedKernelSVR BPRegressor ForestRegressor GreyMICSelector "
+    "EvolutionSearchCV RidgeForecaster LSTMForecaster",
+}
+NEED_TORCH = {"qevo.models.LSTMForecaster", "qevo.workflows.forecast_table"}
 
 
 def look_up(name):
@@ -50,8 +60,16 @@ def test_a_public_name_has_a_docstring(name):
         assert [key for key, method in public_methods(item) if not inspect.getdoc(method)] == []
 
 
+@pytest.mark.parametrize("package", MAIN_NAMES)
+def test_the_main_names_have_an_example(package):
+    texts = {name: look_up(f"{package}.{name}").__doc__ for name in MAIN_NAMES[package].split()}
+    assert [name for name, text in texts.items() if ">>> " not in text] == []
+
+
 @pytest.mark.parametrize("name", NAMES)
 def test_the_examples_in_a_docstring_run(name, tmp_path, monkeypatch):
+    if name in NEED_TORCH and not find_spec("torch"):
+        pytest.skip("needs the lstm extra")
     monkeypatch.chdir(tmp_path)
     runner = doctest.DocTestRunner(optionflags=doctest.ELLIPSIS | doctest.NORMALIZE_WHITESPACE)
     item, short_name = look_up(name), name.rpartition(".")[2]

@@ -57,7 +57,9 @@ class ANFISRegressor(RuleReportMixin, MultiRegressor, DirectedANFIS):
     def fit(
         self, X: Any, y: Any, sample_weight: Any = None, times: Any = None, groups: Any = None
     ) -> Self:
-        """With `times`, a date or number for each row, validation is on later rows.
+        """Learn the rules.
+
+        With `times`, a date or number for each row, validation is on later rows.
 
         Rows with one value of `groups` are held out together to measure the intervals.
         """
@@ -127,7 +129,10 @@ class ANFISClassifier(RuleReportMixin, Classifier, DirectedANFIS):
     def fit(
         self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None, times: Any = None
     ) -> Self:
-        """With `times`, a date or number for each row, validation is on later rows."""
+        """Learn the rules.
+
+        With `times`, a date or number for each row, validation is on later rows.
+        """
         X, y, weights, times = timed_rows(*self._examples(X, y), sample_weight, times)
         self.classes_ = classes_in(y)
         codes = self.classes_.searchsorted(y)

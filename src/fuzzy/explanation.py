@@ -57,7 +57,7 @@ def describe_rules(model: Any, digits: int = 4) -> str:
 
 
 def explain_row(model: Any, row: Any) -> pd.DataFrame:
-    """For one row: each rule's share and conclusions, strongest first, and its worst-met condition.
+    """List each rule's share, conclusions and worst-met condition for a row, strongest first.
 
     The conclusions, weighted by the shares, add up to the model's outputs. For a monotone ANFIS
     it gives each rule's IF, how far the row meets it, and what it adds.

@@ -24,7 +24,7 @@ _GREY_LINE: dict[str, Any] = {"color": "#cccccc", "lw": 0.7}
 
 
 def plot_memberships(model: Any) -> Figure:
-    """A panel for each input, up to 24. The most used rules are in colour, and the rest grey."""
+    """Plot the memberships of up to 24 inputs, with the most used rules in colour."""
     anfis = as_anfis(model)
     if anfis.monotone_:
         return _plot_ramps(anfis)
@@ -80,7 +80,7 @@ def _plot_ramps(anfis: Any) -> Figure:
 
 
 def plot_surface(model: Any, x: str | None = None, y: str | None = None) -> Figure:
-    """The prediction over two inputs, with the others at their medians.
+    """Plot the prediction over two inputs, with the others at their medians.
 
     By default they are the two that move it most. Rows that are `outside` are hatched.
     """

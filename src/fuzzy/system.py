@@ -54,20 +54,20 @@ class Premises:
         return strengths[:-2]
 
     def memberships(self, X: Floats) -> Floats:
-        """As [row, rule, input]."""
+        """Each row's membership of each condition, as [row, rule, input]."""
         squared = ((X[:, None] - self.centres) / self.widths) ** 2
         gaussian = self.slopes == GAUSSIAN
         return np.where(gaussian, np.exp(-squared / 2), 1 / (1 + squared**self.slopes))
 
     def distances(self, X: Floats) -> Floats:
-        """From each row to its nearest rule's centre, in that rule's widths."""
+        """The distance from each row to its nearest rule's centre, in that rule's widths."""
         centres, inv_widths, slopes = self.for_kernels()
         rows, no_outputs = _owned(self.checked(X)), np.empty((0, 0, 0))
         peaks = infer(rows, centres, inv_widths, np.full_like(slopes, GAUSSIAN), no_outputs)[1]
         return np.sqrt(-2 * peaks)
 
     def pack(self) -> Floats:
-        """As one vector that may take any values: centres, log widths, and bells' log slopes."""
+        """Flatten to a vector that may take any values: centres, log widths, bells' log slopes."""
         shapes = [self.widths, self.slopes] if self.bell else [self.widths]
         return np.concatenate([self.centres, *np.log(shapes)], axis=None)
 
@@ -81,7 +81,10 @@ class Premises:
 
 @dataclass(frozen=True, eq=False)
 class SugenoSystem:
-    """Each output is the mean of the rules' conclusions, weighted by their firing."""
+    """A Sugeno fuzzy inference system.
+
+    Each output is the mean of the rules' conclusions, weighted by their firing.
+    """
 
     premises: Premises
     consequents: Floats

@@ -93,7 +93,7 @@ class Estimator(Storable):
         return "monotonic_cst" in self.get_params(deep=False)
 
     def _outputs(self, rows: Floats) -> Floats:
-        """As [row, target] or, for a classifier, probabilities as [row, class]."""
+        """Predict these rows, as a 2-D array: [row, target], or probabilities as [row, class]."""
         raise NotImplementedError
 
     def _remoteness(self, rows: Floats) -> Floats:
@@ -194,16 +194,19 @@ class Estimator(Storable):
 
 
 class Regressor(IntervalMixin, RegressorMixin, Estimator):
-    """Of one target. Its `fit` starts with `_examples`, which is all that intervals need."""
+    """The base class for a model of one numeric target.
+
+    Its `fit` starts with `_examples`, which is all that intervals need.
+    """
 
     def predict(self, X: ArrayLike) -> Floats:
-        """Warns of rows that are `outside`."""
+        """Predict each row's targets, and warn of rows that are `outside`."""
         outputs, outside = self._by_blocks(self._assess, X)
         warn_of(outside)
         return self._as_targets(outputs)
 
     def predict_interval(self, X: ArrayLike, level: float = 0.9) -> tuple[Floats, Floats]:
-        """(low, high), between which this share of new rows' targets lie. Warns as `predict` does.
+        """Return (low, high), which hold this share of new rows' targets. Warns like `predict`.
 
         The intervals are conformal, and wider where the model's held-out errors are larger. The
         first call measures those errors, by cross-validation unless the fit already has them.
@@ -225,7 +228,10 @@ class Regressor(IntervalMixin, RegressorMixin, Estimator):
         return self
 
     def _examples(self, X: Any, y: Any, **per_row: Any) -> tuple[Floats, Floats]:
-        """Checked, with y as [row, target]. Hand on `sample_weight`, `groups` and `times`."""
+        """Check the training rows, and return X and y as arrays, with y as [row, target].
+
+        Pass on any `sample_weight`, `groups` and `times` by name, for the intervals.
+        """
         self.target_names_, several = target_names(y), isinstance(self, MultiOutputMixin)
         X, y = validate_data(self, X, y, dtype=np.float64, multi_output=several, y_numeric=True)
         self.output_shape_, Y = y.shape[1:], np.asarray(y, np.float64).reshape(len(y), -1)
@@ -264,7 +270,10 @@ class Regressor(IntervalMixin, RegressorMixin, Estimator):
 
 
 class MultiRegressor(MultiOutputMixin, Regressor):
-    """Of one or several targets. Predictions take the shape that y had."""
+    """The base class for a model of one or several numeric targets.
+
+    Predictions take the shape that y had.
+    """
 
     def _as_targets(self, outputs: Floats) -> Floats:
         return outputs.reshape(len(outputs), *self.output_shape_)
@@ -284,13 +293,16 @@ class MultiRegressor(MultiOutputMixin, Regressor):
 
 
 class Classifier(ClassifierMixin, Estimator):
-    """Of one column of labels. `fit` sets `classes_`, and `_outputs` gives probabilities."""
+    """The base class for a model of one column of labels.
+
+    Its `fit` must set `classes_` to the sorted labels. `_outputs` gives each one's probability.
+    """
 
     classes: Sequence[Any] | None = None
     miss_cost: float = 1.0
 
     def predict(self, X: ArrayLike) -> np.ndarray:
-        """The class of least expected cost. Warns of rows that are `outside`."""
+        """Predict the class of least expected cost, and warn of rows that are `outside`."""
 
         def label(rows: Floats) -> tuple[np.ndarray, Flags]:
             probabilities, outside = self._assess(rows)
@@ -303,7 +315,7 @@ class Classifier(ClassifierMixin, Estimator):
         return labels
 
     def predict_proba(self, X: ArrayLike) -> Floats:
-        """In the order of `classes_`."""
+        """Predict each class's probability, in the order of `classes_`."""
         return self._by_blocks(self._assess, X)[0]
 
     def may_be_worse(self, X: ArrayLike) -> Flags:

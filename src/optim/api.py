@@ -100,6 +100,15 @@ def minimize(
     Interrupted
         On Ctrl-C, with the best so far as `.result`. Any other error that ends a run reaches the
         caller as it is, with the best so far as `.qevo_result`.
+
+    Examples
+    --------
+    >>> import qevo
+    >>> def cost(x):
+    ...     return (x[0] - 1) ** 2 + (x[1] - 2) ** 2
+    >>> result = qevo.minimize(cost, [(-5, 5), (-5, 5)], seed=0)
+    >>> result.x.round(3).tolist(), result.success
+    ([1.0, 2.0], True)
     """
     return run(
         objective,
@@ -130,5 +139,15 @@ def minimize(
 
 
 def maximize(objective: Any, bounds: Any = None, **options: Any) -> Result:
-    """`minimize`, but for the highest value. `target`, `fun` and `history` keep their signs."""
+    """Search `bounds` for the point where `objective` is highest.
+
+    It takes the options of `minimize`. `target`, `fun` and `history` keep their signs.
+
+    Examples
+    --------
+    >>> import qevo
+    >>> result = qevo.maximize(lambda x: 7 - (x[0] - 1) ** 2, [(-5, 5)], optimizer="qpso", seed=0)
+    >>> round(result.fun, 3)
+    7.0
+    """
     return minimize(objective, bounds, maximize=True, **options)

@@ -27,6 +27,14 @@ class Real:
     """A number from `low` to `high`. With `log`, each decade gets equal attention.
 
     An end may be open, as None or inf, if the search is given `x0`.
+
+    Examples
+    --------
+    >>> import qevo
+    >>> space = {"rate": qevo.Real(1e-6, 1, log=True)}
+    >>> result = qevo.minimize(lambda x: abs(x["rate"] - 0.002), space, optimizer="qpso", seed=0)
+    >>> round(result.x["rate"], 5)
+    0.002
     """
 
     low: float
@@ -50,7 +58,15 @@ class Real:
 
 @dataclass(frozen=True)
 class Integer(Real):
-    """A whole number from `low` to `high`, both included."""
+    """A whole number from `low` to `high`, both included.
+
+    Examples
+    --------
+    >>> import qevo
+    >>> space = {"teeth": qevo.Integer(12, 60)}
+    >>> qevo.minimize(lambda x: abs(x["teeth"] - 31.3), space, optimizer="qpso", seed=0).x
+    {'teeth': 31}
+    """
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -60,7 +76,16 @@ class Integer(Real):
 
 @dataclass(frozen=True)
 class Choice:
-    """One of several objects of any kind."""
+    """One of several objects of any kind.
+
+    Examples
+    --------
+    >>> import qevo
+    >>> prices = {"brass": 7, "steel": 2, "titanium": 30}
+    >>> space = {"metal": qevo.Choice(list(prices))}
+    >>> qevo.minimize(lambda x: prices[x["metal"]], space, optimizer="qpso", seed=0).x
+    {'metal': 'steel'}
+    """
 
     options: Sequence[Any]
 

@@ -51,11 +51,14 @@ class Comparison:
 
     @property
     def scores(self) -> dict[str, Any]:
-        """Each model's, and last the baseline's."""
+        """Each model's held-out scores, and last the baseline's."""
         return {name: found.scores for name, found in self.evaluations.items()}
 
     def report(self, by_class: Sequence[str] | None = None) -> Report:
-        """`by_class` names the models whose confusion matrices are wanted; by default all."""
+        """The result as text, JSON or a page.
+
+        `by_class` names the models whose confusion matrices are wanted; by default all.
+        """
         scores = self.scores
         found: dict[str, Any] = {"method": self.method, "models": scores}
         tables = relative_error_tables(scores)

@@ -29,6 +29,14 @@ def model_report(model: Any, *, brief: bool = False, rows: pd.DataFrame | None =
 
     If `brief`, the JSON is `held_out_` and the text has no rules. The plots of each input's
     effect follow some real `rows`: by default the training rows, which only `fit_table` leaves.
+
+    Examples
+    --------
+    >>> from qevo.workflows import fit_table, model_report, prepare, simulated_outbursts
+    >>> model = fit_table(prepare(simulated_outbursts(), "outburst"), "linear", repeats=1)
+    >>> report = model_report(model)  # print it, or call report.save("fit.html")
+    >>> report.title, report.facts["kind"]
+    ('A model of outburst', 'linear')
     """
     model = load_for_tables(model)
     held_out, summary = model.held_out_, model.estimator_.summary()

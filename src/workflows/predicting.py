@@ -41,7 +41,10 @@ class Prediction:
     scored_rows: pd.DataFrame | None = None
 
     def report(self, with_rows: bool = True) -> Report:
-        """`with_rows` puts every row in the JSON. The page shows only the first."""
+        """The result as text, JSON or a page.
+
+        `with_rows` puts every row in the JSON. The page shows only the first.
+        """
         count, outside = len(self.table), int(self.table["outside"].sum())
         summary = f"{count:,} row(s) were assessed; the model covers {count - outside:,} of them."
         facts = {"rows": count, "outside": outside, "scores": self.scores or None}
@@ -123,6 +126,16 @@ def predict_table(
 
     A regression's rows get an interval at this `level`, by default 0.9, from `low` to `high`. They
     and the predictions are rounded to the second digit of its half-width.
+
+    Examples
+    --------
+    >>> from qevo.workflows import fit_table, predict_table, prepare, simulated_outbursts
+    >>> model = fit_table(prepare(simulated_outbursts(), "outburst"), "linear", repeats=1)
+    >>> found = predict_table(model, simulated_outbursts(20, seed=1))
+    >>> list(found.table)[-6:]
+    ['predicted outburst', 'P(none)', 'P(ordinary)', 'P(severe)', 'outside', 'why']
+    >>> found.scores["method"]
+    'the 20 row(s) with a target'
     """
     if level is not None and (is_forecaster(model) or load_for_tables(model).labels is not None):
         raise ValueError("`level` is for a regression; a forecast's level is set when it is fitted")

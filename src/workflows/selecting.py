@@ -42,7 +42,7 @@ class Selection:
     notes: list[str]
 
     def verdicts(self) -> pd.DataFrame:
-        """A line for each column."""
+        """A table of each column's importance and verdict."""
         return self.selector.report_.reset_index()
 
     def plot(self) -> "Figure":
@@ -93,7 +93,20 @@ class Selection:
 
 
 def select_inputs(data: Dataset) -> Selection:
-    """Fit the steps' selector, or a default one, to every row."""
+    """Choose the inputs that help to predict the targets, from every row.
+
+    It uses the selector of `prepare`'s `steps`, or else a default `GreyMICSelector`.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import pandas as pd
+    >>> from qevo.workflows import prepare, select_inputs
+    >>> a, b, error = np.random.default_rng(0).normal(size=(3, 80))
+    >>> table = pd.DataFrame({"heat": a, "noise": b, "yield": 2 * a + error})
+    >>> select_inputs(prepare(table, "yield")).report().summary
+    'Kept 1 of 2 columns: heat.'
+    """
     data = data.for_training()
     steps = replace(data.steps, selector=data.steps.selector or GreyMICSelector())
     model = new_model(replace(data, steps=steps), "forest", {})

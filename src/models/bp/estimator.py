@@ -217,7 +217,9 @@ class BPRegressor(MultiRegressor, BP):
     def fit(
         self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, times: Any = None
     ) -> Self:
-        """Rows with one value of `groups`, or the same inputs, are validated together.
+        """Train the networks.
+
+        Rows with one value of `groups`, or the same inputs, are validated together.
 
         With `times`, a date or number for each row, validation is on later rows.
         """
@@ -253,7 +255,9 @@ class BPClassifier(Classifier, BP):
     def fit(
         self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, times: Any = None
     ) -> Self:
-        """Rows with one value of `groups`, or the same inputs, are validated together.
+        """Train the networks.
+
+        Rows with one value of `groups`, or the same inputs, are validated together.
 
         With `times`, a date or number for each row, validation is on later rows.
         """

@@ -86,12 +86,12 @@ class RidgeForecaster(Storable):
     max_gap: int = 5
 
     def fit(self, X: Any, y: Any) -> Self:
-        """`X` may be None, to forecast from the target's past alone."""
+        """Learn from a history. `X` may be None, to forecast from the target's past alone."""
         self._learn(self._begin(X, y))
         return self
 
     def predict(self, X: Any, y: Any = None) -> Floats:
-        """[row, step]: what is forecast at each row, from it and the rows before it.
+        """Forecast from each row and the rows before it, as [row, step].
 
         The last row's are the next values. A row whose window is incomplete gets NaN.
         """

@@ -38,8 +38,11 @@ def validation_error(forecaster: Any, history: TimeSeries) -> float:
 
 
 def compare_widths(forecaster: Any, X: Any, y: Any) -> pd.DataFrame:
-    """For each gap width: how its fills correlate with measured values, and the forecaster's
-    error on time-ordered splits. Give it training rows only."""
+    """Compare the ways of filling gaps.
+
+    For each gap width: how its fills correlate with measured values, and the forecaster's
+    error on time-ordered splits. Give it training rows only.
+    """
     model = clone(forecaster)
     history = model._begin(X, y)
     read = model._series_to_read(history)[1]

@@ -127,7 +127,7 @@ class _Forest(Estimator):
 
 @dataclass(kw_only=True, eq=False, repr=False)
 class ForestRegressor(MultiRegressor, _Forest):
-    """`RandomForestRegressor`, with its settings, as a kind that `qevo.save` takes.
+    """A random forest that `qevo.save` takes, with the settings of `RandomForestRegressor`.
 
     Several outputs count equally, whatever their units. `monotonic_cst` is for one output, and may
     also be a dict by input name.
@@ -146,7 +146,7 @@ class ForestRegressor(MultiRegressor, _Forest):
     def fit(
         self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, times: Any = None
     ) -> Self:
-        """`groups` and `times` say how rows are held out to measure the intervals."""
+        """Grow the trees. `groups` and `times` say how rows are held out for the intervals."""
         X, Y = self._examples(X, y, sample_weight=sample_weight, groups=groups, times=times)
         scaler = Scaler.standard(Y)
         scaled = scaler.transform(Y)
@@ -179,7 +179,7 @@ class ForestRegressor(MultiRegressor, _Forest):
 
 @dataclass(kw_only=True, eq=False, repr=False)
 class ForestClassifier(Classifier, _Forest):
-    """`RandomForestClassifier`, with its settings, as a kind that `qevo.save` takes.
+    """A random forest that `qevo.save` takes, with the settings of `RandomForestClassifier`.
 
     `classes` and `monotonic_cst` act as in `ANFISClassifier`, for any number of ordered classes.
     With directions, a monotone forest predicts the class's rank, and an ordinal logistic regression
@@ -200,7 +200,7 @@ class ForestClassifier(Classifier, _Forest):
     classes: Sequence[Any] | None = None
 
     def fit(self, X: Any, y: Any, sample_weight: ArrayLike | None = None) -> Self:
-        """`y` has a label for each row."""
+        """Grow the trees. `y` has a label for each row."""
         X, y = self._examples(X, y)
         self.classes_, codes = np.unique(y, return_inverse=True)
         self.directions_, self.contradicted_ = None, []

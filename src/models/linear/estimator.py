@@ -127,7 +127,9 @@ class LinearRegressor(MultiRegressor, _Linear):
     def fit(
         self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, times: Any = None
     ) -> Self:
-        """Rows with one value of `groups`, or the same inputs, are validated together.
+        """Choose the penalty, and fit the coefficients.
+
+        Rows with one value of `groups`, or the same inputs, are validated together.
 
         With `times`, a date or number for each row, validation is on later rows.
         """
@@ -182,7 +184,9 @@ class LogisticClassifier(Classifier, _Linear):
     def fit(
         self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, times: Any = None
     ) -> Self:
-        """Rows with one value of `groups`, or the same inputs, are validated together.
+        """Choose the penalty, and fit the coefficients.
+
+        Rows with one value of `groups`, or the same inputs, are validated together.
 
         With `times`, a date or number for each row, validation is on later rows.
         """

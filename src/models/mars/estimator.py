@@ -94,7 +94,9 @@ class MARSRegressor(MultiRegressor):
     def fit(
         self, X: Any, y: Any, sample_weight: Any = None, times: Any = None, groups: Any = None
     ) -> Self:
-        """With `times`, a date or number for each row, later rows limit how many terms are kept.
+        """Grow the terms, then prune them.
+
+        With `times`, a date or number for each row, later rows limit how many terms are kept.
 
         Rows with one value of `groups` are held out together to measure the intervals.
         """
@@ -122,7 +124,7 @@ class MARSRegressor(MultiRegressor):
         return self
 
     def outputs(self, rows: Floats) -> Floats:
-        """`predict` as [row, output], with no checks."""
+        """Predict as [row, output], with no checks."""
         held_inputs, held_outputs = self._limits if self.saturate else self._no_limits
         return evaluate(rows, held_inputs, *self._kept, self.coef_).T.clip(*held_outputs)
 
@@ -174,12 +176,12 @@ class MARSRegressor(MultiRegressor):
 
     @property
     def gcv_(self) -> float:
-        """The generalised cross-validation error of those terms."""
+        """The generalised cross-validation error of the kept terms."""
         return float(self.pruning_.gcv[self.pruning_.best])
 
     @property
     def rss_(self) -> float:
-        """Their residual sum of squares."""
+        """The residual sum of squares of the kept terms."""
         return float(self.pruning_.rss[self.pruning_.best])
 
     @property

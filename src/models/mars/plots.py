@@ -17,7 +17,7 @@ _POINTS = 200
 
 
 def plot_gcv(model: Any) -> Figure:
-    """GCV against the number of terms, with the size that pruning chose."""
+    """Plot GCV against the number of terms, with the size that pruning chose."""
     model = _as_mars(model)
     scores, size = model.pruning_.gcv, model.pruning_.best + 1
     with drawing(5, 3.4) as figure:
@@ -34,7 +34,7 @@ def plot_gcv(model: Any) -> Figure:
 
 
 def plot_effects(model: Any) -> Figure:
-    """Each used input's effect, most important first, with the others at their medians.
+    """Plot each used input's effect, most important first, with the others at their medians.
 
     Where an input multiplies another, dashed lines put that other at its least and its greatest.
     """

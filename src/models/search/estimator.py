@@ -142,7 +142,10 @@ class EvolutionSearchCV(BaseSearchCV):
     random_state: int | np.random.RandomState | None = 0
 
     def fit(self, X: Any, y: Any = None, **params: Any) -> Self:
-        """`groups` goes to the splitter, and the other `params` to the estimator's `fit`."""
+        """Run the search.
+
+        `groups` goes to the splitter, and the other `params` to the estimator's `fit`.
+        """
         grids = _Grids(self.space, check_count("max_evals", self.max_evals, 1))
         raises = self.error_score == "raise"
         is_nan = isinstance(self.error_score, float | np.floating) and np.isnan(self.error_score)

@@ -13,7 +13,7 @@ from .columns import finite_columns, unit_range
 def grey_relational_grades(
     X: ArrayLike, y: ArrayLike, *, rho: float = 0.5, orient: bool = True
 ) -> Any:
-    """How closely each column follows y, up to 1, once both are scaled to [0, 1].
+    """Measure how closely each column follows y, up to 1, once both are scaled to [0, 1].
 
     The grade is the mean over rows of (Δmin + ρΔmax) / (Δ + ρΔmax), where Δ = |y − column| and the
     extremes are over all the columns, so grades compare only within one call. With `orient`, a

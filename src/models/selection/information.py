@@ -68,7 +68,9 @@ def _sorted(column: Floats) -> tuple[Ints, Ints]:
 
 
 def mic(x: ArrayLike, y: ArrayLike, *, alpha: float = 0.6, c: float = 15) -> float:
-    """From 0 for independent variables to 1 for any noiseless function, as Reshef estimates it.
+    """The maximal information coefficient (MIC) of two variables, as Reshef estimates it.
+
+    It runs from 0 for independent variables to 1 for any noiseless function.
 
     Grids have at most rows^`alpha` cells, and `c` candidate cuts for each column. Small samples
     score high by chance: noise reaches 0.55 at 20 rows, and 0.2 at 325.

@@ -23,7 +23,7 @@ _MAX_SHOWN = 80
 
 
 def plot_selection(selector: GreyMICSelector, X: ArrayLike) -> Figure:
-    """The `candidates_`, up to 80: their importances or grades, and MIC before and after pruning.
+    """Plot up to 80 `candidates_`: their importances or grades, and MIC before and after pruning.
 
     X is what the selector was fitted to.
     """

@@ -104,11 +104,14 @@ class GreyMICSelector(SelectorMixin, BaseEstimator):
 
     @classmethod
     def paper(cls, **settings: Any) -> Self:
-        """Quotas filled by grey relational grade, then pruned by MIC. It keeps noise."""
+        """Make the paper's selector: quotas by grey relational grade, then MIC. It keeps noise."""
         return cls(**{"min_variance": 1e-4, "max_mic": 0.5, "variant": "paper", **settings})
 
     def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
-        """Rows with the same value in `groups` are held out together; by default, equal rows."""
+        """Choose the columns.
+
+        Rows with the same value in `groups` are held out together; by default, equal rows.
+        """
         self._check_settings()
         text = text_columns(X)
         X = validate_data(self, coded(X), dtype=np.float64, ensure_min_samples=2)
@@ -147,7 +150,7 @@ class GreyMICSelector(SelectorMixin, BaseEstimator):
 
     @property
     def ranked_by(self) -> str:
-        """How the columns of `report_` that rank the inputs begin."""
+        """The measure that ranks the inputs in `report_`: "importance" or "grade"."""
         return "grade" if self.variant == "paper" else "importance"
 
     @property

@@ -31,7 +31,9 @@ _MAX_STEPS = 10_000_000
 
 @dataclass(kw_only=True, eq=False, repr=False)
 class MixedKernelSVR(Regressor, ScaledModel):
-    """K(x, z) = mix·(x·z + 1)^degree + (1 − mix)·exp(−‖x − z‖² / (2·sigma2)).
+    """Support vector regression with a mix of a polynomial and a Gaussian kernel.
+
+    K(x, z) = mix·(x·z + 1)^degree + (1 − mix)·exp(−‖x − z‖² / (2·sigma2)).
 
     Inputs are standardised, then divided by the root of their number. The target is standardised.
 
@@ -92,7 +94,9 @@ class MixedKernelSVR(Regressor, ScaledModel):
     def fit(
         self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, times: Any = None
     ) -> Self:
-        """Rows with one value of `groups`, or the same inputs, are validated together.
+        """Tune the settings if there is an `optimizer`, and find the support vectors.
+
+        Rows with one value of `groups`, or the same inputs, are validated together.
 
         With `times`, a date or number for each row, validation is on later rows.
         """

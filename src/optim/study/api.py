@@ -59,7 +59,8 @@ def benchmark(
     seed
         Run r uses `seed` + r, both for the optimiser and for the function's instance.
     shift, rotate
-        Move the classic functions afresh for each run. A centred optimum flatters biased methods.
+        Move the classic functions afresh for each run. Some methods search the centre of the
+        bounds first, so an optimum there makes them look better than they are.
     reference
         The optimiser that the others are tested against. By default the first.
     workers
@@ -70,6 +71,13 @@ def benchmark(
         reused.
     progress
         Show a progress bar. By default, on a terminal.
+
+    Examples
+    --------
+    >>> import qevo
+    >>> study = qevo.benchmark(["qpso", "random"], functions=["sphere"], dim=5, runs=3)
+    >>> study.ranks
+    {'qpso': 1.0, 'random': 2.0}
     """
     listed = list_functions(suite, functions)
     cases = [new_case(given, dim, max_evals, shift, rotate) for given in listed]

@@ -37,7 +37,7 @@ class Study(Results):
         return "\n\n".join(table.to_markdown() for table in self._tables()) + "\n"
 
     def to_latex(self) -> str:
-        """Needs the booktabs and longtable packages."""
+        """The tables, as in tables.tex. They need the booktabs and longtable packages."""
         return "\n\n".join(table.to_latex() for table in self._tables()) + "\n"
 
     def save(self, folder: PathLike) -> None:

@@ -106,7 +106,7 @@ class Dataset:
 
     @property
     def grouping(self) -> str:
-        """For the end of a sentence on how the rows were split."""
+        """Words that say which rows are held out together, for the end of a sentence."""
         return "" if self.groups is None else f", grouped by {self.groups.name}"
 
     def describe(self) -> str:
@@ -131,7 +131,7 @@ class Dataset:
         return replace(self, inputs=inputs, targets=targets, groups=groups, side=side, order=order)
 
     def for_training(self) -> Self:
-        """Without the outliers."""
+        """The same data, without the outliers."""
         if not self.outlier_sigma:
             return self
         return replace(self.take(np.flatnonzero(~self.outliers)), outlier_sigma=0.0)

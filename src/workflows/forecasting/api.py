@@ -107,11 +107,26 @@ def forecast_table(
     seed: int = 0,
     progress: bool = False,
 ) -> Forecast:
-    """Score the variants and the baselines on the last 30%, then fit the first to every row.
+    """Forecast a column of a table in time order. This needs PyTorch.
+
+    Score the variants and the baselines on the last 30%, then fit the first to every row.
 
     `settings` are `LSTMForecaster`'s. `time` names the timestamp's column or columns, or is "none".
     `level` is the intervals' confidence level. `widths` also compares the five widths of gap
     filling. `real` is as in `prepare`.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import pandas as pd
+    >>> from qevo.workflows import forecast_table
+    >>> wave = np.sin(np.arange(202) / 4)
+    >>> settings = {"window": 8, "horizon": 2, "max_epochs": 2}
+    >>> found = forecast_table(pd.DataFrame({"nox": wave[:200]}), "nox", settings, variants="lstm")
+    >>> list(found.next_values)
+    ['nox', 'low', 'high']
+    >>> np.allclose(found.next_values["nox"], wave[200:], atol=0.2)
+    True
     """
     check_number("level", level, 0.5, 0.999)
     shared = {"random_state": seed, "progress": progress, **(settings or {})}

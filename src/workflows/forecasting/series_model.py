@@ -57,7 +57,7 @@ class RegularSeries(NamedTuple):
 
 @dataclass(eq=False, repr=False)
 class SeriesModel:
-    """What `qevo forecast` saves. It reads columns by name, and rows by their times."""
+    """The model from `forecast_table`. It reads columns by name, and rows by their times."""
 
     estimator_: Any
     clock: Clock

@@ -29,7 +29,7 @@ from .selection import class_target, fit_selector, time_blocks
 
 @dataclass(eq=False, repr=False)
 class TableModel(IntervalMixin, BaseEstimator):
-    """Predicts from a DataFrame's columns by name, with text columns and gaps.
+    """A model that predicts from a DataFrame's columns by name, with text columns and gaps.
 
     A row is `outside` if it has a gap, an unknown category or a value far out of range, or if the
     estimator does not cover it. `classes` and `miss_cost` act as in `ANFISClassifier`, for any
@@ -71,7 +71,9 @@ class TableModel(IntervalMixin, BaseEstimator):
         side: pd.DataFrame | None = None,
         times: Any = None,
     ) -> Self:
-        """`side` holds the columns that the steps stratify and rank by.
+        """Learn the encoding and the steps, then fit the estimator.
+
+        `side` holds the columns that the steps stratify and rank by.
 
         `groups` and `times` go to an estimator that takes them, for its own validation.
         """
@@ -141,7 +143,7 @@ class TableModel(IntervalMixin, BaseEstimator):
         return self
 
     def set_error_models(self, models: list[ErrorModel]) -> None:
-        """The estimator shares them, but for that of a sum, and so forgets its rows too."""
+        """Use these for the intervals. The estimator gets them too, except that of a sum."""
         super().set_error_models(models)
         if isinstance(self.estimator_, IntervalMixin):
             self.estimator_.set_error_models(models[:-1] if self.steps.sum_as else models)
@@ -236,7 +238,7 @@ class TableModel(IntervalMixin, BaseEstimator):
         return np.column_stack([first, *others]) if others else first
 
     def predict_interval(self, table: pd.DataFrame, level: float = 0.9) -> tuple[Floats, Floats]:
-        """(low, high), between which this share of new rows' targets lie, for a regression."""
+        """Return (low, high), which hold this share of new rows' targets, for a regression."""
         X, reasons = self._encode_for_intervals(table)
         low, high = self._bounds(X.to_numpy(), self.outputs(X), check_level(level))
         warn_of(self._with_estimators_reasons(X, reasons) != "")

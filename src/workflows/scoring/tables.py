@@ -28,7 +28,7 @@ _MEANINGS = {
 
 
 def score_tables(found: Scores) -> list[Table]:
-    """A model's `held_out_`, or the scores from `predict_table`, to read."""
+    """Lay out a model's `held_out_`, or the scores from `predict_table`, as tables."""
     if not found:
         return []
     name, scores = next(iter(found["models"].items()))
