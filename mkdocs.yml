@@ -22,7 +22,7 @@ plugins:
           options:
             docstring_style: numpy
             docstring_section_style: list
-            # The hooks that every model has for files and reports are in architecture.md.
+            # The hooks that every model has for files and reports are listed once, in api/models.md.
             filters: ["!^_", "!^report_", "!^(check|from|to)_arrays$", "!^workflow_defaults$"]
             inherited_members: true
             merge_init_into_class: true
