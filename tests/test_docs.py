@@ -100,6 +100,6 @@ def test_the_api_reference_has_an_entry_from_each_package(python, tmp_path):
         "qevo.models.MARSRegressor",
         "qevo.workflows.prepare",
         "qevo.models.base.Estimator._cover",
-        "qevo.models.base.Estimator.check_arrays",
+        "qevo.models.base.Storable.check_arrays",
         "qevo.reporting.report.Plot",
     }
