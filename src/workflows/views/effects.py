@@ -178,7 +178,7 @@ def _plot_curves(model: TableModel, every: list[Effects]) -> Figure:
                 axes.sharey(own[0])
                 axes.set_xlabel(wrapped(name, 28))
                 if len(every) > 1:
-                    axes.set_ylabel(wrapped(effects.label, 24))
+                    axes.set_ylabel(wrapped(effects.label, 28))
                 for k, colour in zip(effects.outputs, colours, strict=True):
                     _draw_curves(axes, curves, k, colour)
         if len(every) == 1:
