@@ -123,8 +123,8 @@ def test_the_command_saves_a_model_that_predict_applies_to_newer_rows(plant, tmp
     plant[::2].to_csv("sparse.csv")
     for command, message in {
         "predict m.qevo sparse.csv": "02:00:00 apart, but the model's were",
-        "explain m.qevo": "only qevo predict",
-        "fit old.csv --target nox --model lstm": "see qevo forecast",
+        "explain m.qevo": "only `predict_table`",
+        "fit old.csv --target nox --model lstm": "see `forecast_table`",
     }.items():
         with pytest.raises(ValueError, match=message):
             run(command)
