@@ -46,7 +46,7 @@ class MARSRegressor(MultiRegressor):
         The most terms before pruning, with the constant. By default 21, or twice the inputs and
         one, up to 201.
     penalty
-        What GCV charges for a knot, in parameters. By default 2 for degree 1, and otherwise 3.
+        GCV's penalty for a knot, in parameters. By default 2 for degree 1, and otherwise 3.
         If it is given, GCV alone chooses the size, even for rows with `times`.
     min_gain
         The forward pass ends when no pair of hinges adds this much to R².
