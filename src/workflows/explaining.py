@@ -91,7 +91,7 @@ def row_report(model: Any, table: pd.DataFrame, number: int | None = None) -> Re
     parts += explanation.sections
     if len(changes := smallest_changes(model, row)):
         facts["smallest_changes"] = changes
-        parts += change_tables(changes)
+        parts += change_tables(changes, outside=bool(why))
     named = "; ".join(f"{n} is {cell_text(v)}" for n, v in results if n.startswith("predicted "))
     if "low" in assessed:
         low, high = cell_text(assessed["low"]), cell_text(assessed["high"])

@@ -8,6 +8,7 @@ import pytest
 
 import qevo
 from qevo.models import Regressor
+from qevo.models.shared.directions import Evidence
 from qevo.workflows import (
     Steps,
     TableModel,
@@ -156,3 +157,24 @@ def test_a_category_is_named_as_one():
         rules = fit_table(data, "anfis", settings, folds=2, repeats=1).estimator_.report_rules()
         assert "seam is soft" in rules or "seam is not hard" in rules
         assert "seam=soft is" not in rules
+
+
+def test_a_wrong_direction_is_named_though_other_inputs_share_its_evidence():
+    one = np.ones(3)
+    evidence = Evidence(6.5 * one, 0.3 * one, np.array([-6.3, -1.0, 6.3]), n_rows=400)
+    assert evidence.contradicts(np.array([1, 1, 1])).tolist() == [True, False, False]
+    assert not evidence.contradicts(np.array([-1, -1, -1])).any()
+
+
+def test_the_rules_name_the_inputs_that_they_leave_out():
+    table = TABLE[["gas_pressure_mpa", "firmness_f", "outburst"]]
+    data = prepare(table, "outburst", classes=CLASSES, rising="gas_pressure_mpa,firmness_f")
+    rules = fit_table(data, folds=2, repeats=1).estimator_.report_rules()
+    assert "have no effect: firmness_f." in rules
+
+
+def test_advice_says_when_a_gap_bars_the_safest_class(model):
+    rows = TABLE[TABLE.outburst == "severe"]
+    assert "no change gives the safest" not in str(row_report(model, rows, rows.index[0]))
+    rows = rows.assign(porosity_pct=np.nan)
+    assert "no change gives the safest" in str(row_report(model, rows, rows.index[0]))

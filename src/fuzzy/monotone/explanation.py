@@ -9,6 +9,7 @@ from sklearn.base import is_classifier
 
 from ...models.shared.directions import describe_directions
 from ...models.shared.names import category_of
+from ...notes import first_few
 from ...reporting.text import number_text
 
 _UNIT = re.compile(r"(.+?)\s*[(\[（]([^()\[\]（）]{1,16})[)\]）]")
@@ -22,6 +23,8 @@ def describe_ramp_rules(anfis: Any, digits: int) -> str:
     lines = [anfis.summary()]
     if kept := describe_directions(dict(zip(anfis.input_names_, anfis.directions_, strict=True))):
         lines.append(f"By its form, {' and '.join(outputs)} {kept}.")
+    if unused := _unused_columns(anfis):
+        lines.append(f"These are in no rule, and so have no effect: {first_few(unused, 20)}.")
     lines += [
         "A condition is met by degrees: not at all at the start of its ramp, and fully at the end.",
         "A rule adds its amount, times the degree of each of its conditions.",
@@ -42,6 +45,14 @@ def describe_ramp_rules(anfis: Any, digits: int) -> str:
         ]
         lines.append("Each further point of danger multiplies those odds by e, or 2.7.")
     return "\n".join(lines)
+
+
+def _unused_columns(anfis: Any) -> list[str]:
+    """A text column is used if any of its categories is."""
+    columns = [(category_of(anfis, j) or [name])[0] for j, name in enumerate(anfis.input_names_)]
+    system = anfis.system_
+    used = {columns[j] for r in range(len(system)) for j, _, _ in system.conditions(r)}
+    return [name for name in dict.fromkeys(columns) if name not in used]
 
 
 def explain_ramp_row(anfis: Any, row: Any) -> pd.DataFrame:

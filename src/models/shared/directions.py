@@ -23,7 +23,7 @@ Constraints = Mapping[str, int] | Sequence[int] | None
 _MOST_SEGMENTS, _ROWS_EACH = 4, 4  # of an input's effect, and the rows that each segment needs
 _PENALTY = 0.1  # for each segment
 # Wald statistics, which are about squared z-scores
-_SUPPORTS, _CONTRADICTS, _CORRELATED, _HARMLESS = 2.7, 9.0, 9.0, 2.0
+_SUPPORTS, _CONFIRMS, _CONTRADICTS, _CORRELATED, _HARMLESS = 2.7, 3.8, 9.0, 9.0, 2.0
 _LEAST_EFFECT = 0.005  # a row: in a large table, a smaller statistic is significant but trivial
 
 
@@ -98,7 +98,11 @@ class Evidence:
         return cls(against[0], against[1], correlations, n_rows)
 
     def contradicts(self, directions: Ints) -> Flags:
-        return self._against(directions) > max(_CONTRADICTS, _LEAST_EFFECT * self.n_rows)
+        """Less evidence is enough where the input also clearly correlates the other way."""
+        against = self._against(directions)
+        opposed = (directions * self.correlations < 0) & (self.correlations**2 > _CORRELATED)
+        confirmed = opposed & (against - self._against(-directions) > _CONFIRMS)
+        return (confirmed | (against > _CONTRADICTS)) & (against > _LEAST_EFFECT * self.n_rows)
 
     def supported(self) -> Ints:
         """Inputs that rise together share their evidence, so a clear correlation counts too."""

@@ -48,29 +48,32 @@ class HeldOutResults:
 
 
 class CheapestClass(DummyClassifier):
-    """Gives every row the class that would have cost least on the training rows."""
+    """Gives every row the first of these classes that the training rows hold."""
 
-    def __init__(self, order: list[Any], cost: float) -> None:
+    def __init__(self, by_cost: list[Any]) -> None:
         super().__init__(strategy="constant")
-        self.order, self.cost = order, cost
+        self.by_cost = by_cost
 
     def fit(self, X: Any, y: pd.Series) -> Self:
         present = set(y)
-        labels = [label for label in self.order if label in present]
-        self.constant = [cheapest_class(y, labels, self.cost)]
+        self.constant = [next(label for label in self.by_cost if label in present)]
         return super().fit(X, y)
 
 
-def cheapest_class(y: pd.Series, labels: list[Any], miss_cost: float) -> Any:
-    """The label that costs least if every row is given it. They run from the safest."""
+def classes_by_cost(y: pd.Series, labels: list[Any], miss_cost: float) -> list[Any]:
+    """The labels, given from the safest, sorted by the cost of giving every row that one."""
     counts = y.value_counts().reindex(labels, fill_value=0).to_numpy()
-    return labels[(counts @ mistake_costs(np.arange(len(labels)), miss_cost)).argmin()]
+    costs = counts @ mistake_costs(np.arange(len(labels)), miss_cost)
+    return [labels[k] for k in costs.argsort(kind="stable")]
 
 
 def baseline(data: Dataset, miss_cost: float = 1.0) -> dict[str, TableModel]:
     """The trivial model that a useful one must beat."""
     if data.task == "classify" and miss_cost != 1:
-        return {"cheapest class": TableModel(CheapestClass(data.labels, miss_cost))}
+        # Chosen once: near a tie, each fold's own choice is wrong for its held-out rows, and so
+        # costs more than any one class would.
+        by_cost = classes_by_cost(data.targets.iloc[:, 0], data.labels, miss_cost)
+        return {"cheapest class": TableModel(CheapestClass(by_cost))}
     if data.task == "classify":
         return {"majority class": TableModel(DummyClassifier(strategy="most_frequent"))}
     return {"training mean": TableModel(DummyRegressor())}

@@ -7,7 +7,7 @@ import pandas as pd
 from ...tables.encoding import column_of
 from ..data.targets import read_targets
 from ..pipeline.table_model import TableModel
-from .cross_validation import cheapest_class
+from .cross_validation import classes_by_cost
 from .scores import Scores, score
 
 
@@ -39,6 +39,6 @@ def _guess(
         means = rows[model.targets_].mean().add_prefix("predicted ")
         return {"mean of these rows": rows.assign(**means)}
     [target] = model.targets_
-    columns = {f"predicted {target}": cheapest_class(rows[target], labels, model.miss_cost)}
+    columns = {f"predicted {target}": classes_by_cost(rows[target], labels, model.miss_cost)[0]}
     name = "majority class" if model.miss_cost == 1 else "cheapest class"
     return {f"{name} of these rows": rows[[target, "outside"]].assign(**columns)}

@@ -118,8 +118,8 @@ def _safer_values(one: Input, now: float, direction: int) -> Floats:
     return values[direction * values < direction * now]
 
 
-def change_tables(changes: pd.DataFrame) -> list[Table]:
-    """The `smallest_changes`, if there are any."""
+def change_tables(changes: pd.DataFrame, outside: bool) -> list[Table]:
+    """The `smallest_changes`, if there are any, of a row that may be `outside`."""
     rows = [
         [name, number_text(now, 8), "", "", "none is enough"]
         if np.isnan(needed)
@@ -131,4 +131,6 @@ def change_tables(changes: pd.DataFrame) -> list[Table]:
         "One input changes at a time, within its training range. This shows what the model would "
         "say,\nand not what a measure would achieve."
     )
+    if outside:
+        note += "\nWhile a gap or a far value may hide a danger, no change gives the safest class."
     return [Table("The smallest change that lowers its class", header, rows, note)] if rows else []

@@ -91,7 +91,7 @@ def test_a_miss_cost_is_what_the_model_is_judged_by(wary, tmp_path):
     report, share = model_report(tmp_path / "m.qevo"), mine().burst.mean()
     own, baseline = (one["metrics"]["burst"] for one in wary.held_out_["models"].values())
     assert own["accuracy"]["mean"] < 1 - share
-    assert baseline["cost"]["mean"] == pytest.approx(min(15 * share, 1 - share), rel=0.03)
+    assert baseline["cost"]["mean"] == pytest.approx(min(15 * share, 1 - share))
     assert not warnings_among(report.notes)
     assert "the cost for burst" in report.summary
     rows = wary.held_out_rows_.query("burst == 1")
@@ -138,3 +138,12 @@ def test_under_a_miss_cost_only_a_missed_hazard_or_constant_alarms_are_warned_of
     assert not warnings_among(found["notes"])
     notes = fitted(mine(), miss_cost=500).held_out_["notes"]
     assert "never names '0', so every row gets an alarm" in warnings_among(notes)[0]
+
+
+def test_near_a_tie_the_baseline_costs_no_more_than_one_class_for_every_row():
+    table = pd.DataFrame({"x": np.random.default_rng(0).random(203), "bump": "no"})
+    table.loc[table.sample(41, random_state=0).index, "bump"] = "yes"
+    data = prepare(table, "bump", classes=["no", "yes"])
+    scores = fit_table(data, "linear", miss_cost=4, folds=5, repeats=1).held_out_
+    cost = scores["models"]["cheapest class"]["metrics"]["bump"]["cost"]["mean"]
+    assert cost == pytest.approx(162 / 203)
