@@ -1,6 +1,6 @@
 """qevo's optimisers against pymoo's at equal evaluations, and the plot in the README.
 
-    python benchmarks/against_pymoo.py
+    python benchmarks/optim/against_pymoo.py
 
 It takes about ten minutes, nearly all of them pymoo's, and resumes if it is interrupted.
 """
@@ -16,7 +16,7 @@ from qevo.optim.study.figures import draw_targets, line_style
 from qevo.reporting.figures import as_svg, house_style
 
 OPTIMIZERS = ["auto", "irqga", "qpso", "rqga", "pymoo:ga", "pymoo:de", "pymoo:pso", "pymoo:cmaes"]
-PLOT = Path(__file__).parents[1] / "docs" / "images" / "against_pymoo.svg"
+PLOT = Path(__file__).parents[2] / "docs" / "images" / "against_pymoo.svg"
 
 
 def plot(study):

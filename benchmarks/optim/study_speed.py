@@ -1,6 +1,6 @@
 """How long does a whole study take? 13 functions × 30 runs × 15,000 evaluations, in 30-D.
 
-    python benchmarks/study_speed.py
+    python benchmarks/optim/study_speed.py
 
 qevo is timed as a warm call, statistics and tables included, and as the whole command, from
 starting Python to writing the report. pymoo is timed through its own `minimize` alone, on the same

@@ -1,6 +1,6 @@
 """How does `auto` fare beside SciPy's local methods on large problems, and on g1 to g24?
 
-    python benchmarks/local_search.py [smooth] [constrained] [g]
+    python benchmarks/optim/local_search.py [smooth] [constrained] [g]
 
 Both sides start from the same point and use finite differences. Evaluations are counted inside the
 objective, until the first feasible one within 1e-6 (relative) of SciPy's final value. SciPy's

@@ -1,6 +1,6 @@
 """NIST's nonlinear regressions, from their own starting points, with loose bounds or none.
 
-    python benchmarks/calibration.py [minimize] [least_squares]
+    python benchmarks/optim/calibration.py [minimize] [least_squares]
 
 A problem is solved on reaching its certified sum of squares to within 1e-4. The files are read
 from nist/ in the folder that QEVO_DATA names.
@@ -17,7 +17,7 @@ from scipy import optimize
 
 import qevo
 
-DATA = Path(os.environ.get("QEVO_DATA", Path(__file__).parents[2] / "shared" / "data")) / "nist"
+DATA = Path(os.environ.get("QEVO_DATA", Path(__file__).parents[3] / "shared" / "data")) / "nist"
 
 
 def problems():
