@@ -1,6 +1,6 @@
 """How good are the answers? qevo's optimisers beside their peers, on BBOB and CEC2022.
 
-    python benchmarks/optim/search_quality.py [main] [tiny] [unseen] [--solvers auto cmaes] [--suite BBOB]
+    python benchmarks/optim/search_quality.py [main] [tiny] [unseen] [--solvers auto] [--suite BBOB]
 
 A run's score is the share of the 51 errors from 1e2 to 1e-8 that it reaches within its budget.
 The peers take over an hour in all, so their scores are kept in .benchmarks/; qevo's never are.

@@ -17,6 +17,7 @@ from .interrupts import InterruptGuard
 from .objectives.constraints import parse_constraints
 from .objectives.pymoo import is_pymoo_problem, unpack_pymoo_problem
 from .objectives.python import Objective, PythonObjective
+from .phased_search import PhasedSearch
 from .problem import Algorithm
 from .result import Interrupted, Result
 from .running.log import open_log
@@ -25,7 +26,6 @@ from .running.schedules import SLICE_SECONDS, Schedule, SerialSchedule, Supervis
 from .running.time_budget import TimeBudget
 from .running.workers import Policy, open_pool
 from .saving.fingerprint import fingerprint
-from .search import Search
 from .space import Space
 
 _ONE_THREAD = (
@@ -91,7 +91,7 @@ def run(
 
     with ExitStack() as cleanup:
         cleanup.enter_context(compilation_notice(progress))
-        search = Search(
+        search = PhasedSearch(
             optimizer,
             space,
             max_evals=max_evals,
@@ -101,7 +101,7 @@ def run(
             noisy=noisy,
             n_constraints=n_constraints + sum(constraint.n_residuals for constraint in parsed),
             maximize=maximize,
-            _in_phases=is_timed,
+            is_timed=is_timed,
         )
         if has_residuals:
             search.expect_residuals()
@@ -152,7 +152,7 @@ def run(
 
 
 def _advance_until_stopped(
-    search: Search,
+    search: PhasedSearch,
     schedule: Schedule,
     max_time: float,
     time_budget: TimeBudget | None,

@@ -8,7 +8,7 @@ from typing import Any, Self
 from numba.core import event
 
 from ...reporting.progress import is_wanted, new_progress_bar
-from ..search import Search
+from ..phased_search import PhasedSearch
 
 _QUIET_SECONDS = 1.0
 _REFRESH_SECONDS = 0.1
@@ -17,7 +17,7 @@ _REFRESH_SECONDS = 0.1
 class ProgressBar:
     """Evaluations made, the best value, and the time left."""
 
-    def __init__(self, search: Search, progress: bool | None, total: int | None) -> None:
+    def __init__(self, search: PhasedSearch, progress: bool | None, total: int | None) -> None:
         self._search, self._total, self._wanted = search, total, is_wanted(progress)
         self._due = 0.0 if progress else _QUIET_SECONDS
         self._bar: Any = None

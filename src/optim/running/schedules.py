@@ -9,8 +9,8 @@ import numpy as np
 from ...numerics.linking import Bound
 from ..engine.compiled import CompiledObjective
 from ..objectives.python import Objective
+from ..phased_search import PhasedSearch
 from ..saving.checkpoint import Checkpoint
-from ..search import Search
 from .log import EvaluationLog
 from .workers import Pool
 
@@ -30,7 +30,7 @@ class Schedule(Protocol):
 class SerialSchedule:
     """One thread and no records. With `by_batch`, each advance stops at the end of a batch."""
 
-    def __init__(self, search: Search, objective: Objective, by_batch: bool) -> None:
+    def __init__(self, search: PhasedSearch, objective: Objective, by_batch: bool) -> None:
         self._search, self._objective, self._by_batch = search, objective, by_batch
         self._bind()
 
@@ -67,7 +67,11 @@ class SupervisedSchedule:
     """Takes each outcome from the pool as it finishes, to log it and save it."""
 
     def __init__(
-        self, search: Search, pool: Pool, log: EvaluationLog | None, checkpoint: Checkpoint | None
+        self,
+        search: PhasedSearch,
+        pool: Pool,
+        log: EvaluationLog | None,
+        checkpoint: Checkpoint | None,
     ) -> None:
         self._search, self._pool, self._log, self._checkpoint = search, pool, log, checkpoint
         self._sent = False  # whether the pool has the open batch

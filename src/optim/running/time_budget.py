@@ -1,6 +1,6 @@
 """Spending a budget of time, with algorithms whose schedules count evaluations."""
 
-from ..search import Search
+from ..phased_search import PhasedSearch
 
 # The first phase only measures the pace. A later one is cut short if it would leave no time to
 # polish its best point.
@@ -14,7 +14,7 @@ class TimeBudget:
     """Runs the search in phases. Each starts from the best point, with the evaluations that the
     time left should buy. So the second takes most of the time, and short ones then polish."""
 
-    def __init__(self, search: Search, seconds: float) -> None:
+    def __init__(self, search: PhasedSearch, seconds: float) -> None:
         self._search, self._seconds = search, seconds
         self._halfway = 0, 0.0  # evaluations and seconds
         self._evaluations = 0  # before this phase

@@ -21,7 +21,7 @@ _log = logging.getLogger("qevo")
 
 
 class Resumable(Protocol):
-    """A `Search`, as a checkpoint sees it."""
+    """A `PhasedSearch`, as a checkpoint sees it."""
 
     phase: Any
 

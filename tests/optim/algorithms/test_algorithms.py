@@ -156,7 +156,7 @@ def test_one_cma_update_follows_the_tutorials_equations():
     search = CMAES().start([(-5, 5)] * 10, seed=0)
     for _ in range(20):
         search.tell(ellipsoid(search.ask()))
-    s = search.phase.state.strategy
+    s = search._search.phase.state.strategy
     now, n = s.now[0].copy(), 10
     values = ellipsoid(search.ask())
     order, w = values.argsort(), s.weights[:10]
@@ -178,7 +178,7 @@ def test_one_cma_update_follows_the_tutorials_equations():
 def test_a_strategy_starts_where_it_is_told_to_even_at_a_wall(x):
     search = CMAES(sigma=1e-9).start([(0, 1)] * 2, x0=[x, x], seed=0)
     search.tell(np.zeros(len(search.ask())))
-    assert search.phase.state.strategy.mean[0] == cma.unfold(x)
+    assert search._search.phase.state.strategy.mean[0] == cma.unfold(x)
     np.testing.assert_allclose(search.ask(), x, atol=1e-8)
 
 

@@ -131,11 +131,11 @@ def test_a_wild_count_or_index_is_refused_or_harmless(name, version, tmp_path):
 def test_no_state_of_a_real_search_is_refused(name, bounds, n_constraints):
     search = get_optimizer(name).start(bounds, max_evals=700, seed=0, n_constraints=n_constraints)
     while not search.done:
-        assert search.is_sound()
+        assert search._search.is_sound()
         X = search.ask()
         values = np.where(X[:, 0] > 4.5, np.nan, (X**2 - np.cos(9 * X)).sum(axis=1))
         search.tell(values, 1 + X[:, :1] ** 2 if n_constraints else None)  # never feasible
-    assert search.is_sound()
+    assert search._search.is_sound()
 
 
 @pytest.mark.parametrize("released_at", [100, None])

@@ -229,7 +229,7 @@ class Auto(CompiledOptimizer):
     detects_noise = True
 
     def under_noise(self, problem: Problem) -> list[tuple[Optimizer, float, int]]:
-        """A large population averages the noise out, and explores as it does so."""
+        """Under noise, follow a short run with CMA-ES, whose large population averages it out."""
         size = problem.population_near(
             problem.max_evals / (_NOISY_GENERATIONS + 10 * problem.dim), 4
         )

@@ -1,4 +1,4 @@
-"""Time an evaluation, beside the peers: `pytest benchmarks/optim/test_optimizer_speed.py`.
+"""Time an evaluation, beside the peers: `pytest benchmarks/test_optimizer_speed.py`.
 
 Needs the `peers` extra. The objective is a shifted sphere, so nearly all the time is the
 optimiser's. Each figure is a whole call, set-up included, divided by its evaluations.
