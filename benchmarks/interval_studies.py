@@ -81,14 +81,15 @@ def fit(kind, X, y, workflow):
 
 
 def held_out(kind, X, y, workflow):
-    """Each tested row's target, prediction and interval."""
+    """Each tested row's target, prediction and interval, if it has an interval."""
     found = []
     for seed in range(np.clip(round(250 / len(y)), 1, 5)):
         folds = GroupKFold(5, shuffle=True, random_state=seed).split(X, y, replicates(X))
         for fitted, tested in folds:
             model, rows = fit(kind, X.iloc[fitted], y[fitted], workflow), X.iloc[tested]
             found.append([y[tested], model.predict(rows), *model.predict_interval(rows, LEVEL)])
-    return np.hstack(found)
+    every = np.hstack(found)
+    return every[:, np.isfinite(every[-1])]
 
 
 def interval_score(y, low, high):
@@ -125,7 +126,8 @@ def later(kinds):
             for share, time in product((0.7, 0.8, 0.9), ("none", None)):
                 known, new = split(table, share)
                 model = fit_table(prepare(known, target, time=time), kind, repeats=1)
-                held.append(new[target].between(*model.predict_interval(new, LEVEL)).mean())
+                low, high = model.predict_interval(new, LEVEL)
+                held.append(new[target].between(low, high)[np.isfinite(high)].mean())
             print(f"{name}, {kind}: {np.mean(held[::2]):.0%} {np.mean(held[1::2]):.0%}", flush=True)
 
 

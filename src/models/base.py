@@ -210,12 +210,13 @@ class Regressor(IntervalMixin, RegressorMixin, Estimator):
 
         The intervals are conformal, and wider where the model's held-out errors are larger. The
         first call measures those errors, by cross-validation unless the fit already has them.
+        A row far beyond the covered range gets (-inf, inf).
         """
         check_level(level)
 
         def bounds(rows: Floats) -> tuple[Floats, Floats, Flags]:
             outputs, outside = self._assess(rows)
-            return *self._bounds(rows, outputs, level), outside
+            return *self._bounds(rows, outputs, level, self.covered_), outside
 
         low, high, outside = self._by_blocks(bounds, X)
         warn_of(outside)

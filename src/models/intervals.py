@@ -22,6 +22,7 @@ from .shared.weights import timed_rows
 _FOLDS = 5
 _ENOUGH_TESTED = 1000  # rows, after which a shuffled table needs no further fold
 _MOST_ERRORS = 5000
+_REACH = 1 / 6  # of the covered range past either end, which is a quarter of the training range
 
 
 @dataclass(frozen=True, eq=False)
@@ -122,8 +123,13 @@ class IntervalMixin:
     def _measure_errors(self, uncalibrated: Any) -> list[ErrorModel]:
         raise NotImplementedError
 
-    def _bounds(self, X: Floats, outputs: Floats, level: float) -> tuple[Floats, Floats]:
-        """Low and high, each as [row, target]."""
+    def _bounds(
+        self, X: Floats, outputs: Floats, level: float, covered: Floats
+    ) -> tuple[Floats, Floats]:
+        """Low and high, each as [row, target]. `covered` is each input's range, as [end, input].
+
+        Held-out errors say nothing of a row far beyond that range, so its interval has no ends.
+        """
         if not (models := self.error_models()):
             raise ValueError(
                 "this model has no held-out errors to make intervals from: it was saved by "
@@ -132,6 +138,10 @@ class IntervalMixin:
             )
         each = [one.bounds(X, own, level) for one, own in zip(models, outputs.T, strict=True)]
         low, high = np.stack(each, axis=2)
+        start, end = covered
+        reach = _REACH * (end - start)
+        far = ((start - reach > X) | (end + reach < X)).any(axis=1)
+        low[far], high[far] = -np.inf, np.inf
         return low, high
 
     def __getstate__(self) -> Any:

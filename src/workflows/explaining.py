@@ -93,7 +93,9 @@ def row_report(model: Any, table: pd.DataFrame, number: int | None = None) -> Re
         facts["smallest_changes"] = changes
         parts += change_tables(changes, outside=bool(why))
     named = "; ".join(f"{n} is {cell_text(v)}" for n, v in results if n.startswith("predicted "))
-    if "low" in assessed:
+    if "low" in assessed and pd.isna(assessed["low"]):
+        named += ", with no interval, as the row is too far outside what the model covers"
+    elif "low" in assessed:
         low, high = cell_text(assessed["low"]), cell_text(assessed["high"])
         named += f", with a {DEFAULT_LEVEL:.0%} interval from {low} to {high}"
     whole = model_report(model, brief=True, rows=table).unprinted()

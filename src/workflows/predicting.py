@@ -125,7 +125,8 @@ def predict_table(
     """Assess each row, and score the predictions if the table holds the targets.
 
     A regression's rows get an interval at this `level`, by default 0.9, from `low` to `high`. They
-    and the predictions are rounded to the second digit of its half-width.
+    and the predictions are rounded to the second digit of its half-width. For a row far beyond
+    the covered range, `low` and `high` are empty.
 
     Examples
     --------
@@ -189,9 +190,13 @@ def _interval_note(
 ) -> str:
     """`rows` have the intervals, and `scored` the targets of some of them."""
     note = f"low and high should hold {100 * level:g}% of rows like the training rows"
-    if scored is None:
+    rows = rows if rows.index.is_unique else rows.reset_index(drop=True)
+    far = rows[end_names(targets[0], targets)[0]].isna()
+    if far.any():
+        note += f"; {far.sum():,} row(s) have none, being too far outside the covered range"
+    if scored is None or (scored := scored[~far.loc[scored.index]]).empty:
         return note
-    rows = (rows if rows.index.is_unique else rows.reset_index(drop=True)).loc[scored.index]
+    rows, counted = rows.loc[scored.index], "a target and an interval" if far.any() else "a target"
     held = [scored[y].between(*(rows[end] for end in end_names(y, targets))) for y in targets]
     shares = ", ".join(f"{own.mean():.1%}" for own in held)
-    return f"{note}; they hold {shares} of the {len(scored):,} row(s) with a target here"
+    return f"{note}; they hold {shares} of the {len(scored):,} row(s) with {counted} here"

@@ -103,3 +103,20 @@ def test_a_classifier_has_none():
         fitted.predict_interval(table)
     with pytest.raises(ValueError, match="for a regression"):
         predict_table(fitted, table, level=0.9)
+
+
+@pytest.mark.filterwarnings("ignore:some rows lie outside")
+def test_only_a_row_far_beyond_the_range_has_none(model):
+    table = pd.DataFrame({"a": [0.5, 1.4, np.nan, 0.5, 1.6, -30], "line": [*["old"] * 5, "new"]})
+    table.loc[3, "line"], table["y"] = "third", 110.0
+    far = [False] * 4 + [True] * 2
+    low, high = model.predict_interval(table)
+    assert np.isneginf(low).tolist() == np.isposinf(high).tolist() == far
+    assert np.isposinf(model.estimator_.predict_interval(model.encode(table))[1]).tolist() == far
+    found = predict_table(model, table)
+    assert found.table.low.isna().tolist() == found.table.high.isna().tolist() == far
+    assert found.table["predicted y"].astype(str).str.fullmatch(r"-?\d+\.\d").all()
+    assert "2 row(s) have none" in found.notes[-1]
+    assert "75.0% of the 4 row(s) with a target and an interval" in found.notes[-1]
+    assert "they hold" not in predict_table(model, table[4:]).notes[-1]
+    assert "with no interval" in row_report(model, table, 5).summary

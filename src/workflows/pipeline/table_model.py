@@ -11,7 +11,7 @@ import pandas as pd
 from sklearn.base import BaseEstimator, clone, is_classifier
 from sklearn.utils.validation import check_is_fitted, has_fit_parameter
 
-from ...models.coverage import OutsideCoverageWarning, warn_of
+from ...models.coverage import OutsideCoverageWarning, covered_range, warn_of
 from ...models.intervals import Calibration, IntervalMixin, errors_on
 from ...models.shared.conformal import ErrorModel, check_level
 from ...models.shared.decisions import decide
@@ -238,11 +238,23 @@ class TableModel(IntervalMixin, BaseEstimator):
         return np.column_stack([first, *others]) if others else first
 
     def predict_interval(self, table: pd.DataFrame, level: float = 0.9) -> tuple[Floats, Floats]:
-        """Return (low, high), which hold this share of new rows' targets, for a regression."""
+        """Return (low, high), which hold this share of new rows' targets, for a regression.
+
+        A row far beyond the covered range gets (-inf, inf).
+        """
         X, reasons = self._encode_for_intervals(table)
-        low, high = self._bounds(X.to_numpy(), self.outputs(X), check_level(level))
+        low, high = self._bounds(X.to_numpy(), self.outputs(X), check_level(level), self._covered())
         warn_of(self._with_estimators_reasons(X, reasons) != "")
         return (low, high) if len(self.targets_) > 1 else (low[:, 0], high[:, 0])
+
+    def _covered(self) -> Floats:
+        """Each encoded column's range, as [end, column]. Even a rare category is covered."""
+        ends = {
+            name: (0.0, 1.0) if one.categories else (one.low, one.high)
+            for one in (*self.inputs_, *self.derived_)
+            for name in one.features
+        }
+        return covered_range(*np.array([ends[name] for name in self.columns_]).T)
 
     def error_models(self) -> list[ErrorModel]:
         if self._uncalibrated is None and self._error_models is None:  # as after `around`

@@ -20,17 +20,25 @@ _DIGITS = 2  # of a half-width, as the Guide to the Expression of Uncertainty in
 def with_intervals(
     assessed: pd.DataFrame, model: TableModel, table: pd.DataFrame, level: float
 ) -> pd.DataFrame:
-    """What `assess` gave, with the ends of its interval after each prediction, and rounded."""
+    """What `assess` gave, with the ends of its interval after each prediction, and rounded.
+
+    A row whose interval has no ends gets gaps, and is rounded as for the widest interval.
+    """
     with warnings.catch_warnings(action="ignore", category=OutsideCoverageWarning):
         lows, highs = (
             ends.reshape(len(table), -1) for ends in model.predict_interval(table, level)
         )
     columns = {}
-    for target, low, high in zip(model.targets_, lows.T, highs.T, strict=True):
+    each = zip(model.targets_, model.error_models(), lows.T, highs.T, strict=True)
+    for target, errors, low, high in each:
         name = f"predicted {target}"
         predicted, names = assessed[name].to_numpy(), [name, *end_names(target, model.targets_)]
-        for key, values in zip(names, (predicted, low, high), strict=True):
-            columns[key] = rounded(values, high - predicted)
+        far = np.isinf(high)
+        margins = np.where(far, errors.margin_range(level)[-1], high - predicted)
+        for key, values in zip(
+            names, (predicted, *np.where(far, np.nan, [low, high])), strict=True
+        ):
+            columns[key] = rounded(values, margins)
     return pd.DataFrame(columns, assessed.index).assign(**assessed[["outside", "why"]])
 
 

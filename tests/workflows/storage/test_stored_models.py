@@ -45,6 +45,8 @@ def answers(model):
 def test_it_still_gives_its_answers(name, tmp_path):
     qevo.save(model := qevo.load(FOLDER / f"{name}.qevo"), tmp_path / "again.qevo")
     expected = pd.DataFrame(ANSWERS[name])
+    if "low" in expected and not is_forecaster(model):  # the last row is too far out to have any
+        expected.loc[len(ROWS) - 1, ["low", "high"]] = -np.inf, np.inf
     found = answers(model)[expected.columns].reset_index(drop=True)
     precision = 1e-5 if "lstm" in name else 1e-9
     pd.testing.assert_frame_equal(found, expected, check_dtype=False, rtol=precision, atol=1e-12)
