@@ -40,12 +40,21 @@ def describe_rules(model: Any, digits: int = 4) -> str:
     ]
     at_centres = _output_texts(anfis, system.predict(system.premises.centres))
     lines = [anfis.summary(), "A rule's share in a row grows with how well the row meets its IF."]
+    consequents, outputs = system.consequents, _output_terms(anfis)
+    share_slopes = _share_slopes(consequents)
+    if share_slopes:
+        lines += ["", "All the rules have the same slopes, which make a trend:"]
+        for output, slopes in zip(outputs, consequents[:, 0, 1:], strict=True):
+            trend = " ".join(_products(slopes, terms, digits)).removeprefix("+ ")
+            lines.append(f"  trend of {output} = {trend}")
     for r in np.argsort(-anfis.rule_shares_, kind="stable"):
         lines += ["", f"Rule {r + 1}, with a mean share of {anfis.rule_shares_[r]:.0%}"]
         conditions = list(_conditions(anfis, r, digits)) or ["anything"]
         lines += [f"  {'AND ' if j else 'IF  '} {text}" for j, text in enumerate(conditions)]
-        for k, output in enumerate(_output_terms(anfis)):
-            formula = _formula(system.consequents[k, r], terms, digits)
+        for k, output in enumerate(outputs):
+            constant, slopes = consequents[k, r, 0], consequents[k, r, 1:]
+            rest = ["+ trend"] if share_slopes else _products(slopes, terms, digits)
+            formula = " ".join([number_text(constant, digits), *rest])
             lines.append(f"  {'    ' if k else 'THEN'} {output} = {formula}")
         lines.append(f"  At its centre, all the rules together give {at_centres[r]}.")
     if not scaler.affine:
@@ -109,11 +118,16 @@ def _conditions(anfis: Any, r: int, digits: int) -> Iterator[str]:
         yield f"{name} is {_TERMS[words[j]]} (near {near}{half_met})"
 
 
-def _formula(coefficients: Floats, terms: Sequence[str], digits: int) -> str:
-    slopes = [
-        f"{_signed(c, digits)}·{term}" for c, term in zip(coefficients[1:], terms, strict=False)
-    ]
-    return " ".join([number_text(coefficients[0], digits), *slopes])
+def _share_slopes(consequents: Floats) -> bool:
+    """Whether there are several rules, with slopes, that differ only in their constants."""
+    slopes = consequents[..., 1:]
+    if slopes.shape[1] == 1 or not slopes.any():
+        return False
+    return np.allclose(slopes, slopes[:, :1], rtol=1e-12, atol=0)
+
+
+def _products(slopes: Floats, terms: Sequence[str], digits: int) -> list[str]:
+    return [f"{_signed(c, digits)}·{term}" for c, term in zip(slopes, terms, strict=False)]
 
 
 def _signed(value: float, digits: int) -> str:

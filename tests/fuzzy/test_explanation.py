@@ -62,3 +62,17 @@ def test_labels_stay_text_in_plots():
     named, labels = X.rename(columns={"gas": r"$\bad{$"}), np.where(Y > 0, "_突出", "$x^$")
     svg = as_svg(plot_surface(ANFISClassifier(n_rules=2).fit(named, labels))).decode()
     assert all(text in svg for text in (r"$\bad{$", "_突出", "$x^$"))
+
+
+def test_slopes_that_all_rules_share_are_printed_once():
+    rng = np.random.default_rng(0)
+    rows = pd.DataFrame(rng.random((60, 3)), columns=["a", "b", "c"])
+    y = np.sin(12 * rows.a) + rows.b + rng.normal(0, 0.1, 60)
+    model = ANFISRegressor(scaling="standard", random_state=0).fit(rows, y.rename("y"))
+    text = describe_rules(model, digits=15)
+    assert text.count("·a") == 1
+    trend = eval(re.search(r"trend of y = (.*)", text)[1].replace("·", "*"), dict(rows.iloc[7]))
+    shares = model.firing_strengths(rows[7:8])[0]
+    rules = re.findall(r"Rule (\d+),.*?THEN y = (.*?)\n", text, re.DOTALL)
+    total = sum(shares[int(r) - 1] * eval(then, {"trend": trend}) for r, then in rules)
+    assert total == pytest.approx(model.predict(rows[7:8])[0])
