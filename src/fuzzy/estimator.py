@@ -115,7 +115,7 @@ class ANFIS(Estimator):
 
     def summary(self) -> str:
         kind = "bell" if self.system_.premises.bell else "Gaussian"
-        return f"ANFIS with {self.n_rules_} {kind} rule(s) on {self.n_features_in_} input(s)"
+        return f"ANFIS with {self.n_rules_} {kind} rule(s) on {self._count_inputs()} input(s)"
 
     def training_rows_kept(self) -> str:
         by_coverage = self.training != "regularized" or self.coverage is not None

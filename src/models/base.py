@@ -18,7 +18,7 @@ from .coverage import covered_range, rows_remoteness, warn_of
 from .intervals import Calibration, IntervalMixin, errors_on
 from .shared.conformal import ErrorModel, check_level
 from .shared.decisions import decide
-from .shared.names import target_names
+from .shared.names import source_columns, target_names
 from .shared.outliers import usual_ranges
 from .shared.stored import StoredArrays
 
@@ -83,6 +83,10 @@ class Estimator(Storable):
     directions_: Ints | None = None
     """Of a monotone model: 1 for each rising input, −1 for each falling one, and otherwise 0."""
     _block_cells = 2**16  # of the input, so that what is made from them stays in the cache
+
+    def _count_inputs(self) -> int:
+        """As the user would: a text column is one, whatever its categories."""
+        return len(set(source_columns(self)))
 
     def outside(self, X: ArrayLike) -> Flags:
         """Whether each row lies outside what the model covers, making its prediction a guess."""

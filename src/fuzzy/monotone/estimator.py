@@ -17,7 +17,7 @@ from ...models.shared.directions import (
 )
 from ...models.shared.examples import Examples
 from ...models.shared.likelihood import Gaussian, Likelihood, Ordinal
-from ...models.shared.names import category_of
+from ...models.shared.names import category_of, source_columns
 from ...models.shared.scaling import Scaler
 from ...models.shared.seeding import one_thread
 from ...models.shared.stored import StoredArrays
@@ -82,6 +82,7 @@ class DirectedANFIS(ANFIS):
         self.system_: Any = as_system(
             trained, X, scaler.scale, scaler.offset + scaler.scale * intercepts
         )
+        self._name_other_categories(X)
 
     def _train_classes(
         self, X: Floats, ranks: Ints, weights: Floats, times: Ints | None, directions: Ints | None
@@ -95,7 +96,18 @@ class DirectedANFIS(ANFIS):
         self.system_ = as_system([trained], X, np.ones(1), np.zeros(1))
         self.thresholds_ = trained.rules.fit.offsets - self.system_.intercepts
         self.system_.intercepts[:] = 0.0
+        self._name_other_categories(X)
         return trained
+
+    def _name_other_categories(self, X: Floats) -> None:
+        """Turn "is not A" into "is B", where every training row is either A or B."""
+        inputs, knots, columns = self.system_.inputs, self.system_.knots, source_columns(self)
+        undirected = np.flatnonzero(np.asarray(self.directions_) == 0)
+        for column in dict.fromkeys(columns):
+            pair = [j for j in undirected if columns[j] == column]
+            if len(pair) == 2 and (X[:, pair].sum(axis=1) == 1).all():
+                negated = np.isin(inputs, pair) & (knots == (1, 0)).all(axis=2)
+                inputs[negated], knots[negated] = sum(pair) - inputs[negated], (0, 1)
 
     def _train_scores(
         self,
@@ -128,7 +140,7 @@ class DirectedANFIS(ANFIS):
     def summary(self) -> str:
         if not self.monotone_:
             return super().summary()
-        return f"monotone ANFIS with {self.n_rules_} rule(s) on {self.n_features_in_} input(s)"
+        return f"monotone ANFIS with {self.n_rules_} rule(s) on {self._count_inputs()} input(s)"
 
     def _remoteness(self, rows: Floats) -> Floats:
         return Estimator._remoteness(self, rows) if self.monotone_ else super()._remoteness(rows)

@@ -8,12 +8,13 @@ import pandas as pd
 from sklearn.base import is_classifier
 
 from ...models.shared.directions import describe_directions
-from ...models.shared.names import category_of
+from ...models.shared.names import category_of, source_columns
 from ...notes import first_few
 from ...reporting.text import number_text
 
 _UNIT = re.compile(r"(.+?)\s*[(\[（]([^()\[\]（）]{1,16})[)\]）]")
 _EXTREME = 0.4  # of the way from an end of the range to the median
+_HEDGES = ("", "very ", "extremely ")
 _EXACT = 12  # digits, which show a rounded knot in full
 
 
@@ -49,8 +50,7 @@ def describe_ramp_rules(anfis: Any, digits: int) -> str:
 
 def _unused_columns(anfis: Any) -> list[str]:
     """A text column is used if any of its categories is."""
-    columns = [(category_of(anfis, j) or [name])[0] for j, name in enumerate(anfis.input_names_)]
-    system = anfis.system_
+    columns, system = source_columns(anfis), anfis.system_
     used = {columns[j] for r in range(len(system)) for j, _, _ in system.conditions(r)}
     return [name for name in dict.fromkeys(columns) if name not in used]
 
@@ -89,19 +89,39 @@ def _condition(anfis: Any, j: int, foot: float, shoulder: float, with_ramp: bool
     name, unit = anfis.input_names_[j], ""
     if parts := _UNIT.fullmatch(name):
         name, unit = parts[1], f" {parts[2]}"
-    middle, (low, high) = (foot + shoulder) / 2, anfis.usual_range_[:, j]
-    median, unmet = anfis.input_spread_[1, j], low if rising else high
-    side, other, relation = ("high", "low", "over") if rising else ("low", "high", "under")
-    if abs(middle - unmet) >= abs(median - unmet):
-        term = side
-    elif abs(middle - unmet) >= _EXTREME * abs(median - unmet):
-        term = f"medium or {side}"
-    else:
-        term = f"not very {other}"
+    middle, relation = (foot + shoulder) / 2, "over" if rising else "under"
+    term = _distinct_term(anfis, j, foot, shoulder)
     places = -int(np.floor(np.log10(abs(shoulder - foot) / 3)))
     about = number_text(round(middle, places) + 0.0, _EXACT)
     ramp = f"; ramp {number_text(foot, _EXACT)} to {number_text(shoulder, _EXACT)}"
     return f"{name} is {term} ({relation} about {about}{unit}{ramp if with_ramp else ''})"
+
+
+def _distinct_term(anfis: Any, j: int, foot: float, shoulder: float) -> str:
+    """Ramps of one input that would share a term are graded, from the most easily met."""
+    system, term = anfis.system_, _term(anfis, j, foot, shoulder)
+    ramps = {(a, b) for r in range(len(system)) for i, a, b in system.conditions(r) if i == j}
+    alike = sorted(
+        (ramp for ramp in ramps if _term(anfis, j, *ramp) == term),
+        key=lambda ramp: (sum(ramp), ramp[1]),
+        reverse=shoulder < foot,
+    )
+    grade = alike.index((foot, shoulder))
+    if term in ("low", "high") and len(alike) <= len(_HEDGES):
+        return _HEDGES[grade] + term
+    return term if len(alike) == 1 else f"{term}, grade {grade + 1} of {len(alike)}"
+
+
+def _term(anfis: Any, j: int, foot: float, shoulder: float) -> str:
+    rising, middle = shoulder > foot, (foot + shoulder) / 2
+    low, high = anfis.usual_range_[:, j]
+    median, unmet = anfis.input_spread_[1, j], low if rising else high
+    side, other = ("high", "low") if rising else ("low", "high")
+    if abs(middle - unmet) >= abs(median - unmet):
+        return side
+    if abs(middle - unmet) >= _EXTREME * abs(median - unmet):
+        return f"medium or {side}"
+    return f"not very {other}"
 
 
 def _signed(value: float, digits: int) -> str:

@@ -44,7 +44,7 @@ class _Forest(Estimator):
 
     def summary(self) -> str:
         kind = "forest" if self.directions_ is None else "monotone forest"
-        return f"a {kind} of {len(self.trees_.roots)} tree(s) on {self.n_features_in_} input(s)"
+        return f"a {kind} of {len(self.trees_.roots)} tree(s) on {self._count_inputs()} input(s)"
 
     def input_importances(self) -> pd.Series:
         return pd.Series(self.feature_importances_, input_names(self), name=IMPORTANCE)

@@ -142,7 +142,7 @@ class LinearRegressor(MultiRegressor, _Linear):
         return self
 
     def summary(self) -> str:
-        return f"linear regression on {self.n_features_in_} input(s), alpha {self.alpha_:.3g}"
+        return f"linear regression on {self._count_inputs()} input(s), alpha {self.alpha_:.3g}"
 
     def formula(self, digits: int = 12) -> str:
         """The model as Python assignments. A name that Python would refuse is in backticks."""
@@ -199,7 +199,7 @@ class LogisticClassifier(Classifier, _Linear):
         return self
 
     def summary(self) -> str:
-        return f"logistic regression on {self.n_features_in_} input(s), alpha {self.alpha_:.3g}"
+        return f"logistic regression on {self._count_inputs()} input(s), alpha {self.alpha_:.3g}"
 
     def report_formula(self, indicators: Sequence[str], digits: int) -> str:
         scores = self._sums([f"score({label})" for label in self.classes_], digits)

@@ -140,7 +140,7 @@ class MARSRegressor(MultiRegressor):
     def summary(self) -> str:
         return (
             f"MARS with {self.pruning_.kept.sum()} term(s) on {self._used.sum()} of "
-            f"{self.n_features_in_} input(s), GCV {self.gcv_:.4g}"
+            f"{self._count_inputs()} input(s), GCV {self.gcv_:.4g}"
         )
 
     def input_importances(self) -> pd.Series:

@@ -18,6 +18,11 @@ def category_of(fitted: Any, j: int) -> tuple[str, str] | None:
     return (column, category) if column and category and is_indicator else None
 
 
+def source_columns(fitted: Any) -> list[str]:
+    """The column that each input came from, which the categories of a text column share."""
+    return [(category_of(fitted, j) or [name])[0] for j, name in enumerate(input_names(fitted))]
+
+
 def target_names(y: Any) -> list[str]:
     names = list(getattr(y, "columns", [getattr(y, "name", None)]))
     if all(isinstance(name, str) for name in names):

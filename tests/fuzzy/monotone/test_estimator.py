@@ -1,3 +1,4 @@
+import re
 import shutil
 import subprocess
 
@@ -256,3 +257,18 @@ def test_octave_computes_the_same(kind, tmp_path):
     else:
         expected = logit(model.predict_proba(X).cumsum(axis=1)[:, 1::-1])
     np.testing.assert_allclose(np.loadtxt(tmp_path / "y.txt", ndmin=2), expected, rtol=1e-6)
+
+
+def test_each_ramp_has_its_own_words_and_a_category_of_two_is_named():
+    rng = np.random.default_rng(0)
+    x, wet = rng.random(400), rng.random(400) < 0.5
+    X = pd.DataFrame({"x": x, "roof=dry": 1.0 - wet, "roof=wet": 1.0 * wet})
+    y = np.exp(4 * x) + 30 * x * wet - 5 * wet + rng.normal(0, 0.1, 400)
+    model = ANFISRegressor(monotonic_cst={"x": 1}).fit(X, y)
+    text = describe_rules(model)
+    ramps = set(re.findall(r"x is (.*) \(.*; (ramp .*)\)", text))
+    assert len(dict(ramps)) == len(ramps) > 3
+    assert "on 2 input(s)" in text
+    assert "roof is" in text
+    assert "roof is not" not in text
+    assert model.score(X, y) > 0.99
