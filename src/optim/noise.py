@@ -107,7 +107,7 @@ class Averaging:
     ) -> Generator[Floats, Told, None]:
         """Each point is evaluated `repeats` times on average: once at first, and then ever more."""
         space, points = self._space, budget // repeats
-        if not points:
+        if points < 1:
             return
         starts = space.starts
         if len(self._seen) > 1:

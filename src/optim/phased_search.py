@@ -135,14 +135,21 @@ class PhasedSearch:
 
     def settle(self) -> None:
         """If the algorithm has stopped to ask whether there is noise, go on to the next phase."""
-        if not self.done or self.nfev >= self._ends_at or is_satisfied(self._ledger):
+        if not self._is_pausing():
             return
         if self.is_noisy is None:
             self._go_on(
                 True, [self._ledger.best.values.item(), self._ledger.best.violations.item()]
             )
-        elif self.phase.outset.noisy and not self.is_noisy and self.could_go_on:
+        else:
             self._go_on(False)
+
+    def _is_pausing(self) -> bool:
+        """Before a test for noise, or after one that found none."""
+        if not self.done or self.nfev >= self._ends_at or is_satisfied(self._ledger):
+            return False
+        passed = self.phase.outset.noisy and not self.is_noisy
+        return self.is_noisy is None or bool(passed and self.could_go_on)
 
     @property
     def is_noisy(self) -> bool | None:
@@ -187,7 +194,7 @@ class PhasedSearch:
     def result(self, reason: str = "still running") -> Result:
         """The best so far. `reason` is the message if the search has not ended by itself."""
         ledger = self._ledger_with_open_batch()
-        message = self._why_it_ended() if self.done else reason
+        message = self._why_it_ended() if self.done and not self._is_pausing() else reason
         rescue = self.phase.rescue
         if rescue is not None and rescue.now["begun"] and ledger.now["any_finite"]:
             message += "; nothing was feasible until a last descent"

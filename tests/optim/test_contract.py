@@ -219,6 +219,7 @@ def test_an_exception_reaches_the_caller_with_the_result_so_far(name, objective)
 
 @pytest.mark.parametrize("objective", [bumpy, takes_a_while, lambda x: takes_a_while(x)])
 def test_ctrl_c_stops_an_endless_run_and_keeps_the_best(name, objective):
+    only_if(name != "pymoo:cmaes")  # it converges, and so has no endless run
     qevo.minimize(objective, BOX, optimizer=name, max_evals=2)
     handler = signal.signal(signal.SIGINT, signal.default_int_handler)
     threading.Timer(0.25, signal.raise_signal, [signal.SIGINT]).start()

@@ -247,6 +247,7 @@ class LSTMForecaster(RidgeForecaster):
             space,
             optimizer=self.optimizer or "auto",
             max_evals=self.max_evals,
+            noisy=False,
             seed=seed,
             progress=self.progress,
         )

@@ -31,6 +31,8 @@ class TrainingProblem(NamedTuple):
             self.bounds,
             args=self.args,
             x0=self.x0,
+            scale=np.ptp(self.bounds),  # the box is made to fit, so it is searched in even steps
+            noisy=False,
             vectorized=True,
             optimizer=optimizer,
             max_evals=max_evals,

@@ -167,6 +167,7 @@ class MixedKernelSVR(Regressor, ScaledModel):
             optimizer=optimizer,
             max_evals=budget if self.max_evals is None else self.max_evals,
             x0={n: min(max(x, SPACE[n].low), SPACE[n].high) for n, x in params._asdict().items()},
+            noisy=False,
             seed=seed,
             progress=False,
         )

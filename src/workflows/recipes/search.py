@@ -78,6 +78,8 @@ class RecipeSearch:
                 lambda points: goal(self.evaluate(points)),
                 self.space.bounds,
                 x0=x0,
+                scale=np.ptp(self.space.bounds) or None,  # even steps: a small amount is no guess
+                noisy=False,
                 vectorized=True,
                 n_constraints=goal(self.evaluate(x0))[1].shape[1],
                 optimizer=optimizer,

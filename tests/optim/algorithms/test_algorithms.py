@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from scipy import stats
 
 import qevo
-from qevo.optim import CMAES, IRQGA, QPSO, RQGA, Auto
+from qevo.optim import CMAES, IRQGA, QPSO, RQGA
 from qevo.optim.algorithms import cma
 from qevo.optim.population import Population, move_worst_last, rank
 
@@ -64,7 +64,8 @@ def test_auto_uses_its_model_where_rounding_defeats_gradients():
     def rounded(X):
         return [float(f"{value:.3g}") for value in ellipsoid(X)]
 
-    assert best(rounded, Auto(), 2000) < 1e-8 < 1 < best(rounded, "cmaes", 2000)
+    ours, plain = ([best(rounded, one, 2000, k) for k in range(7)] for one in ("auto", "cmaes"))
+    assert np.median(ours) < 1e-8 < 1 < min(plain)
 
 
 def plain_qpso(rng, x, generations):

@@ -19,7 +19,7 @@ INITIAL_DESIGN, AXES, DESCENT, CMA_ES, L_SHADE = range(5)
 
 # The most that a stage may spend, as a share of the budget.
 _AXES_SHARE = 0.1
-_GUESS_SHARE = 0.4  # the descent from x0
+_GUESS_SHARE = 0.3  # the descent from x0
 _DESCENT_SHARE, _SQP_SHARE = 0.6, 0.2  # the first descent, without and with constraints
 _MULTISTART_SHARE, _MULTISTART_SHARE_IF_STUCK, _LATE_MULTISTART_SHARE = 0.04, 0.25, 0.1
 _SQP_MULTISTART_SHARE, _MIXED_SQP_MULTISTART_SHARE = 0.2, 0.1
@@ -120,7 +120,8 @@ def _unconstrained_stages(problem: Problem) -> Iterator[Stage]:
     dim, budget, mixed = problem.dim, problem.max_evals, np.isfinite(problem.levels).any()
     enough = _ENOUGH_FOR_LOCAL_SEARCH * dim
     if len(problem.x0):  # improve on the guess before exploring
-        yield Stage(DESCENT, max(_GUESS_SHARE * budget, enough), from_guess=True)
+        least = enough if dim > FULL_UP_TO else dim + _ONE_STEP  # a guess may be a poor one
+        yield Stage(DESCENT, max(_GUESS_SHARE * budget, least), from_guess=True)
     elif dim > FULL_UP_TO and not mixed:  # among so many, a weak coupling passes for none
         yield Stage(AXES, 3 * (dim + 1))
         yield Stage(DESCENT, max(_DESCENT_SHARE * budget, enough))
