@@ -19,7 +19,7 @@ INITIAL_DESIGN, AXES, DESCENT, CMA_ES, L_SHADE = range(5)
 
 # The most that a stage may spend, as a share of the budget.
 _AXES_SHARE = 0.1
-_GUESS_SHARE = 0.3  # the descent from x0
+_GUESS_SHARE = 0.4  # the descent from x0
 _DESCENT_SHARE, _SQP_SHARE = 0.6, 0.2  # the first descent, without and with constraints
 _MULTISTART_SHARE, _MULTISTART_SHARE_IF_STUCK, _LATE_MULTISTART_SHARE = 0.04, 0.25, 0.1
 _SQP_MULTISTART_SHARE, _MIXED_SQP_MULTISTART_SHARE = 0.2, 0.1
