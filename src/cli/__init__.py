@@ -4,6 +4,9 @@ import _thread
 import os
 import sys
 import threading
+import time
+import traceback
+from types import FrameType
 from typing import Annotated, Any
 
 import typer
@@ -82,9 +85,17 @@ def run(arguments: list[str]) -> int:
 def _interrupt_again(lost: "sys.UnraisableHookArgs") -> None:
     """Python drops a Ctrl-C that lands in one of the compiler's callbacks, and would carry on."""
     if issubclass(lost.exc_type, KeyboardInterrupt):
-        threading.Timer(0.002, _thread.interrupt_main).start()
+        threading.Timer(0.002, _interrupt_after, [sys._getframe()]).start()
     else:
         sys.__unraisablehook__(lost)
+
+
+def _interrupt_after(hook: FrameType) -> None:
+    """Wait for the main thread to leave `hook`, where a Ctrl-C would be dropped for good."""
+    main_thread = threading.main_thread().ident or 0
+    while hook in dict(traceback.walk_stack(sys._current_frames()[main_thread])):
+        time.sleep(0.002)
+    _thread.interrupt_main()
 
 
 def _was_interrupted(error: BaseException | None) -> bool:

@@ -166,8 +166,11 @@ def test_ctrl_c_is_quiet(start):
     assert (process.returncode, err, b"interrupted" in out) == (130, b"", True)
 
 
-def test_ctrl_c_is_heeded_even_inside_a_callback_from_c(python, tmp_path):
-    source = """import ctypes, time
+@pytest.mark.parametrize("stall", [0, 0.1], ids=["idle machine", "busy machine"])
+def test_ctrl_c_is_heeded_even_inside_a_callback_from_c(python, tmp_path, stall):
+    source = f"""import ctypes, threading, time
+start = threading.Thread.start
+threading.Thread.start = lambda thread: (start(thread), time.sleep({stall}))
 def interrupted():
     raise KeyboardInterrupt
 ctypes.CFUNCTYPE(None)(interrupted)()
