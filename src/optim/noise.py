@@ -57,6 +57,9 @@ class Averaging:
         self._most_left = math.inf
         self.estimate: Estimate | None = None
 
+    def suited_to(self, problem: Problem) -> "Averaging":
+        return self
+
     def hurry(self, evaluations: int) -> None:
         """End the search after this batch, and spend no more than this on the rest."""
         self._most_left = min(self._most_left, evaluations)

@@ -21,6 +21,10 @@ class Optimizer:
         """Yield batches of points in the unit box, shape (n, dim), and be told how each fared."""
         raise NotImplementedError(f"{type(self).__name__} must define propose(self, problem)")
 
+    def suited_to(self, problem: Problem) -> "Optimizer":
+        """The optimiser that will run: this one, unless it knows a better one for the problem."""
+        return self
+
     def under_noise(self, problem: Problem) -> list[tuple["Optimizer", float, int]]:
         """What to run on a noisy objective, in turn: each with its share of the budget, and the
         mean number of evaluations to average at each point."""

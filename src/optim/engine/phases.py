@@ -32,6 +32,9 @@ class Outset(NamedTuple):
     noisy: bool | None  # None while that is not known
     earlier: list[float] | None = None  # the start's value and violation, to test for noise
 
+    def rows(self, space: Space) -> Floats:
+        return np.array(self.starts, float).reshape(-1, len(space.low))
+
 
 class Setting(NamedTuple):
     """What a search's phases share."""
@@ -47,19 +50,10 @@ class Phase:
 
     step: Callable[[], int]
 
-    def __init__(self, algorithm: Any, setting: Setting, outset: Outset) -> None:
-        self.algorithm, self.outset, self._setting = algorithm, outset, setting
-        space, rng = setting.space, np.random.default_rng(outset.seed)
-        self._starts = np.array(outset.starts, float).reshape(-1, len(space.low))
-        self._problem = Problem(
-            len(space.levels),
-            outset.budget,
-            space.units_of(self._starts),
-            space.levels,
-            setting.n_constraints,
-            rng,
-            stops_for_noise=outset.noisy is None,
-        )
+    def __init__(self, algorithm: Any, setting: Setting, outset: Outset, problem: Problem) -> None:
+        self.algorithm, self.outset = algorithm, outset
+        self._setting, self._problem = setting, problem
+        self._starts = outset.rows(setting.space)
 
     def _new_run(self, capacity: int, rng: Any) -> Run:
         (space, n_constraints, ledger, visited), problem = self._setting, self._problem
@@ -76,8 +70,8 @@ class Phase:
 
 
 class CompiledPhase(Phase):
-    def __init__(self, algorithm: Any, setting: Setting, outset: Outset) -> None:
-        super().__init__(algorithm, setting, outset)
+    def __init__(self, algorithm: Any, setting: Setting, outset: Outset, problem: Problem) -> None:
+        super().__init__(algorithm, setting, outset, problem)
         state, capacity = algorithm.prepare(self._problem)
         self.state, self.rescue = state, rescue.Rescue.of(self._problem)
         if self.rescue is not None:
@@ -109,8 +103,8 @@ class PythonPhase(Phase):
 
     rescue = None
 
-    def __init__(self, algorithm: Any, setting: Setting, outset: Outset) -> None:
-        super().__init__(algorithm, setting, outset)
+    def __init__(self, algorithm: Any, setting: Setting, outset: Outset, problem: Problem) -> None:
+        super().__init__(algorithm, setting, outset, problem)
         self.run = self._new_run(1, new_rng(self._problem.rng))
         self.outputs = np.zeros_like(self.run.batch.outputs)
         """Each value, then its constraints or, for least squares, its residuals."""
@@ -204,4 +198,16 @@ class PythonPhase(Phase):
 
 
 def begin(algorithm: Any, setting: Setting, outset: Outset) -> CompiledPhase | PythonPhase:
-    return (CompiledPhase if algorithm.is_compiled else PythonPhase)(algorithm, setting, outset)
+    space = setting.space
+    problem = Problem(
+        len(space.levels),
+        outset.budget,
+        space.units_of(outset.rows(space)),
+        space.levels,
+        setting.n_constraints,
+        np.random.default_rng(outset.seed),
+        stops_for_noise=outset.noisy is None,
+    )
+    algorithm = algorithm.suited_to(problem)
+    kind = CompiledPhase if algorithm.is_compiled else PythonPhase
+    return kind(algorithm, setting, outset, problem)
