@@ -16,6 +16,8 @@ class Optimizer:
 
     is_compiled: ClassVar[bool] = False
     detects_noise: ClassVar[bool] = False
+    steady_state: ClassVar[bool] = False
+    """Whether `propose` follows `Problem.asynchronous`. If not, it is still told whole batches."""
 
     def propose(self, problem: Problem) -> Generator[Floats, Told, None]:
         """Yield batches of points in the unit box, shape (n, dim), and be told how each fared."""

@@ -33,6 +33,13 @@ class Problem:
     rng: np.random.Generator
     stops_for_noise: bool = False
     """Whether an algorithm that `detects_noise` should end as soon as it suspects any."""
+    asynchronous: bool = False
+    """Whether points are wanted one at a time, while others are still running.
+
+    An optimiser with `steady_state` then yields one point at a time. Each `Told` holds those of its
+    points that have finished since its last yield: in any order, and often none. They come back
+    exactly as proposed, except that `x0` replaces the first ones. A lost point comes as a failure.
+    """
 
     def population_near(self, wanted: float, least: int) -> int:
         """A default population, kept to 2,000 members and, past `least`, to 4 million numbers."""
