@@ -1,10 +1,14 @@
 """Test functions with known optima: `get` builds any that `SUITES` names."""
 
+from itertools import chain
+
 from ...checks import check_count, check_name
 from .classic import CLASSIC, classic_function
 from .competitions import BBOB, CEC2022, competition_function
 from .engineering import ENGINEERING
 from .function import Function
+from .textbook import CONSTRAINED, DTLZ, WFG, ZDT, textbook_function
+from .trade_offs import TRADE_OFFS
 
 __all__ = ["SUITES", "Function", "get"]
 
@@ -14,15 +18,28 @@ SUITES: dict[str, list[str]] = {
     "engineering": list(ENGINEERING),
     "bbob": list(BBOB),
     "cec2022": list(CEC2022),
+    # With several objectives:
+    "zdt": ZDT,
+    "dtlz": DTLZ,
+    "wfg": WFG,
+    "constrained": CONSTRAINED,
+    "whole-number": list(TRADE_OFFS),
 }
 
 
 def get(
-    name: str, dim: int = 10, seed: int = 0, *, shift: bool = True, rotate: bool = True
+    name: str,
+    dim: int = 10,
+    seed: int = 0,
+    *,
+    shift: bool = True,
+    rotate: bool = True,
+    n_objectives: int = 3,
 ) -> Function:
     """One instance of a function named in `SUITES`. Those of a fixed dimension ignore `dim`.
 
     `seed` chooses a classic function's shift and rotation, and a BBOB function's instance.
+    `n_objectives` is for DTLZ and WFG, as every other function has its own number.
 
     Examples
     --------
@@ -31,10 +48,14 @@ def get(
     >>> f.minimize(max_evals=5_000, seed=0).fun - f.optimum < 1e-6
     True
     """
-    check_name("function", name, [*CLASSIC, *ENGINEERING, *BBOB, *CEC2022])
+    check_name("function", name, dict.fromkeys(chain(*SUITES.values())))
     dim, seed = check_count("dim", dim, 2), check_count("seed", seed, 0)
     if name in CLASSIC:
         return classic_function(name, dim, seed, shift, rotate)
     if name in ENGINEERING:
         return ENGINEERING[name]
-    return competition_function(name, dim, seed)
+    if name in TRADE_OFFS:
+        return TRADE_OFFS[name]
+    if name in BBOB or name in CEC2022:
+        return competition_function(name, dim, seed)
+    return textbook_function(name, dim, check_count("n_objectives", n_objectives, 2))

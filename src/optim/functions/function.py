@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from ...checks import check_number
+from ...numerics.arrays import Floats
 from ..api import minimize
 from ..result import Result
 
@@ -27,6 +28,9 @@ class Function:
     vectorized: bool = field(default=False, repr=False)
     n_constraints: int = 0
     x0: Any = field(default=None, repr=False)
+    n_objectives: int = 1
+    front: Callable[[], Floats] | None = field(default=None, repr=False)
+    """With several objectives: computes points along the Pareto front, if that is known."""
 
     def __post_init__(self) -> None:
         if not isinstance(self.name, str) or not callable(self.objective):
