@@ -146,7 +146,7 @@ def _osy(problem: Any) -> Floats:
         ([0, 2, 1, 0, 1, 0], [0, 2, 3.732, 0, 1, 0]),
         ([0, 2, 1, 0, 1, 0], [1, 1, 1, 0, 1, 0]),
     ]
-    X = np.vstack([np.linspace(first, last, _FRONT_SIZE // 5) for first, last in pieces])
+    X = np.vstack([np.linspace(a, b, _FRONT_SIZE // 5) for a, b in np.array(pieces)])
     return problem.evaluate(X, return_values_of=["F"])
 
 
