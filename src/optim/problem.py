@@ -1,7 +1,7 @@
 """What an algorithm and a search tell each other."""
 
 from collections.abc import Generator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import ClassVar, Protocol
 
 import numpy as np
@@ -20,6 +20,26 @@ def check_room(rows: int, columns: int, what: str) -> None:
 
 
 @dataclass(frozen=True)
+class Told:
+    """How a batch fared. A NaN arrives as an infinite value with an infinite violation."""
+
+    points: Floats
+    values: Floats
+    violations: Floats
+    order: Ints
+    """Row numbers from the best point to the worst, feasibility first."""
+    residuals: Floats
+    """A row for each point: its constraints, feasible where ≤ 0; or, in `least_squares`, its
+    residuals."""
+
+    @classmethod
+    def nothing(cls, dim: int = 0, n_constraints: int = 0) -> "Told":
+        """A batch of no points."""
+        points, residuals = np.zeros((0, dim)), np.zeros((0, n_constraints))
+        return cls(points, np.zeros(0), np.zeros(0), np.zeros(0, np.int64), residuals)
+
+
+@dataclass(frozen=True)
 class Problem:
     """What an algorithm may know before it starts. It always minimises, over the unit box."""
 
@@ -33,6 +53,8 @@ class Problem:
     rng: np.random.Generator
     stops_for_noise: bool = False
     """Whether an algorithm that `detects_noise` should end as soon as it suspects any."""
+    known: Told = field(default_factory=Told.nothing)
+    """Earlier results, to learn from. The best are also in `x0`, and cost nothing to propose."""
     asynchronous: bool = False
     """Whether points are wanted one at a time, while others are still running.
 
@@ -53,20 +75,6 @@ class Problem:
             strata = np.arange(count)[None].repeat(self.dim, axis=0)
             points = (self.rng.permuted(strata, axis=1).T + points) / count
         return np.ascontiguousarray(np.concatenate([self.x0, points]))
-
-
-@dataclass(frozen=True)
-class Told:
-    """How a batch fared. A NaN arrives as an infinite value with an infinite violation."""
-
-    points: Floats
-    values: Floats
-    violations: Floats
-    order: Ints
-    """Row numbers from the best point to the worst, feasibility first."""
-    residuals: Floats
-    """A row for each point: its constraints, feasible where ≤ 0; or, in `least_squares`, its
-    residuals."""
 
 
 class Algorithm(Protocol):
