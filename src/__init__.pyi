@@ -7,10 +7,11 @@ from .optim.api import minimize as minimize
 from .optim.least_squares_fit import least_squares as least_squares
 from .optim.result import Interrupted as Interrupted
 from .optim.result import Result as Result
-from .optim.space import Choice as Choice
-from .optim.space import Integer as Integer
-from .optim.space import Real as Real
 from .optim.study.api import benchmark as benchmark
+from .optim.variables import Choice as Choice
+from .optim.variables import Integer as Integer
+from .optim.variables import Permutation as Permutation
+from .optim.variables import Real as Real
 from .tables.reading.table import read_table as read_table
 from .workflows.recipes.api import recommend as recommend
 from .workflows.storage.file import load as load

@@ -16,7 +16,8 @@ def minimize(
     bounds: Annotated[
         list[str] | None,
         Option(
-            help="LOW:HIGH, or LOW:HIGH:int or LOW:HIGH:log; once for each variable. With names, "
+            help="LOW:HIGH, or LOW:HIGH:int or LOW:HIGH:log, or perm:N for an order of 0 to N-1; "
+            "once for each variable. With names, "
             "as in rate=0.001:1:log or kind=a,b,c, the function gets a dict. Given --x0, an end "
             "may be inf, and the bounds may be left out.",
             metavar="RANGE",

@@ -14,9 +14,10 @@ from .problem import Told as Told
 from .result import History as History
 from .result import Result as Result
 from .search import Search as Search
-from .space import Choice as Choice
-from .space import Integer as Integer
-from .space import Real as Real
 from .study.ready import ablation as ablation
 from .study.ready import centre_bias as centre_bias
 from .study.study import Study as Study
+from .variables import Choice as Choice
+from .variables import Integer as Integer
+from .variables import Permutation as Permutation
+from .variables import Real as Real

@@ -212,6 +212,9 @@ def _candidates(seen: Floats, singles: Floats, problem: Problem) -> Floats:
 def _snapped(points: Floats, problem: Problem) -> Floats:
     """Each discrete variable at the middle of its step."""
     whole, points = np.isfinite(problem.levels), points.copy()
+    for start, stop in problem.permutations:
+        places = points[:, start:stop].argsort(kind="stable").argsort()
+        points[:, start:stop] = (places + 0.5) / (stop - start)
     levels = problem.levels[whole]
     points[:, whole] = (np.minimum(np.floor(points[:, whole] * levels), levels - 1) + 0.5) / levels
     return points

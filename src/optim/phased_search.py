@@ -301,6 +301,7 @@ class PhasedSearch:
         for rows in (run.rows[:waiting], run.ledger.best.points):
             yield ~((rows < space.low) | (rows > space.high))
             yield np.isfinite(rows[:, run.box.column[run.box.whole]])
+            yield space.holds_orders(rows)
         if self.done:
             return
         unopened = self.phase.outset.after + self.phase.outset.budget - self.nfev - waiting

@@ -63,6 +63,10 @@ class Problem:
     exactly as proposed, except that `x0` replaces the first ones. A lost point comes as a failure.
     """
 
+    permutations: Ints = field(default_factory=lambda: np.zeros((0, 2), np.int64))
+    """For each permutation, the column where its random keys start and the one before which they
+    stop. There is a key for each item, and the items go in the order of their keys."""
+
     def population_near(self, wanted: float, least: int) -> int:
         """A default population, kept to 2,000 members and, past `least`, to 4 million numbers."""
         return max(least, int(min(wanted, 2_000, 4e6 / self.dim)))

@@ -107,7 +107,9 @@ def run(
             search.expect_residuals()
         evaluated: Objective | None = None
         if is_compiled(objective) and not parsed and not isinstance(workers, Executor):
-            evaluated = CompiledObjective.of(objective, args, vectorized, n_constraints)
+            evaluated = CompiledObjective.of(
+                objective, args, vectorized, n_constraints, space.gives_ints
+            )
         if evaluated is None or (workers != 1 and not threads_are_safe()):
             evaluated = PythonObjective(
                 objective, args, space, vectorized, n_constraints, parsed, has_residuals

@@ -10,7 +10,7 @@ from ..numerics.arrays import Floats
 from .problem import Algorithm
 from .result import Result
 from .run import run
-from .space import Integer, Real, parse_variables
+from .variables import Integer, Real, parse_variables
 
 _STOPPED_BY_CALLBACK = {
     "success": False,

@@ -3,113 +3,23 @@
 A point has three forms. Algorithms see its *unit* coordinates, one for each free variable. The
 driver decodes those to a *row* of floats, one for each variable, where a `Choice` is its index.
 The user gets the row, or for a named space a dict.
+
+A `Permutation` of n counts as n variables. In the row they are its items, in order. In the unit
+box they are random keys: one for each item, and the items go in the order of their keys.
 """
 
 import math
-import reprlib
-from collections.abc import Iterable, Mapping, Sequence, Set
-from dataclasses import dataclass
-from functools import partial
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from ..checks import check_name
 from ..numerics.arrays import Flags, Floats, Ints
-from .saving.fingerprint import fingerprint
+from .variables import Choice, Integer, Permutation, Real, Variable, parse_variables
 from .warping import NO_WARP, Warp
 
 _NARROWEST_LOG_RANGE = 1e-9
-
-
-@dataclass(frozen=True)
-class Real:
-    """A number from `low` to `high`. With `log`, each decade gets equal attention.
-
-    An end may be open, as None or inf, if the search is given `x0`.
-
-    Examples
-    --------
-    >>> import qevo
-    >>> space = {"rate": qevo.Real(1e-6, 1, log=True)}
-    >>> result = qevo.minimize(lambda x: abs(x["rate"] - 0.002), space, optimizer="qpso", seed=0)
-    >>> round(result.x["rate"], 5)
-    0.002
-    """
-
-    low: float
-    high: float
-    log: bool = False
-
-    def __post_init__(self) -> None:
-        for end, infinity in (("low", -math.inf), ("high", math.inf)):
-            if getattr(self, end) is None:
-                object.__setattr__(self, end, infinity)
-        is_open = self.low < self.high and math.inf in (-self.low, self.high)
-        if is_open and (self.log or type(self) is not Real):
-            raise ValueError(f"{self} needs finite bounds")
-        if not math.isfinite(float(self.high) - float(self.low)) and not is_open:
-            raise ValueError(f"bounds and their gap must be finite, not ({self.low}, {self.high})")
-        if self.low > self.high:
-            raise ValueError(f"bounds ({self.low}, {self.high}) are reversed: low is above high")
-        if self.log and self.low <= 0:
-            raise ValueError(f"a log scale needs positive bounds, not ({self.low}, {self.high})")
-
-
-@dataclass(frozen=True)
-class Integer(Real):
-    """A whole number from `low` to `high`, both included.
-
-    Examples
-    --------
-    >>> import qevo
-    >>> space = {"teeth": qevo.Integer(12, 60)}
-    >>> qevo.minimize(lambda x: abs(x["teeth"] - 31.3), space, optimizer="qpso", seed=0).x
-    {'teeth': 31}
-    """
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        if any(bound != int(bound) or abs(bound) > 2**52 for bound in (self.low, self.high)):
-            raise ValueError(f"{self} needs whole bounds, no larger than 2**52")
-
-
-@dataclass(frozen=True)
-class Choice:
-    """One of several objects of any kind.
-
-    Examples
-    --------
-    >>> import qevo
-    >>> prices = {"brass": 7, "steel": 2, "titanium": 30}
-    >>> space = {"metal": qevo.Choice(list(prices))}
-    >>> qevo.minimize(lambda x: prices[x["metal"]], space, optimizer="qpso", seed=0).x
-    {'metal': 'steel'}
-    """
-
-    options: Sequence[Any]
-
-    def __post_init__(self) -> None:
-        if isinstance(self.options, str | set | frozenset):
-            raise TypeError(f"Choice needs a list of options, not {self.options!r}")
-        object.__setattr__(self, "options", tuple(self.options))
-        if not self.options:
-            raise ValueError("Choice needs at least one option")
-
-    def index(self, value: Any) -> int:
-        """The position of `value` among the options."""
-        for matches in (lambda option: option is value, partial(_equal, value)):
-            for position, option in enumerate(self.options):
-                if matches(option):
-                    return position
-        raise ValueError(f"{value!r} is not one of {list(self.options)}")
-
-
-def _equal(a: Any, b: Any) -> bool:
-    try:
-        return bool(a == b)
-    except ValueError:  # arrays, or things that hold them
-        return fingerprint(a) == fingerprint(b)
 
 
 class Box(NamedTuple):
@@ -123,33 +33,22 @@ class Box(NamedTuple):
     log: Flags
     whole: Flags
     warp: Warp
-
-
-def parse_variables(bounds: Any) -> tuple[list[Any] | None, list[Real | Choice]]:
-    """The names, if any, and the variables of: pairs, variables, a dict of either, or `Bounds`."""
-    if hasattr(bounds, "lb"):
-        bounds = np.column_stack(np.broadcast_arrays(bounds.lb, bounds.ub)).tolist()
-    if not isinstance(bounds, Iterable) or isinstance(bounds, str):
-        raise TypeError(f"bounds must be a list of (low, high) pairs or a dict, not {bounds!r}")
-    names = list(bounds) if isinstance(bounds, Mapping) else None
-    entries = bounds.items() if isinstance(bounds, Mapping) else enumerate(bounds)
-    variables: list[Real | Choice] = []
-    previous, is_named = object(), names is not None
-    for key, entry in entries:  # [pair] * 1000 is checked once
-        variables.append(variables[-1] if entry is previous else _variable(key, entry, is_named))
-        previous = entry
-    if not variables:
-        raise ValueError("bounds are empty: there is nothing to optimise")
-    if names is None and any(isinstance(variable, Choice) for variable in variables):
-        raise TypeError("a Choice needs a named space: {'name': Choice([...]), ...}")
-    return names, variables
+    permutations: Ints  # a row each: where its keys start and stop
 
 
 class Space:
     """The variables, with the starting points and scales that decide how they are searched."""
 
     def __init__(self, bounds: Any, x0: Any = None, scale: Any = None) -> None:
-        self.names, self.variables = parse_variables(_unbounded(x0) if bounds is None else bounds)
+        names, declared = parse_variables(_unbounded(x0) if bounds is None else bounds)
+        self.names: list[Any] | None = None
+        """Of a row's columns. Those of a permutation are "route[0]", "route[1]" and so on."""
+        self.variables: list[Real | Choice] = []
+        """For each column of a row."""
+        self.permutations: dict[Any, slice] = {}
+        """The columns of each, by its name or its place among the bounds."""
+        self._named = None if names is None else dict(zip(names, declared, strict=True))
+        self._lay_out(names, declared)
         ranges = [
             Integer(0, len(v.options) - 1) if isinstance(v, Choice) else v for v in self.variables
         ]
@@ -162,7 +61,25 @@ class Space:
         self.box = box = self._box(np.array([bool(r.log) for r in ranges]))
         self.levels: Floats = np.where(box.whole, np.rint(box.high - box.low) + 1, np.inf)
         """How many values each free variable can take."""
-        self.size: float = math.prod(self.levels.tolist())
+        choices = self.levels.copy()
+        for start, stop in box.permutations:
+            choices[start:stop] = np.arange(stop - start) + 1
+        self.size: float = math.prod(choices.tolist())
+
+    def _lay_out(self, names: list[Any] | None, declared: list[Variable]) -> None:
+        labels: list[Any] = []
+        for key, variable in zip(names or range(len(declared)), declared, strict=True):
+            if isinstance(variable, Permutation):
+                self.permutations[key] = slice(len(labels), len(labels) + variable.n)
+                self.variables += [Integer(0, variable.n - 1)] * variable.n
+                labels += [f"{key}[{place}]" for place in range(variable.n)]
+            else:
+                self.variables.append(variable)
+                labels.append(key)
+        if names is not None:
+            self.names = labels
+        self.gives_ints = names is None and len(self.permutations) == len(declared)
+        """Whether a point is an int array, as it is if it holds only permutations."""
 
     def _box(self, log: Flags) -> Box:
         # With every variable fixed, the first stands in as a variable of one level.
@@ -179,7 +96,15 @@ class Space:
         np.log(ends, out=ends, where=log)
         if is_warped:
             warp.invert(ends)
-        return Box(free.astype(np.int64), low, high, ends[0], ends[1] - ends[0], log, whole, warp)
+        places = [(one.start, one.stop) for one in self._shuffled]
+        keys = free.searchsorted(places).reshape(-1, 2).astype(np.int64)
+        origin, span = ends[0], ends[1] - ends[0]
+        return Box(free.astype(np.int64), low, high, origin, span, log, whole, warp, keys)
+
+    @property
+    def _shuffled(self) -> list[slice]:
+        """The columns of each permutation that has more than one order."""
+        return [one for one in self.permutations.values() if one.stop - one.start > 1]
 
     def _warp(self, free: Ints, has_own_map: Flags) -> Warp:
         low, high = self.low[free], self.high[free]
@@ -235,15 +160,19 @@ class Space:
         """The variables, however their bounds were spelt. Options that may change go by type."""
         plain = (str, int, float, tuple)
         options = [o if isinstance(o, plain) else type(o).__name__ for o in self.options]
-        return [self.names, self.low, self.high, self.box.whole, self.box.log, options]
+        ranges = [self.names, self.low, self.high, self.box.whole, self.box.log]
+        return [*ranges, options, *self.box.permutations]
 
     @property
     def options(self) -> list[Any]:
         return [option for v in self.variables if isinstance(v, Choice) for option in v.options]
 
     def blank_rows(self, count: int) -> Floats:
-        """Rows with the fixed variables filled in."""
-        return self.low[None].repeat(count, axis=0)
+        """Rows with the fixed variables filled in, and each permutation in rising order."""
+        rows = self.low[None].repeat(count, axis=0)
+        for columns in self._shuffled:
+            rows[:, columns] = np.arange(columns.stop - columns.start)
+        return rows
 
     def random_rows(self, count: int) -> Floats:
         rows, box = self.blank_rows(count), self.box
@@ -254,6 +183,8 @@ class Space:
 
     def nearest_rows(self, rows: Floats) -> Floats:
         """Move each row, in place, to the nearest point of the space."""
+        for columns in self._shuffled:
+            rows[:, columns] = rows[:, columns].argsort(kind="stable").argsort()
         np.minimum(np.maximum(rows, self.low, out=rows), self.high, out=rows)
         if self.box.whole.any():
             whole = self.box.column[self.box.whole & (self.box.low < self.box.high)]
@@ -264,7 +195,10 @@ class Space:
         box = self.box
         if not len(rows):
             return np.empty((0, len(box.column)))
-        x = rows[:, box.column] + 0.5 * box.whole
+        x = rows[:, box.column]
+        for start, stop in box.permutations:
+            x[:, start:stop] = x[:, start:stop].argsort()  # each item's place
+        x = x + 0.5 * box.whole
         np.log(x, out=x, where=box.log)
         if len(box.warp.scale):
             box.warp.invert(x)
@@ -274,12 +208,24 @@ class Space:
 
     def present(self, rows: Floats) -> Any:
         """Points in the user's form, sharing no memory with `rows`."""
+        if self._named is None:
+            return rows.astype(np.int64) if self.gives_ints else rows.copy()
+        column, values = 0, []
+        for name, variable in self._named.items():
+            if isinstance(variable, Permutation):
+                values.append(list(rows[:, self.permutations[name]].astype(np.int64)))
+                column += variable.n
+            else:
+                values.append(_values(variable, rows[:, column].tolist()))
+                column += 1
+        return [dict(zip(self._named, point, strict=True)) for point in zip(*values, strict=True)]
+
+    def cells(self, rows: Floats) -> list[list[Any]]:
+        """For a table: each row's values in the user's form, one for each column."""
         if self.names is None:
-            return rows.copy()
-        return [
-            dict(zip(self.names, map(_value, self.variables, row), strict=True))
-            for row in rows.tolist()
-        ]
+            return self.present(rows).tolist()
+        columns = map(_values, self.variables, rows.T.tolist())
+        return [list(cells) for cells in zip(*columns, strict=True)]
 
     def rows_of(self, x0: Any) -> Floats:
         """The inverse of `present`, for one starting point or several."""
@@ -295,6 +241,11 @@ class Space:
         if rows.shape[1:] != self.low.shape:
             shape = rows.shape[1:] if len(rows) == 1 else rows.shape
             raise ValueError(f"x0 has shape {shape}, but there are {len(self.low)} bounds")
+        for key, columns in self.permutations.items():
+            what = "x0" if self.names is None else f"x0[{key!r}]"
+            permutation = Permutation(columns.stop - columns.start)
+            for order in rows[~_are_orders(rows[:, columns]), columns]:
+                permutation.checked(order, what)
         inside = (self.low <= rows) & (rows <= self.high) & np.isfinite(rows)
         wrong = np.argwhere(~inside | (self._whole & (rows != self.low) & (rows != rows.round())))
         if len(wrong):
@@ -302,14 +253,26 @@ class Space:
             name = self._name_of(j)
             raise ValueError(f"x0[{name}] is {rows[i, j]}, which is outside {self.variables[j]}")
 
+    def holds_orders(self, rows: Floats) -> bool:
+        """Whether every permutation in these rows is one."""
+        return all(_are_orders(rows[:, columns]).all() for columns in self._shuffled)
+
     def _row_of(self, point: Any) -> list[float]:
-        names = self.names or []
-        if not isinstance(point, Mapping) or set(point) != set(names):
-            raise ValueError(f"x0 must be a dict with the keys {names}, not {point!r}")
-        return [
-            variable.index(point[name]) if isinstance(variable, Choice) else point[name]
-            for name, variable in zip(names, self.variables, strict=True)
-        ]
+        named = self._named or {}
+        if not isinstance(point, Mapping) or set(point) != set(named):
+            raise ValueError(f"x0 must be a dict with the keys {list(named)}, not {point!r}")
+        row: list[float] = []
+        for name, variable in named.items():
+            value = point[name]
+            if isinstance(variable, Permutation):
+                row += variable.checked(value, f"x0[{name!r}]")
+            else:
+                row.append(variable.index(value) if isinstance(variable, Choice) else value)
+        return row
+
+
+def _are_orders(table: Floats) -> Flags:
+    return np.all(np.sort(table) == np.arange(table.shape[1]), axis=1)
 
 
 def _unbounded(x0: Any) -> Any:
@@ -321,35 +284,7 @@ def _unbounded(x0: Any) -> Any:
     return [(None, None)] * np.atleast_1d(x0).shape[-1]
 
 
-def _variable(key: Any, entry: Any, is_named: bool) -> Real | Choice:
-    if isinstance(entry, Real | Choice):
-        return entry
-    if isinstance(entry, range | Set) or (is_named and isinstance(entry, list)):
-        advice = f"for options write Choice({reprlib.repr(list(entry))})"
-        raise TypeError(
-            f"bounds[{key!r}] is {reprlib.repr(entry)}, which could be options or a range: "
-            f"{advice}, and for a range (low, high) or Integer(low, high)"
-        )
-    try:
-        low, high = map(_bound, entry)
-    except (TypeError, ValueError):
-        raise TypeError(
-            f"bounds[{key!r}] must be a (low, high) pair, a Real, an Integer or a Choice, "
-            f"not {entry!r}; give one for each variable, as in [(-5, 5)] * 10"
-        ) from None
-    try:
-        return Real(low, high)
-    except ValueError as error:
-        raise ValueError(f"variable {key!r}: {error}") from None
-
-
-def _bound(given: Any) -> Any:
-    if isinstance(given, bool | np.bool_):  # (False, True) is a switch, not all from 0 to 1
-        raise TypeError
-    return None if given is None else float(given)
-
-
-def _value(variable: Real | Choice, x: float) -> Any:
+def _values(variable: Real | Choice, column: list[float]) -> list[Any]:
     if isinstance(variable, Choice):
-        return variable.options[int(x)]
-    return int(x) if isinstance(variable, Integer) else x
+        return [variable.options[int(x)] for x in column]
+    return list(map(int, column)) if isinstance(variable, Integer) else column

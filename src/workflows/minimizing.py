@@ -14,7 +14,7 @@ from ..checks import check_count
 from ..optim.api import minimize
 from ..optim.loading import file_of, load_object
 from ..optim.result import Interrupted, Result
-from ..optim.space import Choice, Integer, Real
+from ..optim.variables import Choice, Integer, Permutation, Real, Variable
 from ..reporting.report import Listing, Plot, Report
 
 if TYPE_CHECKING:
@@ -77,8 +77,7 @@ def locating_errors(references: Iterable[str]) -> Iterator[None]:
 def result_report(result: Result, reference: str, seed: int) -> Report:
     """The report of `qevo minimize`."""
     facts = {name: value for name, value in vars(result).items() if name != "history"}
-    if hasattr(result.x, "tolist"):
-        facts["x"] = result.x.tolist()
+    facts["x"] = _with_lists(result.x)
     for name in ("fun", "violation", "fun_error"):  # as text, since null would not say which it was
         facts[name] = facts[name] if math.isfinite(facts[name]) else str(facts[name])
     listing = Listing("Result", "\n".join(f"{name:10}{value}" for name, value in facts.items()))
@@ -92,6 +91,12 @@ def result_report(result: Result, reference: str, seed: int) -> Report:
         facts,
         seed=seed,
     )
+
+
+def _with_lists(x: Any) -> Any:
+    if isinstance(x, dict):
+        return {name: _with_lists(value) for name, value in x.items()}
+    return x.tolist() if hasattr(x, "tolist") else x
 
 
 def plot_result(result: Result) -> "Figure":
@@ -118,12 +123,17 @@ def _parse_guess(text: str, bounds: list[Any] | dict[str, Any] | None) -> Any:
     cells = [cell.strip() for cell in text.split(",")]
     if not isinstance(bounds, dict):
         return [_number(cell, "`x0=`") for cell in cells]
-    if len(cells) != len(bounds):
-        raise ValueError(f"`x0=` needs a value for each of {', '.join(bounds)}")
-    return {
-        name: cell if isinstance(variable, Choice) else _number(cell, "`x0=`")
-        for (name, variable), cell in zip(bounds.items(), cells, strict=True)
-    }
+    widths = [one.n if isinstance(one, Permutation) else 1 for one in bounds.values()]
+    if len(cells) != sum(widths):
+        raise ValueError(
+            f"`x0=` needs a value for each of {', '.join(bounds)}: {sum(widths)} in all"
+        )
+    guess: dict[str, Any] = {}
+    for (name, variable), width in zip(bounds.items(), widths, strict=True):
+        own, cells = cells[:width], cells[width:]
+        values = own if isinstance(variable, Choice) else [_number(cell, "`x0=`") for cell in own]
+        guess[name] = values if isinstance(variable, Permutation) else values[0]
+    return guess
 
 
 def _number(text: str, option: str) -> float:
@@ -133,7 +143,9 @@ def _number(text: str, option: str) -> float:
         raise ValueError(f"{option} takes numbers with commas between, not {text!r}") from None
 
 
-def _variable(text: str, named: bool) -> Real | Choice:
+def _variable(text: str, named: bool) -> Variable:
+    if counted := re.fullmatch(r"perm:(\d+)", text):
+        return Permutation(int(counted[1]))
     if "," in text and named:
         return Choice([option.strip() for option in text.split(",")])
     try:
@@ -142,5 +154,7 @@ def _variable(text: str, named: bool) -> Real | Choice:
     except ValueError:
         flags = [text]
     if not set(flags) <= {"int", "log"}:
-        raise ValueError(f"`bounds=` takes LOW:HIGH, with :int or :log if wanted, not {text!r}")
+        raise ValueError(
+            f"`bounds=` takes LOW:HIGH, with :int or :log if wanted, or perm:N, not {text!r}"
+        )
     return (Integer if "int" in flags else Real)(*limits, log="log" in flags)

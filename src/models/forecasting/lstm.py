@@ -15,7 +15,7 @@ from ...checks import check_count, check_name, check_number
 from ...numerics.jit import Floats
 from ...optim.api import minimize
 from ...optim.optimizer import Optimizer
-from ...optim.space import Integer, Real
+from ...optim.variables import Integer, Real
 from ...reporting.progress import new_progress_bar
 from ..forest.estimator import IMPORTANCE, ForestRegressor
 from ..shared.names import input_names

@@ -26,7 +26,8 @@ from ...optim.optimizer import Optimizer
 from ...optim.registry import get_optimizer
 from ...optim.result import Interrupted, Result
 from ...optim.search import Search
-from ...optim.space import Choice, Integer, Real, Space
+from ...optim.space import Space
+from ...optim.variables import Choice, Integer, Real
 from ..shared.seeding import seed_of
 from .results import FoldResult, FoldRunner, configured, gather
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ...optim.space import Integer, Real
+from ...optim.variables import Integer, Real
 from ..coverage import covered_range
 from ..scaled import choose_scaler
 from ..shared.examples import Examples

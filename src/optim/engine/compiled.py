@@ -12,6 +12,7 @@ from numba import float64, types
 from numba.extending import is_jitted, register_jitable
 
 from ...numerics import clock
+from ...numerics.elementary import from_bits
 from ...numerics.jit import Flags, Floats, Scalars, allocating_kernel, inline
 from ...numerics.lanes import flat
 from ...numerics.linalg import copy
@@ -39,6 +40,7 @@ class Callee(NamedTuple):
     by_row: bool  # it maps (row, *args) to a value; otherwise (rows, *args) to outputs, end to end
     vectorized: bool  # the user's function, which must then be given its rows together
     args: tuple
+    takes_ints: bool  # its rows are int64, which machine code passes just as it does floats
 
 
 def is_compiled(function: Any) -> bool:
@@ -63,9 +65,16 @@ class CompiledObjective:
         self._local = threading.local()
 
     @classmethod
-    def of(cls, function: Any, args: tuple, vectorized: bool, n_constraints: int) -> Self | None:
+    def of(
+        cls,
+        function: Any,
+        args: tuple,
+        vectorized: bool,
+        n_constraints: int,
+        takes_ints: bool = False,
+    ) -> Self | None:
         """None if only Python can be sure of calling this very function."""
-        rows = np.empty((2, 2))
+        rows = np.empty((2, 2), np.int64 if takes_ints else float)
         given = rows if vectorized else rows[0]
         returned, exact = result_type(function, given, *args)
         _check_result_type(returned, vectorized, n_constraints)
@@ -73,10 +82,10 @@ class CompiledObjective:
             return None
         if exact and returned == (_VALUES if vectorized else float64):  # so nothing more compiles
             address = link(function, given, *args).address
-            return cls(Callee(address, not vectorized, vectorized, args))
+            return cls(Callee(address, not vectorized, vectorized, args, takes_ints))
         # Machine code takes a tuple as its items, so (rows, args) is called as (rows, *args) is.
         address = link(_adapter(function, vectorized, n_constraints), rows, args).address
-        return cls(Callee(address, False, vectorized, args))
+        return cls(Callee(address, False, vectorized, args, takes_ints))
 
     def fill(
         self, rows: Floats, outputs: Floats, finished: Flags, seconds: float = math.inf
@@ -141,7 +150,10 @@ def _fill(callee: Callee, rows: Floats, outputs: Floats, finished: Flags, second
 def _fill_all(callee: Callee, rows: Floats, outputs: Floats, finished: Flags) -> None:
     # The objective gets a copy, which it may overwrite or keep.
     own = np.empty(rows.shape)
-    _copy_cells(own, rows)
+    if callee.takes_ints:
+        _copy_as_ints(own, rows)
+    else:
+        _copy_cells(own, rows)
     if callee.by_row:
         _fill_by_row(callee, own, outputs, finished)
         return
@@ -156,6 +168,13 @@ def _fill_all(callee: Callee, rows: Floats, outputs: Floats, finished: Flags) ->
 @inline
 def _copy_cells(target: Floats, source: Floats) -> None:
     copy(flat(target), flat(source))
+
+
+@inline
+def _copy_as_ints(target: Floats, source: Floats) -> None:
+    ints, floats = flat(target), flat(source)
+    for k in range(len(floats)):
+        ints[k] = from_bits(int(floats[k]))
 
 
 @inline

@@ -16,6 +16,7 @@ from ...numerics.jit import Flags, Floats, inline, kernel
 from ...numerics.lanes import load, steps, store
 from ...numerics.linalg import copy
 from ...numerics.linking import call_at
+from ...numerics.random_keys import order_by
 from ..invariants import Constant, Invariants, within
 from ..population import Batch, Population, progress
 from ..space import Box, Space
@@ -81,12 +82,15 @@ def decode(box: Box, units: Floats, rows: Floats, count: int) -> None:
     plain = dim == rows.shape[1] and not len(box.warp.scale)
     for j in range(dim):
         plain &= not (box.log[j] | box.whole[j])
+    n_keys = 0
+    for k in range(len(box.permutations)):
+        n_keys += box.permutations[k, 1] - box.permutations[k, 0]
     for i in range(count):
         if plain:
             for j in steps(dim):
                 low, high, span = load(box.low, j), load(box.high, j), load(box.span, j)
                 store(rows[i], j, clip(low + load(units[i], j) * span, low, high))
-        else:
+        elif n_keys < dim:
             for j in range(dim):
                 x = box.origin[j] + units[i, j] * box.span[j]
                 x = math.exp(x) if box.log[j] else x
@@ -96,6 +100,10 @@ def decode(box: Box, units: Floats, rows: Floats, count: int) -> None:
                     x = warped(box.warp, j, x) if 0 < units[i, j] < 1 else end
                 x = np.floor(x) if box.whole[j] else x
                 rows[i, box.column[j]] = clip(x, box.low[j], box.high[j])
+        for k in range(len(box.permutations)):
+            start, stop = box.permutations[k, 0], box.permutations[k, 1]
+            first = box.column[start]
+            order_by(units[i, start:stop], rows[i, first : first + stop - start])
 
 
 @inline

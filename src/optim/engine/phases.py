@@ -207,6 +207,7 @@ def begin(algorithm: Any, setting: Setting, outset: Outset) -> CompiledPhase | P
         setting.n_constraints,
         np.random.default_rng(outset.seed),
         stops_for_noise=outset.noisy is None,
+        permutations=space.box.permutations,
     )
     algorithm = algorithm.suited_to(problem)
     kind = CompiledPhase if algorithm.is_compiled else PythonPhase

@@ -82,8 +82,17 @@ def _slot_of(visited: Visited, box: Box, row: Floats) -> int:
 
 @inline
 def _wander(box: Box, row: Floats, moves: int, rng: Rng) -> None:
-    """Change one variable: by one level at first, and by ever more while all around is visited."""
+    """Change one variable: by one level at first, and by ever more while all around is visited.
+
+    In a permutation, swap two items.
+    """
     j = below(rng, len(box.column))
+    for k in range(len(box.permutations)):
+        start, stop = box.permutations[k, 0], box.permutations[k, 1]
+        if start <= j < stop:
+            a, b = box.column[j], box.column[start + below(rng, stop - start)]
+            row[a], row[b] = row[b], row[a]
+            return
     levels = box.high[j] - box.low[j] + 1
     reach = min(1.0 + moves * moves // 4, levels)
     step = (1 + np.floor(uniform(rng) * reach)) * (1 - 2 * below(rng, 2))

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from ...numerics.jit import Floats, kernel
-from ..space import Integer
+from ..variables import Integer
 from .function import Function
 
 Design = tuple[float, tuple[float, ...]]

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from typing import Any
 
 from ...numerics.jit import Floats, kernel
-from ..space import Integer
+from ..variables import Integer
 from .engineering import pressure_vessel, speed_reducer
 from .function import Function
 

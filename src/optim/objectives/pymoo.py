@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from ...checks import check_name
-from ..space import Choice, Integer, Real, parse_variables
+from ..variables import Choice, Integer, Permutation, Real, Variable, parse_variables
 
 _ORDERING_PROBLEMS = {"FlowshopScheduling", "TravelingSalesman"}
 _SHORTEST_SUSPECTED_ORDERING = 4
@@ -26,7 +26,7 @@ def unpack_pymoo_problem(
     """
     if problem.n_obj != 1:
         raise ValueError(f"qevo optimises one objective, and this problem has {problem.n_obj}")
-    _refuse_permutations(problem, bounds)
+    bounds = _permutation_if_known(problem, bounds)
     mixed = isinstance(getattr(problem, "vars", None), Mapping)
     variables = (_named_variables if mixed else _listed_variables)(problem, bounds)
     n_constraints = problem.n_ieq_constr + 2 * problem.n_eq_constr
@@ -36,18 +36,22 @@ def unpack_pymoo_problem(
     return partial(_evaluate_pymoo, problem, equality_tol), variables, vectorized, n_constraints
 
 
-def _refuse_permutations(problem: Any, bounds: Any) -> None:
+def _permutation_if_known(problem: Any, bounds: Any) -> Any:
     """pymoo does not mark them. They have n integers that each run from 0 or 1 to about n."""
     name, count = type(problem).__name__, problem.n_var
     if _ORDERING_PROBLEMS & {kind.__name__ for kind in type(problem).__mro__}:
-        raise ValueError(f"{name} is a permutation problem, which qevo cannot search")
+        if bounds is not None and parse_variables(bounds) != (None, [Permutation(count)]):
+            raise ValueError(f"{name} is a permutation problem, so it takes no bounds")
+        return Permutation(count)
     if bounds is None and _kind_of(problem.vtype) == "i" and count >= _SHORTEST_SUSPECTED_ORDERING:
         for low, high in [(0, count - 1), (0, count), (1, count)]:
             if np.all(problem.xl == low) and np.all(problem.xu == high):
                 raise ValueError(
-                    f"{name} looks like a permutation problem, which qevo cannot search. If its "
-                    f"values may repeat, pass bounds=[({low}, {high})] * {count}"
+                    f"{name} looks like a permutation problem. If it orders 0 to {count - 1}, "
+                    f"pass bounds=Permutation({count}). If its values may repeat, pass "
+                    f"bounds=[({low}, {high})] * {count}"
                 )
+    return bounds
 
 
 def _listed_variables(problem: Any, bounds: Any) -> list[Any]:
@@ -58,7 +62,8 @@ def _listed_variables(problem: Any, bounds: Any) -> list[Any]:
     elif bounds is None:
         raise ValueError("this pymoo problem has no arrays xl and xu: pass bounds=")
     names, variables = parse_variables(bounds)
-    if names is not None or problem.n_var not in (-1, len(variables)):
+    count = sum(one.n if isinstance(one, Permutation) else 1 for one in variables)
+    if names is not None or problem.n_var not in (-1, count):
         raise ValueError(f"this pymoo problem needs a list of {problem.n_var} bounds")
     return [_typed(variable, _kind_of(problem.vtype)) for variable in variables]
 
@@ -82,8 +87,8 @@ def _declared(variable: Any) -> Any:
     return Choice([False, True]) if _kind_of(variable.vtype) == "b" else tuple(variable.bounds)
 
 
-def _typed(variable: Real | Choice, kind: str) -> Real | Choice:
-    if isinstance(variable, Choice) or kind not in "ib":
+def _typed(variable: Variable, kind: str) -> Variable:
+    if not isinstance(variable, Real) or kind not in "ib":
         return variable
     low, high = np.ceil(variable.low).item(), np.floor(variable.high).item()
     return Integer(max(low, 0), min(high, 1)) if kind == "b" else Integer(low, high, variable.log)

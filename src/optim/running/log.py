@@ -22,8 +22,7 @@ class EvaluationLog:
 
     def append(self, rows: Floats, outcome: Outcome) -> None:
         lines = []
-        for i, point in enumerate(self._space.present(rows)):
-            cells = point.values() if isinstance(point, dict) else point.tolist()
+        for i, cells in enumerate(self._space.cells(rows)):
             error = outcome.errors.get(i, "").partition("\n")[0]
             status = ["failed" if error else "ok", f"{outcome.seconds[i]:.6g}", error]
             lines.append([*cells, *outcome.outputs[i, : self._width].tolist(), *status])

@@ -1,3 +1,5 @@
+import itertools
+
 import numpy as np
 import pytest
 from pymoo.core import variable
@@ -47,13 +49,16 @@ def test_mixed_variables_give_a_dict(bounds, count):
     assert result.fun == Mixed().evaluate([result.x])[0].item()
 
 
-def test_permutation_problems_are_refused_by_name():
-    for problem in (create_random_flowshop_problem(3, 6, seed=1), create_random_tsp_problem(5)):
+def test_permutation_problems_are_known_by_name_or_by_their_bounds():
+    for problem in (create_random_flowshop_problem(3, 5, seed=1), create_random_tsp_problem(5)):
+        every_order = np.array(list(itertools.permutations(range(5))))
+        assert qevo.minimize(problem, **OPTIONS).fun == problem.evaluate(every_order).min()
         with pytest.raises(ValueError, match="permutation"):
             qevo.minimize(problem, [(0, 4)] * problem.n_var)
     ambiguous = Bowl(n_var=5, xl=0, xu=4, vtype=int)
     with pytest.raises(ValueError, match=r"permutation.*bounds=\[\(0, 4\)\] \* 5"):
         qevo.minimize(ambiguous)
+    assert sorted(qevo.minimize(ambiguous, qevo.Permutation(5), **OPTIONS).x) == [0, 1, 2, 3, 4]
     assert qevo.minimize(ambiguous, [(0, 4)] * 5, **OPTIONS).x.tolist() == [3] * 5
 
 

@@ -1,0 +1,1 @@
+"""Searching among permutations: the moves, and simulated annealing with them."""

@@ -1,0 +1,129 @@
+import csv
+import itertools
+import math
+
+import numba
+import numpy as np
+import pytest
+
+import qevo
+from qevo import Choice, Integer, Permutation
+from qevo.optim.algorithms.permutations import moves
+from qevo.optim.engine.driver import rows_from_units
+from qevo.optim.space import Space
+
+QUICK = {"optimizer": "qpso", "seed": 0}
+MIXED = {"rate": (0, 1), "a": Permutation(5), "one": Permutation(1), "k": Choice(["x", "y"])}
+MIXED |= {"b": Permutation(3)}
+
+
+def displaced(order):
+    return float(np.abs(order - np.arange(len(order))[::-1]).sum())
+
+
+def mixed_cost(x):
+    return displaced(x["a"]) + displaced(x["b"]) + (x["rate"] - 0.3) ** 2 + (x["k"] == "x")
+
+
+def test_keys_decode_as_argsort_does_and_rows_come_back():
+    space = Space([(2, 2), Permutation(30), Integer(0, 3), Permutation(2)])
+    units = np.random.default_rng(0).random((200, 33))
+    units[100:] = units[100:].round(1)  # ties, and both ends
+    rows = rows_from_units(space, units)
+    assert rows[:, 1:31].tolist() == units[:, :30].argsort(kind="stable").tolist()
+    assert rows[:, 32:].tolist() == units[:, 31:].argsort(kind="stable").tolist()
+    assert rows_from_units(space, space.units_of(rows)).tolist() == rows.tolist()
+
+
+@pytest.mark.parametrize("n", [1, 2, 5])
+@pytest.mark.parametrize("optimizer", ["qpso", "random"])
+def test_a_tiny_permutation_is_evaluated_once_in_each_order(n, optimizer):
+    seen = []
+
+    def cost(order):
+        assert order.dtype == np.int64
+        seen.append(tuple(order))
+        return displaced(order)
+
+    result = qevo.minimize(cost, Permutation(n), optimizer=optimizer, seed=0)
+    assert sorted(seen) == list(itertools.permutations(range(n)))
+    assert result.x.tolist() == list(range(n))[::-1]
+    assert f"all {math.factorial(n)} points" in result.message
+
+
+def test_a_compiled_objective_gets_ints():
+    hours = np.random.default_rng(0).random(12)
+
+    @numba.njit
+    def wait(order, hours):
+        total = 0.0
+        for place in range(len(order)):
+            total += hours[order[place]] * (len(order) - place)
+        return total
+
+    fast, slow = (
+        qevo.minimize(f, Permutation(12), args=(hours,), max_evals=500, **QUICK)
+        for f in (wait, wait.py_func)
+    )
+    assert (fast.x.tolist(), fast.fun) == (slow.x.tolist(), slow.fun)
+
+
+def test_named_permutations_start_at_x0_and_are_logged_a_column_an_item(tmp_path):
+    x0 = {"rate": 0.3, "a": [4, 3, 2, 1, 0], "one": [0], "k": "y", "b": (2, 1, 0)}
+    result = qevo.minimize(mixed_cost, MIXED, x0=x0, max_evals=30, log=tmp_path / "a.csv", **QUICK)
+    assert (result.fun, result.x["a"].tolist(), result.x["k"]) == (0, x0["a"], "y")
+    with (tmp_path / "a.csv").open(encoding="utf-8-sig") as file:
+        first = next(csv.DictReader(file))
+    assert [first[name] for name in ("a[0]", "a[4]", "k", "b[0]")] == ["4", "0", "y", "2"]
+
+
+@pytest.mark.parametrize("x0", [[0, 1, 1], [1, 2, 3], [0, 1, 2.5], [0, 1, math.nan]])
+def test_a_start_that_is_no_permutation_is_refused(x0):
+    with pytest.raises(ValueError, match="each of 0 to 2 once"):
+        qevo.minimize(displaced, Permutation(3), x0=x0)
+    with pytest.raises(ValueError, match=r"x0\['a'\] must hold each of 0 to 2 once"):
+        qevo.minimize(displaced, {"a": Permutation(3)}, x0={"a": x0})
+
+
+def keys_of(order):
+    return (np.argsort(order) + 0.5) / len(order)
+
+
+def moved_by_slicing(order, kind, target, source, length):
+    if target > source:  # the mirror image
+        last = len(order) - 1
+        return moved_by_slicing(order[::-1], kind, last - target, last - source, length)[::-1]
+    order = list(order)
+    if kind == moves.SWAP:
+        order[target], order[source] = order[source], order[target]
+    elif kind == moves.REVERSAL:
+        first = min(target + 1, source - 1)
+        order[first : source + 1] = order[first : source + 1][::-1]
+    else:
+        stop = source + (1 if kind == moves.INSERTION else length)
+        block = order[source:stop][:: -1 if kind == moves.REVERSED_BLOCK else 1]
+        order[target:stop] = block + order[target:source]
+    return order
+
+
+@pytest.mark.parametrize("kind", range(moves.N_MUTATIONS))
+def test_moves_on_keys_do_what_slicing_does(kind):
+    order = [3, 0, 5, 1, 4, 2]
+    for (target, source), length in itertools.product(itertools.permutations(range(6), 2), [2, 4]):
+        keys = keys_of(order)
+        moves.move(keys, kind, target, source, length)
+        assert keys == pytest.approx(keys_of(moved_by_slicing(order, kind, target, source, length)))
+
+
+@pytest.mark.parametrize(
+    ("kind", "child"),
+    [
+        (moves.ORDER_CROSSOVER, [0, 3, 1, 2, 4, 5]),
+        (moves.SEGMENT_CROSSOVER, [1, 2, 3, 5, 0, 4]),
+        (moves.MAPPED_CROSSOVER, [1, 3, 5, 0, 4, 2]),
+    ],
+)
+def test_crossovers_take_the_donors_segment(kind, child):
+    keys = keys_of(range(6))
+    moves.cross(keys, keys_of([4, 3, 5, 0, 1, 2]), kind, 1, 3, np.zeros(6, int))
+    assert keys == pytest.approx(keys_of(child))
