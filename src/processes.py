@@ -1,5 +1,6 @@
 """Worker processes, each of which can die and be replaced without disturbing the others."""
 
+import math
 import multiprocessing
 import os
 import pickle
@@ -18,9 +19,15 @@ from .checks import check_count
 
 _WATCH_SECONDS = 0.5
 
+_to_parent: Connection  # in a worker
+
 
 class WorkerDiedError(BrokenProcessPool):
     """The process ended in the middle of a task. The pool itself still works."""
+
+
+class WorkerTimedOutError(WorkerDiedError):
+    """The task overran its time limit."""
 
 
 def count_workers(workers: int) -> int:
@@ -78,10 +85,10 @@ class _Worker:
     def call(self, function: Callable[..., Any], arguments: tuple[Any, ...]) -> Any:
         try:
             self._pipe.send((function, arguments))
-            while not self._pipe.poll(_WATCH_SECONDS):
-                if not self.process.is_alive():  # a program that it began keeps the pipe open
-                    raise EOFError
-            returned, raised = self._pipe.recv()
+            reply = self._receive(math.inf)
+            if isinstance(reply, float):  # from `limit_task`
+                reply = self._receive(time.monotonic() + reply)
+            returned, raised = reply
         except (EOFError, OSError):
             self.kill()
             raise WorkerDiedError(
@@ -91,6 +98,15 @@ class _Worker:
             raise raised
         return returned
 
+    def _receive(self, deadline: float) -> Any:
+        while not self._pipe.poll(max(0.0, min(_WATCH_SECONDS, deadline - time.monotonic()))):
+            if not self.process.is_alive():  # a program that it began keeps the pipe open
+                raise EOFError
+            if time.monotonic() >= deadline:
+                self.kill()
+                raise WorkerTimedOutError
+        return self._pipe.recv()
+
     def kill(self) -> None:
         from joblib.externals.loky.backend.utils import kill_process_tree
 
@@ -98,7 +114,17 @@ class _Worker:
             kill_process_tree(self.process)
 
 
+def limit_task(seconds: float) -> None:
+    """From a task on `Processes`, once: be killed, with any children, unless it ends in time.
+
+    The parent keeps the time, since stuck code may let no other thread of the worker run.
+    """
+    _to_parent.send(float(seconds))
+
+
 def _serve(pipe: Connection) -> None:
+    global _to_parent
+    _to_parent = pipe
     serve_parent()
     with suppress(EOFError):
         while True:

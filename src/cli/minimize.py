@@ -52,6 +52,9 @@ def minimize(
         bool | None, Option(help="One point can give different values. By default auto finds out.")
     ] = None,
     workers: options.Workers = 1,
+    timeout: Annotated[
+        float | None, Option(help="End an evaluation after this many seconds, and rank it last.")
+    ] = None,
     on_error: Annotated[
         str, Option(help="raise, or worst to rank a failed point last and go on.")
     ] = "raise",
@@ -88,6 +91,7 @@ def minimize(
                 patience=patience,
                 noisy=noisy,
                 workers=workers,
+                timeout=timeout,
                 on_error=on_error,
                 log=log,
                 checkpoint=checkpoint,

@@ -34,6 +34,7 @@ def minimize(
     callback: Callable[[Result], bool | None] | None = None,
     progress: bool | None = None,
     workers: int | Executor = 1,
+    timeout: float | None = None,
     on_error: Literal["raise", "worst"] = "raise",
     log: PathLike | None = None,
     checkpoint: PathLike | None = None,
@@ -86,6 +87,9 @@ def minimize(
         Show a progress bar. By default, on a terminal once the run has taken a second.
     workers
         Evaluate in parallel: a count (-1 for every core), or a `concurrent.futures` executor.
+    timeout
+        Seconds for one evaluation. One that takes longer ranks last, and the run goes on. It is
+        killed, with its child processes, unless `workers` is an executor.
     on_error
         "worst" ranks last a point that raises an exception or kills its worker, and goes on.
     log
@@ -130,6 +134,7 @@ def minimize(
         callback=callback,
         progress=progress,
         workers=workers,
+        timeout=timeout,
         on_error=on_error,
         log=log,
         checkpoint=checkpoint,

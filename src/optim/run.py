@@ -56,6 +56,7 @@ def run(
     callback: Callable[[Result], bool | None] | None = None,
     progress: bool | None = None,
     workers: int | Executor = 1,
+    timeout: float | None = None,
     on_error: Literal["raise", "worst"] = "raise",
     log: PathLike | None = None,
     checkpoint: PathLike | None = None,
@@ -79,6 +80,7 @@ def run(
     seconds = math.inf if max_time is None else check_number("max_time", max_time, 0)
     # A checkpoint continues one plan over several sittings, so there the time only cuts each short.
     is_timed = seconds < math.inf and max_evals is None and checkpoint is None
+    limit = math.inf if timeout is None else check_number("timeout", timeout, 1e-3)
     tolerance = check_number("equality_tol", equality_tol, 0)
     space = Space(bounds, x0, scale)
     if is_compiled(objective) and space.names is not None:
@@ -106,7 +108,9 @@ def run(
         if has_residuals:
             search.expect_residuals()
         evaluated: Objective | None = None
-        if is_compiled(objective) and not parsed and not isinstance(workers, Executor):
+        # Compiled code runs on this process's threads, which a timeout could not end.
+        can_use_threads = not isinstance(workers, Executor) and limit == math.inf
+        if is_compiled(objective) and not parsed and can_use_threads:
             evaluated = CompiledObjective.of(
                 objective, args, vectorized, n_constraints, space.gives_ints
             )
@@ -119,11 +123,11 @@ def run(
             workers = 1
 
         schedule: Schedule
-        if (workers, on_error, log, checkpoint) == (1, "raise", None, None):
+        if (workers, limit, on_error, log, checkpoint) == (1, math.inf, "raise", None, None):
             schedule = SerialSchedule(search, evaluated, by_batch=callback is not None)
         else:
             recorded = log is not None or checkpoint is not None
-            policy = Policy(on_error == "worst", 0.005 if recorded else SLICE_SECONDS)
+            policy = Policy(on_error == "worst", 0.005 if recorded else SLICE_SECONDS, limit)
             saver = lines = None
             if checkpoint is not None:
                 saver = cleanup.enter_context(search.open_checkpoint(checkpoint, identify))

@@ -1,10 +1,12 @@
 """Sending tasks to workers, on any executor, and collecting their results as they finish."""
 
+import math
 import os
 import pickle
 import queue
 import socket
 import threading
+import time
 import uuid
 from collections import deque
 from collections.abc import Callable, Iterator
@@ -15,7 +17,7 @@ from typing import Any, NamedTuple
 
 import cloudpickle
 
-from ...processes import Processes, WorkerDiedError
+from ...processes import Processes, WorkerDiedError, WorkerTimedOutError
 from .dask_executor import DaskExecutor, is_dask
 
 _KEPT_ON_A_WORKER = 16
@@ -45,6 +47,9 @@ class Dispatcher:
         self.workers_seen: set[tuple[str, int]] = set()
         self.runs_tasks_alone = isinstance(executor, Processes)
         """Whether a worker's death is sure to be the fault of the task that it was given."""
+        self.most_seconds = math.inf
+        """A task that the executor reports as running for longer is abandoned."""
+        self._began: dict[Future, float] = {}
         self._executor, self._shared, self._name = executor, shared, name
         self._most_submitted = _MOST_SUBMITTED if size is None else 2 * size
         self._unsent: deque[_Job] = deque()
@@ -59,19 +64,25 @@ class Dispatcher:
 
     def send(self, label: Any, function: Callable[..., Any], *arguments: Any) -> None:
         self._unsent.append(_Job(label, function, arguments))
+        self._submit_unsent()
+
+    def _submit_unsent(self) -> None:
+        while self._unsent and len(self._running) + len(self._refused) < self._most_submitted:
+            job = self._unsent.popleft()
+            pickled = self._pickled if job.refusals >= _MOST_REFUSALS else None
+            self._running[self._submit(_run_by_key, pickled, job.function, job.arguments)] = job
 
     def receive(self, timeout: float | None) -> tuple[Any, Any] | None:
         """A finished task's label and result, which is a `WorkerDiedError` if its worker died.
 
         None if there is nothing to report yet.
         """
-        while self._unsent and len(self._running) + len(self._refused) < self._most_submitted:
-            job = self._unsent.popleft()
-            pickled = self._pickled if job.refusals >= _MOST_REFUSALS else None
-            self._running[self._submit(_run_by_key, pickled, job.function, job.arguments)] = job
+        self._submit_unsent()
         try:
             future = self._finished.get(timeout=timeout)
         except queue.Empty:
+            return self._abandon_overdue()
+        if future not in self._running and future not in self._deliveries:  # it was abandoned
             return None
         died = isinstance(future.exception(), WorkerDiedError)
         if self._deliveries.pop(future, None):
@@ -90,6 +101,16 @@ class Dispatcher:
         self._refused.append(job._replace(refusals=job.refusals + 1))
         if process not in self._deliveries.values():
             self._deliveries[self._submit(_deliver, self._pickled)] = process
+        return None
+
+    def _abandon_overdue(self) -> tuple[Any, WorkerTimedOutError] | None:
+        if self.most_seconds == math.inf:
+            return None
+        now = time.monotonic()
+        self._began = {one: self._began.get(one, now) for one in self._running if one.running()}
+        for future, began in self._began.items():
+            if now - began > self.most_seconds:
+                return self._running.pop(future).label, WorkerTimedOutError()
         return None
 
     def cancel(self) -> None:

@@ -2,27 +2,30 @@
 
 import math
 import os
+import threading
 import time
 import traceback
 from collections.abc import Iterator
-from concurrent.futures import Executor
+from concurrent.futures import Executor, Future
 from contextlib import contextmanager
 from typing import NamedTuple
 
 import numpy as np
 
 from ...numerics.arrays import Floats, Ints
-from ...processes import WorkerDiedError, count_workers, sendable
+from ...processes import WorkerDiedError, WorkerTimedOutError, count_workers, limit_task, sendable
 from ..objectives.python import Objective
 from .dispatch import Dispatcher, open_dispatcher
 
 _POLL_SECONDS = 0.1
 _BATCHES_BETWEEN_PROBES = 10
+_STARTING_SECONDS = 10.0  # that another executor's worker may need before it begins a task
 
 
 class Policy(NamedTuple):
     tolerant: bool  # a row that raises is NaN, and the rest go on
     chunk_seconds: float  # longer chunks hide the cost of sending them, but are reported later
+    timeout: float = math.inf  # for one row
 
 
 class Outcome(NamedTuple):
@@ -44,7 +47,7 @@ def attempt(
     """Evaluate rows until one proves slow, so that slow ones are reported as they finish."""
     outputs, seconds, errors = np.empty((len(rows), width)), np.empty(len(rows)), dict[int, str]()
     finished, done = np.zeros(len(rows), np.bool_), 0
-    tolerant, chunk_seconds = policy
+    tolerant, chunk_seconds = policy.tolerant, policy.chunk_seconds
     # A bulk call that raises does not say which row was at fault, so tolerance goes row by row.
     stride = len(rows) if (objective.vectorized or objective.compiled) and not tolerant else 1
     now = started = time.perf_counter()
@@ -70,6 +73,11 @@ def _describe(error: BaseException) -> str:
     return f"{summary}\n{''.join(traceback.format_exception(error))}"
 
 
+def _timed_out(width: int, timeout: float) -> Outcome:
+    error = f"TimeoutError: no result within the timeout of {timeout:g} s"
+    return Outcome(np.full((1, width), np.nan), np.array([timeout]), {0: error}, None)
+
+
 class Pool:
     """Evaluates in this thread."""
 
@@ -90,6 +98,8 @@ class Pool:
         return done, outcome
 
     def _chunk_size(self, share: int) -> int:
+        if self._policy.timeout < math.inf:
+            return 1
         if self._objective.vectorized and not self._policy.tolerant:
             return share
         return max(1, min(share, int(self._policy.chunk_seconds / self._seconds_a_row)))
@@ -128,6 +138,10 @@ class WorkerPool(Pool):
         self._dispatcher, self._count = dispatcher, _WorkerCount()
         self._suspects: list[Ints] = []  # rows that were running when a worker died
         self._trying_suspect = False
+        if not dispatcher.runs_tasks_alone:
+            # For code that holds the GIL, and so stops its worker's own timer. A task that is
+            # said to be running may first have to wait for one other.
+            dispatcher.most_seconds = 2 * policy.timeout + _STARTING_SECONDS
 
     def begin(self, rows: Floats, indices: Ints, width: int) -> None:
         super().begin(rows, indices, width)
@@ -145,6 +159,8 @@ class WorkerPool(Pool):
         if reply is None:
             return None
         chunk, outcome = reply
+        if isinstance(outcome, WorkerTimedOutError):
+            return chunk, _timed_out(self._width, self._policy.timeout)
         if isinstance(outcome, WorkerDiedError):
             return self._blame(chunk, outcome)
         done, left = np.split(chunk, [len(outcome.outputs)])
@@ -164,7 +180,10 @@ class WorkerPool(Pool):
 
     def _send(self, chunk: Ints) -> None:
         task = os.getpid(), self._rows[chunk], self._width, self._policy
-        self._dispatcher.send(chunk, _attempt_for_parent, *task)
+        function = _attempt_for_parent
+        if self._policy.timeout < math.inf:
+            function = _attempt_or_die if self._dispatcher.runs_tasks_alone else _attempt_or_abandon
+        self._dispatcher.send(chunk, function, *task)
 
 
 def _attempt_for_parent(
@@ -177,10 +196,35 @@ def _attempt_for_parent(
     return outcome._replace(raised=sendable(outcome.raised))
 
 
+def _attempt_or_die(
+    objective: Objective, parent: int, rows: Floats, width: int, policy: Policy
+) -> Outcome:
+    limit_task(policy.timeout)
+    return _attempt_for_parent(objective, parent, rows, width, policy)
+
+
+def _attempt_or_abandon(
+    objective: Objective, parent: int, rows: Floats, width: int, policy: Policy
+) -> Outcome:
+    """Nothing can kill a thread. One left behind, as a daemon, holds up no worker and no exit."""
+    outcome: Future[Outcome] = Future()
+
+    def evaluate() -> None:
+        try:
+            outcome.set_result(_attempt_for_parent(objective, parent, rows, width, policy))
+        except BaseException as error:
+            outcome.set_exception(error)
+
+    thread = threading.Thread(target=evaluate, daemon=True)
+    thread.start()
+    thread.join(min(policy.timeout, threading.TIMEOUT_MAX))
+    return outcome.result() if outcome.done() else _timed_out(width, policy.timeout)
+
+
 @contextmanager
 def open_pool(workers: int | Executor, objective: Objective, policy: Policy) -> Iterator[Pool]:
     workers = workers if isinstance(workers, Executor) else count_workers(workers)
-    if workers == 1:
+    if workers == 1 and policy.timeout == math.inf:
         yield Pool(objective, policy)
         return
     with open_dispatcher(workers, objective, "the objective", threads=objective.compiled) as tasks:
