@@ -4,6 +4,8 @@ from . import optim as optim
 from . import workflows as workflows
 from .optim.api import maximize as maximize
 from .optim.api import minimize as minimize
+from .optim.api import pareto as pareto
+from .optim.fronts.result import Front as Front
 from .optim.least_squares_fit import least_squares as least_squares
 from .optim.result import Interrupted as Interrupted
 from .optim.result import Result as Result

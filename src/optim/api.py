@@ -1,12 +1,15 @@
-"""`minimize` and `maximize`."""
+"""`minimize`, `maximize` and `pareto`."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from concurrent.futures import Executor
 from typing import Any, Literal
 
 import numpy as np
 
 from ..files import PathLike
+from .fronts.goals import MAX_POINTS, Goals
+from .fronts.result import Front
+from .objectives.pymoo import is_pymoo_problem
 from .optimizer import Optimizer
 from .registry import get_optimizer
 from .result import Result
@@ -156,3 +159,52 @@ def maximize(objective: Any, bounds: Any = None, **options: Any) -> Result:
     7.0
     """
     return minimize(objective, bounds, maximize=True, **options)
+
+
+def pareto(
+    objective: Any,
+    bounds: Any = None,
+    *,
+    n_objectives: int | None = None,
+    maximize: bool | Sequence[bool] = False,
+    names: Sequence[str] | None = None,
+    max_points: int = MAX_POINTS,
+    optimizer: str | Optimizer = "auto",
+    **options: Any,
+) -> Front:
+    """Search `bounds` for the best trade-offs between several objectives.
+
+    It takes the options of `minimize`, except `target` and `noisy`. The objectives need no scaling.
+
+    Parameters
+    ----------
+    objective
+        `objective(x, *args)` returns a number for each objective; with `n_constraints`, it returns
+        `(values, g)`. A vectorised one returns `(n, n_objectives)`, or a tuple of the columns.
+        A pymoo `Problem` will do too.
+    bounds
+        As for `minimize`.
+    n_objectives
+        From 2 to 10. It may be left out if `names`, `maximize` or a pymoo `Problem` gives it.
+    maximize
+        For each objective, whether higher is better. Results keep their signs.
+    names
+        The objectives' names, for tables, plots and the log. By default f0, f1 and so on.
+    max_points
+        A front with more points than this is thinned evenly.
+    optimizer
+        "auto", "nsga2", "irqga", "random", "pymoo:nsga2" and so on, or an `Optimizer`.
+
+    Examples
+    --------
+    >>> import qevo
+    >>> def distances(x):
+    ...     return x[0] ** 2, (x[0] - 2) ** 2
+    >>> front = qevo.pareto(distances, [(-5, 5)], n_objectives=2, optimizer="random", seed=0)
+    >>> front.F.min(axis=0).round(2).tolist()
+    [0.0, 0.0]
+    """
+    if n_objectives is None and is_pymoo_problem(objective):
+        n_objectives = objective.n_obj
+    goals = Goals.of(n_objectives, maximize, names, max_points)
+    return run(objective, bounds, get_optimizer(optimizer), goals=goals, **options)

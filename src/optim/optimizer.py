@@ -16,6 +16,8 @@ class Optimizer:
 
     is_compiled: ClassVar[bool] = False
     detects_noise: ClassVar[bool] = False
+    is_multiobjective: ClassVar[bool] = False
+    """Whether it learns from `Told.objectives`, so that `qevo.pareto` may run it."""
     steady_state: ClassVar[bool] = False
     """Whether `propose` follows `Problem.asynchronous`. If not, it is still told whole batches."""
 

@@ -13,10 +13,13 @@ import numpy as np
 from ..checks import check_count, check_number
 from ..files import PathLike
 from .engine import phases
+from .engine.archive import Archive
 from .engine.migration import restore_records
 from .engine.phases import Outset, PythonPhase
 from .engine.records import Ledger, is_satisfied, record
 from .engine.visited import MOST_REMEMBERED, Visited
+from .fronts.goals import Goals
+from .fronts.result import Front
 from .invariants import Invariants, all_hold
 from .noise import Averaging
 from .population import Population
@@ -33,7 +36,7 @@ _LEAST_TO_TEST_FOR_NOISE = 50  # evaluations; fewer are better spent on the sear
 
 class PhasedSearch:
     """The options mean what they do in `qevo.minimize`. With `is_timed`, `max_evals` is only the
-    first phase's budget."""
+    first phase's budget. `goals` describes the objectives, if there are several."""
 
     def __init__(
         self,
@@ -49,6 +52,7 @@ class PhasedSearch:
         noisy: bool | None = None,
         n_constraints: int = 0,
         maximize: bool = False,
+        goals: Goals | None = None,
         is_timed: bool = False,
     ) -> None:
         self.optimizer: Any = optimizer
@@ -72,7 +76,13 @@ class PhasedSearch:
         self.patience = None if patience is None else check_count("patience", patience, 1)
         self._sign = -1.0 if maximize else 1.0
         self._ledger = Ledger.empty(space.blank_rows(1), self.max_evals, self._sign)
-        self._visited = Visited.empty(space, self.max_evals)
+        self.goals, self.objective_names = goals, ["value"] if goals is None else goals.names
+        self.n_objectives = len(self.objective_names)
+        if goals is not None:
+            noisy = goals.check_options(target, noisy)
+            archive = Archive.empty(len(space.low), goals.signs, goals.most_kept, self.max_evals)
+            self._ledger = self._ledger._replace(archive=archive)
+        self._visited = Visited.empty(space, self.max_evals, self.n_objectives)
         self._has_residuals = self._keeps_journal = False
         # The test takes one evaluation, which a budget for exactly the whole space cannot spare.
         can_test = self._ends_at >= _LEAST_TO_TEST_FOR_NOISE and space.size not in (
@@ -210,6 +220,13 @@ class PhasedSearch:
             return replace(result, success=False, message=f"{reason}; {message}")
         return result
 
+    def found(self, reason: str = "still running") -> Any:
+        """What the user gets: the `result` or, with several objectives, the `Front`."""
+        result = self.result(reason)
+        if self.goals is None or (archive := self._ledger_with_open_batch().archive) is None:
+            return result
+        return Front.of(result, self.space, self.goals, *archive.members())
+
     def _averaged(self, best_seen: Result, estimate: Any) -> Result:
         """The point evaluated last, with its mean. The history goes no lower than that."""
         fun, history = self._sign * estimate.mean, best_seen.history
@@ -245,6 +262,7 @@ class PhasedSearch:
             "target": None if math.isnan(self._target) else self._target,
             "noisy": self._noisy,
             "number of constraints": self.n_constraints,
+            **({} if self.goals is None else self.goals.settings),
         }
         return Checkpoint(path, self, settings, identify)
 
@@ -317,7 +335,7 @@ class PhasedSearch:
         if not run.finished.any():
             return run.ledger
         ledger, scored = copy.deepcopy(run.ledger), Population.of(run.rows[run.finished])
-        outputs = self.phase.outputs[run.finished, : 1 + self.n_constraints]
+        outputs = self.phase.outputs[run.finished, : self.n_objectives + self.n_constraints]
         record(ledger, scored, np.ascontiguousarray(outputs))
         return ledger
 

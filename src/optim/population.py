@@ -18,17 +18,22 @@ class Batch(NamedTuple):
     points: Floats  # in the unit box
     values: Floats  # to be minimised, and never NaN
     violations: Floats  # 0 if feasible; inf if the objective or a constraint was NaN
-    outputs: Floats  # as returned: the objective, then each constraint
+    outputs: Floats  # as returned: the objectives, then each constraint
     rng: Rng
     now: Scalars
+    objectives: Floats  # (n, m), like `values`; with several, those are their sums
 
     @classmethod
-    def empty(cls, capacity: int, dim: int, n_constraints: int, budget: int, rng: Rng) -> "Batch":
+    def empty(
+        cls, capacity: int, dim: int, n_constraints: int, budget: int, rng: Rng, m: int = 1
+    ) -> "Batch":
+        scored = Population.of(np.zeros((capacity, dim)))
         return cls(
-            *Population.of(np.zeros((capacity, dim))),
-            outputs=np.zeros((capacity, 1 + n_constraints)),
+            *scored,
+            outputs=np.zeros((capacity, m + n_constraints)),
             rng=rng,
             now=scalars(size=0, spent=0, budget=budget, slack=0.0, first_slack=0.0),
+            objectives=scored.values.reshape(-1, 1) if m == 1 else np.zeros((capacity, m)),
         )
 
 

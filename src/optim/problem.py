@@ -10,6 +10,7 @@ from ..numerics.arrays import Floats, Ints
 
 MOST_NUMBERS = 10**8  # in a population or a matrix; a search holds several of either
 LEAST_NOISE = 1e-5  # of a value; less is rounding, and is not worth averaging
+FOR_SEVERAL = ". For several objectives, use `qevo.pareto`; for constraints, `n_constraints=`"
 
 
 def check_room(rows: int, columns: int, what: str) -> None:
@@ -31,6 +32,12 @@ class Told:
     residuals: Floats
     """A row for each point: its constraints, feasible where ≤ 0; or, in `least_squares`, its
     residuals."""
+    objectives: Floats = field(default_factory=lambda: np.zeros((0, 0)))
+    """A row for each point, all to be minimised. With several, `values` are their sums."""
+
+    def __post_init__(self) -> None:
+        if not self.objectives.shape[1]:
+            object.__setattr__(self, "objectives", self.values[:, None])
 
     @classmethod
     def nothing(cls, dim: int = 0, n_constraints: int = 0) -> "Told":
@@ -62,7 +69,7 @@ class Problem:
     points that have finished since its last yield: in any order, and often none. They come back
     exactly as proposed, except that `x0` replaces the first ones. A lost point comes as a failure.
     """
-
+    n_objectives: int = 1
     permutations: Ints = field(default_factory=lambda: np.zeros((0, 2), np.int64))
     """For each permutation, the column where its random keys start and the one before which they
     stop. There is a key for each item, and the items go in the order of their keys."""

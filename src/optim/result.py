@@ -62,12 +62,17 @@ class Result:
     fun_error: float = 0.0
     """The standard error of `fun`, if the objective is noisy; NaN if the run was cut short."""
 
+    @property
+    def brief(self) -> str:
+        """What was found, in a few words."""
+        return str(self.fun)
+
 
 class Interrupted(KeyboardInterrupt):
     """Ctrl-C during a search. `result` holds the best point so far."""
 
     def __init__(self, result: Result) -> None:
-        super().__init__(f"the best of {result.nfev} evaluations is {result.fun}; see .result")
+        super().__init__(f"the best of {result.nfev} evaluations is {result.brief}; see .result")
         self.result = result
 
     def __reduce__(self) -> tuple[type, tuple[Result]]:

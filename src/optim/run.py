@@ -13,6 +13,7 @@ import numpy as np
 from ..checks import check_count, check_name, check_number
 from ..files import PathLike
 from .engine.compiled import CompiledObjective, is_compiled, threads_are_safe, uncopyable
+from .fronts.goals import Goals
 from .interrupts import InterruptGuard
 from .objectives.constraints import parse_constraints
 from .objectives.pymoo import is_pymoo_problem, unpack_pymoo_problem
@@ -63,14 +64,16 @@ def run(
     checkpoint_key: str | None = None,
     maximize: bool = False,
     has_residuals: bool = False,
-) -> Result:
+    goals: Goals | None = None,
+) -> Any:
     """`qevo.minimize`, once the optimiser's name has been looked up.
 
-    With `has_residuals`, the objective returns its residuals beside its value.
+    With `has_residuals`, the objective returns its residuals beside its value. With `goals`, it
+    returns several values, and the result is a `Front`.
     """
-    vectorized_constraints = vectorized
+    vectorized_constraints, n_objectives = vectorized, 1 if goals is None else len(goals.names)
     if is_pymoo_problem(objective):
-        unpacked = unpack_pymoo_problem(objective, bounds, equality_tol)
+        unpacked = unpack_pymoo_problem(objective, bounds, equality_tol, n_objectives)
         objective, bounds, vectorized, n_constraints = unpacked
     if not callable(objective):
         raise TypeError(f"the objective must be a function, not {objective!r}")
@@ -103,6 +106,7 @@ def run(
             noisy=noisy,
             n_constraints=n_constraints + sum(constraint.n_residuals for constraint in parsed),
             maximize=maximize,
+            goals=goals,
             is_timed=is_timed,
         )
         if has_residuals:
@@ -112,11 +116,18 @@ def run(
         can_use_threads = not isinstance(workers, Executor) and limit == math.inf
         if is_compiled(objective) and not parsed and can_use_threads:
             evaluated = CompiledObjective.of(
-                objective, args, vectorized, n_constraints, space.gives_ints
+                objective, args, vectorized, n_constraints, space.gives_ints, n_objectives
             )
         if evaluated is None or (workers != 1 and not threads_are_safe()):
             evaluated = PythonObjective(
-                objective, args, space, vectorized, n_constraints, parsed, has_residuals
+                objective,
+                args,
+                space,
+                vectorized,
+                n_constraints,
+                parsed,
+                has_residuals,
+                n_objectives,
             )
         elif workers != 1 and (shared := uncopyable(args)) is not None:
             _log.warning(_ONE_THREAD, type(shared).__name__)
@@ -132,7 +143,9 @@ def run(
             if checkpoint is not None:
                 saver = cleanup.enter_context(search.open_checkpoint(checkpoint, identify))
             if log is not None:
-                lines = cleanup.enter_context(open_log(log, space, search.n_constraints))
+                lines = cleanup.enter_context(
+                    open_log(log, space, search.n_constraints, search.objective_names)
+                )
             pool = cleanup.enter_context(open_pool(workers, evaluated, policy))
             schedule = SupervisedSchedule(search, pool, lines, saver)
         bar = cleanup.enter_context(
@@ -143,16 +156,16 @@ def run(
         budget = TimeBudget(search, seconds) if is_timed else None
         try:
             with cleanup.pop_all():
-                return search.result(
+                return search.found(
                     _advance_until_stopped(search, schedule, seconds, budget, callback, bar)
                 )
         except KeyboardInterrupt:
-            raise Interrupted(search.result("interrupted")) from None
+            raise Interrupted(search.found("interrupted")) from None
         except BaseException as error:
-            vars(error)["qevo_result"] = result = search.result(f"stopped by {error!r}")
+            vars(error)["qevo_result"] = result = search.found(f"stopped by {error!r}")
             if result.nfev:
                 error.add_note(
-                    f"qevo: the best so far, {result.fun}, is in this error's qevo_result"
+                    f"qevo: the best so far, {result.brief}, is in this error's qevo_result"
                 )
             raise
 
@@ -181,7 +194,7 @@ def _advance_until_stopped(
             if time_budget is not None:
                 time_budget.update(now - started)
             if callback is not None and search.nit > batches:
-                if callback(search.result()):
+                if callback(search.found()):
                     return "stopped by the callback"
                 now = time.perf_counter()
             if now - started >= max_time:

@@ -68,7 +68,13 @@ class Search:
                 f"the search was started with n_constraints={search.n_constraints}, "
                 f"but tell() was given {'no' if constraints is None else 'some'} constraints"
             )
-        store_batch(search.phase.outputs[: self.size], values, constraints, "tell() was given")
+        store_batch(
+            search.phase.outputs[: self.size],
+            values,
+            constraints,
+            "tell() was given",
+            search.n_objectives,
+        )
         self._asked = False
         search.phase.step()
         search.settle()
@@ -82,7 +88,7 @@ class Search:
 
     def result(self, reason: str = "still running") -> Result:
         """The best so far. `reason` is the message if the search has not ended by itself."""
-        return self._search.result(reason)
+        return self._search.found(reason)
 
     def _release_if_done(self) -> None:
         if self._checkpoint is not None and self.done:

@@ -34,6 +34,7 @@ class RandomSearch(Optimizer):
     """
 
     pop_size: int = 100
+    is_multiobjective = True
 
     def __post_init__(self) -> None:
         self._check_size("pop_size", least=1)

@@ -25,13 +25,14 @@ from ...numerics.linking import (
     owns_its_symbols,
     result_type,
 )
+from ..problem import FOR_SEVERAL
 from .driver import Run
 
 _VALUES = float64[::1]
 _PLAIN = (np.ndarray, np.generic, int, float)
 _WRONG_COUNT = (
-    "the objective returned the wrong number of values: it must give one value, and "
-    "n_constraints constraints, for each point"
+    "the objective returned the wrong number of values: it must give one value, or n_objectives, "
+    "and n_constraints constraints, for each point"
 )
 
 
@@ -72,14 +73,22 @@ class CompiledObjective:
         vectorized: bool,
         n_constraints: int,
         takes_ints: bool = False,
+        n_objectives: int = 1,
     ) -> Self | None:
         """None if only Python can be sure of calling this very function."""
         rows = np.empty((2, 2), np.int64 if takes_ints else float)
         given = rows if vectorized else rows[0]
         returned, exact = result_type(function, given, *args)
-        _check_result_type(returned, vectorized, n_constraints)
+        _check_result_type(returned, vectorized, n_constraints, n_objectives)
         if not owns_its_symbols(function, given, *args):
             return None
+        if n_objectives > 1:
+            adapter = _adapter_for_several(
+                function, returned, vectorized, n_constraints, n_objectives
+            )
+            return cls(
+                Callee(link(adapter, rows, args).address, False, vectorized, args, takes_ints)
+            )
         if exact and returned == (_VALUES if vectorized else float64):  # so nothing more compiles
             address = link(function, given, *args).address
             return cls(Callee(address, not vectorized, vectorized, args, takes_ints))
@@ -223,17 +232,21 @@ def _uncached(kernel: Any) -> Any:
     return numba.njit(nogil=True)(kernel.py_func)
 
 
-def _check_result_type(returned: Any, vectorized: bool, n_constraints: int) -> None:
+def _check_result_type(returned: Any, vectorized: bool, n_constraints: int, m: int) -> None:
     if n_constraints:
         fits = isinstance(returned, types.BaseTuple) and len(returned) == 2
         fits = fits and "bool" not in str(returned[1])
         needed = "(value, constraints), where constraints are numbers, feasible where <= 0"
+    elif m > 1:
+        fits = isinstance(returned, types.BaseTuple | types.Array | types.List)
+        needed = f"{m} numbers, as n_objectives says"
     elif vectorized:
         fits = isinstance(returned, types.Array | types.List)
         needed = "an array with a value for each point, as vectorized is set"
     else:
         fits = isinstance(returned, types.Float | types.Integer | types.Boolean | types.Optional)
-        needed = "one real number"
+        several = isinstance(returned, types.BaseTuple | types.Array | types.List)
+        needed = f"one real number{FOR_SEVERAL if several else ''}"
     if not fits:
         raise TypeError(f"the objective returns {returned}, but must return {needed}")
 
@@ -266,3 +279,51 @@ def _adapter(function: Any, vectorized: bool, n_constraints: int) -> Any:
         return np.asarray(function(rows, *args)).astype(np.float64).ravel()
 
     return numba.njit(all_rows if vectorized else each_row, no_cfunc_wrapper=True)
+
+
+@cache
+def _adapter_for_several(
+    function: Any, returned: Any, vectorized: bool, n_constraints: int, m: int
+) -> Any:
+    """A vectorised function gives its objectives as a table, or as a tuple of columns."""
+    width, kind = m + n_constraints, returned[0] if n_constraints else returned
+    is_tuple = isinstance(kind, types.BaseTuple)
+    is_indexable = isinstance(kind, types.UniTuple | types.List)  # so no array need be made
+
+    def each_row(rows: Floats, args: tuple) -> Floats:
+        outputs = np.empty(len(rows) * width)
+        for i in range(len(rows)):
+            if n_constraints:
+                given, residuals = function(rows[i], *args)
+                _put(outputs, i * width + m, np.asarray(residuals).ravel(), n_constraints)
+            else:
+                given = function(rows[i], *args)
+            if is_indexable:
+                _put(outputs, i * width, given, m)
+            else:
+                _put(outputs, i * width, np.asarray(given).ravel(), m)
+        return outputs
+
+    def all_rows(rows: Floats, args: tuple) -> Floats:
+        if n_constraints:
+            given, residuals = function(rows, *args)
+        else:
+            given = function(rows, *args)
+        table = np.column_stack(given) if is_tuple else np.atleast_2d(given)
+        if table.shape != (len(rows), m):
+            raise ValueError(_WRONG_COUNT)
+        if n_constraints:
+            if len(residuals) != len(rows):
+                raise ValueError(_WRONG_COUNT)
+            return np.column_stack((table, residuals)).astype(np.float64).ravel()
+        return table.astype(np.float64).ravel()
+
+    return numba.njit(all_rows if vectorized else each_row, no_cfunc_wrapper=True)
+
+
+@register_jitable(inline="always")
+def _put(outputs: Floats, start: int, numbers: Any, count: int) -> None:
+    if len(numbers) != count:
+        raise ValueError(_WRONG_COUNT)
+    for k in range(count):
+        outputs[start + k] = numbers[k]

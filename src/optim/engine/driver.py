@@ -21,7 +21,7 @@ from ..invariants import Constant, Invariants, within
 from ..population import Batch, Population, progress
 from ..space import Box, Space
 from ..warping import warped
-from .records import Ledger, is_satisfied, record
+from .records import Ledger, is_satisfied, record, sign_objectives
 from .visited import Visited, answer_repeats, replace_repeats
 
 _SLACK_ENDS_AT = 0.85  # of the budget
@@ -112,13 +112,14 @@ def close_batch(run: Run) -> bool:
     batch, now, ledger = run.batch, run.batch.now[0], run.ledger
     scored = Population(run.rows[: now.size], batch.values, batch.violations)
     record(ledger, scored, batch.outputs)
+    sign_objectives(ledger.archive, batch)
     for i in range(now.size):
         run.finished[i] = False
     if len(run.visited.keys):
         answer_repeats(run.visited, batch)
     now.spent += now.size
     ledger.now[0].nit += 1
-    if batch.outputs.shape[1] > 1:
+    if batch.outputs.shape[1] > batch.objectives.shape[1]:
         _shrink_slack(batch)
     if now.spent == now.budget or is_satisfied(ledger):
         now.size = 0

@@ -58,7 +58,9 @@ class Phase:
     def _new_run(self, capacity: int, rng: Any) -> Run:
         (space, n_constraints, ledger, visited), problem = self._setting, self._problem
         return Run(
-            batch=Batch.empty(capacity, problem.dim, n_constraints, problem.max_evals, rng),
+            batch=Batch.empty(
+                capacity, problem.dim, n_constraints, problem.max_evals, rng, problem.n_objectives
+            ),
             rows=space.blank_rows(capacity),
             finished=np.zeros(capacity, np.bool_),
             ledger=ledger,
@@ -134,20 +136,22 @@ class PythonPhase(Phase):
     def invariants(self, waiting: int) -> Invariants:
         yield from ()
 
-    def replay(self, told: Floats, sizes: Any, width: int) -> bool:
+    def replay(self, journal: Floats, sizes: Any, width: int) -> bool:
         """Tell the generator all of that again. False if it no longer proposes the same points."""
         dim, given = self._problem.dim, len(self._starts)
         proposed: Any = self.run.batch.points[: self.run.batch.now["size"].item()].copy()
         self.outputs = np.zeros((len(self.outputs), width))
-        self.journal = np.split(told, np.cumsum(sizes))[:-1]
+        self.journal = np.split(journal, np.cumsum(sizes))[:-1]
         for batch in self.journal:
             own = slice(max(given, 0), None)  # x0 took the place of the first points
             if proposed is None or not np.array_equal(proposed[own].clip(0, 1), batch[own, :dim]):
                 return False
             given -= len(batch)
             values, violations, order = batch[:, dim : dim + 3].T.copy()
-            points, residuals = batch[:, :dim].copy(), batch[:, dim + 3 :].copy()
-            proposed = self._send(Told(points, values, violations, order.astype(int), residuals))
+            points, rest = batch[:, :dim].copy(), batch[:, dim + 3 :].copy()
+            objectives, residuals = np.hsplit(rest, [self._journaled_objectives])
+            told = Told(points, values, violations, order.astype(int), residuals, objectives)
+            proposed = self._send(told)
         return True
 
     def _step(self) -> int:
@@ -159,14 +163,23 @@ class PythonPhase(Phase):
         order = np.arange(size)
         rank(batch, order, size, batch.now["slack"].item())
         points, values, violations = (array[:size].copy() for array in batch[:3])
-        first = 1 if width > 1 else 2  # residuals follow their count
-        told = Told(points, values, violations, order, self.outputs[:size, first:].copy())
+        first = self._problem.n_objectives if width > 1 else 2  # residuals follow their count
+        residuals = self.outputs[:size, first:].copy()
+        objectives = batch.objectives[:size, : self._journaled_objectives].copy()
+        told = Told(points, values, violations, order, residuals, objectives)
         if self.outputs.shape[1] == width + 1 and np.isfinite(values).any():
             count = int(self.outputs[np.isfinite(values).argmax(), width])
             self.outputs = np.zeros((len(self.outputs), width + 1 + count))
         if self.journal is not None:
-            self.journal.append(np.column_stack(list(vars(told).values())))
+            self.journal.append(
+                np.column_stack([points, values, violations, order, objectives, residuals])
+            )
         return self._open(self._send(told))
+
+    @property
+    def _journaled_objectives(self) -> int:
+        """A single one is there already, as the value."""
+        return 0 if self._problem.n_objectives == 1 else self._problem.n_objectives
 
     def _send(self, told: Told) -> Floats | None:
         try:
@@ -208,7 +221,13 @@ def begin(algorithm: Any, setting: Setting, outset: Outset) -> CompiledPhase | P
         np.random.default_rng(outset.seed),
         stops_for_noise=outset.noisy is None,
         permutations=space.box.permutations,
+        n_objectives=setting.ledger.n_objectives,
     )
     algorithm = algorithm.suited_to(problem)
+    if problem.n_objectives > 1 and not algorithm.is_multiobjective:
+        raise ValueError(
+            f"{type(algorithm).__name__} optimises one objective, and this problem has "
+            f'{problem.n_objectives}: use optimizer="auto", "nsga2" or "irqga"'
+        )
     kind = CompiledPhase if algorithm.is_compiled else PythonPhase
     return kind(algorithm, setting, outset, problem)

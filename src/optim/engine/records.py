@@ -11,9 +11,10 @@ import numpy as np
 from ...numerics.jit import Floats, Ints, Scalars, inline, kernel, scalars
 from ...numerics.linalg import copy
 from ..invariants import Constant, Invariants
-from ..population import Population, precedes, standing
+from ..population import Batch, Population, precedes, standing, take
 from ..result import History, Result
 from ..space import Space
+from .archive import Archive, offer
 
 HISTORY_SPACING = 1.01
 _ROUNDING_VIOLATION = 1e-10  # where nothing is feasible, as with an equality made of two limits
@@ -27,6 +28,7 @@ class Ledger(NamedTuple):
     history_best: Floats
     now: Scalars
     patience: Constant[Floats]  # one number: evaluations without a new best, or inf
+    archive: Archive | None = None  # with several objectives; `best` then goes by their sum
 
     @classmethod
     def empty(
@@ -56,6 +58,10 @@ class Ledger(NamedTuple):
             now,
             np.array([patience], float),
         )
+
+    @property
+    def n_objectives(self) -> int:
+        return 1 if self.archive is None else len(self.archive.signs)
 
     def invariants(self, spent: int) -> Invariants:
         now, entries = self.now[0], int(self.now[0]["entries"])
@@ -105,13 +111,25 @@ def is_satisfied(ledger: Ledger) -> bool:
 @kernel
 def record(ledger: Ledger, scored: Population, outputs: Floats) -> None:
     """Turn `outputs` into the values and violations of `scored`, and note any new best."""
+    _record(ledger, ledger.archive, scored, outputs)
+
+
+@inline
+def _record(ledger: Ledger, archive: Archive | None, scored: Population, outputs: Floats) -> None:
+    """numba compiles only one branch, if what may be None is an argument."""
+    if archive is None:
+        _record_one(ledger, scored, outputs)
+    else:
+        _record_several(ledger, archive, scored, outputs)
+
+
+@inline
+def _record_one(ledger: Ledger, scored: Population, outputs: Floats) -> None:
     now, best = ledger.now[0], ledger.best
     sign, before, any_finite = now.sign, now.nfev, now.any_finite
     highest = standing(best, 0, 0.0)
     for i in range(len(scored.points)):
-        value, violation = sign * outputs[i, 0], 0.0
-        for k in range(1, outputs.shape[1]):
-            violation += 0.0 if outputs[i, k] <= 0.0 else outputs[i, k]
+        value, violation = sign * outputs[i, 0], _violation(outputs, i, 1)
         if math.isnan(value) or math.isnan(violation):
             value = violation = math.inf
         scored.values[i], scored.violations[i] = value, violation
@@ -124,6 +142,46 @@ def record(ledger: Ledger, scored: Population, outputs: Floats) -> None:
                 now.reached_target = value <= now.target
                 _extend_history(ledger)
     now.nfev, now.any_finite = before + len(scored.points), any_finite
+
+
+@inline
+def _record_several(ledger: Ledger, archive: Archive, scored: Population, outputs: Floats) -> None:
+    """A point with any objective that is not finite has failed. The history only marks gains."""
+    now, best, m = ledger.now[0], ledger.best, len(archive.signs)
+    for i in range(len(scored.points)):
+        value, violation = 0.0, _violation(outputs, i, m)
+        for k in range(m):
+            archive.point[k] = archive.signs[k] * outputs[i, k]
+            value += archive.point[k]
+        if not math.isfinite(value) or math.isnan(violation):
+            value = violation = math.inf
+        scored.values[i], scored.violations[i] = value, violation
+        now.nfev += 1
+        if precedes((violation, value), standing(best, 0, 0.0)) or now.nfev == 1:
+            take(best, 0, scored, i)
+            now.fun = value if violation < math.inf else math.nan
+        if violation == 0.0:
+            now.any_finite = True
+            if offer(archive, scored.points[i], ledger.patience[0] < math.inf):
+                _extend_history(ledger)
+
+
+@inline
+def sign_objectives(archive: Archive | None, batch: Batch) -> None:
+    """Fill `batch.objectives`. With one objective, they are a view of its values."""
+    if archive is not None:
+        for i in range(batch.now[0].size):
+            for k in range(len(archive.signs)):
+                signed = archive.signs[k] * batch.outputs[i, k]
+                batch.objectives[i, k] = signed if batch.values[i] < math.inf else math.inf
+
+
+@inline
+def _violation(outputs: Floats, i: int, first: int) -> float:
+    violation = 0.0
+    for k in range(first, outputs.shape[1]):
+        violation += 0.0 if outputs[i, k] <= 0.0 else outputs[i, k]
+    return violation
 
 
 @inline

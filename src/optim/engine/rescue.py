@@ -27,6 +27,8 @@ class Rescue(NamedTuple):
     @classmethod
     def of(cls, problem: Problem) -> "Rescue | None":
         free = np.flatnonzero(np.isinf(problem.levels))
+        if problem.n_objectives > 1:
+            return None
         if not problem.n_constraints or not 0 < len(free) <= descent.MAX_VARIABLES:
             return None
         return cls(descent.new_descent(problem, free), scalars(begun=False, running=False))

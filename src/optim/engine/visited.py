@@ -27,18 +27,21 @@ class Visited(NamedTuple):
     violations: Floats
     asked: Ints  # for each row of the batch, the slot of the point that the algorithm asked for
     evaluated: Ints  # and the slot of the point that stands in for it
+    objectives: Floats | None = None  # if there are several
 
     @classmethod
-    def empty(cls, space: Space, budget: int) -> "Visited":
+    def empty(cls, space: Space, budget: int, n_objectives: int = 1) -> "Visited":
         most = int(min(budget, space.size))
         slots = 2 * most if space.box.whole.all() and most <= MOST_REMEMBERED else 0
         kinds = (np.uint64, np.bool_, np.float64, np.float64)
         table = [np.zeros(slots, kind) for kind in kinds]
-        return cls._make([*table, np.zeros(0, np.int64), np.zeros(0, np.int64)])
+        objectives = None if n_objectives == 1 else np.zeros((slots, n_objectives))
+        return cls._make([*table, np.zeros(0, np.int64), np.zeros(0, np.int64), objectives])
 
     def for_batches_of(self, capacity: int) -> "Visited":
         """The same table, with room for a batch of this size."""
-        return Visited(*self[:4], np.zeros(capacity, np.int64), np.zeros(capacity, np.int64))
+        asked = np.zeros(capacity, np.int64)
+        return self._replace(asked=asked, evaluated=asked.copy())
 
 
 @kernel
@@ -66,6 +69,14 @@ def answer_repeats(visited: Visited, batch: Batch) -> None:
         visited.values[slot], visited.violations[slot] = batch.values[i], batch.violations[i]
         slot = visited.asked[i]
         batch.values[i], batch.violations[i] = visited.values[slot], visited.violations[slot]
+        _answer_objectives(visited.objectives, visited.evaluated[i], slot, batch.objectives[i])
+
+
+@inline
+def _answer_objectives(table: Floats | None, evaluated: int, asked: int, row: Floats) -> None:
+    if table is not None:
+        copy(table[evaluated], row)
+        copy(row, table[asked])
 
 
 @inline

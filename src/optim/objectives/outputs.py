@@ -11,11 +11,12 @@ from numpy.typing import NDArray
 PLAIN_NUMBERS = {float, np.float64, np.float32, int, np.int64}
 
 
-def store_batch(outputs: NDArray, values: Any, constraints: Any, source: str) -> None:
+def store_batch(outputs: NDArray, values: Any, constraints: Any, source: str, m: int = 1) -> None:
+    """`m` objectives, then the constraints."""
     count, width = outputs.shape
-    outputs[:, :1] = as_table(values, count, 1, source)
-    if width > 1:
-        outputs[:, 1:] = as_residuals(constraints, count, width - 1, f"as constraints, {source}")
+    outputs[:, :m] = as_table(values, count, m, source)
+    if width > m:
+        outputs[:, m:] = as_residuals(constraints, count, width - m, f"as constraints, {source}")
 
 
 def as_residuals(given: Any, count: int, width: int, source: str) -> NDArray:

@@ -18,14 +18,17 @@ def is_pymoo_problem(objective: Any) -> bool:
 
 
 def unpack_pymoo_problem(
-    problem: Any, bounds: Any, equality_tol: float
+    problem: Any, bounds: Any, equality_tol: float, n_objectives: int = 1
 ) -> tuple[Any, Any, bool, int]:
     """An objective, its bounds, whether it is vectorised, and how many constraints it returns.
 
     `bounds` changes the variables' ranges. Their types are always the problem's.
     """
-    if problem.n_obj != 1:
-        raise ValueError(f"qevo optimises one objective, and this problem has {problem.n_obj}")
+    if problem.n_obj != n_objectives:
+        advice = "use `qevo.pareto`" if n_objectives == 1 else "leave out `n_objectives=`"
+        raise ValueError(
+            f"this problem has {problem.n_obj} objectives, not {n_objectives}: {advice}"
+        )
     bounds = _permutation_if_known(problem, bounds)
     mixed = isinstance(getattr(problem, "vars", None), Mapping)
     variables = (_named_variables if mixed else _listed_variables)(problem, bounds)

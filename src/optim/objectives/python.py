@@ -47,6 +47,7 @@ class PythonObjective:
     n_returned: int  # constraints that the function returns beside its value
     constraints: Sequence[Constraint]
     has_residuals: bool = False  # then it is told how many there is room for, ahead of `args`
+    n_objectives: int = 1
     compiled = False
 
     def fill(
@@ -63,7 +64,7 @@ class PythonObjective:
             points = _for_seconds(points, seconds)
         if outputs.shape[1] == 1:
             return self._fill_values(points, outputs, finished)
-        return self._fill_constrained(points, rows, outputs, finished)
+        return self._fill_rows(points, rows, outputs, finished)
 
     def _fill_values(self, points: Iterable[Any], outputs: NDArray, finished: NDArray) -> int:
         """The common case, with as little as possible between one call and the next."""
@@ -84,19 +85,19 @@ class PythonObjective:
             finished[: len(values)] = True
         return len(values)
 
-    def _fill_constrained(
+    def _fill_rows(
         self, points: Iterable[Any], rows: NDArray, outputs: NDArray, finished: NDArray
     ) -> int:
         """A point's constraints follow its objective at once, as they may share its work."""
-        present, count, done = self.space.present, self.n_returned, 0
+        present, m, count, done = self.space.present, self.n_objectives, self.n_returned, 0
         calls = [(one, present(rows), np.empty((len(rows), one.width))) for one in self.constraints]
         interrupted = pending_interrupts()
         try:
             for i, point in enumerate(points):
                 value, residuals = self._split(self.function(point, *self.args))
-                outputs[i, :1] = checked(value, 1, _RETURNED)
+                outputs[i, :m] = checked(value, m, _RETURNED)
                 if count:
-                    outputs[i, 1 : 1 + count] = checked(
+                    outputs[i, m : m + count] = checked(
                         residuals, count, _AS_CONSTRAINTS, as_residuals
                     )
                 for constraint, own_points, table in calls:
@@ -112,7 +113,10 @@ class PythonObjective:
     def _fill_in_bulk(self, rows: NDArray, outputs: NDArray, finished: NDArray) -> int:
         returned = self.function(self.space.present(rows), *self.args)
         values, residuals = self._split(returned)
-        store_batch(outputs[:, : 1 + self.n_returned], values, residuals, _RETURNED)
+        m = self.n_objectives
+        if m > 1 and isinstance(values, tuple):  # as from `return cost, weight`
+            values = np.hstack([as_table(column, len(rows), 1, _RETURNED) for column in values])
+        store_batch(outputs[:, : m + self.n_returned], values, residuals, _RETURNED, m)
         # Each table is stored before the next is made, as two may share their memory.
         tables = (constraint.table(self.space.present(rows)) for constraint in self.constraints)
         self._store_residuals(tables, outputs)
@@ -130,7 +134,7 @@ class PythonObjective:
         return returned if self.n_returned else (returned, None)
 
     def _store_residuals(self, tables: Iterable[NDArray], outputs: NDArray) -> None:
-        column = 1 + self.n_returned
+        column = self.n_objectives + self.n_returned
         for constraint, table in zip(self.constraints, tables, strict=True):
             outputs[:, column : column + constraint.n_residuals] = constraint.residuals(table)
             column += constraint.n_residuals

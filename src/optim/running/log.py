@@ -3,7 +3,7 @@
 import codecs
 import csv
 import io
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -30,10 +30,12 @@ class EvaluationLog:
 
 
 @contextmanager
-def open_log(path: PathLike, space: Space, n_constraints: int) -> Iterator[EvaluationLog]:
+def open_log(
+    path: PathLike, space: Space, n_constraints: int, objectives: Sequence[str] = ("value",)
+) -> Iterator[EvaluationLog]:
     names = space.names or [f"x{j}" for j in range(len(space.variables))]
     constraints = [f"g{k}" for k in range(n_constraints)]
-    columns = [*names, "value", *constraints, "status", "seconds", "error"]
+    columns = [*names, *objectives, *constraints, "status", "seconds", "error"]
     header = [as_cell(str(column)) for column in columns]
     with owning(path), Appender(path) as file:
         with Path(path).open("rb") as old:
@@ -46,7 +48,7 @@ def open_log(path: PathLike, space: Space, n_constraints: int) -> Iterator[Evalu
             raise ValueError(f"{path} has other columns than this run's {header}; log elsewhere")
         elif last not in b"\r\n":  # a crash cut the last line short
             file.append(b"\r\n")
-        yield EvaluationLog(file, space, 1 + n_constraints)
+        yield EvaluationLog(file, space, len(objectives) + n_constraints)
 
 
 def _as_csv(lines: Iterable[Iterable[Any]]) -> bytes:

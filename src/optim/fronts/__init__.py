@@ -1,0 +1,1 @@
+"""Pareto fronts: what a search with several objectives returns, and how it is shown."""
