@@ -2,7 +2,7 @@ from . import functions as functions
 from .algorithms.auto.optimizer import Auto as Auto
 from .algorithms.baselines import RandomSearch as RandomSearch
 from .algorithms.cmaes import CMAES as CMAES
-from .algorithms.irqga import IRQGA as IRQGA
+from .algorithms.irqga.optimizer import IRQGA as IRQGA
 from .algorithms.kriging import Kriging as Kriging
 from .algorithms.lshade import LSHADE as LSHADE
 from .algorithms.qpso import QPSO as QPSO

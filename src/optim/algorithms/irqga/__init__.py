@@ -1,0 +1,1 @@
+"""The improved real-coded quantum genetic algorithm: Guo's five strategies, in two settings."""

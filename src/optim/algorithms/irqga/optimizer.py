@@ -1,0 +1,92 @@
+"""IRQGA's settings."""
+
+from dataclasses import dataclass
+from typing import Any, Literal, Self
+
+from ....checks import check_count, check_name
+from ...optimizer import CompiledOptimizer
+from ...problem import Problem
+from . import paper, variant
+
+FINAL_SIZE = 6
+
+
+@dataclass(frozen=True)
+class IRQGA(CompiledOptimizer):
+    """The improved real-coded quantum genetic algorithm.
+
+    Each of its five strategies can be switched off, for ablation.
+
+    Parameters
+    ----------
+    pop_size
+        The first population. By default it follows the dimension and the budget.
+    shrink
+        Let the population fall linearly to 6.
+    latin_hypercube
+        Start from a Latin hypercube sample. qevo's variant draws a new sample whenever its
+        population has converged.
+    adaptive_angle
+        Let the limit on a rotation fall as the budget is spent. qevo's variant also learns the
+        angle from the trials that succeed.
+    spiral
+        Add a spiral step to each rotation.
+    differential
+        Mutate the worst member by differences between members.
+    gauss_cauchy
+        Mutate the best member when the search stalls. qevo's variant learns the step and the
+        number of these trials from their success.
+    patience
+        The number of generations without a new best before that mutation starts.
+    variant
+        "qevo", or "paper" for the reconstruction. `IRQGA.paper()` also sets its population.
+
+    Examples
+    --------
+    >>> import qevo
+    >>> optimizer = qevo.optim.IRQGA()
+    >>> result = qevo.minimize(
+    ...     lambda x: sum((x - 1) ** 2), [(-5, 5)] * 2, optimizer=optimizer, max_evals=2_000, seed=0
+    ... )
+    >>> result.fun < 1e-6
+    True
+    """
+
+    pop_size: int | None = None
+    shrink: bool = True
+    latin_hypercube: bool = True
+    adaptive_angle: bool = True
+    spiral: bool = True
+    differential: bool = True
+    gauss_cauchy: bool = True
+    patience: int = 3
+    variant: Literal["qevo", "paper"] = "qevo"
+
+    @property
+    def kernels(self) -> tuple[Any, Any]:  # type: ignore[override]
+        chosen = paper if self.variant == "paper" else variant
+        return chosen.ask, chosen.tell
+
+    @classmethod
+    def paper(cls, **settings: Any) -> Self:
+        """The reconstruction: 20 members throughout, the best as guide, a sinh and cosh spiral."""
+        return cls(**{"pop_size": 20, "shrink": False, "variant": "paper", **settings})
+
+    def __post_init__(self) -> None:
+        self._check_size("pop_size", least=4)
+        check_count("patience", self.patience, 1)
+        check_name("variant", self.variant, ["qevo", "paper"])
+
+    def prepare(self, problem: Problem) -> tuple[Any, int]:
+        chosen = paper if self.variant == "paper" else variant
+        first = problem.sample(self.pop_size or chosen.default_size(problem), self.latin_hypercube)
+        settings = {
+            "last_size": min(len(first), FINAL_SIZE) if self.shrink else len(first),
+            "latin_hypercube": bool(self.latin_hypercube),
+            "adaptive_angle": bool(self.adaptive_angle),
+            "spiral": bool(self.spiral),
+            "differential": bool(self.differential),
+            "gauss_cauchy": bool(self.gauss_cauchy),
+            "patience": int(self.patience),
+        }
+        return chosen.prepare(problem, first, settings)
