@@ -5,6 +5,7 @@ from .algorithms.cmaes import CMAES as CMAES
 from .algorithms.irqga.optimizer import IRQGA as IRQGA
 from .algorithms.kriging import Kriging as Kriging
 from .algorithms.lshade import LSHADE as LSHADE
+from .algorithms.multiobjective.nsga2 import NSGA2 as NSGA2
 from .algorithms.qpso import QPSO as QPSO
 from .algorithms.rqga import RQGA as RQGA
 from .least_squares_fit import LeastSquaresResult as LeastSquaresResult

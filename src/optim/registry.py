@@ -19,6 +19,7 @@ OPTIMIZERS: dict[str, Callable[[], Callable[..., Optimizer]]] = {
     "irqga-paper": lambda: optim.IRQGA.paper,
     "rqga": lambda: optim.RQGA,
     "qpso": lambda: optim.QPSO,
+    "nsga2": lambda: optim.NSGA2,
     "kriging": lambda: optim.Kriging,
     "random": lambda: RandomSearch,
     "pymoo:ga": lambda: Pymoo.factory("ga"),

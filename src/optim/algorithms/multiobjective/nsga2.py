@@ -1,0 +1,200 @@
+"""Deb, Pratap, Agarwal and Meyarivan's NSGA-II, with pymoo's default operators and settings."""
+
+import math
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from ....checks import check_number
+from ....numerics.elementary import clip, exp, log
+from ....numerics.jit import Floats, Ints, Scalars, inline, kernel, part, scalars
+from ....numerics.lanes import flat, load, steps, store, where
+from ....numerics.linalg import copy
+from ....numerics.rng import Rng, below, fill_uniforms, two_below, uniform
+from ...optimizer import CompiledOptimizer
+from ...population import Batch, propose
+from ...problem import Problem
+from .selection import Pool, new_pool, select
+from .variables import Variables, breed_permutations, is_same, shift, snap
+
+_MUTATION_RATE = 0.9  # of offspring
+_LEAST_GAP = 1e-14  # between two parents' genes, to cross them
+
+
+class NSGA2State(NamedTuple):
+    pool: Pool
+    variables: Variables
+    first: Floats  # the first population
+    mates: Ints  # two rows: the members of each pair
+    genes: Floats  # two tables: each pair's lower and higher genes, and then their offspring's
+    chances: Floats
+    settings: Scalars
+
+
+@kernel
+def ask(state: NSGA2State, batch: Batch) -> int:
+    if batch.now[0].spent == 0:
+        return propose(batch, state.first)
+    pool, variables, size, rng = state.pool, state.variables, state.settings[0].size, batch.rng
+    pairs = state.mates.shape[1]
+    for pair in range(pairs):
+        for side in range(2):  # a binary tournament
+            a, b = two_below(rng, size, size)
+            state.mates[side, pair] = pool.ranking[min(a, b)]
+    _cross(state, batch)
+    for i in range(size):
+        pair, side = divmod(i, 2)
+        child, parent = batch.points[i], pool.points[state.mates[side, pair]]
+        mate = pool.points[state.mates[1 - side, pair]]
+        if len(variables.numbers):
+            _mutate(state, child, parent, mate, rng)
+        if len(variables.permutations):
+            breed_permutations(variables, child, parent, mate, rng)
+    return size
+
+
+@part
+def _cross(state: NSGA2State, batch: Batch) -> None:
+    """Simulated binary crossover, of half of the genes."""
+    points, mates, settings = state.pool.points, state.mates, state.settings[0]
+    pairs, dim = state.chances.shape
+    lows, highs = state.genes[0], state.genes[1]
+    for pair in range(pairs):
+        for j in steps(dim):
+            a, b = load(points[mates[0, pair]], j), load(points[mates[1, pair]], j)
+            store(lows[pair], j, where(a < b, a, b))
+            store(highs[pair], j, where(a < b, b, a))
+    fill_uniforms(batch.rng, state.chances, pairs)
+    _spread(flat(lows), flat(state.chances), flat(highs), settings.crossover_eta + 1)
+
+    fill_uniforms(batch.rng, state.chances, pairs)
+    for pair in range(pairs):
+        rate = 0.5 if uniform(batch.rng) < settings.crossover_rate else 0.0
+        for j in steps(dim):
+            chance, low, high = (
+                load(state.chances[pair], j),
+                load(lows[pair], j),
+                load(highs[pair], j),
+            )
+            a, b = load(points[mates[0, pair]], j), load(points[mates[1, pair]], j)
+            crossed, swapped = chance < rate, chance < 0.5 * rate
+            store(batch.points[2 * pair], j, where(crossed, where(swapped, high, low), a))
+            store(batch.points[2 * pair + 1], j, where(crossed, where(swapped, low, high), b))
+
+
+@inline
+def _spread(lows: Floats, chances: Floats, highs: Floats, power: float) -> None:
+    """Move each pair of genes apart or together, by a factor β whose tail ends at the bound."""
+    for k in range(len(lows)):
+        middle, half = 0.5 * (lows[k] + highs[k]), 0.5 * max(highs[k] - lows[k], _LEAST_GAP)
+        down = half * _beta(half / max(middle, half), chances[k], power)
+        up = half * _beta(half / max(1 - middle, half), chances[k], power)
+        moves = half > _LEAST_GAP
+        lows[k] = clip(middle - down, 0.0, 1.0) if moves else lows[k]
+        highs[k] = clip(middle + up, 0.0, 1.0) if moves else highs[k]
+
+
+@inline
+def _beta(closeness: float, chance: float, power: float) -> float:
+    scaled = chance * (2 - exp(power * log(closeness)))
+    return exp(log(scaled if scaled <= 1 else 2 - scaled) * ((1 if scaled <= 1 else -1) / power))
+
+
+@inline
+def _mutate(state: NSGA2State, child: Floats, parent: Floats, mate: Floats, rng: Rng) -> None:
+    """Polynomial mutation, of each gene with probability 1/n. A copy of a parent always mutates."""
+    variables, settings = state.variables, state.settings[0]
+    numbers, power = variables.numbers, settings.mutation_eta + 1
+    if uniform(rng) < _MUTATION_RATE:
+        place = int(log(1 - uniform(rng)) * settings.skip)
+        while place < len(numbers):
+            child[numbers[place]] += _polynomial_step(child[numbers[place]], power, rng)
+            place += 1 + int(log(1 - uniform(rng)) * settings.skip)
+    snap(variables, child)
+    if is_same(child, parent) or is_same(child, mate):
+        j = numbers[below(rng, len(numbers))]
+        shift(variables, child, j, _polynomial_step(child[j], power, rng))
+        snap(variables, child)
+
+
+@part
+def _polynomial_step(gene: float, power: float, rng: Rng) -> float:
+    chance = 2 * uniform(rng) - 1
+    room = gene if chance < 0 else 1 - gene
+    tail = 1 - abs(chance) + abs(chance) * exp(power * log(max(1 - room, 1e-300)))
+    return math.copysign(min(1 - exp(log(tail) / power), room), chance)
+
+
+@kernel
+def tell(state: NSGA2State, batch: Batch) -> None:
+    for i in range(batch.now[0].size):
+        snap(state.variables, batch.points[i])
+    select(state.pool, batch, batch.points)
+
+
+@dataclass(frozen=True)
+class NSGA2(CompiledOptimizer):
+    """The non-dominated sorting genetic algorithm II, the usual reference for several objectives.
+
+    Feasible members beat the others, which are ranked by their violation. Whole numbers are
+    rounded, and permutations have crossovers and mutations of their own.
+
+    Parameters
+    ----------
+    pop_size
+        The number of parents, and of offspring in each generation.
+    crossover_rate
+        The share of pairs that go through simulated binary crossover.
+    crossover_eta, mutation_eta
+        The distribution indices η of that crossover and of polynomial mutation. A larger one
+        keeps offspring nearer to their parents.
+
+    Examples
+    --------
+    >>> import qevo
+    >>> front = qevo.pareto(
+    ...     lambda x: (x[0] ** 2, (x[0] - 2) ** 2),
+    ...     [(-5, 5)],
+    ...     n_objectives=2,
+    ...     optimizer=qevo.optim.NSGA2(pop_size=20),
+    ...     max_evals=1_000,
+    ...     seed=0,
+    ... )
+    >>> bool(-0.1 < front.X.min() < 0.1 and 1.9 < front.X.max() < 2.1)
+    True
+    """
+
+    pop_size: int = 100
+    crossover_rate: float = 0.9
+    crossover_eta: float = 15.0
+    mutation_eta: float = 20.0
+
+    kernels = (ask, tell)
+    is_multiobjective = True
+
+    def __post_init__(self) -> None:
+        self._check_size("pop_size", least=2)
+        check_number("crossover_rate", self.crossover_rate, 0, 1)
+        check_number("crossover_eta", self.crossover_eta, 0, 1_000)
+        check_number("mutation_eta", self.mutation_eta, 0, 1_000)
+
+    def prepare(self, problem: Problem) -> tuple[NSGA2State, int]:
+        first, variables = problem.sample(self.pop_size, False), Variables.of(problem)
+        size, pairs = self.pop_size, math.ceil(self.pop_size / 2)
+        state = NSGA2State(
+            pool=new_pool(size + len(first), problem.dim, problem.n_objectives),
+            variables=variables,
+            first=first,
+            mates=np.zeros((2, pairs), np.int64),
+            genes=np.zeros((2, pairs, problem.dim)),
+            chances=np.zeros((pairs, problem.dim)),
+            settings=scalars(
+                size=size,
+                crossover_rate=float(self.crossover_rate),
+                crossover_eta=float(self.crossover_eta),
+                mutation_eta=float(self.mutation_eta),
+                skip=1 / math.log(1 - 1 / max(2, len(variables.numbers))),  # of a geometric draw
+            ),
+        )
+        return state, max(len(first), 2 * pairs)

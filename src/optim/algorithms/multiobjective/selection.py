@@ -1,0 +1,194 @@
+"""Deb's survival of the fittest: by non-dominated rank, and then by crowding distance.
+
+A member's dominators are those that come before it in every objective's order. Sets of members
+are rows of bits, so finding them takes little longer than the sorts.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ....numerics.jit import Floats, Ints, inline, kernel, part
+from ....numerics.linalg import copy, fill
+from ....numerics.rng import Bits
+from ...population import Batch
+from ...problem import check_room
+
+
+class Pool(NamedTuple):
+    """Parents and their offspring."""
+
+    points: Floats
+    objectives: Floats  # a row for each objective; inf for members that are not feasible
+    violations: Floats
+    ranking: Ints  # the members, best first
+    fronts: Ints  # each member's non-dominated rank, from 0
+    crowding: Floats
+    orders: Ints  # the members by each objective, and a row of scratch
+    dominators: NDArray[Bits]  # for each member
+    members: NDArray[Bits]  # for each front
+    keys: Floats  # two rows of scratch
+
+
+def new_pool(size: int, dim: int, n_objectives: int) -> Pool:
+    """Not yet evaluated, so that any evaluated point beats them."""
+    words = math.ceil(size / 64)
+    check_room(2 * size, words, "the table of which members dominate which")
+    dominators, members = np.zeros((2, size, words), Bits)
+    return Pool(
+        points=np.zeros((size, dim)),
+        objectives=np.full((n_objectives, size), np.inf),
+        violations=np.full(size, np.inf),
+        ranking=np.arange(size),
+        fronts=np.zeros(size, np.int64),
+        crowding=np.zeros(size),
+        orders=np.zeros((n_objectives + 1, size), np.int64),
+        dominators=dominators,
+        members=members,
+        keys=np.zeros((2, size)),
+    )
+
+
+@kernel
+def select(pool: Pool, batch: Batch, points: Floats) -> None:
+    """Put the batch in the place of the worst members, as `points`, and rank them all again."""
+    count = batch.now[0].size
+    for i in range(count):
+        member = pool.ranking[len(pool.ranking) - count + i]
+        copy(pool.points[member], points[i])
+        pool.violations[member] = violation = batch.violations[i]
+        for k in range(len(pool.objectives)):
+            pool.objectives[k, member] = batch.objectives[i, k] if violation == 0 else math.inf
+    _sort_by_objectives(pool)
+    _assign_fronts(pool)
+    _measure_crowding(pool)
+    for member in range(len(pool.ranking)):
+        pool.crowding[member] = pool.fronts[member] + 1 / (2 + pool.crowding[member])
+    _sort(pool, pool.ranking, pool.crowding)
+
+
+@inline
+def _sort_by_objectives(pool: Pool) -> None:
+    """Each sort starts from the last, so the first objective's order is lexicographic."""
+    order, feasible = pool.ranking, True
+    for violation in pool.violations:
+        feasible &= violation == 0
+    if not feasible:
+        _sort(pool, order, pool.violations)
+    for k in range(len(pool.objectives) - 1, -1, -1):
+        _sort(pool, order, pool.objectives[k])
+        for place in range(len(order)):
+            pool.orders[k, place] = order[place]
+
+
+@inline
+def _assign_fronts(pool: Pool) -> None:
+    """Of equal members, the first dominates the rest. So infeasible ones go by their violation."""
+    size, words = pool.dominators.shape
+    seen = pool.members[0]
+    for k in range(len(pool.objectives)):
+        order, values, tied_from = pool.orders[k], pool.objectives[k], 0
+        _clear(seen)
+        for place in range(size):
+            _add(seen, order[place])
+            if k and place + 1 < size and values[order[place + 1]] == values[order[place]]:
+                continue
+            for member in order[tied_from : place + 1]:
+                row = pool.dominators[member]
+                for word in range(words):
+                    row[word] = row[word] & seen[word] if k else seen[word]
+            tied_from = place + 1
+
+    count = 0
+    for member in pool.orders[0]:  # its dominators come before it
+        front, beyond = 0, count
+        while front < beyond:
+            middle = (front + beyond) // 2
+            dominated = _intersect(pool.dominators[member], pool.members[middle])
+            front, beyond = (middle + 1, beyond) if dominated else (front, middle)
+        if front == count:
+            _clear(pool.members[front])
+            count += 1
+        _add(pool.members[front], member)
+        pool.fronts[member] = front
+
+
+@inline
+def _measure_crowding(pool: Pool) -> None:
+    """The sum over the objectives of the gap between a member's neighbours in its front."""
+    lowest, highest, previous = pool.keys[0], pool.keys[1], pool.orders[-1]
+    fill(pool.crowding, 0.0)
+    for k in range(len(pool.objectives)):
+        order, values = pool.orders[k], pool.objectives[k]
+        for place in range(len(order)):
+            rising, falling = order[place], order[len(order) - 1 - place]
+            highest[pool.fronts[rising]] = values[rising]
+            lowest[pool.fronts[falling]] = values[falling]
+            previous[place] = -1
+        for member in order:
+            front = pool.fronts[member]
+            if previous[front] < 0:
+                pool.crowding[member] = math.inf
+            elif highest[front] > lowest[front]:
+                gap = (values[member] - values[previous[front]]) / (highest[front] - lowest[front])
+                pool.crowding[member] += gap
+                pool.crowding[previous[front]] += gap
+            previous[front] = member
+        for member in previous:
+            if member >= 0:
+                pool.crowding[member] = math.inf
+
+
+@part
+def _sort(pool: Pool, order: Ints, values: Floats) -> None:
+    """A stable merge sort. It merges from both ends at once, so that their waits overlap."""
+    size, source, target = len(order), order, pool.orders[-1]
+    keys, merged = pool.keys[0], pool.keys[1]
+    for place in range(size):
+        keys[place] = values[order[place]]
+    one, levels = np.uint64(1), 0  # unsigned, so no test for wrapping
+    while 1 << levels < size:
+        levels += 1
+    for level in range(levels - 1, -1, -1):
+        for piece in range(1 << level):  # its halves differ in length by 1 at most
+            start, stop = piece * size >> level, (piece + 1) * size >> level
+            if start == stop:
+                continue
+            middle = np.uint64((2 * piece + 1) * size >> level + 1)
+            first, last = np.uint64(start), np.uint64(stop - 1)
+            a, b, c, d = first, middle, middle - one, last
+            while first < last:
+                left, right = keys[a] <= keys[b], keys[c] <= keys[d]
+                low, high = a if left else b, d if right else c
+                merged[first], target[first] = keys[low], source[low]
+                merged[last], target[last] = keys[high], source[high]
+                a, b = a + np.uint64(left), b + np.uint64(not left)
+                c, d = c - np.uint64(not right), d - np.uint64(right)
+                first, last = first + one, last - one
+            if first == last:
+                low = a if a < c + one else b
+                merged[first], target[first] = keys[low], source[low]
+        keys, merged, source, target = merged, keys, target, source
+    for place in range(size):
+        order[place] = source[place]
+
+
+@inline
+def _clear(bits: NDArray[Bits]) -> None:
+    for word in range(len(bits)):
+        bits[word] = 0
+
+
+@inline
+def _add(bits: NDArray[Bits], member: int) -> None:
+    bits[member >> 6] |= Bits(1) << Bits(member & 63)
+
+
+@inline
+def _intersect(first: NDArray[Bits], second: NDArray[Bits]) -> bool:
+    shared = Bits(0)
+    for word in range(len(first)):
+        shared |= first[word] & second[word]
+    return bool(shared)
