@@ -228,6 +228,13 @@ class Auto(CompiledOptimizer):
     kernels = (ask, tell)
     detects_noise = True
 
+    def suited_to(self, problem: Problem) -> Optimizer:
+        if problem.n_objectives > 1:
+            from ..multiobjective.nsga2 import NSGA2
+
+            return NSGA2(pop_size=20)
+        return self
+
     def under_noise(self, problem: Problem) -> list[tuple[Optimizer, float, int]]:
         """Under noise, follow a short run with CMA-ES, whose large population averages it out."""
         size = problem.population_near(

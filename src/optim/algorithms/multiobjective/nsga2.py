@@ -10,7 +10,6 @@ from ....checks import check_number
 from ....numerics.elementary import clip, exp, log
 from ....numerics.jit import Floats, Ints, Scalars, inline, kernel, part, scalars
 from ....numerics.lanes import flat, load, steps, store, where
-from ....numerics.linalg import copy
 from ....numerics.rng import Rng, below, fill_uniforms, two_below, uniform
 from ...optimizer import CompiledOptimizer
 from ...population import Batch, propose

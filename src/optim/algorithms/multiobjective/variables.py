@@ -67,7 +67,7 @@ def inherit_permutations(variables: Variables, child: Floats, parent: Floats) ->
 
 @part
 def reorder(variables: Variables, child: Floats, donor: Floats, kind: int, rng: Rng) -> None:
-    """Change one permutation. The kinds are the far mutations, the near ones, and the crossovers."""
+    """Change one permutation. The kinds are far mutations, near ones, and then crossovers."""
     k = below(rng, len(variables.permutations))
     start, stop = variables.permutations[k, 0], variables.permutations[k, 1]
     keys, order, mutations = child[start:stop], variables.order[: stop - start], moves.N_MUTATIONS
