@@ -40,14 +40,17 @@ def bench(
         list[str] | None,
         Option(
             help="Names such as irqga, pymoo:de, scipy:de or random; 'qpso(pop_size=30)'; or "
-            "FILE.py:NAME. By default irqga, rqga, qpso and pymoo's ga, de and pso.",
+            "FILE.py:NAME. By default irqga, rqga, qpso and pymoo's ga, de and pso; or, with "
+            "several objectives, auto, nsga2, irqga and pymoo's nsga2, nsga3, moead and sms.",
             metavar="NAME...",
         ),
     ] = None,
     suite: Annotated[
         str | None,
         Option(
-            help="scalable (the default), classic, engineering, bbob or cec2022.", metavar="NAME"
+            help="scalable (the default), classic, engineering, bbob or cec2022; or, with several "
+            "objectives, zdt, dtlz, wfg, constrained or whole-number.",
+            metavar="NAME",
         ),
     ] = None,
     functions: Annotated[
@@ -58,6 +61,9 @@ def bench(
         Option(help="For plain functions in files, as in qevo minimize.", metavar="RANGE..."),
     ] = None,
     dim: Annotated[int | None, Option(help="The number of variables; 10 in the suites.")] = None,
+    objectives: Annotated[
+        int | None, Option(help="How many objectives: of DTLZ and WFG (3), or of your functions.")
+    ] = None,
     runs: Annotated[
         int | None, Option(help="For each optimiser and function. By default 8; papers use 30.")
     ] = None,
@@ -106,7 +112,7 @@ def bench(
             terminal.users_code(context),
             locating_errors([*(optimizers or ()), *(functions or ())]),
         ):
-            problems = with_bounds(functions or [], bounds, dim)
+            problems = with_bounds(functions or [], bounds, dim, objectives)
             if table is not None:
                 from ..workflows.anfis_problem import anfis_function
 
@@ -119,6 +125,7 @@ def bench(
                 suite=suite,
                 functions=problems or None,
                 dim=dim,
+                n_objectives=objectives,
                 runs=runs,
                 max_evals=max_evals,
                 reference=reference,

@@ -1,12 +1,17 @@
 """`qevo minimize`."""
 
+import sys
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Context, Exit, Option
 
 from . import options, terminal
 from .flag_groups import results, taking
+
+if TYPE_CHECKING:
+    from ..optim.fronts.result import Front
+    from ..reporting.report import Report
 
 
 @taking(results)
@@ -30,6 +35,14 @@ def minimize(
     scale: Annotated[
         str | None,
         Option(help="How far the guess may be off: one number, or one each.", metavar="A,B,..."),
+    ] = None,
+    objectives: Annotated[
+        str | None,
+        Option(
+            help="The function returns this many values: find their Pareto front. Or name them, "
+            "with :max where higher is better, as in cost,strength:max.",
+            metavar="N",
+        ),
     ] = None,
     optimizer: options.Optimizer = "auto",
     max_evals: options.MaxEvals = None,
@@ -64,13 +77,19 @@ def minimize(
         str | None, Option(help="Identify the function to the checkpoint by this, not by its code.")
     ] = None,
     plot: options.Plot = None,
+    out: Annotated[
+        Path | None, Option(help="A .csv or .xlsx file for the front, in place of standard output.")
+    ] = None,
 ) -> None:
     """Minimise a function in a Python file. The exit status is 1 if nothing feasible is found."""
+    from ..optim.fronts.result import Front
     from ..optim.loading import file_of
-    from ..reporting.outputs import PLOT_SUFFIXES, write_plot
+    from ..reporting.outputs import PLOT_SUFFIXES, TABLE_SUFFIXES, write_plot
     from ..workflows import minimizing
 
-    outputs = (log, ()), (checkpoint, ()), (plot, PLOT_SUFFIXES)
+    if out is not None and objectives is None:
+        raise ValueError("--out saves a Pareto front, so it needs --objectives")
+    outputs = (log, ()), (checkpoint, ()), (plot, PLOT_SUFFIXES), (out, TABLE_SUFFIXES)
     terminal.check_files(context, [file_of(function)], *outputs)
     try:
         with terminal.users_code(context):
@@ -80,6 +99,7 @@ def minimize(
                 dim,
                 x0,
                 scale,
+                objectives,
                 optimizer=optimizer,
                 max_evals=max_evals,
                 seed=seed,
@@ -98,9 +118,34 @@ def minimize(
                 checkpoint_key=checkpoint_key,
             )
     except BaseException as error:
-        if (so_far := minimizing.best_so_far(error)) is not None:
+        if isinstance(so_far := minimizing.best_so_far(error), Front):
+            _deliver_front(context, so_far, minimizing.result_report(so_far, function, seed), out)
+        elif so_far is not None:
             terminal.show_result(context, minimizing.result_report(so_far, function, seed))
         raise
-    writers = {plot: lambda path: write_plot(minimizing.plot_result(result), path)}
-    terminal.deliver(context, minimizing.result_report(result, function, seed), writers)
+    report = minimizing.result_report(result, function, seed)
+    if isinstance(result, Front):
+        _deliver_front(context, result, report, out, plot)
+    else:
+        writers = {plot: lambda path: write_plot(minimizing.plot_result(result), path)}
+        terminal.deliver(context, report, writers)
     raise Exit(0 if result.success else 1)
+
+
+def _deliver_front(
+    context: Context, front: "Front", report: "Report", out: Path | None, plot: Path | None = None
+) -> None:
+    """An empty front replaces no file."""
+    from ..reporting.outputs import write_plot
+    from ..reporting.spreadsheets import write_table
+
+    if not front.success:
+        terminal.deliver(context, report, stream=sys.stderr)
+        return
+    if out is None and not context.params["as_json"]:
+        terminal.show_csv(front.table())
+    writers = {
+        out: lambda path: write_table(front.table(), path),
+        plot: lambda path: write_plot(front.figure(), path),
+    }
+    terminal.deliver(context, report, writers, sys.stdout if out else sys.stderr)

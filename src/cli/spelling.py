@@ -20,9 +20,12 @@ _SAME_NAME = """
     average_repeats bounds classes cluster_on decimal dim drop encoding extrapolate functions header
     level miss_cost missing optimizers outlier_sigma rank_by real reduce reference seed sheet shift
     suite sum_as task text_as_gap time total total_of transpose variants scale x0 rising falling
+    maximize noisy patience
 """
 FLAGS = {name: "--" + name.replace("_", "-") for name in _SAME_NAME.split()} | {
     "fixed": "--fix",
+    "n_objectives": "--objectives",
+    "names": "--objectives",
     "number": "--row",
     "scaling": "--set",
     "selector": "--select",
@@ -31,6 +34,8 @@ COMMANDS = {
     "`fit_table`": "qevo fit",
     "`forecast_table`": "qevo forecast",
     "`predict_table`": "qevo predict",
+    "`qevo.minimize`": "qevo minimize without --objectives",
+    "`qevo.pareto`": "--objectives",
 }
 
 

@@ -8,6 +8,8 @@ from .algorithms.lshade import LSHADE as LSHADE
 from .algorithms.multiobjective.nsga2 import NSGA2 as NSGA2
 from .algorithms.qpso import QPSO as QPSO
 from .algorithms.rqga import RQGA as RQGA
+from .fronts.result import Front as Front
+from .fronts.result import Solution as Solution
 from .least_squares_fit import LeastSquaresResult as LeastSquaresResult
 from .optimizer import Optimizer as Optimizer
 from .problem import Problem as Problem

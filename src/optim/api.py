@@ -1,11 +1,13 @@
 """`minimize`, `maximize` and `pareto`."""
 
+import inspect
 from collections.abc import Callable, Sequence
 from concurrent.futures import Executor
 from typing import Any, Literal
 
 import numpy as np
 
+from ..checks import check_name
 from ..files import PathLike
 from .fronts.goals import MAX_POINTS, Goals
 from .fronts.result import Front
@@ -204,6 +206,8 @@ def pareto(
     >>> front.F.min(axis=0).round(2).tolist()
     [0.0, 0.0]
     """
+    for option in options:
+        check_name("option", option, inspect.signature(minimize).parameters)
     if n_objectives is None and is_pymoo_problem(objective):
         n_objectives = objective.n_obj
     goals = Goals.of(n_objectives, maximize, names, max_points)

@@ -6,6 +6,7 @@ from typing import Any, ClassVar
 
 from ..checks import check_count
 from ..numerics.arrays import Floats
+from .fronts.goals import with_goals
 from .problem import Problem, Told
 from .scipy_method import minimize_for_scipy
 from .search import Search
@@ -35,8 +36,11 @@ class Optimizer:
         return [(self, 1.0, max(1, math.isqrt(problem.max_evals // (100 * problem.dim))))]
 
     def start(self, bounds: Any, **options: Any) -> Search:
-        """Begin a search that you drive with `ask` and `tell`. `Search` lists the options."""
-        return Search(self, bounds, **options)
+        """Begin a search that you drive with `ask` and `tell`. `Search` lists the options.
+
+        With `n_objectives`, it takes those of `qevo.pareto`, and its result is a `Front`.
+        """
+        return Search(self, bounds, **with_goals(options))
 
     def __call__(self, fun: Any, x0: Any, **options: Any) -> Any:
         """Serve as the `method` of `scipy.optimize.minimize`."""

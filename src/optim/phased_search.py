@@ -74,12 +74,14 @@ class PhasedSearch:
         members, dim = getattr(optimizer, "pop_size", None), len(space.levels)
         check_room(members if isinstance(members, int) else _USUAL_MEMBERS, dim, "the population")
         self.patience = None if patience is None else check_count("patience", patience, 1)
+        if np.ndim(maximize):
+            raise TypeError("`maximize=` is a list only with `n_objectives=`, in `qevo.pareto`")
         self._sign = -1.0 if maximize else 1.0
         self._ledger = Ledger.empty(space.blank_rows(1), self.max_evals, self._sign)
         self.goals, self.objective_names = goals, ["value"] if goals is None else goals.names
         self.n_objectives = len(self.objective_names)
         if goals is not None:
-            noisy = goals.check_options(target, noisy)
+            noisy = goals.check_options(space, target, noisy)
             archive = Archive.empty(len(space.low), goals.signs, goals.most_kept, self.max_evals)
             self._ledger = self._ledger._replace(archive=archive)
         self._visited = Visited.empty(space, self.max_evals, self.n_objectives)
@@ -225,7 +227,7 @@ class PhasedSearch:
         result = self.result(reason)
         if self.goals is None or (archive := self._ledger_with_open_batch().archive) is None:
             return result
-        return Front.of(result, self.space, self.goals, *archive.members())
+        return Front(result, self.space, self.goals, *archive.members())
 
     def _averaged(self, best_seen: Result, estimate: Any) -> Result:
         """The point evaluated last, with its mean. The history goes no lower than that."""

@@ -10,7 +10,7 @@ from ..numerics.arrays import Floats, Ints
 
 MOST_NUMBERS = 10**8  # in a population or a matrix; a search holds several of either
 LEAST_NOISE = 1e-5  # of a value; less is rounding, and is not worth averaging
-FOR_SEVERAL = ". For several objectives, use `qevo.pareto`; for constraints, `n_constraints=`"
+FOR_SEVERAL = ". For several objectives, use `qevo.pareto`"
 
 
 def check_room(rows: int, columns: int, what: str) -> None:

@@ -3,11 +3,12 @@
 import ast
 import dataclasses
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from .. import optim
 from ..checks import check_name
-from .algorithms.baselines import Pymoo, RandomSearch, is_pymoo_algorithm
+from .algorithms.baselines import Pymoo, PymooPareto, RandomSearch, is_pymoo_algorithm
 from .optimizer import Optimizer
 
 # Each is looked up when it is called for, so that only the chosen algorithm's module is imported.
@@ -27,6 +28,9 @@ OPTIMIZERS: dict[str, Callable[[], Callable[..., Optimizer]]] = {
     "pymoo:pso": lambda: Pymoo.factory("pso"),
     "pymoo:cmaes": lambda: Pymoo.factory("cmaes"),
 }
+PYMOO_PARETO = {
+    f"pymoo:{name}": partial(PymooPareto, name) for name in ("nsga2", "nsga3", "moead", "sms")
+}
 
 
 def get_optimizer(optimizer: Any) -> Optimizer:
@@ -39,8 +43,8 @@ def get_optimizer(optimizer: Any) -> Optimizer:
     if not isinstance(optimizer, str):
         raise TypeError(f"optimizer must be a name or an Optimizer, not {optimizer!r}")
     name, settings = parse_spec(optimizer)
-    check_name("optimizer", name.lower(), OPTIMIZERS)
-    build = OPTIMIZERS[name.lower()]()
+    check_name("optimizer", name.lower(), [*OPTIMIZERS, *PYMOO_PARETO])
+    build = PYMOO_PARETO.get(name.lower()) or OPTIMIZERS[name.lower()]()
     kind = getattr(build, "__self__", build)  # a classmethod's class
     if dataclasses.is_dataclass(kind):
         for key in settings:

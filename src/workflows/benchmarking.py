@@ -16,8 +16,8 @@ from .minimizing import parse_bounds
 
 _SET_BY_THE_STUDY = {
     "comparison": [],
-    "ablation": ["optimizers", "reference"],
-    "centre-bias": ["suite", "shift"],
+    "ablation": ["optimizers", "reference", "n_objectives"],
+    "centre-bias": ["suite", "shift", "n_objectives"],
 }
 
 
@@ -44,7 +44,12 @@ def studies_report(studies: Mapping[Path, Study]) -> Report:
     return Report("", "", texts, {"studies": facts})
 
 
-def with_bounds(names: Sequence[str], ranges: Sequence[str] | None, dim: int | None) -> list[Any]:
+def with_bounds(
+    names: Sequence[str],
+    ranges: Sequence[str] | None,
+    dim: int | None,
+    n_objectives: int | None = None,
+) -> list[Any]:
     """The named functions, with these bounds given to those that are in files."""
     if not ranges:
         return list(names)
@@ -55,5 +60,7 @@ def with_bounds(names: Sequence[str], ranges: Sequence[str] | None, dim: int | N
     for name in names:
         found: Any = load_object(name) if names_a_file(name) else name
         is_plain = callable(found) and not isinstance(found, Function)
-        problems.append(Function(name, found, bounds) if is_plain else found)
+        if is_plain:
+            found = Function(name, found, bounds, n_objectives=n_objectives or 1)
+        problems.append(found)
     return problems

@@ -5,13 +5,15 @@ import re
 import traceback
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from numba.core.errors import NumbaError
 
 from ..checks import check_count
-from ..optim.api import minimize
+from ..optim.api import minimize, pareto
+from ..optim.fronts.result import Front
 from ..optim.loading import file_of, load_object
 from ..optim.result import Interrupted, Result
 from ..optim.variables import Choice, Integer, Permutation, Real, Variable
@@ -27,8 +29,9 @@ def minimize_file(
     dim: int | None,
     guess: str | None = None,
     scale: str | None = None,
+    objectives: str | None = None,
     **options: Any,
-) -> Result:
+) -> Result | Front:
     """Minimise the function that "FILE.py:NAME" names, within ranges that are given as text."""
     if not ranges and guess is None:
         raise ValueError("give `bounds=`, or a guess as `x0=`")
@@ -40,16 +43,34 @@ def minimize_file(
         options["scale"] = scales if len(scales) > 1 else scales[0]
     if Path(options.get("log") or "").suffix.lower() in (".xlsx", ".xls"):
         raise ValueError("the log grows a line at a time, which a workbook cannot; name a .csv")
+    search: Any = minimize
+    if objectives is not None:
+        search, options = pareto, options | parse_objectives(objectives, options["maximize"])
     with locating_errors([reference]):
-        return minimize(load_object(reference), bounds, **options)
+        return search(load_object(reference), bounds, **options)
 
 
-def best_so_far(error: BaseException) -> Result | None:
+def parse_objectives(text: str, maximize: bool) -> dict[str, Any]:
+    """The options of `pareto`, from a count or from names such as "cost,strength:max"."""
+    if text.strip().isdecimal():
+        return {"n_objectives": int(text), "maximize": maximize}
+    entries = [entry.strip().partition(":") for entry in text.split(",")]
+    if len(entries) < 2 or any(
+        not name or way not in ("", "min", "max") for name, _, way in entries
+    ):
+        raise ValueError(
+            f"`n_objectives=` takes a count, or names as in cost,strength:max; not {text!r}"
+        )
+    ways = [way == "max" if way else maximize for _, _, way in entries]
+    return {"names": [name for name, _, _ in entries], "maximize": ways}
+
+
+def best_so_far(error: BaseException) -> Result | Front | None:
     """Of the run that `minimize_file` left by this error or interruption."""
     if isinstance(error, Interrupted):
         return error.result
     found = getattr(error.__cause__, "qevo_result", getattr(error, "qevo_result", None))
-    return found if found and not math.isnan(found.fun) else None
+    return found if found and not math.isnan(getattr(found, "fun", 0.0)) else None
 
 
 @contextmanager
@@ -74,8 +95,10 @@ def locating_errors(references: Iterable[str]) -> Iterator[None]:
         raise
 
 
-def result_report(result: Result, reference: str, seed: int) -> Report:
+def result_report(result: Result | Front, reference: str, seed: int) -> Report:
     """The report of `qevo minimize`."""
+    if isinstance(result, Front):
+        return replace(result.report(f"Optimising {reference}"), seed=seed)
     facts = {name: value for name, value in vars(result).items() if name != "history"}
     facts["x"] = _with_lists(result.x)
     for name in ("fun", "violation", "fun_error"):  # as text, since null would not say which it was

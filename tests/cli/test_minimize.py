@@ -2,6 +2,8 @@ import json
 
 import pytest
 
+import qevo
+
 FUNCTIONS = """
 def bowl(x):
     return ((x - 1) ** 2).sum()
@@ -63,3 +65,17 @@ def test_a_guess_takes_the_place_of_bounds(cli, tmp_path):
     found = cli("minimize", "my.py:f", "--x0", "1e7,-1", "--patience", 300, "--json").stdout
     assert json.loads(found)["x"] == pytest.approx([4e7, -3], rel=1e-5)
     assert "--x0" in cli("minimize", "my.py:f", "--bounds", "0:inf", check=False).stderr
+
+
+def test_several_objectives_give_a_front(command, tmp_path):
+    (tmp_path / "two.py").write_text("def f(x):\n    return x['n'], (x['n'] - 3) ** 2\n")
+    line = "minimize two.py:f --bounds n=0:5:int --optimizer random"
+    ending = command(f"{line} --objectives 2")
+    assert ending.out.split() == ["n,f0,f1", "0,0,9", "1,1,4", "2,2,1", "3,3,0"]
+    assert ending.status == 0
+    assert "knee" in ending.err
+    assert command(f"{line} --objectives size:max,error --out front.xlsx --plot f.svg").status == 0
+    front = qevo.read_table(tmp_path / "front.xlsx")
+    assert front.to_dict("list") == {"n": [5, 4, 3], "size": [5, 4, 3], "error": [4, 1, 0]}
+    assert "use --objectives" in command(line).err
+    assert "needs --objectives" in command(f"{line} --out front.csv").err

@@ -7,6 +7,7 @@ import numpy as np
 
 from ...checks import check_count
 from ...numerics.arrays import Floats
+from ..space import Space
 
 MAX_POINTS = 1_000
 MOST_OBJECTIVES = 10
@@ -22,7 +23,7 @@ class Goals:
     @classmethod
     def of(
         cls,
-        n_objectives: int | None,
+        n_objectives: int | None = None,
         maximize: Any = False,
         names: Any = None,
         max_points: int = MAX_POINTS,
@@ -36,7 +37,8 @@ class Goals:
         lengths = {option: len(given) for option, given in lists.items() if np.ndim(given)}
         if n_objectives is None and not lengths:
             raise TypeError("say how many values the objective returns, with `n_objectives=`")
-        m = check_count("n_objectives", n_objectives or next(iter(lengths.values()), 0), 1)
+        m = max(lengths.values()) if n_objectives is None else n_objectives
+        m = check_count("`n_objectives=`", m, 0)
         if not 2 <= m <= MOST_OBJECTIVES:
             advice = "; for one, use `qevo.minimize`" if m == 1 else ""
             raise ValueError(
@@ -64,14 +66,28 @@ class Goals:
         directions = ["minimize" if sign > 0 else "maximize" for sign in self.signs]
         return {"direction": directions, "max_points": self.max_points}
 
-    def check_options(self, target: float | None, noisy: bool | None) -> bool:
+    def check_options(self, space: Space, target: float | None, noisy: bool | None) -> bool:
         """Refuses those that need one best point. Returns what `noisy` then is."""
+        variables = space.names or [f"x{j}" for j in range(len(space.low))]
+        if shared := set(variables) & set(self.names):
+            raise ValueError(
+                f"a variable and an objective are both called {shared.pop()!r}: set `names=`"
+            )
         if target is not None:
             raise ValueError(
-                "several objectives have no one `target=`: stop with `patience=` or a callback"
+                "several objectives have no one target value: stop with `patience=` instead"
             )
         if noisy:
             raise ValueError(
                 "`noisy=True` needs one objective: with several, return the means of a few repeats"
             )
         return False
+
+
+def with_goals(options: dict[str, Any]) -> dict[str, Any]:
+    """A search's options, with those that describe several objectives gathered as `goals`."""
+    if "n_objectives" not in options and "names" not in options:
+        return options
+    own = ("n_objectives", "maximize", "names", "max_points")
+    goals = Goals.of(**{key: options[key] for key in own if key in options})
+    return {key: value for key, value in options.items() if key not in own} | {"goals": goals}

@@ -8,7 +8,8 @@ import numpy as np
 
 from ...checks import check_number
 from ...numerics.arrays import Floats
-from ..api import minimize
+from ..api import minimize, pareto
+from ..fronts.result import Front
 from ..result import Result
 
 
@@ -51,5 +52,13 @@ class Function:
 
     def minimize(self, **options: Any) -> Result:
         """`qevo.minimize` on this problem, with any of its other options."""
-        own = {name: getattr(self, name) for name in ("args", "vectorized", "n_constraints", "x0")}
-        return minimize(self.objective, self.bounds, **own | options)
+        return minimize(self.objective, self.bounds, **self._options | options)
+
+    def pareto(self, **options: Any) -> Front:
+        """`qevo.pareto` on this problem, with any of its other options."""
+        options = {"n_objectives": self.n_objectives, **self._options, **options}
+        return pareto(self.objective, self.bounds, **options)
+
+    @property
+    def _options(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in ("args", "vectorized", "n_constraints", "x0")}

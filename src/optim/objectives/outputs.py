@@ -8,15 +8,26 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from ..problem import FOR_SEVERAL
+
 PLAIN_NUMBERS = {float, np.float64, np.float32, int, np.int64}
 
 
 def store_batch(outputs: NDArray, values: Any, constraints: Any, source: str, m: int = 1) -> None:
     """`m` objectives, then the constraints."""
     count, width = outputs.shape
-    outputs[:, :m] = as_table(values, count, m, source)
+    outputs[:, :m] = as_values(values, count, m, source)
     if width > m:
         outputs[:, m:] = as_residuals(constraints, count, width - m, f"as constraints, {source}")
+
+
+def as_values(given: Any, count: int, m: int, source: str) -> NDArray:
+    try:
+        return as_table(given, count, m, source)
+    except ValueError as error:
+        if m == 1 and as_array(given).size >= 2 * count:
+            raise ValueError(f"{error}{FOR_SEVERAL}") from None
+        raise
 
 
 def as_residuals(given: Any, count: int, width: int, source: str) -> NDArray:

@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from ..interrupts import pending_interrupts
 from ..space import Space
 from .constraints import Constraint
-from .outputs import PLAIN_NUMBERS, as_residuals, as_table, checked, store_batch
+from .outputs import PLAIN_NUMBERS, as_residuals, as_table, as_values, checked, store_batch
 
 _RETURNED = "the objective returned"
 _AS_CONSTRAINTS = f"as constraints, {_RETURNED}"
@@ -78,7 +78,7 @@ class PythonObjective:
                 if (
                     type(value) not in PLAIN_NUMBERS
                 ):  # such as an array that the next call overwrites
-                    value = as_table(value, 1, 1, _RETURNED).item()
+                    value = as_values(value, 1, 1, _RETURNED).item()
                 values.append(value)
         finally:
             struct.pack_into(f"{len(values)}d", outputs.data, 0, *values)
@@ -95,7 +95,7 @@ class PythonObjective:
         try:
             for i, point in enumerate(points):
                 value, residuals = self._split(self.function(point, *self.args))
-                outputs[i, :m] = checked(value, m, _RETURNED)
+                outputs[i, :m] = checked(value, m, _RETURNED, as_values)
                 if count:
                     outputs[i, m : m + count] = checked(
                         residuals, count, _AS_CONSTRAINTS, as_residuals

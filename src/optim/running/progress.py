@@ -34,6 +34,8 @@ class ProgressBar:
             self._bar.add_task("", total=self._total, completed=result.nfev)
             self._bar.start()
         label = f"best {result.fun:.6g}" + (" (infeasible)" if result.violation else "")
+        if self._search.goals is not None:
+            label = self._search.found().brief if result.success else "nothing feasible"
         self._bar.update(self._bar.task_ids[0], completed=result.nfev, description=label)
 
     def __enter__(self) -> Self:

@@ -10,23 +10,27 @@ from ...files import PathLike
 from ...reporting.progress import is_wanted, new_progress_bar
 from ..functions import SUITES
 from ..loading import check_imports_apart
+from ..registry import PYMOO_PARETO
 from .cases import Case, list_functions, new_case
 from .entrants import check_distinct, name_optimizers, new_entrant
+from .indicators import scored_together
 from .journal import Journal, Record
 from .reuse import reusable, with_constraints
 from .runs import Task, perform_all
 from .study import Study
 
 DEFAULT_OPTIMIZERS = ("irqga", "rqga", "qpso", "pymoo:ga", "pymoo:de", "pymoo:pso")
+DEFAULT_FOR_SEVERAL = ("auto", "nsga2", "irqga", *PYMOO_PARETO)
 MOST_RUNS = 10**6  # each keeps a curve and a point, in memory
 
 
 def benchmark(
-    optimizers: Any = DEFAULT_OPTIMIZERS,
+    optimizers: Any = None,
     *,
     suite: str | None = None,
     functions: Any = None,
     dim: int = 10,
+    n_objectives: int = 3,
     runs: int = 8,
     max_evals: int | None = None,
     seed: int = 0,
@@ -45,15 +49,18 @@ def benchmark(
     optimizers
         A list, or a dict that names its entries, of: anything that `qevo.minimize` takes as its
         `optimizer`; "scipy:de"; functions `opt(f, bounds, max_evals, seed)` that run their own
-        loop; or "FILE.py:NAME" for any of those.
+        loop; or "FILE.py:NAME" for any of those. By default, qevo's and pymoo's main ones.
     suite
         "scalable" (the default, unless `functions` is given), "classic", "engineering", "bbob" or
-        "cec2022".
+        "cec2022". Or, with several objectives: "zdt", "dtlz", "wfg", "constrained" or
+        "whole-number". Runs are then scored by hypervolume and IGD+.
     functions
         Names from the suites, `qevo.optim.functions.Function` objects, pymoo problems, or
         "FILE.py:NAME".
     dim
         The number of variables of those functions that can have any.
+    n_objectives
+        The number of objectives of DTLZ and WFG.
     max_evals
         Each run's budget. By default 200 a variable, and at least 2,000.
     seed
@@ -80,7 +87,10 @@ def benchmark(
     {'qpso': 1.0, 'random': 2.0}
     """
     listed = list_functions(suite, functions)
-    cases = [new_case(given, dim, max_evals, shift, rotate) for given in listed]
+    cases = [new_case(given, dim, max_evals, shift, rotate, n_objectives) for given in listed]
+    if optimizers is None:
+        is_single = all(case.n_objectives == 1 for case in cases)
+        optimizers = DEFAULT_OPTIMIZERS if is_single else DEFAULT_FOR_SEVERAL
     placement = ""
     if any(isinstance(given, str) and given in SUITES["classic"] for given in listed):
         moves = [
@@ -109,8 +119,15 @@ def conduct(
     """Make the runs, and return them as a `Study` of this kind."""
     named = name_optimizers(optimizers)
     check_imports_apart([*(given for _, given in named), *(case.source for case in cases)])
-    entrants = [new_entrant(name, given) for name, given in named]
     check_distinct("function", [case.name for case in cases])
+    fewest, most = (pick(cases, key=lambda case: case.n_objectives) for pick in (min, max))
+    if fewest.n_objectives == 1 < most.n_objectives:
+        raise ValueError(
+            f"{fewest.name} has one objective and {most.name} has {most.n_objectives}, so they are "
+            "scored differently: make a study of each kind"
+        )
+    shared = most.n_objectives if most.n_objectives == fewest.n_objectives else None
+    entrants = [new_entrant(name, given, shared) for name, given in named]
     reference = entrants[0].name if reference is None else reference
     check_name("reference", reference, [entrant.name for entrant in entrants])
     first = check_count("seed", seed, 0)
@@ -124,6 +141,7 @@ def conduct(
     reused = {} if journal is None else reusable(tasks, journal.read())
     found = _collect(tasks, reused, workers, journal, progress)
     records = [[[found[Task(c, e, s).key] for s in seeds] for e in entrants] for c in cases]
+    records = list(map(scored_together, records))
     if all(found[task.key].status == "failed" for task in tasks):
         raise ValueError(f"every run failed, the first with {found[tasks[0].key].message}")
     study = kind(title, cases, entrants, seeds, records, reference, placement, len(reused))

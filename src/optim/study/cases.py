@@ -26,6 +26,8 @@ class Case(NamedTuple):
     identity: str  # changes with its code, its data and its budget
     is_users: bool  # so it may depend on what its identity cannot see, such as a file
     source: str  # as the user named it
+    n_objectives: int = 1
+    is_pooled: bool = False  # its Pareto front is not known, so the runs' best points stand for it
 
 
 def list_functions(suite: str | None, given: Any) -> list[Any]:
@@ -38,11 +40,15 @@ def list_functions(suite: str | None, given: Any) -> list[Any]:
     return [*(functions.SUITES[suite] if suite else []), *listed]
 
 
-def new_case(given: Any, dim: int, max_evals: int | None, shift: bool, rotate: bool) -> Case:
+def new_case(
+    given: Any, dim: int, max_evals: int | None, shift: bool, rotate: bool, n_objectives: int = 3
+) -> Case:
     instance: Callable[[int], Function]
     is_users = not isinstance(given, str) or names_a_file(given)
     if not is_users:
-        instance = partial(functions.get, given, dim, shift=shift, rotate=rotate)
+        instance = partial(
+            functions.get, given, dim, shift=shift, rotate=rotate, n_objectives=n_objectives
+        )
     else:
         instance = partial(_the_same, _as_function(given))
     first = instance(0)  # so that a bad name, dimension or box is refused before any run
@@ -53,7 +59,10 @@ def new_case(given: Any, dim: int, max_evals: int | None, shift: bool, rotate: b
     max_evals = check_count("max_evals", max_evals, 1)
     identity = fingerprint((instance, max_evals, first.name))
     source, known = given if isinstance(given, str) else first.name, first.optimum is not None
-    return Case(first.name, instance, dim, known, max_evals, space.size, identity, is_users, source)
+    case = Case(first.name, instance, dim, known, max_evals, space.size, identity, is_users, source)
+    if (m := first.n_objectives) == 1:
+        return case
+    return case._replace(optimum_known=True, n_objectives=m, is_pooled=first.front is None)
 
 
 def _the_same(function: Function, seed: int) -> Function:
@@ -65,8 +74,10 @@ def _as_function(given: Any) -> Function:
     if isinstance(found, Function):
         return found
     if is_pymoo_problem(found):
-        objective, bounds, vectorized, count = unpack_pymoo_problem(found, None, _EQUALITY_TOL)
-        return Function(found.name(), objective, bounds, vectorized=vectorized, n_constraints=count)
+        m = found.n_obj
+        objective, bounds, vectorized, count = unpack_pymoo_problem(found, None, _EQUALITY_TOL, m)
+        own: dict[str, Any] = {"vectorized": vectorized, "n_constraints": count, "n_objectives": m}
+        return Function(found.name(), objective, bounds, **own)
     raise TypeError(
         f"a study needs bounds for {getattr(given, '__name__', given)!r}: give it `bounds=`, "
         "as in qevo.optim.functions.Function(name, objective, bounds=...)"

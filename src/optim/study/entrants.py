@@ -8,7 +8,7 @@ from functools import partial
 from numbers import Number
 from typing import Any, NamedTuple
 
-from ..algorithms.baselines import Pymoo, is_pymoo_algorithm
+from ..algorithms.baselines import Pymoo, PymooPareto, is_pymoo_algorithm
 from ..loading import load_object, names_a_file
 from ..optimizer import Optimizer
 from ..registry import get_optimizer, parse_spec
@@ -68,10 +68,15 @@ def _method_of(given: Any) -> Optimizer | Callable[..., Any]:
     return given
 
 
-def new_entrant(name: str, given: Any) -> Entrant:
+def new_entrant(name: str, given: Any, n_objectives: int | None = 1) -> Entrant:
+    """`n_objectives` is None if the study's functions differ in that."""
     method: Any = _method_of(given)
     if isinstance(method, Pymoo):
         origin, settings = method.algorithm, _pymoo_settings(method.algorithm)
+    elif isinstance(method, PymooPareto):
+        origin, settings = method, method.settings
+        if n_objectives is not None:
+            settings = _pymoo_settings(method.built_for(n_objectives).algorithm)
     elif isinstance(method, Optimizer):
         origin, settings = method, vars(method)
     else:

@@ -13,8 +13,8 @@ from ...numerics.jit import Floats
 from ...reporting.figures import COLOURS, HouseFigure
 from ...reporting.text import one_line, shortened
 from .cases import Case
+from .journal import curve_counts
 from .results import Results
-from .runs import curve_counts
 from .statistics import SOLVED
 from .tables import bands
 
@@ -97,7 +97,7 @@ def _grid(study: Results) -> Figure:
     for position in range(len(study.cases)):
         figure.add_subplot(grid[position])
     known = {case.optimum_known for case in study.cases}
-    label = " or ".join("error" if k else "best value" for k in sorted(known, reverse=True))
+    label = " or ".join(study.measure if k else "best value" for k in sorted(known, reverse=True))
     figure.supylabel(label, x=0.005, size="medium")
     _legend(figure, study, loc="upper center", ncols=across)
     return figure

@@ -11,8 +11,12 @@ from itertools import count
 from pathlib import Path
 from typing import NamedTuple, Self
 
-from ...files import Appender, PathLike
+import numpy as np
 
+from ...files import Appender, PathLike
+from ...numerics.arrays import Ints
+
+CURVE_POINTS = 80
 _JOURNAL = "journal.jsonl"
 OUTPUTS = (
     "report.html",
@@ -23,7 +27,13 @@ OUTPUTS = (
     "tables.md",
     "tables.tex",
 )
-_LIBRARIES = ("qevo", "numpy", "numba", "scipy", "pymoo", "ioh", "minionpy")
+_LIBRARIES = ("qevo", "numpy", "numba", "scipy", "pymoo", "moocore", "ioh", "minionpy")
+
+
+@cache
+def curve_counts(max_evals: int) -> Ints:
+    """The evaluation counts at which a run's best value is kept."""
+    return np.ceil(max_evals * np.geomspace(0.002, 1, CURVE_POINTS)).astype(np.int64)
 
 
 class Record(NamedTuple):
@@ -39,6 +49,10 @@ class Record(NamedTuple):
     message: str = ""
     row: Sequence[float] = ()  # `x` in numbers
     constraints: Sequence[float] = ()  # at `x`, for a function of the user's
+    # With several objectives, the value is the hypervolume gap, and `constraints` has all outputs.
+    hypervolume: float = math.nan
+    igd_plus: float = math.nan
+    fronts: Sequence[list[list[float]]] = ()  # over time, until there is a reference front
 
 
 class Journal:

@@ -1,11 +1,13 @@
 """Optimisers that run their own loop, `opt(f, bounds, max_evals, seed)`, and their counted `f`."""
 
+import copy
 import inspect
 import logging
 import math
 import threading
 import warnings
 from collections.abc import Callable
+from dataclasses import replace
 from functools import lru_cache, partial
 from typing import Any, NoReturn, Self
 
@@ -14,10 +16,13 @@ import numpy as np
 from ...checks import check_name
 from ...numerics.jit import Floats
 from ...numerics.linking import link
+from ..algorithms.baselines import Pymoo, PymooPareto
+from ..engine.archive import Archive
 from ..engine.compiled import CompiledObjective, is_compiled
 from ..engine.records import Ledger, record
 from ..functions import Function
 from ..objectives.python import Objective, PythonObjective
+from ..optimizer import Optimizer
 from ..population import Population
 from ..result import Result
 from ..space import Space
@@ -42,33 +47,43 @@ class CountedObjective:
         self.n_constraints, self.nfev, self._max_evals = function.n_constraints, 0, max_evals
         self._space = space = Space(function.bounds, function.x0)
         self.bounds = list(zip(space.low.tolist(), space.high.tolist(), strict=True))
-        self.starts = space.starts
+        self.starts, self.n_objectives = space.starts, function.n_objectives
+        self.objectives: list[Floats] = []
+        """If there are several: those of each batch so far, with inf for infeasible points."""
         call, args, vectorized = function.objective, function.args, function.vectorized
         compiled = None
         if is_compiled(call) and space.names is None:
-            compiled = CompiledObjective.of(call, args, vectorized, self.n_constraints)
+            compiled = CompiledObjective.of(
+                call, args, vectorized, self.n_constraints, n_objectives=self.n_objectives
+            )
         self._objective: Objective = compiled or PythonObjective(
-            call, args, space, vectorized, self.n_constraints, []
+            call, args, space, vectorized, self.n_constraints, [], n_objectives=self.n_objectives
         )
         self._ledger = Ledger.empty(space.blank_rows(1), max_evals)
+        if self.n_objectives > 1:  # the smallest will do, as the study scores `objectives`
+            archive = Archive.empty(len(space.low), np.ones(self.n_objectives), 0, max_evals)
+            self._ledger = self._ledger._replace(archive=archive)
         self._lock, self._refusals = threading.Lock(), 0
         rows = space.blank_rows(2)
         self._record = link(record, self._ledger, Population.of(rows), rows).call
 
     def __call__(self, x: Any) -> Any:
-        """A point's value, or one for each row. Infeasible points get 1e20·(1 + violation)."""
-        outputs, violations = self._evaluate(x)
-        values = outputs[:, 0]
+        """A point's value or values, or those of each row. Infeasible points get
+        1e20·(1 + violation)."""
+        outputs, violations = self.evaluate(x)
+        values = outputs[:, : self.n_objectives]
         if self.n_constraints:
+            violations = violations[:, None]
             values = np.where(violations == 0, values, INFEASIBLE * (1 + violations))
-        return values if np.ndim(x) == 2 else float(values[0])
+        if self.n_objectives > 1:
+            return values if np.ndim(x) == 2 else values[0]
+        return values[:, 0] if np.ndim(x) == 2 else values.item()
 
     def with_constraints(self, x: Any) -> tuple[Any, Floats]:
-        """The plain value, and the constraints, which are feasible where ≤ 0."""
-        outputs = self._evaluate(x)[0]
-        return (
-            (outputs[:, 0], outputs[:, 1:]) if np.ndim(x) == 2 else (outputs[0, 0], outputs[0, 1:])
-        )
+        """The plain value or values, and the constraints, which are feasible where ≤ 0."""
+        outputs, m = self.evaluate(x)[0], self.n_objectives
+        values = outputs[:, 0] if m == 1 else outputs[:, :m]
+        return (values, outputs[:, m:]) if np.ndim(x) == 2 else (values[0], outputs[0, m:])
 
     def __deepcopy__(self, _: Any) -> Self:
         return self  # as pygmo and others copy their problems, and a copy would count apart
@@ -79,7 +94,8 @@ class CountedObjective:
             "make whole runs in parallel with the study's workers instead"
         )
 
-    def _evaluate(self, x: Any) -> tuple[Floats, Floats]:
+    def evaluate(self, x: Any) -> tuple[Floats, Floats]:
+        """Each point's outputs, and its violation."""
         with self._lock:
             return self._count_and_evaluate(x)
 
@@ -88,7 +104,7 @@ class CountedObjective:
         if points.shape[1:] != self._space.low.shape:
             raise ValueError(f"f takes {len(self.bounds)} numbers a point, not shape {np.shape(x)}")
         rows = self._space.nearest_rows(points[: self._max_evals - self.nfev])
-        outputs = np.empty((len(rows), 1 + self.n_constraints))
+        outputs = np.empty((len(rows), self.n_objectives + self.n_constraints))
         scored = Population(rows, np.empty(len(rows)), np.empty(len(rows)))
         if len(rows):
             self._objective.fill(rows, outputs, np.zeros(len(rows), np.bool_))
@@ -96,6 +112,11 @@ class CountedObjective:
                 outputs[np.isnan(rows).any(axis=1)] = np.nan
             self._record(self._ledger, scored, outputs)
             self.nfev += len(rows)
+            if self.n_objectives > 1:
+                is_feasible = scored.violations[:, None] == 0
+                self.objectives.append(
+                    np.where(is_feasible, outputs[:, : self.n_objectives], np.inf)
+                )
         if len(rows) < len(points):
             self._refusals += 1
             if self._refusals == _REFUSALS_OF_A_STUCK_LOOP:
@@ -107,8 +128,10 @@ class CountedObjective:
         return self._ledger.result(self._space, self.n_constraints > 0, "the loop ended")
 
 
-def run_own_loop(loop: Callable[..., Any], function: Function, max_evals: int, seed: int) -> Result:
-    """The best point that `f` was given. What the loop returns is not trusted, and not used."""
+def run_own_loop(
+    loop: Callable[..., Any], function: Function, max_evals: int, seed: int
+) -> CountedObjective:
+    """Returns `f`, which knows what it was given. What the loop returns is not trusted or used."""
     f = CountedObjective(function, max_evals)
     try:
         f(f.starts)  # as every other optimiser is credited with them
@@ -120,7 +143,54 @@ def run_own_loop(loop: Callable[..., Any], function: Function, max_evals: int, s
             raise
     if not f.nfev:
         raise RuntimeError("the optimiser never called f")
-    return f.result()
+    return f
+
+
+def as_loop(optimizer: Optimizer, function: Function) -> Callable[..., Any]:
+    """With several objectives, every evaluation is scored. pymoo runs by its own `minimize`."""
+    if isinstance(optimizer, PymooPareto):
+        optimizer = optimizer.built_for(function.n_objectives)
+    space = Space(function.bounds, function.x0)
+    if isinstance(optimizer, Pymoo) and optimizer.is_multiobjective:
+        return partial(_pymoo_loop, optimizer, space)
+
+    def loop(f: CountedObjective, bounds: Any, max_evals: int, seed: int) -> None:
+        def objective(points: Any) -> Any:
+            both = f.with_constraints(points if space.names is None else space.rows_of(points))
+            return both if f.n_constraints else both[0]
+
+        own = {"vectorized": True, "args": (), "progress": False}
+        counted = replace(function, objective=objective)
+        counted.pareto(optimizer=optimizer, max_evals=max_evals, seed=seed, **own)
+
+    return loop
+
+
+def _pymoo_loop(
+    peer: Pymoo, space: Space, f: CountedObjective, bounds: Any, max_evals: int, seed: int
+) -> None:
+    from pymoo.core.problem import Problem
+    from pymoo.core.repair import Repair
+    from pymoo.optimize import minimize
+
+    m, algorithm = f.n_objectives, copy.deepcopy(peer.algorithm)
+    constrained = peer.constraint_count(m, f.n_constraints)
+
+    class Counted(Problem):
+        def _evaluate(self, X: Floats, out: dict[str, Any], *_: Any, **__: Any) -> None:
+            outputs, violations = f.evaluate(X)
+            out.update(peer.outputs(outputs[:, :m], violations, constrained))
+
+    class Rounding(Repair):  # as pymoo's manual advises, so that it can see its duplicates
+        def _do(self, problem: Any, X: Floats, **_: Any) -> Floats:
+            return space.nearest_rows(X.astype(float))
+
+    if space.box.whole.any():
+        for part in (algorithm, *(vars(algorithm).get(k) for k in ("initialization", "mating"))):
+            if hasattr(part, "repair"):
+                part.repair = Rounding()
+    problem = Counted(len(bounds), m, constrained, xl=space.low, xu=space.high)
+    minimize(problem, algorithm, ("n_eval", max_evals), seed=seed)
 
 
 def scipy_de(**settings: Any) -> Callable[..., Any]:

@@ -50,7 +50,7 @@ def save(
         Downloads(exports),
         *findings,
         *drawn,
-        tables.errors(study),
+        *map(tables.errors, tables.views(study)),
         tables.settings(study),
     ]
     page = Report(study.title, tables.description(study), [lambda: blocks])

@@ -1,8 +1,8 @@
 """What a study found."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -27,6 +27,22 @@ class Results:
     """How the classic functions were moved, in words; empty if there are none."""
     reused: int
     """How many runs were taken from an earlier study in the same folder."""
+    by_igd_plus: bool = False
+    """Whether this is the view that `igd_plus` gives."""
+
+    @property
+    def measure(self) -> str:
+        """What `errors` holds: "error" or, with several objectives, "hypervolume gap" or "IGD+"."""
+        if self.cases[0].n_objectives == 1:
+            return "error"
+        return "IGD+" if self.by_igd_plus else "hypervolume gap"
+
+    @cached_property
+    def igd_plus(self) -> Self:
+        """With several objectives: the same study, with each run's final IGD+ as its error."""
+        if self.measure == "error":
+            raise ValueError("IGD+ scores a Pareto front, but this study has one objective")
+        return replace(self, by_igd_plus=True)
 
     @property
     def functions(self) -> list[str]:
@@ -48,6 +64,8 @@ class Results:
     def curves(self) -> Floats:
         """`errors` as each run went on, along a last axis. `curve_counts` gives its positions."""
         curves = self.field("curve") - np.nan_to_num(self.field("optimum"))[..., None]
+        if self.by_igd_plus:  # which is measured only at the end
+            curves[..., :-1], curves[..., -1] = np.nan, self.field("igd_plus")
         curves[np.isnan(curves)] = np.inf
         for case, errors in zip(self.cases, curves, strict=True):
             if case.optimum_known:
@@ -59,6 +77,7 @@ class Results:
     @property
     def errors(self) -> Floats:
         """Each run's best value less the optimum, or the value itself if that is unknown.
+        With several objectives, its `measure`.
 
         An error below 1e-8 is 0. A run that failed, or found nothing feasible, has inf.
         """
@@ -90,5 +109,7 @@ class Results:
     @cached_property
     def targets_reached(self) -> Floats | None:
         """As (optimiser, curve position), over the runs on functions whose optimum is known."""
+        if self.measure != "error":
+            return None
         known = self.curves[[case.optimum_known for case in self.cases]]
         return statistics.targets_reached(known).mean(axis=(0, 2)) if len(known) else None

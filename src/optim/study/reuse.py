@@ -34,13 +34,15 @@ def reusable(tasks: Sequence[Task], stored: Mapping[str, Record]) -> dict[str, R
 
 def with_constraints(task: Task, record: Record) -> Record:
     """The record to keep. A violation of 0 alone would not show that a limit has been relaxed."""
-    if not task.case.is_users or not task.case.instance(task.seed).n_constraints:
+    first = int(task.case.n_objectives == 1)  # a single objective is there already, as the value
+    if not task.case.is_users or (first and not task.case.instance(task.seed).n_constraints):
         return record
-    return record._replace(constraints=_outputs_at(task, record, 1)[0, 1:].tolist())
+    return record._replace(constraints=_outputs_at(task, record, 1)[0, first:].tolist())
 
 
 def _still_holds(task: Task, record: Record) -> bool:
-    stored = np.array([record.value, *record.constraints])
+    value = [record.value] if task.case.n_objectives == 1 else []
+    stored = np.array([*value, *record.constraints])
     if np.allclose(_outputs_at(task, record, 1), stored, _ROUNDING, 0, equal_nan=True):
         return True
     samples = _outputs_at(task, record, _NOISE_SAMPLES)
@@ -55,4 +57,4 @@ def _outputs_at(task: Task, record: Record, count: int) -> Floats:
     try:
         return np.column_stack(f.with_constraints([record.row] * count))
     except Exception:  # the runs, made again, will show it
-        return np.full((count, 1 + f.n_constraints), np.nan)
+        return np.full((count, f.n_objectives + f.n_constraints), np.nan)

@@ -6,13 +6,11 @@ import time
 import traceback
 from collections.abc import Generator, Sequence
 from concurrent.futures import Executor
-from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
 from numba.core import event
 
-from ...numerics.jit import Ints
 from ...processes import WorkerDiedError, count_workers
 from ..functions import Function
 from ..interrupts import InterruptGuard
@@ -22,10 +20,10 @@ from ..running.dispatch import open_dispatcher
 from ..space import Space
 from .cases import Case
 from .entrants import Entrant
-from .journal import Record
-from .own_loop import run_own_loop
+from .indicators import fronts_over_time, scored, thinned
+from .journal import CURVE_POINTS, Record, curve_counts
+from .own_loop import CountedObjective, as_loop, run_own_loop
 
-CURVE_POINTS = 80
 _POLL_SECONDS = 0.1  # on Windows, a wait with no limit cannot be interrupted
 _ONE_THREAD_EACH = {f"{library}_NUM_THREADS": "1" for library in ("OMP", "OPENBLAS", "MKL")}
 
@@ -40,27 +38,24 @@ class Task(NamedTuple):
         return f"{self.case.identity}-{self.entrant.identity}-{self.seed}"
 
 
-@cache
-def curve_counts(max_evals: int) -> Ints:
-    """The evaluation counts at which a run's best value is kept."""
-    return np.ceil(max_evals * np.geomspace(0.002, 1, CURVE_POINTS)).astype(np.int64)
-
-
 def perform(case: Case, entrant: Entrant, seed: int) -> Record:
     """One run. A failure is recorded, not raised."""
     function = case.instance(seed)
     optimum = math.nan if function.optimum is None else float(function.optimum)
+    if function.n_objectives > 1:
+        optimum = 0.0  # of the hypervolume gap
     started, compiling = time.perf_counter(), [0.0]
     try:
         # Reading the cache counts as compiling too.
         with InterruptGuard(), event.install_timer("numba:compiler_lock", compiling.append):
-            result = _search(entrant.method, function, case.max_evals, seed)
+            found = _search(entrant.method, function, case.max_evals, seed)
     except (Exception, SystemExit) as error:
         place = traceback.extract_tb(error.__traceback__)[-1]
         failure = f"{type(error).__name__}: {error} (in {place.name}, line {place.lineno})"
         return Record("failed", optimum, [math.nan] * CURVE_POINTS, message=failure)
     seconds = time.perf_counter() - started - compiling[-1]
-    return Record(
+    result = found.result() if isinstance(found, CountedObjective) else found
+    record = Record(
         status="ok" if result.success else "infeasible",
         optimum=optimum,
         curve=result.history.at(curve_counts(case.max_evals)).tolist(),
@@ -73,6 +68,13 @@ def perform(case: Case, entrant: Entrant, seed: int) -> Record:
         message="" if result.success else "no feasible point with a finite value was found",
         row=_row_of(result, function),
     )
+    if function.n_objectives == 1:
+        return record
+    record = record._replace(curve=[math.nan] * CURVE_POINTS, value=math.nan, x="")
+    fronts = fronts_over_time(np.vstack(found.objectives), case.max_evals)
+    if function.front is None:
+        return record._replace(fronts=[thinned(front).tolist() for front in fronts])
+    return scored(record, fronts, function.front())
 
 
 def _row_of(result: Result, function: Function) -> list[float]:
@@ -80,9 +82,12 @@ def _row_of(result: Result, function: Function) -> list[float]:
     return (Space(function.bounds, result.x).starts[0] if is_named else result.x).tolist()
 
 
-def _search(method: Any, function: Function, max_evals: int, seed: int) -> Result:
+def _search(method: Any, function: Function, max_evals: int, seed: int) -> Any:
+    """A `Result`, or the `CountedObjective` that has seen each evaluation."""
     if not isinstance(method, Optimizer):
         return run_own_loop(method, function, max_evals, seed)
+    if function.n_objectives > 1:
+        return run_own_loop(as_loop(method, function), function, max_evals, seed)
     result = function.minimize(optimizer=method, max_evals=max_evals, seed=seed, progress=False)
     if not result.nfev:
         raise RuntimeError("the optimiser proposed no points")

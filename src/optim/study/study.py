@@ -30,7 +30,8 @@ class Study(Results):
 
     def findings(self) -> list[Table]:
         """The tables that sum the study up."""
-        return [tables.standing(self), *tables.failures(self), *tables.short_runs(self)]
+        standings = map(tables.standing, tables.views(self))
+        return [*standings, *tables.failures(self), *tables.short_runs(self)]
 
     def to_markdown(self) -> str:
         """The tables, as in tables.md."""
@@ -51,4 +52,4 @@ class Study(Results):
         return "\n\n".join([heading, *(table.to_text() for table in self._tables())])
 
     def _tables(self) -> list[Table]:
-        return [tables.errors(self), *self.findings()]
+        return [*map(tables.errors, tables.views(self)), *self.findings()]

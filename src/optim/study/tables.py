@@ -8,11 +8,13 @@ import numpy as np
 
 from ...reporting.table import Table
 from . import statistics
+from .indicators import MOST_EXACT_OBJECTIVES
+from .journal import curve_counts
 from .results import Results
-from .runs import curve_counts
 
 _VERDICTS = {1: "win", 0: "tie", -1: "loss"}
-_UNLISTED = ("curve", "row", "constraints")
+_UNLISTED = ("curve", "row", "constraints", "fronts")
+_INDICATORS = ("hypervolume", "igd_plus")
 Rows = Iterator[dict[str, Any]]
 
 
@@ -30,6 +32,34 @@ def description(study: Results) -> str:
     return " ".join(filter(None, [design, study.placement, reused]))
 
 
+def views(study: Results) -> list[Results]:
+    """The study under each of its measures."""
+    return [study] if study.measure == "error" else [study, study.igd_plus]
+
+
+def _titled(title: str, study: Results) -> str:
+    return title if study.measure == "error" else f"{title} by {study.measure}"
+
+
+def _definition(study: Results) -> str:
+    if study.measure == "error":
+        return "The error is the best value less the optimum, and counts as 0 below 1e-8."
+    if study.by_igd_plus:
+        return (
+            "IGD+ is the mean distance by which a run's front falls short of each point of the "
+            "reference front, with the objectives scaled to that front's range."
+        )
+    notes = [
+        "The gap is 1 − (the hypervolume of a run's feasible points) / (that of the reference "
+        "front), and at least 1e-4. The reference point is 1.1 times that front's range."
+    ]
+    if any(case.n_objectives > MOST_EXACT_OBJECTIVES for case in study.cases):
+        notes.append(f"Past {MOST_EXACT_OBJECTIVES} objectives, hypervolume is estimated.")
+    if pooled := [case.name for case in study.cases if case.is_pooled]:
+        notes.append(f"The reference front is the best of all these runs for {', '.join(pooled)}.")
+    return " ".join(notes)
+
+
 def errors(study: Results) -> Table:
     rows: list[list[str]] = []
     bold = set()
@@ -42,13 +72,14 @@ def errors(study: Results) -> Table:
             rows.append([case.name if statistic == "best" else "", statistic, *cells])
         if len(study.entrants) > 1:
             rows.append(["", "test", *(_verdict(study, i, j) for j in range(len(study.entrants)))])
-    notes = ["The error is the best value less the optimum, and counts as 0 below 1e-8."]
+    notes = [_definition(study)]
     if unknown := [case.name for case in study.cases if not case.optimum_known]:
         notes = notes if len(unknown) < len(study.cases) else []
         notes.append(f"With no known optimum, the best value is shown for {', '.join(unknown)}.")
     if np.isposinf(study.errors).any():
         notes.append("A run that failed or found nothing feasible counts as inf.")
-    return Table("Results", ["function", "", *study.optimizers], rows, " ".join(notes), 2, bold)
+    header = ["function", "", *study.optimizers]
+    return Table(_titled("Results", study), header, rows, " ".join(notes), 2, bold)
 
 
 def standing(study: Results) -> Table:
@@ -65,6 +96,9 @@ def standing(study: Results) -> Table:
     }
     if study.targets_reached is not None:
         columns["targets reached"] = [f"{share:.1%}" for share in study.targets_reached[:, -1]]
+    if study.measure == "hypervolume gap":  # finding nothing feasible leaves the whole gap
+        means = np.exp(np.log(study.errors.clip(max=1)).mean(axis=(0, 2)))
+        columns["geometric mean"] = [f"{mean:.3g}" for mean in means]
     paces = study.field("seconds") / np.maximum(study.field("evaluations"), 1)
     medians = [np.ma.median(np.ma.masked_invalid(pace)) for pace in paces.swapaxes(0, 1)]
     columns["µs/evaluation"] = [
@@ -74,7 +108,7 @@ def standing(study: Results) -> Table:
 
     notes = [
         f"Wins, ties and losses are against {study.reference}: a rank-sum test on each function, "
-        f"at {statistics.ALPHA} after Holm's correction. Ranks are by median error."
+        f"at {statistics.ALPHA} after Holm's correction. Ranks are by median {study.measure}."
     ]
     if not math.isnan(p_value):
         notes.append(f"Friedman's p = {p_value:.2g}.")
@@ -82,7 +116,7 @@ def standing(study: Results) -> Table:
         notes.append("There are too few runs to show a difference, so every result is a tie.")
     rows = list(zip(*columns.values(), strict=True))
     ranked = [rows[j] for j in np.argsort(ranks, kind="stable")]
-    return Table("Standing", list(columns), ranked, " ".join(notes))
+    return Table(_titled("Standing", study), list(columns), ranked, " ".join(notes))
 
 
 def failures(study: Results) -> list[Table]:
@@ -124,9 +158,10 @@ def settings(study: Results) -> Table:
 
 
 def run_rows(study: Results) -> Rows:
+    unlisted = _UNLISTED + (_INDICATORS if study.measure == "error" else ("x", "optimum", "value"))
     for i, j, pair in _pairs(study):
         for seed, record in zip(study.seeds, study.records[i][j], strict=True):
-            fields = {key: value for key, value in record._asdict().items() if key not in _UNLISTED}
+            fields = {key: value for key, value in record._asdict().items() if key not in unlisted}
             error = record.value - record.optimum if record.status == "ok" else math.nan
             yield (
                 pair
@@ -136,9 +171,11 @@ def run_rows(study: Results) -> Rows:
 
 
 def summary_rows(study: Results) -> Rows:
-    for i, j, pair in _pairs(study):
-        row = pair | {name: values[i, j] for name, values in study.descriptives.items()}
-        yield row | {"verdict": _verdict(study, i, j), "p_holm": study.rank_sums.p_values[i, j]}
+    for view in views(study):
+        measure = {} if view.measure == "error" else {"measure": view.measure}
+        for i, j, pair in _pairs(view):
+            row = pair | measure | {name: table[i, j] for name, table in view.descriptives.items()}
+            yield row | {"verdict": _verdict(view, i, j), "p_holm": view.rank_sums.p_values[i, j]}
 
 
 def curve_rows(study: Results) -> Rows:
@@ -147,12 +184,13 @@ def curve_rows(study: Results) -> Rows:
     for i, j, pair in _pairs(study):
         counts, positions = np.unique(curve_counts(study.cases[i].max_evals), return_index=True)
         for count, k in zip(counts, positions, strict=True):
+            has_targets = study.cases[i].optimum_known and study.measure == "error"
             yield pair | {
                 "evaluations": count,
                 "lower_quartile": lower[i, j, k],
                 "median": median[i, j, k],
                 "upper_quartile": upper[i, j, k],
-                "targets_reached": reached[i, j, k] if study.cases[i].optimum_known else math.nan,
+                "targets_reached": reached[i, j, k] if has_targets else math.nan,
             }
 
 

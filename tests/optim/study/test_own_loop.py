@@ -41,7 +41,7 @@ def wrapping(f, bounds, max_evals, seed):
 @pytest.mark.parametrize("loop", [endless, in_batches, wrapping])
 def test_a_loop_is_cut_off_at_the_budget(loop):
     calls = []
-    result = run_own_loop(loop, counting(calls), 100, 0)
+    result = run_own_loop(loop, counting(calls), 100, 0).result()
     assert result.nfev == len(calls) == 100
     assert result.history.at(np.arange(1, 101)).tolist() == np.minimum.accumulate(calls).tolist()
 
@@ -54,12 +54,12 @@ def test_only_evaluated_points_inside_the_box_count():
         assert point.tolist() == [2.6, -50.0]
         return np.zeros(2), -1e9
 
-    result = run_own_loop(boastful, Function("sum", sum, [Integer(1, 9), (1, 2)]), 10, 0)
+    result = run_own_loop(boastful, Function("sum", sum, [Integer(1, 9), (1, 2)]), 10, 0).result()
     assert (result.x.tolist(), result.fun, result.nfev) == ([3, 1], 4, 2)
 
 
 def test_the_starting_point_is_evaluated_first():
-    result = run_own_loop(endless, counting([], x0=[0.0, 0.0]), 20, 0)
+    result = run_own_loop(endless, counting([], x0=[0.0, 0.0]), 20, 0).result()
     assert (result.history.at(1), result.nfev) == (0, 20)
 
 
@@ -82,7 +82,7 @@ def test_scipy_de_handles_constraints_at_one_evaluation_a_point():
     noted = Function(
         "t", lambda x: points.append(tuple(x)) or truss(x), truss.bounds, n_constraints=3
     )
-    result = run_own_loop(scipy_de(polish=False, tol=0), noted, 1_500, 0)
+    result = run_own_loop(scipy_de(polish=False, tol=0), noted, 1_500, 0).result()
     assert result.nfev == len(set(points)) == 1_500
     assert truss.optimum <= result.fun < truss.optimum + 0.01
 
