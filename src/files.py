@@ -124,6 +124,11 @@ class Appender:
                 _log.warning(message, self._path, error.strerror)
             self._warned = True
 
+    def sync(self) -> None:
+        """Put it on the disk, where a power cut cannot lose it."""
+        with suppress(OSError):
+            os.fsync(self._file.fileno())
+
     def __enter__(self) -> Self:
         return self
 

@@ -44,6 +44,8 @@ def minimize(
     log: PathLike | None = None,
     checkpoint: PathLike | None = None,
     checkpoint_key: str | None = None,
+    known: Any = None,
+    max_kept: int | None = None,
     maximize: bool = False,
 ) -> Result:
     """Search `bounds` for the point where `objective` is lowest.
@@ -100,9 +102,17 @@ def minimize(
     log
         A CSV file to which each evaluation is appended as it finishes.
     checkpoint
-        A file that the search is saved to as it goes, and resumed from if it exists.
+        A file that the search is saved to as it goes, and resumed from if it exists. The same call
+        with a larger `max_evals` extends the run.
     checkpoint_key
         Identifies the objective to the checkpoint, in place of a fingerprint of its code and data.
+    known
+        Earlier results to start from: a `Result`, a log's path, a DataFrame like
+        `result.evaluations`, or `(X, y)`. They are not evaluated again, and do not count in
+        `max_evals` or `nfev`.
+    max_kept
+        The most evaluations that `result.evaluations` holds, besides the best. By default as many
+        as fit in 100 MB, or in 4 MB for an `njit` objective.
 
     Raises
     ------
@@ -144,6 +154,8 @@ def minimize(
         log=log,
         checkpoint=checkpoint,
         checkpoint_key=checkpoint_key,
+        known=known,
+        max_kept=max_kept,
         maximize=maximize,
     )
 

@@ -74,6 +74,8 @@ class Averaging:
             self._seen.append(np.column_stack([told.points, told.values, told.violations]))
             if not (_differ(self._earlier, self._seen[0][:, -2:]) or _vary(told.residuals)):
                 return
+            if len(problem.known.points) and self._spent < budget:  # the test was made elsewhere
+                yield from self._evaluate(problem.known.points[problem.known.order[:1]], 1)
         elif len(problem.x0):
             yield from self._evaluate(problem.x0[:budget], 1)
         self.found_noise, budget = True, budget - self._spent

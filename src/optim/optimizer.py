@@ -56,9 +56,6 @@ class CompiledOptimizer(Optimizer):
 
     `ask(state, batch)` writes points and returns how many; `tell(state, batch)` learns from them,
     and is never given a batch that the budget cut short. The first batch must have room for `x0`.
-
-    For checkpoints, the state marks as `Constant` the fields that `prepare` always rebuilds. Its
-    `invariants(batch, waiting)` yields what must be true of each count and index in the others.
     """
 
     is_compiled = True

@@ -1,42 +1,45 @@
-"""A search as a series of phases: when each begins, what they have found, and how they resume."""
+"""A search as a series of phases: when each begins, and what they have found."""
 
-import copy
 import math
 import re
 import secrets
-from collections.abc import Callable
-from dataclasses import replace
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
 
 from ..checks import check_count, check_number
 from ..files import PathLike
+from ..numerics.arrays import Floats, Ints
+from . import findings
 from .engine import phases
 from .engine.archive import Archive
-from .engine.migration import restore_records
+from .engine.journal import KEPT_BYTES, Journal
+from .engine.memory import Memory, shows_noise
 from .engine.phases import Outset, PythonPhase
 from .engine.records import Ledger, is_satisfied, record
 from .engine.visited import MOST_REMEMBERED, Visited
 from .fronts.goals import Goals
-from .fronts.result import Front
-from .invariants import Invariants, all_hold
 from .noise import Averaging
 from .population import Population
-from .problem import Algorithm, check_room
-from .result import History, Result
+from .problem import Algorithm, Told, check_room
+from .record.known import read_known
+from .result import Result
 from .saving.checkpoint import Checkpoint
+from .saving.evaluations import Evaluations, Past, keys_of
 from .saving.fingerprint import fingerprint
 from .space import Space
 
 EVALS_PER_VARIABLE = 2_000
 _USUAL_MEMBERS = 50  # no default population is larger where the limit could matter
 _LEAST_TO_TEST_FOR_NOISE = 50  # evaluations; fewer are better spent on the search
+_STARTS, _STARTS_ON_A_FRONT = 10, 50  # earlier points in the first population
 
 
 class PhasedSearch:
     """The options mean what they do in `qevo.minimize`. With `is_timed`, `max_evals` is only the
-    first phase's budget. `goals` describes the objectives, if there are several."""
+    first phase's budget. `goals` describes the objectives, if there are several. With
+    `has_residuals`, each value comes with its residuals, for an algorithm in Python to use."""
 
     def __init__(
         self,
@@ -53,13 +56,17 @@ class PhasedSearch:
         n_constraints: int = 0,
         maximize: bool = False,
         goals: Goals | None = None,
+        known: Any = None,
+        max_kept: int | None = None,
+        kept_bytes: int = KEPT_BYTES,
         is_timed: bool = False,
+        has_residuals: bool = False,
     ) -> None:
         self.optimizer: Any = optimizer
         self.space = space = bounds if isinstance(bounds, Space) else Space(bounds, x0, scale)
         if max_evals is None:
             max_evals = EVALS_PER_VARIABLE * len(space.variables)
-        self._ends_at = self.max_evals = min(check_count("max_evals", max_evals, 1), 2**62)
+        self._first_budget = self.max_evals = min(check_count("max_evals", max_evals, 1), 2**62)
         if is_timed:
             self.max_evals = MOST_REMEMBERED if space.box.whole.all() else 2**62
         self.n_constraints = check_count("n_constraints", n_constraints, 0)
@@ -76,63 +83,116 @@ class PhasedSearch:
         self.patience = None if patience is None else check_count("patience", patience, 1)
         if np.ndim(maximize):
             raise TypeError("`maximize=` is a list only with `n_objectives=`, in `qevo.pareto`")
-        self._sign = -1.0 if maximize else 1.0
-        self._ledger = Ledger.empty(space.blank_rows(1), self.max_evals, self._sign)
+        self.sign = -1.0 if maximize else 1.0
         self.goals, self.objective_names = goals, ["value"] if goals is None else goals.names
         self.n_objectives = len(self.objective_names)
+        self.signs = np.array([self.sign]) if goals is None else goals.signs
+        self.n_outputs, self._has_residuals = self.n_objectives + self.n_constraints, has_residuals
         if goals is not None:
-            noisy = goals.check_options(space, target, noisy)
-            archive = Archive.empty(len(space.low), goals.signs, goals.most_kept, self.max_evals)
-            self._ledger = self._ledger._replace(archive=archive)
-        self._visited = Visited.empty(space, self.max_evals, self.n_objectives)
-        self._has_residuals = self._keeps_journal = False
+            goals.check_options(space, target, noisy)
+        if max_kept is None:
+            max_kept = kept_bytes // (8 * (len(space.low) + self.n_outputs + 1))
+        self._max_kept = check_count("max_kept", max_kept, 0)
+        self.errors: dict[bytes, str] = {}
+        """Why each row that failed did so, by its key."""
+        self.first_seed = secrets.randbits(63) if seed is None else seed
+        self.start_from(Past.of(read_known(known, space, self.objective_names, self.n_constraints)))
+
+    def start_from(self, past: Past) -> None:
+        """Forget all else, and begin the first phase."""
+        space, room, noisy = self.space, self.max_evals + len(past.known), self._noise_at(past)
+        self.past, self._ends_at = past, self._first_budget
+        stopping = (math.nan, math.inf) if noisy else (self._target, self.patience or math.inf)
+        self.ledger = Ledger.empty(space.blank_rows(1), room, self.sign, *stopping)
+        if (goals := self.goals) is not None:
+            archive = Archive.empty(len(space.low), goals.signs, goals.most_kept, room)
+            self.ledger = self.ledger._replace(archive=archive)
+        self._visited = Visited.empty(space, room, self.n_objectives)
+        capacity = min(self._max_kept, self.max_evals - past.nfev)
+        self.journal = Journal.empty(capacity, len(space.low), self.n_outputs)
+        self._memory: Memory | None = None
+        if past.is_empty:
+            self._begin(space.starts, self.first_seed, noisy)
+            return
+        members = getattr(self.optimizer, "pop_size", None)
+        count = _STARTS if goals is None else _STARTS_ON_A_FRONT
+        count = max(members // 2, 1) if isinstance(members, int) else count
+        self._memory = Memory(past, space, self.ledger, self._visited, self.signs, count)
+        # The same seed alone would propose the same first points again.
+        seed = _derived(self.first_seed, past.nfev, len(past.known))
+        guesses = space.starts[~self._memory.has(space.starts)]
+        self._begin(np.vstack([self._good_points(noisy), guesses]), seed, noisy)
+        self.settle()
+
+    def _noise_at(self, past: Past) -> bool | None:
+        if self._noisy is not None or self.goals is not None or not self.optimizer.detects_noise:
+            return bool(self._noisy)
+        if past.nfev and (shown := shows_noise(past.spent)) is not None:
+            return shown
         # The test takes one evaluation, which a budget for exactly the whole space cannot spare.
-        can_test = self._ends_at >= _LEAST_TO_TEST_FOR_NOISE and space.size not in (
-            1,
-            self._ends_at,
-        )
-        if noisy is None and not (optimizer.detects_noise and can_test):
-            noisy = False
-        self._begin(space.starts, secrets.randbits(63) if seed is None else seed, noisy)
+        budget, unseen = self._first_budget - past.nfev, self.space.size - len(past.known)
+        can_test = budget >= _LEAST_TO_TEST_FOR_NOISE and unseen not in (1, self._first_budget)
+        return None if can_test else False
+
+    def _good_points(self, noisy: bool | None) -> Floats:
+        """The best so far and, where they will cost nothing, other good ones from the past."""
+        best = self.ledger.best.points
+        if self._memory is None or noisy or self._has_residuals:
+            return best
+        return np.vstack([best, self._memory.starts[(self._memory.starts != best).any(axis=1)]])
 
     def _begin(
-        self, starts: Any, seed: int, noisy: bool | None, earlier: list[float] | None = None
+        self, starts: Floats, seed: int, noisy: bool | None, earlier: list[float] | None = None
     ) -> None:
         """A phase that runs up to `_ends_at` evaluations."""
         budget: float = self._ends_at - self.nfev
-        if noisy:
-            budget += 1  # see `Averaging`
-        elif noisy is None and self.space.box.whole.all():
-            budget = min(budget, max(len(starts), 1), self.space.size)  # then it is tested
-        else:
-            budget = min(budget, self.space.size - np.count_nonzero(self._visited.used))
-        self._enter(Outset(self.nfev, int(budget), starts.tolist(), seed, noisy, earlier))
-
-    def _enter(self, outset: Outset) -> None:
-        algorithm, visited = self.optimizer, self._visited
-        stopping = self._sign * self._target, self.patience or math.inf
-        if outset.noisy:  # a lucky value must not stop the run, and points are meant to repeat
-            algorithm = Averaging(algorithm, self.space, outset.earlier, *stopping)
+        algorithm, visited, memory = self.optimizer, self._visited, self._memory
+        stopping = self.sign * self._target, self.patience or math.inf
+        if not noisy:
+            budget = min(budget, self.space.size - np.count_nonzero(visited.used))
+        if noisy is None and self.space.box.whole.all():
+            budget = min(budget, max(len(starts), 1))  # then it is tested
+        # A discrete space has its own way with repeats, and no memory holds residuals.
+        self._recalls = memory is not None and not (
+            noisy or len(visited.keys) or self._has_residuals
+        )
+        if budget <= 0 or is_satisfied(self.ledger):
+            algorithm, budget, noisy = phases.Ended(), 0, bool(noisy)
+        elif noisy:  # a lucky value must not stop the run, and points are meant to repeat
+            algorithm, budget = Averaging(algorithm, self.space, earlier, *stopping), budget + 1
             stopping, visited = (math.nan, math.inf), Visited.empty(self.space, 0)
-        self._ledger.now["target"], self._ledger.patience[0] = stopping
-        setting = phases.Setting(self.space, self.n_constraints, self._ledger, visited)
-        self.phase = phases.begin(algorithm, setting, outset)
-        self._extend_python_phase()
+        elif memory is not None and self._recalls:
+            budget += np.count_nonzero(memory.has(starts))
+        self.ledger.now["target"], self.ledger.patience[0] = stopping
+        known = Told.nothing(len(self.space.levels)) if memory is None else memory.told
+        setting = phases.Setting(
+            self.space, self.n_constraints, self.ledger, visited, self.journal, known
+        )
+        outset = Outset(self.nfev, int(budget), starts.tolist(), seed, noisy, earlier)
+        self.phase, self._recalled_at = phases.begin(algorithm, setting, outset), -1
+        if self._has_residuals and isinstance(self.phase, PythonPhase):
+            self.phase.expect_residuals()
 
-    def _extend_python_phase(self) -> None:
-        if isinstance(self.phase, PythonPhase):
-            self.phase.journal = [] if self._keeps_journal else None
-            if self._has_residuals:
-                self.phase.expect_residuals()
+    def _go_on(self, noisy: bool | None) -> None:
+        self._begin(self._good_points(noisy), _derived(self.phase.outset.seed, self.nfev), noisy)
 
-    def expect_residuals(self) -> None:
-        """Each value will come with its residuals, for an algorithm in Python to use."""
-        self._has_residuals = True
-        self._extend_python_phase()
+    def _test_for_noise(self) -> None:
+        """Evaluate the best point again; or, if that is from the past, the best since."""
+        start, (value, violation) = self.ledger.best.points, self.ledger.best[1:]
+        own = self.journal.parts({}, is_final=False)[0]
+        if self._memory is not None and self._memory.has(start).any() and len(own):
+            violations, values = self.standings(own.outputs)
+            best = np.lexsort([values, violations])[:1]
+            start, value, violation = own.rows[best], values[best], violations[best]
+        seed = _derived(self.phase.outset.seed, self.nfev)
+        self._begin(start, seed, True, [value.item(), violation.item()])
 
-    def _go_on(self, noisy: bool | None, earlier: list[float] | None = None) -> None:
-        seed = int(np.random.default_rng([self.phase.outset.seed, self.nfev]).integers(2**63))
-        self._begin(self._ledger.best.points, seed, noisy, earlier)
+    def standings(self, outputs: Floats) -> tuple[Floats, Floats]:
+        """The violations and the values by which rows of a single objective rank."""
+        scored = Population.of(np.zeros((len(outputs), 1)))
+        ledger = Ledger.empty(np.zeros((1, 1)), max(len(outputs), 1), self.sign)
+        record(ledger, scored, np.ascontiguousarray(outputs[:, : self.n_outputs]))
+        return scored.violations, scored.values
 
     def begin_phase(self, budget: int) -> None:
         """Start the algorithm again from the best point, with up to so many evaluations."""
@@ -145,23 +205,63 @@ class PhasedSearch:
         now["budget"] = now["spent"] + now["size"]
         self._ends_at = self.nfev + self.size
 
-    def settle(self) -> None:
-        """If the algorithm has stopped to ask whether there is noise, go on to the next phase."""
-        if not self._is_pausing():
-            return
-        if self.is_noisy is None:
-            self._go_on(
-                True, [self._ledger.best.values.item(), self._ledger.best.violations.item()]
-            )
-        else:
-            self._go_on(False)
+    def finish(
+        self, indices: Ints, outputs: Floats, seconds: Any, errors: Mapping[int, str] | None = None
+    ) -> None:
+        """Take in these rows of the batch. `errors` says why some failed, by their place here."""
+        run = self.run
+        self.phase.outputs[indices], run.seconds[indices] = outputs, seconds
+        run.finished[indices] = True
+        if errors and not self.journal.is_full:
+            keys = keys_of(run.rows[indices])
+            self.errors |= {keys[i]: error.partition("\n")[0] for i, error in errors.items()}
 
-    def _is_pausing(self) -> bool:
-        """Before a test for noise, or after one that found none."""
-        if not self.done or self.nfev >= self._ends_at or is_satisfied(self._ledger):
+    def numbered(self, indices: Ints) -> tuple[Ints, Evaluations]:
+        """Finished rows of the batch, each with the count of the evaluations ahead of it."""
+        run, rows, outputs = self.run, self.run.rows[indices], self.phase.outputs[indices]
+        failed = keys_of(rows[np.isnan(outputs[:, 0])]) if self.errors else []
+        errors = {key: self.errors[key] for key in failed if key in self.errors}
+        numbers = self.nfev + indices - (run.recalled.cumsum()[indices] if self._recalls else 0)
+        return numbers, Evaluations(rows, outputs, run.seconds[indices], errors)
+
+    def step(self) -> None:
+        """Close the batch, whose rows are all finished, and open the next."""
+        self.phase.step()
+        self.settle()
+
+    def settle(self) -> None:
+        """Go on until some point needs evaluating, or the search has ended."""
+        while True:
+            if self.is_pausing:
+                if self.is_noisy is None:
+                    self._test_for_noise()
+                else:
+                    self._go_on(False)
+            elif self._recalls and self._recall():
+                self.phase.step()
+            else:
+                return
+
+    def _recall(self) -> bool:
+        """Answer a new batch's rows from memory. Returns whether that finished it."""
+        if self._memory is None or self.done or self._recalled_at == self.nit:
+            return False
+        run, self._recalled_at = self.run, self.nit
+        indices = np.flatnonzero(self._memory.has(run.rows[: self.size]))
+        if len(indices):
+            self.finish(indices, self._memory.outputs_at(run.rows[indices]), np.nan)
+            run.recalled[indices] = True
+        return len(indices) == self.size
+
+    @property
+    def is_pausing(self) -> bool:
+        """Before a test for noise, after one that found none, or if answers from memory have
+        left some of the budget unspent."""
+        if not self.done or self.nfev >= self._ends_at or is_satisfied(self.ledger):
             return False
         passed = self.phase.outset.noisy and not self.is_noisy
-        return self.is_noisy is None or bool(passed and self.could_go_on)
+        saved = self._recalls and self.run.batch.now["spent"] == self.run.batch.now["budget"]
+        return self.is_noisy is None or bool((passed or saved) and self.could_go_on)
 
     @property
     def is_noisy(self) -> bool | None:
@@ -171,10 +271,10 @@ class PhasedSearch:
     @property
     def could_go_on(self) -> bool:
         """Whether only the algorithm has ended, so that another phase could follow."""
-        has_room = self.nfev < self.max_evals and (bool(self.is_noisy) or not self._has_seen_all())
-        return has_room and self.phase.outset.after < self.nfev and not is_satisfied(self._ledger)
+        has_room = self.nfev < self.max_evals and (bool(self.is_noisy) or not self.has_seen_all())
+        return has_room and self.phase.outset.after < self.nfev and not is_satisfied(self.ledger)
 
-    def _has_seen_all(self) -> bool:
+    def has_seen_all(self) -> bool:
         used = self._visited.used
         return len(used) > 0 and np.count_nonzero(used) == self.space.size
 
@@ -186,12 +286,17 @@ class PhasedSearch:
     @property
     def nfev(self) -> int:
         """The number of evaluations in the batches that are finished."""
-        return self._ledger.now["nfev"].item()
+        return self.ledger.now["nfev"].item()
 
     @property
     def size(self) -> int:
         """Points in the batch that is waiting for values."""
         return self.run.batch.now["size"].item()
+
+    @property
+    def waiting(self) -> Ints:
+        """The rows of the batch that are not finished."""
+        return np.flatnonzero(~self.run.finished[: self.size])
 
     @property
     def done(self) -> bool:
@@ -203,65 +308,24 @@ class PhasedSearch:
         """The number of batches finished."""
         return self.run.ledger.now["nit"].item()
 
-    def result(self, reason: str = "still running") -> Result:
+    def result(self, reason: str = findings.STILL_RUNNING) -> Result:
         """The best so far. `reason` is the message if the search has not ended by itself."""
-        ledger = self._ledger_with_open_batch()
-        message = self._why_it_ended() if self.done and not self._is_pausing() else reason
-        rescue = self.phase.rescue
-        if rescue is not None and rescue.now["begun"] and ledger.now["any_finite"]:
-            message += "; nothing was feasible until a last descent"
-        result = ledger.result(self.space, self.n_constraints > 0, message)
-        row = ledger.best.points[0]
-        if self.is_noisy and (estimate := self.phase.algorithm.estimate) is not None:
-            result, row = self._averaged(result, estimate), self.run.rows[0]
-        elif self.is_noisy and result.success:
-            note = "the objective is noisy, so this single value is probably too good"
-            result = replace(result, fun_error=math.nan, message=f"{result.message}; {note}")
-        if result.success and (name := self.space.runs_off(row)):
-            reason = f"variable {name} runs off to infinity, so give it a bound"
-            return replace(result, success=False, message=f"{reason}; {message}")
-        return result
+        return findings.result_of(self, reason)
 
-    def found(self, reason: str = "still running") -> Any:
+    def found(self, reason: str = findings.STILL_RUNNING) -> Any:
         """What the user gets: the `result` or, with several objectives, the `Front`."""
-        result = self.result(reason)
-        if self.goals is None or (archive := self._ledger_with_open_batch().archive) is None:
-            return result
-        return Front(result, self.space, self.goals, *archive.members())
-
-    def _averaged(self, best_seen: Result, estimate: Any) -> Result:
-        """The point evaluated last, with its mean. The history goes no lower than that."""
-        fun, history = self._sign * estimate.mean, best_seen.history
-        bests = self._sign * np.maximum(self._sign * history.best, estimate.mean)
-        success = estimate.violation == 0 and math.isfinite(fun)
-        message = f"fun is the mean of {estimate.evaluations} new evaluations"
-        if not success:
-            message = "new evaluations found the best point infeasible, or its value not finite"
-        return replace(
-            best_seen,
-            x=self.space.present(self.run.rows[:1])[0],
-            fun=fun,
-            fun_error=estimate.error,
-            success=success,
-            message=f"{best_seen.message}; the objective is noisy, and {message}",
-            violation=estimate.violation if self.n_constraints else 0.0,
-            history=History(history.nfev, bests),
-        )
+        return self.result(reason) if self.goals is None else findings.front_of(self, reason)
 
     def open_checkpoint(self, path: PathLike, identify: Callable[..., str]) -> Checkpoint:
         """Resume from this file if it exists. `identify` names the objective."""
-        self._keeps_journal, scale = True, self.space.scale
-        self._extend_python_phase()
+        scale = self.space.scale
         settings = {
             "space": fingerprint(self.space.description),
             "optimiser": re.sub(r" at 0x\w+", "", repr(self.optimizer)),
-            "max_evals": int(min(self.max_evals, self.space.size)),
             "seed": self.seed,
             "x0": self.space.starts.tolist(),
             "scale": np.nan_to_num(scale).tolist() if np.isfinite(scale).any() else None,
-            "patience": self.patience,
-            "direction": "minimize" if self._sign > 0 else "maximize",
-            "target": None if math.isnan(self._target) else self._target,
+            "direction": "minimize" if self.sign > 0 else "maximize",
             "noisy": self._noisy,
             "number of constraints": self.n_constraints,
             **({} if self.goals is None else self.goals.settings),
@@ -269,88 +333,11 @@ class PhasedSearch:
         return Checkpoint(path, self, settings, identify)
 
     @property
-    def parts(self) -> dict[str, Any]:
-        """What a checkpoint stores. A test for noise sets the points visited aside."""
-        return self.phase.parts | {"aside": self._visited if self.phase.outset.noisy else None}
+    def limits(self) -> dict[str, Any]:
+        """When to stop. A checkpoint may be resumed with others."""
+        target = None if math.isnan(self._target) else self._target
+        return {"max_evals": self.max_evals, "target": target, "patience": self.patience}
 
-    def enter_phase(self, outset: dict[str, Any], saved: np.ndarray) -> bool:
-        """Lay the arrays out as a checkpoint had them. False if its algorithm has since changed."""
-        stored = Outset(**outset)
-        after, budget = (
-            check_count("after", stored.after, 0),
-            check_count("budget", stored.budget, 1),
-        )
-        if after + budget > self.max_evals + bool(stored.noisy):
-            raise ValueError("no such phase")
-        self.space.check_rows(np.reshape(stored.starts, (-1, len(self.space.low))))
-        self._visited.used[:] = False
-        self._enter(stored)
-        if isinstance(self.phase, PythonPhase):
-            return self.phase.replay(saved["told"], saved["sizes"], saved["outputs"].shape[1])
-        return True
 
-    def go_on_from(self, saved: np.ndarray) -> None:
-        """Take the records from another release's arrays, and start the algorithm at their best."""
-        waiting, noisy = saved["run.batch.now"]["size"].item(), self.phase.outset.noisy
-        self._visited.used[:] = False
-        restore_records(
-            saved,
-            self._ledger,
-            Visited.empty(self.space, 0) if noisy else self._visited,
-            self.max_evals + bool(noisy),
-        )
-        self.space.check_rows(self._ledger.best.points)
-        self._ends_at = self.max_evals
-        if waiting and self.nfev < self.max_evals and not self._has_seen_all():
-            self._go_on(bool(noisy))
-        else:  # it had ended
-            self._ends_at, outset = self.nfev, self.phase.outset
-            visited = self._visited.used.copy()
-            self._visited.used[:] = False
-            self._enter(outset._replace(after=self.nfev - 1, budget=1, noisy=False))
-            self._visited.used[:] = visited
-            self.run.batch.now["size"], self.run.batch.now["spent"] = 0, 1
-
-    def is_sound(self) -> bool:
-        """Whether kernels can run on these arrays, which a damaged checkpoint may have filled."""
-        return all_hold(self._invariants())
-
-    def _invariants(self) -> Invariants:
-        run, space, waiting = self.run, self.space, self.size
-        yield from run.invariants(self.phase.outset.budget, self.phase.outset.after)
-        for rows in (run.rows[:waiting], run.ledger.best.points):
-            yield ~((rows < space.low) | (rows > space.high))
-            yield np.isfinite(rows[:, run.box.column[run.box.whole]])
-            yield space.holds_orders(rows)
-        if self.done:
-            return
-        unopened = self.phase.outset.after + self.phase.outset.budget - self.nfev - waiting
-        yield (
-            not len(run.visited.keys) or np.count_nonzero(run.visited.used) + unopened <= space.size
-        )
-        yield np.count_nonzero(self._visited.used) <= self.nfev + waiting
-        yield from self.phase.invariants(waiting)
-
-    def _ledger_with_open_batch(self) -> Ledger:
-        """Count the finished rows of a batch that was cut short, leaving the search as it is."""
-        run = self.run
-        if not run.finished.any():
-            return run.ledger
-        ledger, scored = copy.deepcopy(run.ledger), Population.of(run.rows[run.finished])
-        outputs = self.phase.outputs[run.finished, : self.n_objectives + self.n_constraints]
-        record(ledger, scored, np.ascontiguousarray(outputs))
-        return ledger
-
-    def _why_it_ended(self) -> str:
-        nfev = self.nfev
-        if self.run.ledger.now["reached_target"]:
-            return "reached the target"
-        if self._has_seen_all() and not self.is_noisy:
-            return f"evaluated all {self.space.size:.0f} points of the space"
-        if is_satisfied(self._ledger):
-            return f"no better point in {self.patience} evaluations (patience)"
-        if nfev == self.max_evals:
-            return f"used all {nfev} evaluations (max_evals)"
-        if self.is_noisy:
-            return self.phase.algorithm.reason
-        return "the optimiser stopped proposing points"
+def _derived(*seeds: int) -> int:
+    return int(np.random.default_rng(seeds).integers(2**63))

@@ -8,6 +8,9 @@ from numpy.typing import ArrayLike, NDArray
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
+    from pandas import DataFrame
+
+    from .record.table import Record
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,6 +64,12 @@ class Result:
     history: History = field(repr=False)
     fun_error: float = 0.0
     """The standard error of `fun`, if the objective is noisy; NaN if the run was cut short."""
+    record: "Record" = field(default=None, repr=False)  # type: ignore[assignment]
+
+    @property
+    def evaluations(self) -> "DataFrame":
+        """A row for each evaluation, with the columns of the log. `max_kept` limits how many."""
+        return self.record.frame
 
     @property
     def brief(self) -> str:

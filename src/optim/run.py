@@ -13,6 +13,7 @@ import numpy as np
 from ..checks import check_count, check_name, check_number
 from ..files import PathLike
 from .engine.compiled import CompiledObjective, is_compiled, threads_are_safe, uncopyable
+from .engine.journal import KEPT_BYTES, KEPT_BYTES_IF_COMPILED
 from .fronts.goals import Goals
 from .interrupts import InterruptGuard
 from .objectives.constraints import parse_constraints
@@ -21,7 +22,7 @@ from .objectives.python import Objective, PythonObjective
 from .phased_search import PhasedSearch
 from .problem import Algorithm
 from .result import Interrupted, Result
-from .running.log import open_log
+from .running.log import is_new_log, open_log
 from .running.progress import ProgressBar, compilation_notice
 from .running.schedules import SLICE_SECONDS, Schedule, SerialSchedule, SupervisedSchedule
 from .running.time_budget import TimeBudget
@@ -62,6 +63,8 @@ def run(
     log: PathLike | None = None,
     checkpoint: PathLike | None = None,
     checkpoint_key: str | None = None,
+    known: Any = None,
+    max_kept: int | None = None,
     maximize: bool = False,
     has_residuals: bool = False,
     goals: Goals | None = None,
@@ -107,10 +110,12 @@ def run(
             n_constraints=n_constraints + sum(constraint.n_residuals for constraint in parsed),
             maximize=maximize,
             goals=goals,
+            known=None if is_new_log(known, log) else known,
+            max_kept=max_kept,
+            kept_bytes=KEPT_BYTES_IF_COMPILED if is_compiled(objective) else KEPT_BYTES,
             is_timed=is_timed,
+            has_residuals=has_residuals,
         )
-        if has_residuals:
-            search.expect_residuals()
         evaluated: Objective | None = None
         # Compiled code runs on this process's threads, which a timeout could not end.
         can_use_threads = not isinstance(workers, Executor) and limit == math.inf
@@ -134,7 +139,8 @@ def run(
             workers = 1
 
         schedule: Schedule
-        if (workers, limit, on_error, log, checkpoint) == (1, math.inf, "raise", None, None):
+        is_plain = (workers, limit, on_error, log, checkpoint) == (1, math.inf, "raise", None, None)
+        if is_plain and known is None:
             schedule = SerialSchedule(search, evaluated, by_batch=callback is not None)
         else:
             recorded = log is not None or checkpoint is not None

@@ -65,7 +65,8 @@ def _nearest(variable: Real, x: float) -> float:
 def _as_scipy_result(result: Result) -> Any:
     from scipy.optimize import OptimizeResult
 
-    return OptimizeResult(vars(result), status=int(not result.success))
+    facts = {name: value for name, value in vars(result).items() if name != "record"}
+    return OptimizeResult(facts, status=int(not result.success))
 
 
 def _call_back_as_scipy_does(callback: Callable[..., Any], result: Result) -> bool:

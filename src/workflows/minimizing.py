@@ -99,7 +99,9 @@ def result_report(result: Result | Front, reference: str, seed: int) -> Report:
     """The report of `qevo minimize`."""
     if isinstance(result, Front):
         return replace(result.report(f"Optimising {reference}"), seed=seed)
-    facts = {name: value for name, value in vars(result).items() if name != "history"}
+    facts = {
+        name: value for name, value in vars(result).items() if name not in ("history", "record")
+    }
     facts["x"] = _with_lists(result.x)
     for name in ("fun", "violation", "fun_error"):  # as text, since null would not say which it was
         facts[name] = facts[name] if math.isfinite(facts[name]) else str(facts[name])

@@ -4,25 +4,18 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-import pytest
 
 import qevo
-from qevo.files import read_archive, write_archive
 from qevo.numerics.jit import kernel, scalars
 from qevo.numerics.rng import uniform
-from qevo.optim.invariants import Constant
 from qevo.optim.optimizer import CompiledOptimizer
 from qevo.optim.population import Population, keep_best
-from qevo.optim.saving.checkpoint import VERSION
 
 
 class State(NamedTuple):
-    particles: Population  # a name that is constant in QPSO, and not here
-    step: Constant[np.ndarray]
+    particles: Population
+    step: np.ndarray
     now: np.ndarray
-
-    def invariants(self, batch, waiting):
-        yield 0 <= self.now[0]["axis"] < len(self.step)
 
 
 @kernel
@@ -56,17 +49,10 @@ def minimize(**options):
     return qevo.minimize(lambda x: abs(x - 1).sum(), [(-5, 5)] * 3, **options)
 
 
-def test_it_resumes_from_a_checkpoint_that_its_own_invariants_guard(tmp_path):
+def test_it_resumes_from_a_checkpoint_with_no_code_of_its_own(tmp_path):
     path = tmp_path / "run.ckpt"
     minimize(checkpoint=path, callback=lambda result: result.nfev == 100)
-    header, arrays = read_archive(path, "checkpoint", VERSION)
-    assert "state.step" not in arrays["search"].dtype.names  # a constant is rebuilt
     assert minimize(checkpoint=path).fun == minimize().fun < 0.2
-
-    arrays["search"]["state.now"]["axis"] = 3
-    write_archive(path, "checkpoint", VERSION, header, arrays)
-    with pytest.raises(ValueError, match="damaged"):
-        minimize(checkpoint=path)
 
 
 def test_it_joins_a_study_and_its_report(tmp_path):

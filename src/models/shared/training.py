@@ -38,6 +38,7 @@ class TrainingProblem(NamedTuple):
             max_evals=max_evals,
             seed=seed,
             progress=False,
+            max_kept=0,
         )
 
 

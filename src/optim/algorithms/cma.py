@@ -15,7 +15,6 @@ from ...numerics.jit import Floats, Ints, Scalars, inline, part, scalars
 from ...numerics.lanes import load, steps, store, where
 from ...numerics.linalg import add_product, add_scaled, cholesky, copy, dot, fill, largest, multiply
 from ...numerics.rng import Rng, fill_normals
-from ..invariants import Invariants, is_permutation
 from ..population import Population, Standing, precedes, rank, standing
 from ..problem import Problem
 
@@ -38,11 +37,6 @@ class Strategy(NamedTuple):
     scaled: Floats  # scratch, two numbers for each offspring
     floors: Floats  # the least deviation that still lets a whole-number variable change
     now: Scalars
-
-    def invariants(self, waiting: int) -> Invariants:
-        size = self.now[0]["size"]
-        yield max(4, waiting) <= size <= len(self.order)
-        yield is_permutation(self.order[:size])
 
 
 def new_strategy(problem: Problem, capacity: int, diagonal: bool) -> Strategy:

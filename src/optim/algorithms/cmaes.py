@@ -9,7 +9,6 @@ from ...checks import check_number
 from ...numerics.jit import Floats, Scalars, kernel, part, scalars
 from ...numerics.linalg import copy
 from ...numerics.rng import uniform
-from ..invariants import Constant, Invariants
 from ..optimizer import CompiledOptimizer
 from ..population import Batch, Population, best_of, keep_best, propose, standing
 from ..problem import Problem, check_room
@@ -33,13 +32,8 @@ class CMAESState(NamedTuple):
     opening: Floats  # the initial design
     best: Population
     start: Floats
-    settings: Constant[Scalars]
+    settings: Scalars
     now: Scalars
-
-    def invariants(self, batch: Batch, waiting: int) -> Invariants:
-        yield self.settings[0]["size"] <= self.now[0]["large"] <= len(self.strategy.order)
-        if batch.now[0]["spent"]:
-            yield from self.strategy.invariants(waiting)
 
 
 @kernel

@@ -21,7 +21,6 @@ from ...numerics.rng import (
     fill_uniforms,
     reserve,
 )
-from ..invariants import Constant, Invariants, is_permutation
 from ..optimizer import CompiledOptimizer
 from ..population import Batch, Population, beats, move_worst_last, propose, rank, take
 from ..problem import Problem
@@ -34,16 +33,8 @@ class LSHADEState(NamedTuple):
     members: Ints  # the population's rows, the elite (the p-best) first
     memory: Floats  # M_F and M_CR: means of the F and CR that have succeeded
     controls: Floats  # each trial's F and CR
-    settings: Constant[Scalars]
+    settings: Scalars
     now: Scalars
-
-    def invariants(self, batch: Batch, waiting: int) -> Invariants:
-        now, count = self.now[0], len(self.members)
-        yield is_permutation(self.members)
-        yield FINAL_SIZE <= now["size"] <= count and 1 <= now["elite"] <= now["size"]
-        yield 0 <= now["archived"] <= len(self.parents.points) - count
-        yield 0 <= now["slot"] < self.memory.shape[1]
-        yield ~(self.memory < 0)  # or drawing a positive F could take for ever
 
 
 @kernel

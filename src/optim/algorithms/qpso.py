@@ -11,7 +11,6 @@ from ...numerics.elementary import log, reflect
 from ...numerics.jit import Floats, Ints, Scalars, kernel, scalars
 from ...numerics.lanes import flat, load, steps, store
 from ...numerics.rng import fill_uniforms
-from ..invariants import Constant, Invariants
 from ..optimizer import CompiledOptimizer
 from ..population import Batch, Population, beats, best_of, centroid, progress, propose, take
 from ..problem import Problem
@@ -19,14 +18,11 @@ from ..problem import Problem
 
 class QPSOState(NamedTuple):
     personal_best: Population
-    particles: Constant[Ints]
+    particles: Ints
     mean_best: Floats  # mbest
     phi: Floats  # φ, which places each attractor between pbest and gbest
     jumps: Floats  # ± β·ln(1/u)
-    settings: Constant[Scalars]
-
-    def invariants(self, batch: Batch, waiting: int) -> Invariants:
-        yield waiting <= len(self.particles)
+    settings: Scalars
 
 
 @kernel

@@ -11,7 +11,6 @@ from ...numerics.jit import Floats, Scalars, kernel, scalars
 from ...numerics.lanes import load, steps, store, where
 from ...numerics.linalg import copy
 from ...numerics.rng import fill_uniforms
-from ..invariants import Constant, Invariants
 from ..optimizer import CompiledOptimizer
 from ..population import Batch, Population, beats, best_of, take
 from ..problem import Problem
@@ -24,10 +23,7 @@ class RQGAState(NamedTuple):
     best_angles: Floats
     chances: Floats  # uniform numbers that measure the genes
     coins: Floats  # uniform numbers that choose a direction where the angles are equal
-    settings: Constant[Scalars]
-
-    def invariants(self, batch: Batch, waiting: int) -> Invariants:
-        yield waiting <= len(self.angles)
+    settings: Scalars
 
 
 @kernel

@@ -17,10 +17,10 @@ from ...numerics.lanes import load, steps, store
 from ...numerics.linalg import copy
 from ...numerics.linking import call_at
 from ...numerics.random_keys import order_by
-from ..invariants import Constant, Invariants, within
 from ..population import Batch, Population, progress
 from ..space import Box, Space
 from ..warping import warped
+from .journal import Journal, write
 from .records import Ledger, is_satisfied, record, sign_objectives
 from .visited import Visited, answer_repeats, replace_repeats
 
@@ -31,23 +31,14 @@ class Run(NamedTuple):
     batch: Batch
     rows: Floats  # the batch, decoded
     finished: Flags  # the rows whose outputs are in
+    recalled: Flags  # those of them that were known, and so cost nothing
+    seconds: Floats  # that each took, or NaN
+    journal: Journal
     ledger: Ledger
     visited: Visited
-    box: Constant[Box]
-    x0_rows: Constant[Floats]
-    x0_units: Constant[Floats]
-
-    def invariants(self, budget: int, spent_before: int) -> Invariants:
-        now, visited = self.batch.now[0], self.visited
-        spent, size = int(now["spent"]), int(now["size"])
-        yield now["budget"] == budget and 0 <= spent <= budget
-        yield 0 <= size <= min(len(self.rows), budget - spent)
-        yield ~self.finished[size:]
-        yield from self.ledger.invariants(spent_before + spent)
-        if len(visited.keys):
-            # So a free slot, and a new point, remain.
-            yield np.count_nonzero(visited.used) <= spent_before + spent + size
-            yield within(np.append(visited.asked, visited.evaluated), 0, len(visited.keys) - 1)
+    box: Box
+    x0_rows: Floats
+    x0_units: Floats
 
 
 @kernel
@@ -110,11 +101,16 @@ def decode(box: Box, units: Floats, rows: Floats, count: int) -> None:
 def close_batch(run: Run) -> bool:
     """Returns whether the search goes on."""
     batch, now, ledger = run.batch, run.batch.now[0], run.ledger
-    scored = Population(run.rows[: now.size], batch.values, batch.violations)
-    record(ledger, scored, batch.outputs)
+    start = 0
+    while start < now.size:
+        stop = start + 1
+        while stop < now.size and run.recalled[stop] == run.recalled[start]:
+            stop += 1
+        _take_in(run, start, stop)
+        start = stop
     sign_objectives(ledger.archive, batch)
     for i in range(now.size):
-        run.finished[i] = False
+        run.finished[i] = run.recalled[i] = False
     if len(run.visited.keys):
         answer_repeats(run.visited, batch)
     now.spent += now.size
@@ -124,6 +120,20 @@ def close_batch(run: Run) -> bool:
     if now.spent == now.budget or is_satisfied(ledger):
         now.size = 0
     return now.size > 0
+
+
+@inline
+def _take_in(run: Run, start: int, stop: int) -> None:
+    """Score these rows. If they are new, they are counted and kept too."""
+    batch, ledger, outputs = run.batch, run.ledger, run.batch.outputs[start:stop]
+    scored = Population(
+        run.rows[start:stop], batch.values[start:stop], batch.violations[start:stop]
+    )
+    record(ledger, scored, outputs)
+    if run.recalled[start]:
+        ledger.now[0].nfev -= stop - start
+    else:
+        write(run.journal, scored, outputs, run.seconds[start:stop], ledger.best)
 
 
 open_batch_kernel, close_batch_kernel = kernel(open_batch), kernel(close_batch)

@@ -4,13 +4,12 @@ The driver spends the budget. It hands each batch to `record`, and asks `is_sati
 """
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ...numerics.jit import Floats, Ints, Scalars, inline, kernel, scalars
 from ...numerics.linalg import copy
-from ..invariants import Constant, Invariants
 from ..population import Batch, Population, precedes, standing, take
 from ..result import History, Result
 from ..space import Space
@@ -27,7 +26,7 @@ class Ledger(NamedTuple):
     history_nfev: Ints
     history_best: Floats
     now: Scalars
-    patience: Constant[Floats]  # one number: evaluations without a new best, or inf
+    patience: Floats  # one number: evaluations without a new best, or inf
     archive: Archive | None = None  # with several objectives; `best` then goes by their sum
 
     @classmethod
@@ -39,13 +38,14 @@ class Ledger(NamedTuple):
         target: float = math.nan,
         patience: float = math.inf,
     ) -> "Ledger":
-        length = 3 + int(math.log(budget, HISTORY_SPACING))
+        length = 4 + int(math.log(budget, HISTORY_SPACING))
         now = scalars(
             sign=sign,  # −1 to maximise
             target=sign * target,  # NaN for none
             fun=math.nan,
             nfev=0,
             nit=0,
+            has_best=False,
             entries=0,
             next_entry_at=0.0,
             any_finite=False,  # among feasible points
@@ -63,13 +63,9 @@ class Ledger(NamedTuple):
     def n_objectives(self) -> int:
         return 1 if self.archive is None else len(self.archive.signs)
 
-    def invariants(self, spent: int) -> Invariants:
-        now, entries = self.now[0], int(self.now[0]["entries"])
-        yield now["nfev"] == spent and abs(now["sign"]) == 1
-        yield 0 <= entries <= len(self.history_nfev)
-        yield not entries or now["next_entry_at"] >= HISTORY_SPACING ** (entries - 1)
-
-    def result(self, space: Space, is_constrained: bool, message: str) -> Result:
+    def result(
+        self, space: Space, is_constrained: bool, message: str, record: Any = None
+    ) -> Result:
         now, violation = self.now[0], float(self.best.violations[0])
         nfev, fun, entries = int(now["nfev"]), float(now["fun"]), int(now["entries"])
         counts, bests = self.history_nfev[:entries].copy(), self.history_best[:entries].copy()
@@ -79,10 +75,10 @@ class Ledger(NamedTuple):
         if not success and 0 < violation <= _ROUNDING_VIOLATION and math.isfinite(fun):
             success, counts, bests = True, np.array([nfev]), np.array([fun])
             message += f"; the constraints hold to within {violation:.1g}"
-        elif nfev and not success:
+        elif now["has_best"] and not success:
             message = f"{_why_it_failed(fun, violation)}; {message}"
         return Result(
-            x=space.present(self.best.points)[0] if nfev else None,
+            x=space.present(self.best.points)[0] if now["has_best"] else None,
             fun=fun,
             nfev=nfev,
             nit=int(now["nit"]),
@@ -90,6 +86,7 @@ class Ledger(NamedTuple):
             message=message,
             violation=violation if is_constrained else 0.0,
             history=History(counts, bests),
+            record=record,
         )
 
 
@@ -134,8 +131,8 @@ def _record_one(ledger: Ledger, scored: Population, outputs: Floats) -> None:
             value = violation = math.inf
         scored.values[i], scored.violations[i] = value, violation
         any_finite |= (violation == 0.0) & math.isfinite(value)
-        if precedes((violation, value), highest) or before + i == 0:
-            highest, now.nfev = (violation, value), before + i + 1
+        if precedes((violation, value), highest) or not now.has_best:
+            highest, now.nfev, now.has_best = (violation, value), before + i + 1, True
             copy(best.points[0], scored.points[i])
             best.values[0], best.violations[0], now.fun = value, violation, outputs[i, 0]
             if violation == 0.0:
@@ -157,7 +154,8 @@ def _record_several(ledger: Ledger, archive: Archive, scored: Population, output
             value = violation = math.inf
         scored.values[i], scored.violations[i] = value, violation
         now.nfev += 1
-        if precedes((violation, value), standing(best, 0, 0.0)) or now.nfev == 1:
+        if precedes((violation, value), standing(best, 0, 0.0)) or not now.has_best:
+            now.has_best = True
             take(best, 0, scored, i)
             now.fun = value if violation < math.inf else math.nan
         if violation == 0.0:

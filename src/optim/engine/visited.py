@@ -4,7 +4,7 @@ A repeat is answered from memory, and its place in the batch goes to a new point
 algorithm hears true values for the points that it asked for, and the budget still buys new ones.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,7 +12,8 @@ from numpy.typing import NDArray
 from ...numerics.jit import Flags, Floats, Ints, inline, kernel
 from ...numerics.linalg import copy
 from ...numerics.rng import Bits, Rng, below, mix, uniform
-from ..population import Batch
+from ..population import Batch, Population
+from ..saving.evaluations import Inheritance
 from ..space import Box, Space
 
 MOST_REMEMBERED = 2**21
@@ -42,6 +43,33 @@ class Visited(NamedTuple):
         """The same table, with room for a batch of this size."""
         asked = np.zeros(capacity, np.int64)
         return self._replace(asked=asked, evaluated=asked.copy())
+
+    def add(
+        self, box: Box, scored: Population, objectives: Floats, inheritance: Inheritance | None
+    ) -> None:
+        """Mark points that were evaluated before the search began."""
+        for key, value, violation in inheritance.visited if inheritance else ():
+            slot = _mark_key(self, np.uint64(key))
+            self.values[slot], self.violations[slot] = value, violation
+        slots = np.zeros(len(scored.points), np.int64)
+        _mark_rows(self, box, scored.points, slots)
+        self.values[slots], self.violations[slots] = scored.values, scored.violations
+        if self.objectives is not None:
+            self.objectives[slots] = objectives
+
+
+@kernel
+def _mark_key(visited: Visited, key: Any) -> int:
+    slot = _slot_of_key(visited, key)
+    visited.used[slot] = True
+    return slot
+
+
+@kernel
+def _mark_rows(visited: Visited, box: Box, rows: Floats, slots: Ints) -> None:
+    for i in range(len(rows)):
+        slots[i] = _slot_of(visited, box, rows[i])
+        visited.used[slots[i]] = True
 
 
 @kernel
@@ -84,6 +112,11 @@ def _slot_of(visited: Visited, box: Box, row: Floats) -> int:
     key = Bits(0)
     for j in range(len(box.column)):
         key = mix(key + Bits(row[box.column[j]] - box.low[j] + 1))
+    return _slot_of_key(visited, key)
+
+
+@inline
+def _slot_of_key(visited: Visited, key: Any) -> int:
     slot = np.int64(key % Bits(len(visited.keys)))
     while visited.used[slot] and visited.keys[slot] != key:
         slot = (slot + 1) % len(visited.keys)

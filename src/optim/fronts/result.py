@@ -60,7 +60,7 @@ class Front:
     def __init__(self, result: Result, space: Space, goals: Goals, rows: Floats, F: Floats) -> None:
         """From a search's result, and the rows and minimised objectives in its archive."""
         self._result, self._space, self._goals = result, space, goals
-        self._rows, self._minimised = rows, F
+        self._rows, self._minimised, self.record = rows, F, result.record
         self.names, self.nfev, self.nit = list(goals.names), result.nfev, result.nit
         self.success, self.message = len(F) > 0, result.message
         self.violation = 0.0 if self.success else result.violation
@@ -84,6 +84,11 @@ class Front:
     def F(self) -> Floats:  # noqa: N802
         """Their objectives, as the function returned them: (n, n_objectives)."""
         return self._minimised[self._kept] * self._goals.signs
+
+    @property
+    def evaluations(self) -> "pd.DataFrame":
+        """A row for each evaluation, as in `Result`."""
+        return self.record.frame
 
     @property
     def brief(self) -> str:

@@ -12,7 +12,6 @@ import numpy as np
 from ...numerics.elementary import clip
 from ...numerics.jit import Floats, Ints, Scalars, inline, kernel, part, scalars
 from ...numerics.linalg import add_product, add_scaled, copy, dot, fill, largest, multiply
-from ..invariants import Constant, Invariants, within
 from ..population import Batch
 from ..problem import Problem
 from . import bfgs, jumps
@@ -31,19 +30,12 @@ class Descent(NamedTuple):
     qp: Subproblem
     bfgs: bfgs.BFGS
     jumps: jumps.Jumps
-    free: Constant[Ints]  # the continuous variables; every vector below has just those
+    free: Ints  # the continuous variables; every vector below has just those
     point: Floats  # every variable
     outputs: Floats  # at the point, and at the best trial on the line: the value, then constraints
     penalties: Floats  # 1, then each constraint's weight in the merit
     curve: Floats  # the second-order correction: the search follows x + t·step + t²·curve
     now: Scalars
-
-    def invariants(self) -> Invariants:
-        qp = self.qp
-        yield 0 <= qp.now[0]["factored"] <= min(len(qp.rows), len(qp.active))
-        yield within(qp.rows, 0, max(len(qp.active) - 1, 0))
-        yield within(np.array([self.jumps.low, self.jumps.high]), 0, 1)
-        yield len(self.penalties) == 1 or not self.now[0]["central"]  # its batch has no room
 
 
 def new_descent(problem: Problem, free: Ints) -> Descent:

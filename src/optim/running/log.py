@@ -3,14 +3,20 @@
 import codecs
 import csv
 import io
+import os
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+import msgspec
+import numpy as np
+
 from ...files import Appender, PathLike, as_cell, owning
 from ...numerics.arrays import Floats
+from ..record.table import LAST_COLUMNS, output_names, variable_names
 from ..space import Space
+from ..variables import Real
 from .workers import Outcome
 
 
@@ -19,23 +25,34 @@ class EvaluationLog:
 
     def __init__(self, file: Appender, space: Space, width: int) -> None:
         self._file, self._space, self._width = file, space, width
+        self._is_all_real = all(type(variable) is Real for variable in space.variables)
 
     def append(self, rows: Floats, outcome: Outcome) -> None:
+        outputs, seconds = outcome.outputs[:, : self._width], outcome.seconds.round(9)
+        if self._is_all_real and len(rows) and np.isfinite(outputs).all():
+            self._file.append(_numbers_as_csv(np.hstack([rows, outputs]), seconds))
+            return
         lines = []
         for i, cells in enumerate(self._space.cells(rows)):
             error = outcome.errors.get(i, "").partition("\n")[0]
-            status = ["failed" if error else "ok", f"{outcome.seconds[i]:.6g}", error]
-            lines.append([*cells, *outcome.outputs[i, : self._width].tolist(), *status])
+            lines.append(
+                [*cells, *outputs[i].tolist(), "failed" if error else "ok", seconds[i], error]
+            )
         self._file.append(_as_csv(lines))
+
+
+def is_new_log(known: Any, log: PathLike | None) -> bool:
+    """So that one call, with the same file as `known=` and `log=`, serves the first time too."""
+    if log is None or not isinstance(known, str | os.PathLike):
+        return False
+    return Path(known).resolve() == Path(log).resolve() and not Path(log).exists()
 
 
 @contextmanager
 def open_log(
     path: PathLike, space: Space, n_constraints: int, objectives: Sequence[str] = ("value",)
 ) -> Iterator[EvaluationLog]:
-    names = space.names or [f"x{j}" for j in range(len(space.variables))]
-    constraints = [f"g{k}" for k in range(n_constraints)]
-    columns = [*names, *objectives, *constraints, "status", "seconds", "error"]
+    columns = variable_names(space) + output_names(objectives, n_constraints) + LAST_COLUMNS
     header = [as_cell(str(column)) for column in columns]
     with owning(path), Appender(path) as file:
         with Path(path).open("rb") as old:
@@ -53,8 +70,20 @@ def open_log(
 
 def _as_csv(lines: Iterable[Iterable[Any]]) -> bytes:
     text = io.StringIO()
-    csv.writer(text).writerows([as_cell(str(cell)) for cell in line] for line in lines)
+    csv.writer(text).writerows(
+        [cell if type(cell) in (float, int) else as_cell(str(cell)) for cell in line]
+        for line in lines
+    )
     return text.getvalue().encode("utf-8", "replace")
+
+
+def _numbers_as_csv(table: Floats, seconds: Floats) -> bytes:
+    """JSON has the same digits, and msgspec writes them ten times as fast as `repr` does."""
+    lines = table.tolist()
+    for line, time in zip(lines, seconds.tolist(), strict=True):
+        line += "ok", time
+    text = msgspec.json.encode(lines)[2:-2].replace(b'"', b"")
+    return text.replace(b"],[", b",\r\n") + b",\r\n"
 
 
 def _begins_with(text: str, header: list[str]) -> bool:

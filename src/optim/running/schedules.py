@@ -56,6 +56,7 @@ class SerialSchedule:
             stop = size if self._objective.vectorized else min(size, start + quota - done)
             outputs, finished = phase.outputs[start:stop], run.finished[start:stop]
             count = fill(run.rows[start:stop], outputs, finished, seconds_left - elapsed)
+            run.seconds[start:stop] = (time.perf_counter() - began - elapsed) / count
             done, start = done + count, start + count
             if start == size:
                 size, start = phase.step(), 0
@@ -80,11 +81,10 @@ class SupervisedSchedule:
     def advance(self, quota: int, seconds_left: float) -> int:
         """One arrival at a time, whatever the quota: the pool keeps those short."""
         search, run = self._search, self._search.run
-        waiting = np.flatnonzero(~run.finished[: search.size])
+        waiting = search.waiting
         if not len(waiting):
             self._sent = False
-            search.phase.step()
-            search.settle()
+            search.step()
             self._give_up_if_nothing_works()
             return 0
         if not self._sent:
@@ -93,7 +93,9 @@ class SupervisedSchedule:
         if (arrival := self._pool.next_arrival(seconds_left)) is None:
             return 0
         indices, outcome = arrival
-        search.phase.outputs[indices], run.finished[indices] = outcome.outputs, True
+        search.finish(indices, outcome.outputs, outcome.seconds, outcome.errors)
+        if self._checkpoint is not None and len(indices):
+            self._checkpoint.append(*search.numbered(indices))
         if self._log is not None:
             self._log.append(run.rows[indices], outcome)
         if outcome.raised is not None:
@@ -101,8 +103,6 @@ class SupervisedSchedule:
         self._any_worked |= len(outcome.errors) < len(indices)
         if not self._any_worked:
             self._errors += outcome.errors.values()
-        if self._checkpoint is not None:
-            self._checkpoint.save_if_due(outcome.seconds.max())
         return len(indices)
 
     def _give_up_if_nothing_works(self) -> None:

@@ -1,1 +1,1 @@
-"""Checkpoints, and the fingerprints that tie them to an objective."""
+"""Evaluations, their checkpoints, and the fingerprints that tie those to an objective."""

@@ -88,7 +88,9 @@ def _search(method: Any, function: Function, max_evals: int, seed: int) -> Any:
         return run_own_loop(method, function, max_evals, seed)
     if function.n_objectives > 1:
         return run_own_loop(as_loop(method, function), function, max_evals, seed)
-    result = function.minimize(optimizer=method, max_evals=max_evals, seed=seed, progress=False)
+    result = function.minimize(
+        optimizer=method, max_evals=max_evals, seed=seed, progress=False, max_kept=0
+    )
     if not result.nfev:
         raise RuntimeError("the optimiser proposed no points")
     return result

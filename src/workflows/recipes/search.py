@@ -85,6 +85,7 @@ class RecipeSearch:
                 optimizer=optimizer,
                 max_evals=budget,
                 seed=rng,
+                max_kept=0,
             ).x[None]
 
         def meets_all(point: Floats) -> bool:

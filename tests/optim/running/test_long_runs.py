@@ -250,7 +250,7 @@ def test_an_objective_that_counts_its_calls_resumes_in_the_same_process(tmp_path
     [
         ({"bounds": [(-5, 6)] * 3}, "another space"),
         ({"optimizer": QPSO(pop_size=21)}, "another optimiser"),
-        ({"max_evals": 300}, r"another max_evals \(200, not 300\)"),
+        ({"max_evals": 100}, r"has spent 200 evaluations, which is more than max_evals \(100\)"),
         ({"seed": 1}, "another seed"),
         ({"maximize": True}, "another direction"),
         ({"x0": [0, 0, 0]}, "another x0"),

@@ -1,7 +1,8 @@
-"""Checkpoint files: old, damaged, and locked."""
+"""Checkpoint files: resumed, extended, old, large and damaged."""
 
-import os
+import json
 import shutil
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -9,12 +10,11 @@ import pytest
 from sklearn.neighbors import BallTree
 
 import qevo
-from qevo import files
 from qevo.files import read_archive, write_archive
-from qevo.optim import Integer
-from qevo.optim.registry import get_optimizer
-from qevo.optim.saving.checkpoint import VERSION
+from qevo.optim import QPSO, Integer, Optimizer
+from qevo.optim.saving import checkpoint
 from qevo.optim.saving.fingerprint import fingerprint
+from qevo.optim.saving.frames import NOTE, SIGNATURE, as_table, frames_in, note_frame, table_frame
 
 STORED = Path(__file__).with_name("checkpoints")
 OPTIMIZERS = ["auto", "cmaes", "irqga", "lshade", "qpso", "rqga"]
@@ -39,30 +39,43 @@ def resume_stored(name, path, calls, **options):
     return minimize(path, objective, optimizer=name, max_evals=400, n_constraints=1, **options)
 
 
-@pytest.mark.parametrize("name", OPTIMIZERS)
-def test_format_1_resumes(name, tmp_path, caplog):
-    """Each was stopped after its tenth batch. Never regenerate them: users' files are like them."""
-    result = resume_stored(name, shutil.copy(STORED / f"1_{name}.ckpt", tmp_path), calls := [])
-    assert f"after {400 - len(calls)} evaluations" in caplog.text
-    assert (result.nfev, result.fun) == (400, pytest.approx(0, abs=0.05))
-    assert len(calls) <= 380
+def counted(calls, function=sphere):
+    return lambda x: calls.append(tuple(x)) or function(x)
 
 
-@pytest.mark.parametrize("name", OPTIMIZERS)
-def test_format_1_keeps_its_records_and_then_resumes_exactly(name, tmp_path):
-    old = read_archive(STORED / f"1_{name}.ckpt", "checkpoint", 1)[1]["search"]
-    entries = old["run.ledger.now"]["entries"].item()
-    paths = [shutil.copy(STORED / f"1_{name}.ckpt", tmp_path / copy) for copy in "ab"]
+OLD = [f"1_{name}" for name in OPTIMIZERS] + ["2_auto", "2_qpso", "2_random", "2_qpso_finished"]
+
+
+@pytest.mark.parametrize("stored", OLD)
+def test_an_old_format_keeps_its_records_and_then_resumes_exactly(stored, tmp_path, caplog):
+    """Never regenerate these files: users' files are like them."""
+    name, path = stored.split("_")[1], STORED / f"{stored}.ckpt"
+    old = read_archive(path, "checkpoint", 2)[1]["search"]
+    ledger = old["run.ledger.now"][0]
+    spent, earlier = ledger["nfev"] + old["run.finished"].sum(), slice(ledger["entries"] - 1)
+    paths = [shutil.copy(path, tmp_path / copy) for copy in "ab"]
     unbroken = resume_stored(name, paths[0], calls := [])
-    assert calls[0].tolist() == old["run.ledger.best.points"][0].tolist()
-    assert unbroken.history.at(old["run.ledger.history_nfev"][: entries - 1]).tolist() == (
-        old["run.ledger.history_best"][: entries - 1].tolist()
+    assert f"after {spent} evaluations" in caplog.text
+    assert (unbroken.nfev, len(calls)) == (400, 400 - spent)
+    assert unbroken.history.at(spent) <= ledger["fun"]
+    assert unbroken.fun < 0.25
+    assert unbroken.history.at(old["run.ledger.history_nfev"][earlier]).tolist() == (
+        old["run.ledger.history_best"][earlier].tolist()
     )
     resume_stored(name, paths[1], calls := [], callback=lambda _: len(calls) > 30)
     assert resume_stored(name, paths[1], []).x.tolist() == unbroken.x.tolist()
 
 
-def test_format_1_resumes_a_discrete_search_in_mid_batch(tmp_path):
+def test_an_old_run_that_had_ended_gives_its_result(tmp_path):
+    path = shutil.copy(STORED / "2_qpso_finished.ckpt", tmp_path)
+    for _ in range(2):
+        result = minimize(path, lambda x: 1 / 0, max_evals=100, n_constraints=1)
+        assert (result.fun, result.nfev, result.nit) == (0.012314781569535534, 100, 5)
+        assert sphere(result.x) == result.fun
+
+
+@pytest.mark.parametrize(("version", "spent"), [(1, 57), (2, 40)])
+def test_an_old_discrete_search_repeats_no_point(version, spent, tmp_path):
     calls = []
     result = qevo.minimize(
         lambda x: calls.append(tuple(x)) or sphere(x),
@@ -70,94 +83,175 @@ def test_format_1_resumes_a_discrete_search_in_mid_batch(tmp_path):
         optimizer="qpso",
         max_evals=100,
         seed=0,
-        checkpoint=shutil.copy(STORED / "1_qpso_discrete.ckpt", tmp_path),
+        checkpoint=shutil.copy(STORED / f"{version}_qpso_discrete.ckpt", tmp_path),
         checkpoint_key="stored",
     )
-    assert (result.fun, len(set(calls))) == (0, 100 - 57)
-    assert (1, 1) not in calls  # it had been there already
+    assert (result.fun, len(set(calls))) == (0, 100 - spent)
+    assert {1: (1, 1), 2: (1, 2)}[version] not in calls  # it had been there already
+
+
+@pytest.mark.parametrize("name", ["auto", "qpso", "random"])
+@pytest.mark.parametrize("stop", [None, 70])
+def test_a_larger_budget_extends_a_run_and_repeats_nothing(name, stop, tmp_path):
+    def run(path, calls, max_evals, stop=None):
+        options = {"optimizer": name, "max_evals": max_evals}
+        stops = stop and (lambda result: result.nfev >= stop)
+        return minimize(tmp_path / path, counted(calls), callback=stops, **options)
+
+    first = run("a", before := [], 150, stop)
+    shutil.copy(tmp_path / "a", tmp_path / "b")
+    extended = run("a", after := [], 400)
+    assert extended.nfev == len(before + after) == 400
+    assert not set(before) & set(after)
+    assert extended.fun <= first.fun == extended.history.at(first.nfev)
+    assert extended.evaluations[["x0", "x1"]].to_numpy().tolist() == [*map(list, before + after)]
+    run("b", broken := [], 400, stop=250)
+    assert run("b", broken, 400).x.tolist() == extended.x.tolist()
+    assert broken == after
+
+
+def test_a_run_that_reached_its_target_goes_on_only_for_a_harder_one(tmp_path):
+    first = minimize(path := tmp_path / "run.ckpt", target=0.5)
+    again = minimize(path, lambda x: 1 / 0, target=0.5, max_evals=999)
+    assert (again.nfev, again.message) == (first.nfev, "reached the target")
+    assert minimize(path, target=1e-3, max_evals=999).fun <= 1e-3
+
+
+def test_an_extended_run_knows_that_it_is_noisy(tmp_path):
+    rng = np.random.default_rng(0)
+    for budget in (300, 340):
+        options = {"optimizer": "auto", "max_evals": budget}
+        result = minimize(tmp_path / "run.ckpt", lambda x: sphere(x) + rng.normal(), **options)
+        assert result.fun_error > 0
+
+
+def test_an_extended_front_keeps_its_points(tmp_path):
+    def run(max_evals):
+        options = {"optimizer": "random", "checkpoint": tmp_path / "run", "checkpoint_key": "f"}
+        objective = counted(calls, lambda x: (sphere(x), sphere(-x)))
+        return qevo.pareto(objective, [(-2, 2)] * 2, n_objectives=2, max_evals=max_evals, **options)
+
+    calls = []
+    first, extended = run(150), run(160)
+    assert len(calls) == len(set(calls)) == 160
+    assert all((point >= extended.F).all(axis=1).any() for point in first.F)
+
+
+UNSEEDED = np.random.default_rng(0)
+
+
+@dataclass(frozen=True)
+class Unrepeatable(Optimizer):
+    """Like any algorithm after an upgrade, it proposes other points the next time."""
+
+    def propose(self, problem):
+        yield problem.sample(12)
+        while True:
+            yield UNSEEDED.random((7, problem.dim))
+
+
+def test_an_optimiser_that_proposes_other_points_goes_on_from_the_record(tmp_path):
+    calls, path = [], tmp_path / "run.ckpt"
+    for stop in (30, 90, 999):
+        options = {"optimizer": Unrepeatable(), "callback": lambda r, n=stop: r.nfev > n}
+        result = minimize(path, counted(calls), **options)
+        assert result.nfev == len(calls) == len(set(calls))
+        assert result.fun == min(sphere(np.array(x)) for x in calls) == sphere(result.x)
+    assert result.nfev == 200
+
+
+def test_a_file_cut_at_any_byte_loses_only_what_was_cut(tmp_path):
+    search = QPSO().start([(-5, 5)] * 2, max_evals=200, seed=0, checkpoint=tmp_path / "whole")
+    ends = []
+    while not search.done:
+        ends.append((tmp_path / "whole").stat().st_size)
+        search.tell(list(map(sphere, search.ask())))
+    whole, rng = (tmp_path / "whole").read_bytes(), np.random.default_rng(0)
+    for cut in rng.integers(ends[0], ends[-1], 20):
+        (path := tmp_path / f"{cut}").write_bytes(whole[:cut] + bytes(rng.choice([0, 5_000])))
+        again = QPSO().start([(-5, 5)] * 2, max_evals=200, seed=0, checkpoint=path)
+        assert again.result().nfev == 20 * (np.searchsorted(ends, cut, "right") - 1)
+        while not again.done:
+            again.tell(list(map(sphere, again.ask())))
+        assert QPSO().start([(-5, 5)] * 2, max_evals=200, seed=0, checkpoint=path).done
+        assert again.result().fun == search.result().fun
+
+
+@pytest.mark.parametrize("keeps_values", [True, False])
+def test_a_large_file_keeps_values_and_then_only_the_best(keeps_values, tmp_path, monkeypatch):
+    monkeypatch.setattr(checkpoint, "MOST_BYTES_WITH_POINTS", 1_000)
+    monkeypatch.setattr(checkpoint, "MOST_BYTES_WITH_VALUES", 10**9 if keeps_values else 2_000)
+
+    def run(path, **options):
+        options |= {"checkpoint": path, "checkpoint_key": "f", "max_evals": 6_000, "seed": 0}
+        return qevo.minimize(counted(calls), [(-5, 5)] * 30, optimizer="qpso", **options)
+
+    calls, path = [], tmp_path / "run.ckpt"
+    first = run(path, callback=lambda result: result.nfev >= 4_000)
+    result = run(path)
+    assert len(calls) == result.nfev == 6_000
+    assert result.history.at(4_000) == first.fun
+    assert path.stat().st_size < 6_000 * 30 * 8 / 3
+    assert (result.fun == run(None).fun) == keeps_values
 
 
 def test_a_damaged_or_newer_checkpoint_is_refused_and_kept(tmp_path):
     minimize(path := tmp_path / "run.ckpt")
-    whole, (header, arrays) = path.read_bytes(), read_archive(path, "checkpoint", VERSION)
-    middle = len(whole) * 3 // 4
-    flipped = whole[:middle] + bytes([whole[middle] ^ 1]) + whole[middle + 1 :]
-    for content in (b"", b"my notes", whole[:middle], flipped):
+    whole, old = path.read_bytes(), (STORED / "1_qpso.ckpt").read_bytes()
+    flips = np.random.default_rng(0).integers(len(whole), size=30)
+    flipped = [whole[:k] + bytes([whole[k] ^ 1]) + whole[k + 1 :] for k in flips]
+    newer = whole + note_frame({"version": 4}, 200, 10)
+    for content in (b"", b"my notes", SIGNATURE, old[:9_000], newer, *flipped):
         path.write_bytes(content)
-        with pytest.raises(ValueError, match=r"not a qevo checkpoint|damaged or unfinished"):
+        with pytest.raises(ValueError, match=r"not a qevo checkpoint|damaged|upgrade qevo"):
             minimize(path)
         assert path.read_bytes() == content
-    phases = [{"phase": phase} for phase in (3, {"after": 9, "budget": 10**9, "starts": [[0, 0]]})]
-    others = [
-        {"settings": 3},
-        {"objectives": "stored"},
-        {"objectives": []},
-        {"version": VERSION + 1},
-    ]
-    for change in phases + others:
-        write_archive(path, "checkpoint", VERSION, header | change, arrays)
-        with pytest.raises(ValueError, match=r"damaged|upgrade qevo"):
-            minimize(path)
 
 
-@pytest.mark.parametrize("name", OPTIMIZERS)
-@pytest.mark.parametrize("version", [1, VERSION])
-def test_a_wild_count_or_index_is_refused_or_harmless(name, version, tmp_path):
-    path = shutil.copy(STORED / f"1_{name}.ckpt", tmp_path)
-    if version == VERSION:
-        resume_stored(name, path, calls := [], callback=lambda _: len(calls) > 30)
-    header, arrays = read_archive(path, "checkpoint", VERSION)
-    record, rng, refused = arrays["search"], np.random.default_rng(0), 0
+def test_wild_contents_with_sound_checksums_are_refused_or_harmless(tmp_path):
+    path, rng = Path(shutil.copy(STORED / "1_qpso.ckpt", tmp_path)), np.random.default_rng(0)
+    resume_stored("qpso", path, calls := [], callback=lambda _: len(calls) > 30)
+    frames, outcomes = list(frames_in(path.read_bytes())), set()
+    for _ in range(80):
+        parts, victim = [SIGNATURE], rng.integers(len(frames))
+        for k, (kind, columns, nfev, nit, content, _) in enumerate(frames):
+            wild = [-1, 10**12, 0, float("nan"), None, "text", [[10**12, 0]]][rng.integers(7)]
+            if k == victim and rng.random() < 0.3:
+                nfev, wild = int(rng.choice([0, 10**12])), 0
+            if kind == NOTE:
+                note = json.loads(bytes(content))
+                if k == victim and (inner := note.get("inheritance") if rng.integers(2) else note):
+                    inner[rng.choice(list(inner))] = wild
+                parts.append(note_frame(note, nfev, nit))
+            else:
+                table = as_table(bytearray(content), columns)
+                if k == victim:
+                    table[0, rng.integers(columns)] = rng.choice([-1, 1e12, np.nan])
+                parts.append(table_frame(kind, table, nfev, nit))
+        path.write_bytes(b"".join(parts))
+        try:
+            outcomes.add(resume_stored("qpso", path, []).nfev)
+        except ValueError as error:
+            outcomes.add(path.name in str(error))
+    assert outcomes == {400, True}
+
+
+def test_a_wild_count_in_an_old_file_is_refused_or_harmless(tmp_path):
+    header, arrays = read_archive(STORED / "1_qpso.ckpt", "checkpoint", 1)
+    record, outcomes = arrays["search"], set()
     parts = [record[field] for field in record.dtype.names]
     parts += [part[field] for part in parts for field in part.dtype.names or ()]
     for part in (part for part in parts if part.dtype.kind == "i" and part.size):
         before = part.copy()
-        part[...] = rng.choice([-(10**12), 10**12])
-        write_archive(path := tmp_path / "run.ckpt", "checkpoint", 1, header, arrays)
+        for wild in (-(10**12), 10**12):
+            part[...] = wild
+            write_archive(path := tmp_path / "run.ckpt", "checkpoint", 1, header, arrays)
+            try:
+                outcomes.add(resume_stored("qpso", path, []).nfev)
+            except ValueError as error:
+                outcomes.add(path.name in str(error))
         part[...] = before
-        try:
-            outcome = resume_stored(name, path, []).nfev
-        except ValueError as error:
-            outcome, refused = "damaged" in str(error), refused + 1
-        assert outcome in (400, True)
-    assert refused >= (7 if version == VERSION else 3)
-
-
-@pytest.mark.parametrize("name", OPTIMIZERS)
-@pytest.mark.parametrize(
-    ("bounds", "n_constraints"),
-    [([(-5, 5)] * 3, 0), ([(-5, 5)], 1), ([Integer(0, 9)] * 3, 0), ([Integer(0, 9), (0, 1)], 1)],
-)
-def test_no_state_of_a_real_search_is_refused(name, bounds, n_constraints):
-    search = get_optimizer(name).start(bounds, max_evals=700, seed=0, n_constraints=n_constraints)
-    while not search.done:
-        assert search._search.is_sound()
-        X = search.ask()
-        values = np.where(X[:, 0] > 4.5, np.nan, (X**2 - np.cos(9 * X)).sum(axis=1))
-        search.tell(values, 1 + X[:, :1] ** 2 if n_constraints else None)  # never feasible
-    assert search._search.is_sound()
-
-
-@pytest.mark.parametrize("released_at", [100, None])
-def test_a_run_outlives_a_locked_checkpoint(released_at, tmp_path, monkeypatch, caplog):
-    path, replace, calls = tmp_path / "run.ckpt", os.replace, []
-
-    def locking(source, target):
-        if 20 <= len(calls) < (released_at or 999):
-            raise PermissionError(13, "Access is denied")
-        replace(source, target)
-
-    monkeypatch.setattr(os, "replace", locking)
-    monkeypatch.setattr(files, "_RETRY_DELAYS", ())
-    search = get_optimizer("qpso").start([(-5, 5)], max_evals=200, seed=0, checkpoint=path)
-    while not search.done:
-        calls.extend(X := search.ask())
-        search.tell(X[:, 0] ** 2)
-    assert caplog.text.count("the run goes on") == 1
-    newest, *older = sorted(tmp_path.glob("run*"), key=lambda file: file == path)
-    assert len(older) == (released_at is None)
-    monkeypatch.undo()
-    assert get_optimizer("qpso").start([(-5, 5)], max_evals=200, seed=0, checkpoint=newest).done
+    assert outcomes == {400, True}
 
 
 def test_a_checkpoint_that_cannot_be_written_is_refused_before_any_work(tmp_path):

@@ -14,7 +14,6 @@ import numpy as np
 from ....numerics.elementary import clip
 from ....numerics.jit import Floats, Scalars, inline, part, scalars
 from ....numerics.linalg import copy, largest
-from ...invariants import Invariants
 from ...population import Batch
 
 MAX_ROUNDS = 200
@@ -28,14 +27,6 @@ class Axes(NamedTuple):
     places: Floats  # for each axis, where it has been probed, in order
     changes: Floats  # and the value there, less the base's
     now: Scalars
-
-    def invariants(self, batch: Batch, waiting: int) -> Invariants:
-        known, dim = self.now[0]["known"], len(self.base)
-        yield 1 <= known <= MAX_ROUNDS
-        probed = np.column_stack([self.places[:, :known], batch.points[:dim].diagonal()])
-        yield np.isfinite(np.column_stack([probed, self.base]))
-        if waiting and (known != 3 or self.now[0]["additive"]):  # `tell` looks up the joint point
-            yield (probed == batch.points[dim, :, None]).any(axis=1)
 
 
 def new_axes(dim: int) -> Axes:

@@ -9,7 +9,6 @@ import numpy as np
 from ....numerics.jit import Floats, Scalars, inline, kernel, part, scalars
 from ....numerics.linalg import copy
 from ....numerics.rng import Rng, below, uniform
-from ...invariants import Constant, Invariants, within
 from ...local import descent
 from ...optimizer import CompiledOptimizer, Optimizer
 from ...population import (
@@ -34,34 +33,18 @@ _LAST_GENERATIONS = 40  # a strategy near its deadline shrinks, so that this man
 
 
 class AutoState(NamedTuple):
-    plan: Constant[Scalars]
+    plan: Scalars
     opening: Floats  # the initial design; its last point is its first, moved very slightly
     best: Population
     guess: Population  # the best of x0
     start: Floats
-    levels: Constant[Floats]
+    levels: Floats
     axes: axes.Axes
     descent: descent.Descent
     strategy: cma.Strategy
     surrogate: surrogate.Surrogate
     evolution: lshade.LSHADEState
     now: Scalars
-
-    def invariants(self, batch: Batch, waiting: int) -> Invariants:
-        now = self.now[0]
-        yield 0 <= now["stage"] < len(self.plan) and now["least_size"] >= 4
-        yield 0 <= now["guesses"] <= len(self.opening)
-        yield from self.descent.invariants()
-        yield from self.evolution.invariants(batch, waiting)
-        yield 0 <= self.surrogate.now[0]["stored"] <= batch.now[0]["spent"]
-        yield within(self.surrogate.queue, 0, len(self.surrogate.queue) - 1)
-        method = self.plan[now["stage"]]["method"]
-        if method == INITIAL_DESIGN:  # the axes will start from one of these
-            yield np.isfinite(np.vstack([self.best.points, batch.points[:waiting]]))
-        elif method == AXES:
-            yield from self.axes.invariants(batch, waiting)
-        elif method == CMA_ES:
-            yield from self.surrogate.invariants(self.strategy, waiting)
 
 
 @kernel

@@ -47,7 +47,7 @@ _NEVER = 2**62
 
 
 class Stage(NamedTuple):
-    """A row of the plan. Checkpoints store these names, and the numbers of the methods."""
+    """A row of the plan."""
 
     method: int
     most: float = _NEVER  # evaluations

@@ -22,7 +22,6 @@ from ....numerics.linalg import (
     solve,
     solve_lower,
 )
-from ...invariants import Invariants
 from ...population import Batch, Population, Standing, rank, take
 from ..cma import Strategy, fold, sample, set_offspring, unfold, update
 
@@ -40,13 +39,6 @@ class Surrogate(NamedTuple):
     coefficients: Floats
     queue: Ints  # the generation, in the order of evaluation
     now: Scalars
-
-    def invariants(self, strategy: Strategy, waiting: int) -> Invariants:
-        now, dim = self.now[0], len(strategy.mean)
-        yield from strategy.invariants(waiting)
-        yield 0 <= now["evaluated"] <= strategy.now[0]["size"] - max(waiting, 1)
-        yield now["terms"] in (0, dim + 1, 2 * dim + 1, (dim + 1) * (dim + 2) // 2)
-        yield now["terms"] <= len(self.gram) and (len(self.gram) or not now["enabled"])
 
 
 def new_surrogate(dim: int, terms: int, capacity: int) -> Surrogate:

@@ -22,7 +22,6 @@ from ....numerics.rng import (
     reserve,
     uniform,
 )
-from ...invariants import Constant, Invariants, is_permutation
 from ...population import (
     Batch,
     Population,
@@ -51,12 +50,8 @@ class PaperState(NamedTuple):
     mean: Floats
     spiral: Floats  # c1·x, which equals c2·y, for each member
     gaps: Floats  # scratch for a median of distances
-    settings: Constant[Scalars]
+    settings: Scalars
     now: Scalars
-
-    def invariants(self, batch: Batch, waiting: int) -> Invariants:
-        yield is_permutation(self.members)
-        yield self.settings[0]["last_size"] <= self.now[0]["size"] <= len(self.members)
 
 
 def default_size(problem: Problem) -> int:

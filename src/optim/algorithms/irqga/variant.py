@@ -23,7 +23,6 @@ from ....numerics.rng import (
     two_below,
     uniform,
 )
-from ...invariants import Constant, Invariants, is_permutation
 from ...population import (
     Batch,
     Population,
@@ -74,16 +73,8 @@ class VariantState(NamedTuple):
     spiral: Floats  # each trial's x and y
     usual_turns: Floats  # for masked and for unmasked trials
     gains: Floats  # their recent shares of the gain
-    settings: Constant[Scalars]
+    settings: Scalars
     now: Scalars
-
-    def invariants(self, batch: Batch, waiting: int) -> Invariants:
-        now, size = self.now[0], int(self.now[0]["size"])
-        yield is_permutation(self.members)
-        yield self.settings[0]["last_size"] <= size <= len(self.members)
-        yield 1 <= now["elite"] < size and 0 <= now["offset"] < len(self.members)
-        yield 0 <= now["masked"] <= len(self.members) and now["gaussian"] >= 0
-        yield 0 <= now["mutant_share"] <= MOST_MUTANTS and 0 <= now["masked_share"] <= 1
 
 
 def default_size(problem: Problem) -> int:
