@@ -6,6 +6,7 @@ from .algorithms.irqga.optimizer import IRQGA as IRQGA
 from .algorithms.kriging import Kriging as Kriging
 from .algorithms.lshade import LSHADE as LSHADE
 from .algorithms.multiobjective.nsga2 import NSGA2 as NSGA2
+from .algorithms.permutations.annealing import Annealing as Annealing
 from .algorithms.qpso import QPSO as QPSO
 from .algorithms.rqga import RQGA as RQGA
 from .fronts.result import Front as Front

@@ -22,6 +22,7 @@ OPTIMIZERS: dict[str, Callable[[], Callable[..., Optimizer]]] = {
     "qpso": lambda: optim.QPSO,
     "nsga2": lambda: optim.NSGA2,
     "kriging": lambda: optim.Kriging,
+    "annealing": lambda: optim.Annealing,
     "random": lambda: RandomSearch,
     "pymoo:ga": lambda: Pymoo.factory("ga"),
     "pymoo:de": lambda: Pymoo.factory("de"),

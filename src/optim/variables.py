@@ -115,7 +115,7 @@ class Permutation:
     >>> hours = np.array([5, 1, 8, 3])
     >>> def total_wait(order):
     ...     return hours[order].cumsum().sum()
-    >>> qevo.minimize(total_wait, qevo.Permutation(4), optimizer="qpso", seed=0).x
+    >>> qevo.minimize(total_wait, qevo.Permutation(4), seed=0).x
     array([1, 3, 0, 2])
     """
 

@@ -36,7 +36,7 @@ def test_keys_decode_as_argsort_does_and_rows_come_back():
 
 
 @pytest.mark.parametrize("n", [1, 2, 5])
-@pytest.mark.parametrize("optimizer", ["qpso", "random"])
+@pytest.mark.parametrize("optimizer", ["auto", "qpso", "random"])
 def test_a_tiny_permutation_is_evaluated_once_in_each_order(n, optimizer):
     seen = []
 
@@ -45,7 +45,7 @@ def test_a_tiny_permutation_is_evaluated_once_in_each_order(n, optimizer):
         seen.append(tuple(order))
         return displaced(order)
 
-    result = qevo.minimize(cost, Permutation(n), optimizer=optimizer, seed=0)
+    result = qevo.minimize(cost, Permutation(n), optimizer=optimizer, seed=0, noisy=False)
     assert sorted(seen) == list(itertools.permutations(range(n)))
     assert result.x.tolist() == list(range(n))[::-1]
     assert f"all {math.factorial(n)} points" in result.message
@@ -62,7 +62,7 @@ def test_a_compiled_objective_gets_ints():
         return total
 
     fast, slow = (
-        qevo.minimize(f, Permutation(12), args=(hours,), max_evals=500, **QUICK)
+        qevo.minimize(f, Permutation(12), args=(hours,), max_evals=500, seed=0)
         for f in (wait, wait.py_func)
     )
     assert (fast.x.tolist(), fast.fun) == (slow.x.tolist(), slow.fun)
@@ -127,3 +127,67 @@ def test_crossovers_take_the_donors_segment(kind, child):
     keys = keys_of(range(6))
     moves.cross(keys, keys_of([4, 3, 5, 0, 1, 2]), kind, 1, 3, np.zeros(6, int))
     assert keys == pytest.approx(keys_of(child))
+
+
+def circle_tour(n):
+    """Cities on a circle, in a random order, and the shortest tour's length."""
+    cities = np.exp(2j * np.pi * np.random.default_rng(0).permutation(n) / n)
+    return lambda order: abs(cities[order] - np.roll(cities[order], 1)).sum(), 2 * n * math.sin(
+        math.pi / n
+    )
+
+
+def test_auto_finds_the_moves_for_a_tour_a_schedule_and_an_assignment():
+    from scipy.optimize import linear_sum_assignment
+
+    rng = np.random.default_rng(1)
+    hours, weights, costs = rng.random(30), rng.random(30), rng.random((12, 12))
+
+    def waits(order):
+        return hours[order].cumsum() @ weights[order]
+
+    cases = [
+        (*circle_tour(30), 30),
+        (waits, waits(np.argsort(hours / weights)), 30),  # Smith's rule
+        (lambda to: costs[range(12), to].sum(), costs[linear_sum_assignment(costs)].sum(), 12),
+    ]
+    for cost, least, n in cases:
+        result = qevo.minimize(cost, Permutation(n), max_evals=4_000, seed=0)
+        assert result.fun == pytest.approx(least, rel=1e-3)
+
+
+def test_other_variables_are_found_precisely_beside_permutations():
+    def cost(x):
+        return mixed_cost(x) + 1e4 * (x["rate"] - x["twin"]) ** 2 + abs(x["count"] - 37)
+
+    space = MIXED | {"twin": (-5, 5), "count": Integer(0, 100)}
+    result = qevo.minimize(cost, space, max_evals=2_000, seed=0)
+    assert result.fun < 1e-9
+    assert result.x["a"].tolist() == [4, 3, 2, 1, 0]
+
+
+def test_constraints_and_failures_give_the_best_feasible_order():
+    rng = np.random.default_rng(2)
+    hours, weights = rng.random((2, 8))
+    deadlines = hours.cumsum() + 0.6
+
+    def schedule(order):
+        ends = hours[order].cumsum()
+        return math.nan if order[3] == 3 else ends @ weights[order], ends - deadlines[order]
+
+    orders = np.array(list(itertools.permutations(range(8))))
+    ends = hours[orders].cumsum(axis=1)
+    allowed = (ends <= deadlines[orders]).all(axis=1) & (orders[:, 3] != 3)
+    result = qevo.minimize(schedule, Permutation(8), n_constraints=8, max_evals=1_000, seed=0)
+    assert result.fun == pytest.approx((ends * weights[orders]).sum(axis=1)[allowed].min())
+
+
+@pytest.mark.parametrize("others", [{}, {"rate": (0, 1)}])
+def test_noise_is_found_and_the_value_reported_is_honest(others):
+    rng = np.random.default_rng(0)
+    space = {"a": Permutation(10)} | others
+    result = qevo.minimize(
+        lambda x: displaced(x["a"]) + rng.normal(), space, max_evals=3_000, seed=0
+    )
+    assert displaced(result.x["a"]) <= 2
+    assert abs(result.fun - displaced(result.x["a"])) < 4 * result.fun_error

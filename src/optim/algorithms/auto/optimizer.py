@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from .... import optim
 from ....numerics.jit import Floats, Scalars, inline, kernel, part, scalars
 from ....numerics.linalg import copy
 from ....numerics.rng import Rng, below, uniform
@@ -216,10 +217,14 @@ class Auto(CompiledOptimizer):
             from ..multiobjective.nsga2 import NSGA2
 
             return NSGA2(pop_size=20)
+        if len(problem.permutations):
+            return optim.Annealing().suited_to(problem)  # imported only now
         return self
 
     def under_noise(self, problem: Problem) -> list[tuple[Optimizer, float, int]]:
         """Under noise, follow a short run with CMA-ES, whose large population averages it out."""
+        if len(problem.permutations):
+            return super().under_noise(problem)
         size = problem.population_near(
             problem.max_evals / (_NOISY_GENERATIONS + 10 * problem.dim), 4
         )

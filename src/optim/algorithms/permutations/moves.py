@@ -41,25 +41,31 @@ def move(keys: Floats, kind: int, target: int, source: int, length: int) -> None
     A block takes along the items beyond it, up to `length` in all.
     """
     n = len(keys)
-    low, high = min(target, source), max(target, source)
     if kind == SWAP:
         for item in range(n):
             place = place_of(keys[item], n)
-            keys[item] = key_at(low + high - place if place in (low, high) else place, n)
-    elif kind == REVERSAL:
-        if high - low > 1:
-            low, high = (low + 1, high) if target < source else (low, high - 1)
-        _reverse(keys, low, high)
-    elif target < source:
-        count = 1 if kind == INSERTION else min(length, n - source)
-        _exchange(keys, target, source, source + count)
-        if kind == REVERSED_BLOCK:
-            _reverse(keys, target, target + count - 1)
-    else:
-        count = 1 if kind == INSERTION else min(length, source + 1)
-        _exchange(keys, source + 1 - count, source + 1, target + 1)
-        if kind == REVERSED_BLOCK:
-            _reverse(keys, target + 1 - count, target)
+            keys[item] = key_at(target + source - place if place in (target, source) else place, n)
+        return
+    start, middle, stop = segments(n, kind, target, source, length)
+    if kind == REVERSAL or (kind == REVERSED_BLOCK and target < source):
+        _reverse(keys, middle, stop - 1)
+    elif kind == REVERSED_BLOCK:
+        _reverse(keys, start, middle - 1)
+    if start < middle:
+        _exchange(keys, start, middle, stop)
+
+
+@inline
+def segments(n: int, kind: int, target: int, source: int, length: int) -> tuple[int, int, int]:
+    """Where the two segments that change places start, meet and stop. A reversal has only one."""
+    if kind == REVERSAL:
+        stays = 1 if abs(target - source) > 1 else 0
+        start = target + stays if target < source else source
+        return start, start, source + 1 if target < source else target + 1 - stays
+    count = 1 if kind == INSERTION else length
+    if target < source:
+        return target, source, min(source + count, n)
+    return max(source + 1 - count, 0), source + 1, target + 1
 
 
 @inline
