@@ -50,7 +50,7 @@ def new_chain(problem: Problem, size: int) -> Chain:
         rounds=rounds,
         round_length=length,
         progress=0.0,  # through the round
-        first_acceptance=min(3 / problem.dim * math.sqrt(length / pairs), 0.3),
+        first_acceptance=min(0.05 * math.sqrt(length / pairs), 0.3),
         acceptance=0.0,  # the share of losses that should pass
         temperature=math.inf,
         losses=0,
