@@ -3,8 +3,8 @@
     python benchmarks/optim/permutations.py
 
 The GA has order crossover and inversion mutation, as in pymoo's guide. It runs with its default
-100 members and, up to 4,000 evaluations, with 20; the better of the two counts. That takes about
-five minutes, and is kept in .benchmarks/.
+100 members and, up to 4,000 evaluations, with 20. Its runs take a few minutes, and are kept
+in .benchmarks/.
 """
 
 from pathlib import Path
@@ -22,7 +22,7 @@ from pymoo.optimize import minimize
 
 import qevo
 
-SIZES, BUDGETS, SEEDS = (20, 60, 200), (400, 4_000, 20_000), (1, 2)
+SIZES, BUDGETS, SEEDS = (20, 60, 200), (400, 4_000, 20_000), (1, 2, 3)
 kept = Memory(Path(__file__).parents[2] / ".benchmarks" / "permutations", verbose=0).cache
 
 
@@ -56,22 +56,24 @@ def compare(kind, n, seed):
         genetic_algorithm(kind, n, seed, *setting) for setting in ((100, 20_000), (20, 4_000))
     ]
     for budget in BUDGETS:
-        theirs = min(curve[:budget][-1] for curve in curves)
         runs = [
             qevo.minimize(function, qevo.Permutation(n), args=args, max_evals=budget // 2, seed=run)
-            for run in range(3)
+            for run in range(5)
         ]
-        yield kind, n, budget, np.mean([run.fun for run in runs]) / theirs
+        ours, theirs = np.mean([run.fun for run in runs]), [curve[:budget][-1] for curve in curves]
+        yield kind, n, budget, ours / theirs[0], ours / min(theirs)
 
 
 def main():
     rows = [
         row for kind in KINDS for n in SIZES for seed in SEEDS for row in compare(kind, n, seed)
     ]
-    ratios = pd.DataFrame(rows, columns=["kind", "n", "the GA's evaluations", "ratio"])
-    print("auto's result on half the evaluations, over the GA's; lower is better")
-    table = ratios.pivot_table("ratio", "kind", ["n", "the GA's evaluations"], sort=False)
-    print(table.round(3).to_string())
+    peers = ["the default GA's", "the better GA's"]
+    ratios = pd.DataFrame(rows, columns=["kind", "n", "the GA's evaluations", *peers])
+    for peer in peers:
+        print(f"auto's result on half the evaluations, over {peer}; lower is better")
+        table = ratios.pivot_table(peer, "kind", ["n", "the GA's evaluations"], sort=False)
+        print(table.round(3).to_string())
 
 
 if __name__ == "__main__":
