@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Generator
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -41,7 +41,7 @@ class Annealing(CompiledOptimizer):
 
     pop_size: int = 8
 
-    kernels = (chain.ask, chain.tell)
+    kernels: ClassVar[tuple[Any, Any]] = (chain.ask, chain.tell)
     detects_noise = True
 
     def __post_init__(self) -> None:
