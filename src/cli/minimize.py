@@ -65,6 +65,9 @@ def minimize(
         bool | None, Option(help="One point can give different values. By default auto finds out.")
     ] = None,
     workers: options.Workers = 1,
+    asynchronous: Annotated[
+        bool, Option("--asynchronous", help="Give each worker a new point as soon as it is free.")
+    ] = False,
     timeout: Annotated[
         float | None, Option(help="End an evaluation after this many seconds, and rank it last.")
     ] = None,
@@ -111,6 +114,7 @@ def minimize(
                 patience=patience,
                 noisy=noisy,
                 workers=workers,
+                asynchronous=asynchronous,
                 timeout=timeout,
                 on_error=on_error,
                 log=log,

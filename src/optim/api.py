@@ -39,6 +39,7 @@ def minimize(
     callback: Callable[[Result], bool | None] | None = None,
     progress: bool | None = None,
     workers: int | Executor = 1,
+    asynchronous: bool = False,
     timeout: float | None = None,
     on_error: Literal["raise", "worst"] = "raise",
     log: PathLike | None = None,
@@ -94,6 +95,9 @@ def minimize(
         Show a progress bar. By default, on a terminal once the run has taken a second.
     workers
         Evaluate in parallel: a count (-1 for every core), or a `concurrent.futures` executor.
+    asynchronous
+        Give each worker a new point as soon as it is free, instead of waiting for a whole batch.
+        The result then depends on the order in which evaluations finish, as well as on the seed.
     timeout
         Seconds for one evaluation. One that takes longer ranks last, and the run goes on. It is
         killed, with its child processes, unless `workers` is an executor.
@@ -149,6 +153,7 @@ def minimize(
         callback=callback,
         progress=progress,
         workers=workers,
+        asynchronous=asynchronous,
         timeout=timeout,
         on_error=on_error,
         log=log,

@@ -17,10 +17,7 @@ STILL_RUNNING = "still running"
 
 
 def result_of(search: Any, reason: str) -> Result:
-    run, message = (
-        search.run,
-        _why_it_ended(search) if search.done and not search.is_pausing else reason,
-    )
+    message = _why_it_ended(search) if search.done and not search.is_pausing else reason
     ledger, parts = _with_open_batch(search)
     rescue = search.phase.rescue
     if rescue is not None and rescue.now["begun"] and ledger.now["any_finite"]:
@@ -32,8 +29,9 @@ def result_of(search: Any, reason: str) -> Result:
     )
     result = ledger.result(search.space, search.n_constraints > 0, message, kept)
     row = ledger.best.points[0]
-    if search.is_noisy and (estimate := search.phase.algorithm.estimate) is not None:
-        result, row = _averaged(search, result, estimate), run.rows[0]
+    if search.is_noisy and search.estimate is not None:
+        estimate, row = search.estimate
+        result = _averaged(search, result, estimate, row)
     elif search.is_noisy and result.success:
         note = "the objective is noisy, so this single value is probably too good"
         result = replace(result, fun_error=math.nan, message=f"{result.message}; {note}")
@@ -58,8 +56,8 @@ def _with_open_batch(search: Any) -> tuple[Ledger, list[Any]]:
     return ledger, [found]
 
 
-def _averaged(search: Any, best_seen: Result, estimate: Any) -> Result:
-    """The point evaluated last, with its mean. The history goes no lower than that."""
+def _averaged(search: Any, best_seen: Result, estimate: Any, row: Any) -> Result:
+    """The point that was evaluated afresh, with its mean. The history goes no lower than that."""
     fun, history = search.sign * estimate.mean, best_seen.history
     bests = search.sign * np.maximum(search.sign * history.best, estimate.mean)
     success = estimate.violation == 0 and math.isfinite(fun)
@@ -68,7 +66,7 @@ def _averaged(search: Any, best_seen: Result, estimate: Any) -> Result:
         message = "new evaluations found the best point infeasible, or its value not finite"
     return replace(
         best_seen,
-        x=search.space.present(search.run.rows[:1])[0],
+        x=search.space.present(row[None])[0],
         fun=fun,
         fun_error=estimate.error,
         success=success,
@@ -87,6 +85,6 @@ def _why_it_ended(search: Any) -> str:
         return f"no better point in {search.patience} evaluations (patience)"
     if search.nfev == search.max_evals:
         return f"used all {search.nfev} evaluations (max_evals)"
-    if search.is_noisy:
+    if search.is_noisy and search.phase.outset.noisy:
         return search.phase.algorithm.reason
     return "the optimiser stopped proposing points"

@@ -49,8 +49,8 @@ def least_squares(
     It runs Levenberg-Marquardt from `x0`, and then from other starts until the budget is spent.
     The options are those of `minimize`.
 
-    With constraints, whole numbers, choices, `noisy=True` or an `optimizer`, it minimises the sum
-    of squares as `minimize` would, and gives no standard errors.
+    With constraints, whole numbers, choices, `noisy=True`, `asynchronous=True` or an `optimizer`,
+    it minimises the sum of squares as `minimize` would, and gives no standard errors.
 
     Examples
     --------
@@ -69,7 +69,9 @@ def least_squares(
     shared = {"x0": x0, "scale": scale, "args": args, "vectorized": vectorized, **options}
     covariance = np.full((len(space.low), len(space.low)), np.nan)
     objective = _SumOfSquares(residuals, vectorized)
-    needs_another = options.get("constraints") or options.get("noisy") or space.box.whole.any()
+    needs_another = space.box.whole.any() or any(
+        options.get(name) for name in ("constraints", "noisy", "asynchronous")
+    )
     if optimizer is not None or needs_another:
         result = run(objective, bounds, get_optimizer(optimizer or "auto"), **shared)
     else:

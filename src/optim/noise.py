@@ -95,7 +95,7 @@ class Averaging:
             values, violations = (yield from self._evaluate(winner[None], ends_at - self._spent))[
                 0
             ].T
-            self.estimate = _estimate(values, violations)
+            self.estimate = estimate_of(values, violations)
 
     @property
     def _spent(self) -> int:
@@ -155,7 +155,7 @@ class Averaging:
             order = np.lexsort(_means(told).T)
             kept = [0, *order[order > 0][: max(len(order) // 2 - 1, 1)]]
             candidates, told = candidates[kept], told[kept]
-        favourite, rival = (_estimate(*one.T) for one in told[:2])
+        favourite, rival = (estimate_of(*one.T) for one in told[:2])
         lead = _LEAD * np.nan_to_num(math.hypot(favourite.error, rival.error))
         beaten = (rival.violation, rival.mean + lead) < (favourite.violation, favourite.mean)
         return candidates[1 if beaten else 0]
@@ -184,7 +184,7 @@ def _means(told: Floats) -> Floats:
     return np.where(np.isnan(means), np.inf, means)
 
 
-def _estimate(values: Floats, violations: Floats) -> Estimate:
+def estimate_of(values: Floats, violations: Floats) -> Estimate:
     mean, violation = _means(np.column_stack([values, violations])[None])[0].tolist()
     worked = values[np.isfinite(values)]
     with np.errstate(all="ignore"):

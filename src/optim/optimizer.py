@@ -30,6 +30,11 @@ class Optimizer:
         """The optimiser that will run: this one, unless it knows a better one for the problem."""
         return self
 
+    def for_spare_workers(self, problem: Problem) -> "Optimizer | None":
+        """In an asynchronous run: a `steady_state` optimiser to use the workers that this one
+        leaves idle. With None, they get new copies of this one, started from the best points."""
+        return None
+
     def under_noise(self, problem: Problem) -> list[tuple["Optimizer", float, int]]:
         """What to run on a noisy objective, in turn: each with its share of the budget, and the
         mean number of evaluations to average at each point."""

@@ -20,7 +20,7 @@ from .engine.phases import Outset, PythonPhase
 from .engine.records import Ledger, is_satisfied, record
 from .engine.visited import MOST_REMEMBERED, Visited
 from .fronts.goals import Goals
-from .noise import Averaging
+from .noise import Averaging, Estimate
 from .population import Population
 from .problem import Algorithm, Told, check_room
 from .record.known import read_known
@@ -267,6 +267,16 @@ class PhasedSearch:
     def is_noisy(self) -> bool | None:
         """Whether the objective is taken to be noisy. None while that is not known."""
         return self.phase.outset.noisy and self.phase.algorithm.found_noise
+
+    @property
+    def estimate(self) -> tuple[Estimate, Floats] | None:
+        """Under noise, once the chosen point has been evaluated afresh: its mean, and its row."""
+        estimate = self.phase.algorithm.estimate
+        return None if estimate is None else (estimate, self.run.rows[0])
+
+    @property
+    def is_phase_over(self) -> bool:
+        return self.done
 
     @property
     def could_go_on(self) -> bool:

@@ -2,7 +2,7 @@
 
 from collections.abc import Generator
 from dataclasses import dataclass, field
-from typing import ClassVar, Protocol
+from typing import Any, ClassVar, Protocol
 
 import numpy as np
 
@@ -65,14 +65,17 @@ class Problem:
     asynchronous: bool = False
     """Whether points are wanted one at a time, while others are still running.
 
-    An optimiser with `steady_state` then yields one point at a time. Each `Told` holds those of its
-    points that have finished since its last yield: in any order, and often none. They come back
-    exactly as proposed, except that `x0` replaces the first ones. A lost point comes as a failure.
+    An optimiser with `steady_state` then yields one point at a time. Each `Told` holds the points
+    that have finished since its last yield: in any order, and often none. Its own come back exactly
+    as proposed, except that `x0` replaces the first ones. Some may never come, and some may be
+    others' points.
     """
     n_objectives: int = 1
     permutations: Ints = field(default_factory=lambda: np.zeros((0, 2), np.int64))
     """For each permutation, the column where its random keys start and the one before which they
     stop. There is a key for each item, and the items go in the order of their keys."""
+    space: Any = None
+    """The `Space` that the unit box maps to, for an algorithm that models the variables."""
 
     def population_near(self, wanted: float, least: int) -> int:
         """A default population, kept to 2,000 members and, past `least`, to 4 million numbers."""

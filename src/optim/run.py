@@ -12,6 +12,7 @@ import numpy as np
 
 from ..checks import check_count, check_name, check_number
 from ..files import PathLike
+from .asynchronous.search import AsynchronousSearch
 from .engine.compiled import CompiledObjective, is_compiled, threads_are_safe, uncopyable
 from .engine.journal import KEPT_BYTES, KEPT_BYTES_IF_COMPILED
 from .fronts.goals import Goals
@@ -24,7 +25,14 @@ from .problem import Algorithm
 from .result import Interrupted, Result
 from .running.log import is_new_log, open_log
 from .running.progress import ProgressBar, compilation_notice
-from .running.schedules import SLICE_SECONDS, Schedule, SerialSchedule, SupervisedSchedule
+from .running.schedules import (
+    SLICE_SECONDS,
+    AsynchronousSchedule,
+    Schedule,
+    SerialSchedule,
+    SupervisedSchedule,
+)
+from .running.stream import StreamPool
 from .running.time_budget import TimeBudget
 from .running.workers import Policy, open_pool
 from .saving.fingerprint import fingerprint
@@ -58,6 +66,7 @@ def run(
     callback: Callable[[Result], bool | None] | None = None,
     progress: bool | None = None,
     workers: int | Executor = 1,
+    asynchronous: bool = False,
     timeout: float | None = None,
     on_error: Literal["raise", "worst"] = "raise",
     log: PathLike | None = None,
@@ -99,7 +108,7 @@ def run(
 
     with ExitStack() as cleanup:
         cleanup.enter_context(compilation_notice(progress))
-        search = PhasedSearch(
+        search = (AsynchronousSearch if asynchronous else PhasedSearch)(
             optimizer,
             space,
             max_evals=max_evals,
@@ -140,7 +149,7 @@ def run(
 
         schedule: Schedule
         is_plain = (workers, limit, on_error, log, checkpoint) == (1, math.inf, "raise", None, None)
-        if is_plain and known is None:
+        if is_plain and known is None and not asynchronous:
             schedule = SerialSchedule(search, evaluated, by_batch=callback is not None)
         else:
             recorded = log is not None or checkpoint is not None
@@ -152,8 +161,12 @@ def run(
                 lines = cleanup.enter_context(
                     open_log(log, space, search.n_constraints, search.objective_names)
                 )
-            pool = cleanup.enter_context(open_pool(workers, evaluated, policy))
-            schedule = SupervisedSchedule(search, pool, lines, saver)
+            if isinstance(search, AsynchronousSearch):
+                pool = cleanup.enter_context(open_pool(workers, evaluated, policy, StreamPool))
+                schedule = AsynchronousSchedule(search, pool, lines, saver)
+            else:
+                pool = cleanup.enter_context(open_pool(workers, evaluated, policy))
+                schedule = SupervisedSchedule(search, pool, lines, saver)
         bar = cleanup.enter_context(
             ProgressBar(
                 search, progress, None if is_timed else int(min(search.max_evals, space.size))

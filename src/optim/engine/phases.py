@@ -139,12 +139,7 @@ class PythonPhase(Phase):
     def _checked(self, proposed: Any) -> Floats | None:
         if proposed is None:
             return None
-        points, dim = np.asarray(proposed, float), self._problem.dim
-        if points.shape[1:] != (dim,) or not len(points) or np.isnan(points).any():
-            raise ValueError(
-                f"{type(self.algorithm).__name__} must propose points of shape (n, {dim}) with no "
-                f"NaN, but proposed shape {points.shape} with {np.isnan(points).sum()} NaN"
-            )
+        points = checked(proposed, self.algorithm, self._problem)
         if len(points) > len(self.run.rows):
             run = self._new_run(len(points), self.run.batch.rng)
             self.run = run._replace(batch=run.batch._replace(now=self.run.batch.now))
@@ -159,8 +154,15 @@ class PythonPhase(Phase):
 
 
 def begin(algorithm: Any, setting: Setting, outset: Outset) -> CompiledPhase | PythonPhase:
+    problem = problem_of(setting, outset)
+    algorithm = suited(algorithm, problem)
+    kind = CompiledPhase if algorithm.is_compiled else PythonPhase
+    return kind(algorithm, setting, outset, problem)
+
+
+def problem_of(setting: Setting, outset: Outset) -> Problem:
     space = setting.space
-    problem = Problem(
+    return Problem(
         len(space.levels),
         outset.budget,
         space.units_of(outset.rows(space)),
@@ -170,16 +172,29 @@ def begin(algorithm: Any, setting: Setting, outset: Outset) -> CompiledPhase | P
         stops_for_noise=outset.noisy is None,
         known=setting.known,
         permutations=space.box.permutations,
+        space=space,
         n_objectives=setting.ledger.n_objectives,
     )
+
+
+def suited(algorithm: Any, problem: Problem) -> Any:
     algorithm = algorithm.suited_to(problem)
     if problem.n_objectives > 1 and not algorithm.is_multiobjective:
         raise ValueError(
             f"{type(algorithm).__name__} optimises one objective, and this problem has "
             f'{problem.n_objectives}: use optimizer="auto", "nsga2" or "irqga"'
         )
-    kind = CompiledPhase if algorithm.is_compiled else PythonPhase
-    return kind(algorithm, setting, outset, problem)
+    return algorithm
+
+
+def checked(proposed: Any, algorithm: Any, problem: Problem) -> Floats:
+    points, dim = np.asarray(proposed, float), problem.dim
+    if points.shape[1:] != (dim,) or not len(points) or np.isnan(points).any():
+        raise ValueError(
+            f"{type(algorithm).__name__} must propose points of shape (n, {dim}) with no "
+            f"NaN, but proposed shape {points.shape} with {np.isnan(points).sum()} NaN"
+        )
+    return points
 
 
 class Ended:

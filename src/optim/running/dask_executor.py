@@ -4,6 +4,8 @@ Left alone, Dask runs such a task on worker after worker, and gives up only when
 By then it has blamed the tasks that waited beside it too.
 """
 
+import math
+import time
 import uuid
 from collections.abc import Callable
 from concurrent.futures import Executor, Future, InvalidStateError
@@ -11,6 +13,8 @@ from contextlib import suppress
 from typing import Any
 
 from ...processes import WorkerDiedError
+
+_RECOUNT_SECONDS = 0.5
 
 
 def is_dask(executor: Executor) -> bool:
@@ -22,6 +26,13 @@ class DaskExecutor(Executor):
 
     def __init__(self, executor: Any) -> None:
         self._client, self._options = executor._client, executor._kwargs
+        self._threads, self._counted_at = 0, -math.inf
+
+    def count_threads(self) -> int:
+        if time.monotonic() - self._counted_at > _RECOUNT_SECONDS:
+            self._threads = sum(self._client.nthreads().values())
+            self._counted_at = time.monotonic()
+        return self._threads
 
     def submit(self, function: Callable[..., Any], /, *arguments: Any) -> Future:  # type: ignore[override]
         task = self._client.submit(_once, uuid.uuid4().hex, function, *arguments, **self._options)

@@ -62,6 +62,12 @@ class Dispatcher:
     def is_idle(self) -> bool:
         return not (self._unsent or self._running or self._refused)
 
+    def count_workers(self) -> int | None:
+        """As many as there are now, if the executor says. Standard ones say it privately."""
+        if isinstance(self._executor, DaskExecutor):
+            return max(self._executor.count_threads(), 1)
+        return getattr(self._executor, "_max_workers", None)
+
     def send(self, label: Any, function: Callable[..., Any], *arguments: Any) -> None:
         self._unsent.append(_Job(label, function, arguments))
         self._submit_unsent()

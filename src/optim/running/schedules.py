@@ -1,21 +1,30 @@
-"""The two ways to get a search's batches evaluated: as fast as possible, or under supervision."""
+"""The ways to get a search's points evaluated: as fast as possible, under supervision in batches,
+or asynchronously."""
 
+import logging
 import time
 from collections.abc import Callable
-from typing import Protocol
+from typing import Any, Protocol
 
 import numpy as np
 
+from ...numerics.arrays import Floats, Ints
 from ...numerics.linking import Bound
+from ..asynchronous.search import AsynchronousSearch
 from ..engine.compiled import CompiledObjective
 from ..objectives.python import Objective
 from ..phased_search import PhasedSearch
 from ..saving.checkpoint import Checkpoint
 from .log import EvaluationLog
-from .workers import Pool
+from .workers import Outcome, Pool
 
 SLICE_SECONDS = 0.05
 _FAILURES_TO_GIVE_UP = 20  # a smaller first batch may all fail by chance
+_IDLE = (
+    "qevo: the %d workers have been idle for %.0f%% of the time, waiting for the rest of each "
+    "batch. `asynchronous=True` keeps them busy, but then the seed no longer fixes the result"
+)
+_log = logging.getLogger("qevo")
 
 
 class Schedule(Protocol):
@@ -64,6 +73,31 @@ class SerialSchedule:
         return done
 
 
+class IdleWatch:
+    """Says once if the workers are idle for over half the time, where that is worth mending."""
+
+    _LEAST_SECONDS, _LEAST_BATCHES, _LEAST_SECONDS_EACH = 10.0, 3, 0.02
+
+    def __init__(self) -> None:
+        self._began, self._busy, self._count, self._batches = 0.0, 0.0, 0, 0
+        self._has_said = False
+
+    def add(self, seconds: Floats) -> None:
+        self._busy, self._count = self._busy + seconds.sum(), self._count + len(seconds)
+
+    def end_batch(self, workers: int) -> None:
+        now, self._batches = time.perf_counter(), self._batches + 1
+        if self._batches == 1:  # which also waited for the workers to start
+            self._began, self._busy, self._count = now, 0.0, 0
+        elapsed = now - self._began
+        is_long = elapsed >= self._LEAST_SECONDS and self._batches > self._LEAST_BATCHES
+        is_costly = self._busy >= self._LEAST_SECONDS_EACH * self._count
+        is_idle = workers > 1 and self._busy < workers * elapsed / 2
+        if is_long and is_costly and is_idle and not self._has_said:
+            self._has_said = True
+            _log.warning(_IDLE, workers, 100 * (1 - self._busy / (workers * elapsed)))
+
+
 class SupervisedSchedule:
     """Takes each outcome from the pool as it finishes, to log it and save it."""
 
@@ -76,6 +110,7 @@ class SupervisedSchedule:
     ) -> None:
         self._search, self._pool, self._log, self._checkpoint = search, pool, log, checkpoint
         self._sent = False  # whether the pool has the open batch
+        self._idle = IdleWatch()
         self._any_worked, self._errors = search.result().nfev > 0, list[str]()
 
     def advance(self, quota: int, seconds_left: float) -> int:
@@ -86,6 +121,7 @@ class SupervisedSchedule:
             self._sent = False
             search.step()
             self._give_up_if_nothing_works()
+            self._idle.end_batch(self._pool.size)
             return 0
         if not self._sent:
             self._pool.begin(run.rows, waiting, search.phase.outputs.shape[1])
@@ -93,6 +129,12 @@ class SupervisedSchedule:
         if (arrival := self._pool.next_arrival(seconds_left)) is None:
             return 0
         indices, outcome = arrival
+        self._idle.add(outcome.seconds)
+        self._take_in(indices, outcome)
+        return len(indices)
+
+    def _take_in(self, indices: Ints, outcome: Outcome) -> None:
+        search, run = self._search, self._search.run
         search.finish(indices, outcome.outputs, outcome.seconds, outcome.errors)
         if self._checkpoint is not None and len(indices):
             self._checkpoint.append(*search.numbered(indices))
@@ -103,7 +145,6 @@ class SupervisedSchedule:
         self._any_worked |= len(outcome.errors) < len(indices)
         if not self._any_worked:
             self._errors += outcome.errors.values()
-        return len(indices)
 
     def _give_up_if_nothing_works(self) -> None:
         if not self._any_worked and (
@@ -115,3 +156,40 @@ class SupervisedSchedule:
             )
             error.add_note(story)
             raise error
+
+
+class AsynchronousSchedule(SupervisedSchedule):
+    """Gives each free worker a point, and then waits for one result."""
+
+    _search: AsynchronousSearch
+
+    def __init__(self, search: AsynchronousSearch, *others: Any) -> None:
+        super().__init__(search, *others)
+        self._rows, self._free = search.space.blank_rows(0), list[int]()
+
+    def advance(self, quota: int, seconds_left: float) -> int:
+        search, pool = self._search, self._pool
+        pause = time.perf_counter() + min(SLICE_SECONDS, seconds_left)
+        while search.n_running < pool.size and (row := search.ask()) is not None:
+            slot = self._free_slot()
+            self._rows[slot] = row
+            pool.begin(self._rows, np.array([slot]), search.n_outputs)
+            if time.perf_counter() > pause:  # results must not wait long to be saved
+                seconds_left = 0.0
+                break
+        if not search.n_running or (arrival := pool.next_arrival(seconds_left)) is None:
+            return 0
+        slots, outcome = arrival
+        if outcome.raised is not None:
+            raise outcome.raised
+        self._free.append(slots.item())
+        self._take_in(search.reopen(self._rows[slots.item()]), outcome)
+        search.step()
+        self._give_up_if_nothing_works()
+        return 1
+
+    def _free_slot(self) -> int:
+        if not self._free:
+            self._free += range(len(self._rows), 2 * len(self._rows) + 1)
+            self._rows = np.vstack([self._rows, self._search.space.blank_rows(len(self._free))])
+        return self._free.pop()

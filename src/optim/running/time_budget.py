@@ -22,12 +22,12 @@ class TimeBudget:
 
     def update(self, elapsed: float) -> None:
         search = self._search
-        if search.is_noisy and self._evaluations:
+        if search.is_noisy and search.phase.outset.noisy and self._evaluations:
             self._hurry(elapsed)
             return  # a further phase would only put a worse estimate in place of a good one
-        if not search.done and elapsed >= self._cut:
+        if not search.is_phase_over and elapsed >= self._cut:
             search.end_phase()
-        if search.done and search.could_go_on:
+        if search.is_phase_over and search.could_go_on:
             pace = (search.nfev - self._evaluations) / (elapsed - self._phase_began)
             affordable = int(_PLANNED_SHARE * pace * (self._seconds - elapsed))
             least = _LEAST_EVALS_PER_VARIABLE * len(search.space.levels)

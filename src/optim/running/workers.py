@@ -85,6 +85,11 @@ class Pool:
         self._objective, self._policy = objective, policy
         self._seconds_a_row = math.inf
 
+    @property
+    def size(self) -> int:
+        """The number of workers, as far as it is known."""
+        return 1
+
     def begin(self, rows: Floats, indices: Ints, width: int) -> None:
         """Take on these rows of a batch, each of which has `width` outputs."""
         self._rows, self._waiting, self._width = rows, indices, width
@@ -143,6 +148,10 @@ class WorkerPool(Pool):
             # said to be running may first have to wait for one other.
             dispatcher.most_seconds = 2 * policy.timeout + _STARTING_SECONDS
 
+    @property
+    def size(self) -> int:
+        return self._dispatcher.count_workers() or len(self._dispatcher.workers_seen)
+
     def begin(self, rows: Floats, indices: Ints, width: int) -> None:
         super().begin(rows, indices, width)
         count, dispatcher, self._trying_suspect = len(indices), self._dispatcher, False
@@ -152,9 +161,7 @@ class WorkerPool(Pool):
             self._send(chunk)
 
     def next_arrival(self, seconds_left: float) -> Arrival | None:
-        if self._suspects and self._dispatcher.is_idle:
-            self._trying_suspect = True
-            self._send(self._suspects.pop())
+        self._try_a_suspect()
         reply = self._dispatcher.receive(max(0.0, min(_POLL_SECONDS, seconds_left)))
         if reply is None:
             return None
@@ -164,13 +171,21 @@ class WorkerPool(Pool):
         if isinstance(outcome, WorkerDiedError):
             return self._blame(chunk, outcome)
         done, left = np.split(chunk, [len(outcome.outputs)])
-        for row in left[:, None]:
+        for row in left[:, None] if outcome.raised is None else ():
             self._send(row)
         return done, self._timed(outcome)
 
+    def _try_a_suspect(self) -> None:
+        if self._suspects and self._dispatcher.is_idle:
+            self._trying_suspect = True
+            self._send(self._suspects.pop())
+
+    def _is_alone(self, chunk: Ints) -> bool:
+        return len(chunk) == 1 and (self._trying_suspect or self._dispatcher.runs_tasks_alone)
+
     def _blame(self, chunk: Ints, death: WorkerDiedError) -> Arrival | None:
         """A row is at fault only if it had the worker to itself. Others are tried again, alone."""
-        if len(chunk) > 1 or not (self._trying_suspect or self._dispatcher.runs_tasks_alone):
+        if not self._is_alone(chunk):
             self._suspects += list(chunk[:, None])
             return None
         if not self._policy.tolerant:
@@ -222,10 +237,15 @@ def _attempt_or_abandon(
 
 
 @contextmanager
-def open_pool(workers: int | Executor, objective: Objective, policy: Policy) -> Iterator[Pool]:
+def open_pool(
+    workers: int | Executor,
+    objective: Objective,
+    policy: Policy,
+    kind: type[WorkerPool] = WorkerPool,
+) -> Iterator[Pool]:
     workers = workers if isinstance(workers, Executor) else count_workers(workers)
     if workers == 1 and policy.timeout == math.inf:
         yield Pool(objective, policy)
         return
     with open_dispatcher(workers, objective, "the objective", threads=objective.compiled) as tasks:
-        yield WorkerPool(objective, policy, tasks)
+        yield kind(objective, policy, tasks)

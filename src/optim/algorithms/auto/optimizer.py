@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from importlib import import_module
 from typing import NamedTuple
 
 import numpy as np
@@ -220,6 +221,10 @@ class Auto(CompiledOptimizer):
         if len(problem.permutations):
             return optim.Annealing().suited_to(problem)  # imported only now
         return self
+
+    def for_spare_workers(self, problem: Problem) -> Optimizer:
+        # By name, so that changing it recompiles nothing here.
+        return import_module("...steady_state.optimizer", __name__).SteadyState()
 
     def under_noise(self, problem: Problem) -> list[tuple[Optimizer, float, int]]:
         """Under noise, follow a short run with CMA-ES, whose large population averages it out."""

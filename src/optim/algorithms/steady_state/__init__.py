@@ -1,0 +1,1 @@
+"""The search for many workers and a large budget, which never waits for a result."""

@@ -1,0 +1,1 @@
+"""Searches that hand out one point at a time, and take results in any order."""
