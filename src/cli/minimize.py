@@ -75,9 +75,18 @@ def minimize(
         str, Option(help="raise, or worst to rank a failed point last and go on.")
     ] = "raise",
     log: Annotated[Path | None, Option(help="Append each evaluation to this CSV file.")] = None,
-    checkpoint: Annotated[Path | None, Option(help="Save to, and resume from, this file.")] = None,
+    checkpoint: Annotated[
+        Path | None,
+        Option(help="Save to, and resume from, this file. A larger --max-evals extends it."),
+    ] = None,
     checkpoint_key: Annotated[
         str | None, Option(help="Identify the function to the checkpoint by this, not by its code.")
+    ] = None,
+    known: Annotated[
+        Path | None, Option(help="Start from the evaluations in this log, and repeat none of them.")
+    ] = None,
+    max_kept: Annotated[
+        int | None, Option(help="Keep up to this many evaluations for the report's plots.")
     ] = None,
     plot: options.Plot = None,
     out: Annotated[
@@ -93,7 +102,8 @@ def minimize(
     if out is not None and objectives is None:
         raise ValueError("--out saves a Pareto front, so it needs --objectives")
     outputs = (log, ()), (checkpoint, ()), (plot, PLOT_SUFFIXES), (out, TABLE_SUFFIXES)
-    terminal.check_files(context, [file_of(function)], *outputs)
+    is_also_log = known and log and known.resolve() == log.resolve()
+    terminal.check_files(context, [file_of(function), None if is_also_log else known], *outputs)
     try:
         with terminal.users_code(context):
             result = minimizing.minimize_file(
@@ -120,6 +130,8 @@ def minimize(
                 log=log,
                 checkpoint=checkpoint,
                 checkpoint_key=checkpoint_key,
+                known=known,
+                max_kept=max_kept,
             )
     except BaseException as error:
         if isinstance(so_far := minimizing.best_so_far(error), Front):

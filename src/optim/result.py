@@ -8,7 +8,8 @@ from numpy.typing import ArrayLike, NDArray
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
-    from pandas import DataFrame
+    from matplotlib.figure import Figure
+    from pandas import DataFrame, Series
 
     from .record.table import Record
 
@@ -43,8 +44,41 @@ class History:
         return ax
 
 
+class Recorded:
+    """What a `Result` or a `Front` tells of its evaluations. `objective` picks one of several."""
+
+    record: "Record"
+
+    @property
+    def evaluations(self) -> "DataFrame":
+        """A row for each evaluation, with the columns of the log. `max_kept` limits how many."""
+        return self.record.frame
+
+    def importances(self, objective: int | str = 0) -> "Series":
+        """Each variable's share of the variation in the value, over the ranges that were tried.
+
+        The shares are Sobol's total indices of a Gaussian process, scaled to add up to 1. There is
+        a warning if that model explains less than 70% of the variation.
+        """
+        from .record import views
+
+        return views.importances_series(self.record, views.column_of(self.record, objective))
+
+    def plot_importances(self, objective: int | str = 0) -> "Figure":
+        """Draw `importances` as bars."""
+        from .record import views
+
+        return views.plot_importances(self.record, views.column_of(self.record, objective))
+
+    def plot_variables(self, objective: int | str = 0) -> "Figure":
+        """Draw the value against each variable; of more than 12, those that matter most."""
+        from .record import views
+
+        return views.plot_variables(self.record, views.column_of(self.record, objective))
+
+
 @dataclass(frozen=True, eq=False)
-class Result:
+class Result(Recorded):
     """The best point that a search has found, and how the search went."""
 
     x: Any
@@ -67,9 +101,17 @@ class Result:
     record: "Record" = field(default=None, repr=False)  # type: ignore[assignment]
 
     @property
-    def evaluations(self) -> "DataFrame":
-        """A row for each evaluation, with the columns of the log. `max_kept` limits how many."""
-        return self.record.frame
+    def summary(self) -> str:
+        """What was found, in a sentence."""
+        found = f"The best value found is {self.fun:.8g}" if self.success else "The search failed"
+        if self.success and self.fun_error > 0:
+            found += f" ± {self.fun_error:.2g}"
+        return f"{found}, in {self.nfev:,} evaluations."
+
+    def _repr_html_(self) -> str:
+        from .record import views
+
+        return views.as_html(self)
 
     @property
     def brief(self) -> str:

@@ -6,6 +6,7 @@ import traceback
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -106,16 +107,14 @@ def result_report(result: Result | Front, reference: str, seed: int) -> Report:
     for name in ("fun", "violation", "fun_error"):  # as text, since null would not say which it was
         facts[name] = facts[name] if math.isfinite(facts[name]) else str(facts[name])
     listing = Listing("Result", "\n".join(f"{name:10}{value}" for name, value in facts.items()))
-    found = f"The best value found is {result.fun:.8g}" if result.success else "The search failed"
-    if result.success and result.fun_error > 0:
-        found += f" ± {result.fun_error:.2g}"
-    return Report(
-        f"Optimising {reference}",
-        f"{found}, in {result.nfev:,} evaluations.",
-        [listing, lambda: [Plot("Convergence", plot_result(result))]],
-        facts,
-        seed=seed,
-    )
+    parts: list[Any] = [listing, partial(_plots, result)]
+    return Report(f"Optimising {reference}", result.summary, parts, facts, seed=seed)
+
+
+def _plots(result: Result) -> Iterator[Plot]:
+    from ..optim.record.views import plots_of
+
+    return plots_of(result)
 
 
 def _with_lists(x: Any) -> Any:

@@ -5,7 +5,7 @@ import numpy as np
 from ...numerics.arrays import Flags, Floats
 from ..population import Population
 from ..problem import LEAST_NOISE, Told
-from ..saving.evaluations import Evaluations, Inheritance, Past, keys_of
+from ..saving.evaluations import Evaluations, Inheritance, Past, far_apart, keys_of
 from ..space import Space
 from .records import Ledger, record
 from .visited import Visited
@@ -41,7 +41,7 @@ class Memory:
         front = np.count_nonzero(~dominated[kept] & (violations == 0)) if len(signs) > 1 else 0
         elite = order[: max(starts, front or int(_ELITE_SHARE * len(order)))]
         elite = elite[np.isfinite(violations[elite])]
-        self.starts: Floats = self._found.rows[elite[_far_apart(units[elite], starts)]]
+        self.starts: Floats = self._found.rows[elite[far_apart(units[elite], starts)]]
         """The best point, and other good ones that are unlike it."""
 
     def has(self, rows: Floats) -> Flags:
@@ -91,15 +91,6 @@ def _dominated(objectives: Floats, violations: Floats) -> Flags:
 
         dominated[feasible] = ~moocore.is_nondominated(objectives[feasible])
     return dominated
-
-
-def _far_apart(points: Floats, count: int) -> list[int]:
-    """The first, and then each time the farthest from those chosen."""
-    chosen, distances = list[int](), np.full(len(points), np.inf)
-    while len(chosen) < count and distances.any():
-        chosen.append(int(distances.argmax()))
-        distances = np.minimum(distances, np.linalg.norm(points - points[chosen[-1]], axis=1))
-    return chosen
 
 
 def shows_noise(spent: Evaluations) -> bool | None:

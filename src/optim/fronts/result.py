@@ -11,7 +11,7 @@ import numpy as np
 
 from ...checks import check_name, check_number
 from ...numerics.arrays import Floats, Ints
-from ..result import Result
+from ..result import Recorded, Result
 from ..space import Space
 from . import geometry
 from .goals import Goals
@@ -38,7 +38,7 @@ class Solution(NamedTuple):
     """Its row in the front's `X`, `F` and `table()`."""
 
 
-class Front:
+class Front(Recorded):
     """The best trade-offs that a search has found, and how the search went.
 
     Every point is feasible, and no point that was evaluated dominates it. They are in order of the
@@ -84,11 +84,6 @@ class Front:
     def F(self) -> Floats:  # noqa: N802
         """Their objectives, as the function returned them: (n, n_objectives)."""
         return self._minimised[self._kept] * self._goals.signs
-
-    @property
-    def evaluations(self) -> "pd.DataFrame":
-        """A row for each evaluation, as in `Result`."""
-        return self.record.frame
 
     @property
     def brief(self) -> str:

@@ -14,6 +14,16 @@ def keys_of(rows: Floats) -> list[bytes]:
     return np.ascontiguousarray(rows + 0.0).view(f"V{8 * rows.shape[1]}").ravel().tolist()
 
 
+def far_apart(points: Floats, count: int, least_distance: float = 0.0) -> list[int]:
+    """The first point, and then each time the one that is farthest from those chosen."""
+    chosen, squares = list[int](), np.full(len(points), np.inf)
+    while len(chosen) < count and squares.max(initial=0.0) > least_distance**2:
+        chosen.append(int(squares.argmax()))
+        gaps = points - points[chosen[-1]]
+        squares = np.minimum(squares, np.einsum("ij,ij->i", gaps, gaps))
+    return chosen
+
+
 @dataclass(frozen=True, eq=False)
 class Evaluations:
     rows: Floats
