@@ -9,7 +9,7 @@ import math
 
 from ....numerics.elementary import clip, reflect, sin_near_zero
 from ....numerics.jit import Floats, Ints, inline, part
-from ....numerics.lanes import load, steps, store, where
+from ....numerics.lanes import load, steps, store, total, where
 from ....numerics.linalg import copy
 from ....numerics.rng import Rng, as_cauchy, below, bits_at, draw, reserve, uniform
 from ..qubits import bits_differ
@@ -117,22 +117,27 @@ def differential_trial(
 
 
 @part
-def mean_distances(distances: Floats, points: Floats, rows: Ints, origin: Floats) -> None:
-    """δ, the Gauss-Cauchy scale: how far the rows lie from `origin` in each gene."""
+def mean_distances(distances: Floats, points: Floats, rows: Ints, origin: Floats) -> float:
+    """δ, for mutations: how far the rows lie from `origin` in each gene, and on average."""
+    overall = 0.0
     for j in steps(len(distances)):
         centre = load(origin, j)
         sums = abs(load(points[rows[0]], j) - centre)
         for k in range(1, len(rows)):
             sums = sums + abs(load(points[rows[k]], j) - centre)
         store(distances, j, sums / float(len(rows)))
+        overall += total(sums)
+    return overall / (len(rows) * len(distances))
 
 
 @inline
-def gauss_trial(trial: Floats, origin: Floats, distances: Floats, sigma: float) -> None:
-    """A small step in every gene. `trial` comes in holding standard normal numbers."""
+def gauss_trial(trial: Floats, origin: Floats, deviation: float) -> None:
+    """A step of one size in every direction, even those in which the members no longer differ.
+
+    `trial` comes in holding standard normal numbers.
+    """
     for j in steps(len(trial)):
-        step = sigma * load(distances, j) * load(trial, j)
-        store(trial, j, reflect(load(origin, j) + step, 1.0))
+        store(trial, j, reflect(load(origin, j) + deviation * load(trial, j), 1.0))
 
 
 @inline

@@ -58,8 +58,11 @@ FIRST_TURN, TURN_RATE = 0.42, 0.15
 GAIN_MEMORY = 0.9
 MASKED_FAVOUR = 3.0  # a masked trial gains less at once, but keeps the population diverse
 DRIFT_RATE = 0.25
-MOST_MUTANTS = 0.25  # of the best member, as a share of the population
-GAUSS_SUCCESS = 0.15  # the rate that σ is steered to
+# The best member's mutants of each kind, as shares of the population. A Cauchy step seldom gains,
+# so its share is slower to fall.
+LEAST_GAUSS, LEAST_CAUCHY, MOST_MUTANTS = 0.08, 0.01, 0.25
+GAUSS_DECAY, CAUCHY_DECAY, MUTANT_GROWTH = 0.85, 0.97, 1.3
+GAUSS_SUCCESS = 0.1  # the rate that σ is steered to
 
 
 class VariantState(NamedTuple):
@@ -107,6 +110,7 @@ def prepare(
         ),
         now=scalars(
             starting=True,
+            mutating=False,  # from the first stall on
             size=size,
             elite=1,
             stalled=0,
@@ -114,11 +118,12 @@ def prepare(
             masked=0,  # this batch's count of masked trials
             gaussian=0,  # and of Gauss trials
             masked_share=0.0,
-            mutant_share=0.0,
+            gauss_share=0.0,
+            cauchy_share=0.0,
             sigma=0.0,
         ),
     )
-    return state, size + 2 + int(MOST_MUTANTS * size)
+    return state, size + 1 + 2 * math.ceil(MOST_MUTANTS * size)
 
 
 @kernel
@@ -133,10 +138,8 @@ def ask(state: VariantState, batch: Batch) -> int:
     if settings.differential:
         _mutate_worst(state, batch.points[count], batch.rng)
         count += 1
-    if settings.gauss_cauchy and now.stalled >= settings.patience:
-        mutants = max(1, int(now.mutant_share * now.size))
-        _mutate_best(state, batch.points[count : count + mutants], batch.rng, progress(batch))
-        count += mutants
+    if now.mutating:
+        count += _mutate_best(state, batch.points[count:], batch.rng)
     return count
 
 
@@ -147,7 +150,7 @@ def _rotate_members(state: VariantState, batch: Batch) -> None:
     size, turns, (x, y) = now.size, state.turns, (state.spiral[0], state.spiral[1])
     max_angle = adaptive_angle(progress(batch)) if settings.adaptive_angle else FIXED_ROTATION
     now.offset = below(rng, size)
-    now.masked = masked = min(int(now.masked_share * size + uniform(rng)), size)
+    now.masked = masked = _round_at_random(now.masked_share * size, rng)
 
     draw_turns(turns[:masked], state.usual_turns[MASKED], rng)
     draw_turns(turns[masked:size], state.usual_turns[UNMASKED], rng)
@@ -170,6 +173,11 @@ def _rotate_members(state: VariantState, batch: Batch) -> None:
             )
         else:
             spiral_trial(trial, own, guide, a, b, state.mean, turn, x[i], y[i], max_angle)
+
+
+@inline
+def _round_at_random(amount: float, rng: Rng) -> int:
+    return int(amount) + (uniform(rng) < amount - int(amount))
 
 
 @inline
@@ -203,18 +211,20 @@ def _mutate_worst(state: VariantState, trial: Floats, rng: Rng) -> None:
 
 
 @part
-def _mutate_best(state: VariantState, trials: Floats, rng: Rng, elapsed: float) -> None:
-    """Mostly Cauchy trials early in the run, and Gauss trials late."""
+def _mutate_best(state: VariantState, trials: Floats, rng: Rng) -> int:
+    """Returns how many trials it wrote."""
     now, points, best = state.now[0], state.parents.points, state.parents.points[state.members[0]]
-    mean_distances(state.distances, points, state.members[1 : now.size], best)
-    now.gaussian = min(int((0.4 + 0.4 * elapsed) * len(trials) + uniform(rng)), len(trials))
+    now.gaussian = _round_at_random(now.gauss_share * now.size, rng)
+    count = now.gaussian + _round_at_random(now.cauchy_share * now.size, rng)
+    distance = mean_distances(state.distances, points, state.members[1 : now.size], best)
     if now.gaussian:
         fill_normals(rng, trials, now.gaussian)
-    for i in range(len(trials)):
+    for i in range(count):
         if i < now.gaussian:
-            gauss_trial(trials[i], best, state.distances, now.sigma)
+            gauss_trial(trials[i], best, now.sigma * distance)
         else:
             cauchy_trial(trials[i], best, state.distances, rng)
+    return count
 
 
 @kernel
@@ -227,6 +237,7 @@ def tell(state: VariantState, batch: Batch) -> None:
         best, worst, first_mutant = members[0], members[size - 1], size + settings.differential
         leader = best_of(batch, first_mutant, slack)
         now.stalled = 0 if beats(batch, leader, parents, best, slack) else now.stalled + 1
+        now.mutating |= settings.gauss_cauchy and now.stalled >= settings.patience
         if first_mutant < batch.now[0].size:
             _select_mutant(state, batch, first_mutant, leader)
         _select(state, batch)
@@ -251,7 +262,9 @@ def _start(state: VariantState, batch: Batch) -> None:
     centroid(state.trail, points, state.members[: now.size])
     for kind in (MASKED, UNMASKED):
         state.usual_turns[kind], state.gains[kind] = FIRST_TURN, 1.0
-    now.stalled, now.masked_share, now.mutant_share, now.sigma = 0, 0.5, MOST_MUTANTS / 2, 0.2
+    now.stalled, now.mutating, now.masked_share = 0, False, 0.5
+    now.gauss_share, now.cauchy_share = LEAST_GAUSS, 2 * LEAST_CAUCHY
+    now.sigma = 0.6 / math.sqrt(points.shape[1])
 
 
 @part
@@ -288,22 +301,29 @@ def _select_kind(state: VariantState, batch: Batch, kind: int, start: int, stop:
 
 @part
 def _select_mutant(state: VariantState, batch: Batch, first: int, leader: int) -> None:
-    """Keep the best's best mutant if it is better. There are more of them while they lead."""
+    """Keep the best's best mutant if it is better. Each kind grows while it leads the search."""
     now, parents, best, slack = state.now[0], state.parents, state.members[0], batch.now[0].slack
-    winner, successes = first, 0
+    before = standing(parents, best, slack)
+    winner, successes, gauss_gain, cauchy_gain = first, 0, 0.0, 0.0
     for i in range(first, batch.now[0].size):
-        successes += i < first + now.gaussian and beats(batch, i, parents, best, slack)
+        gain = _gain(before, standing(batch, i, slack))
+        if i < first + now.gaussian:
+            successes, gauss_gain = successes + (gain > 0.0), max(gauss_gain, gain)
+        else:
+            cauchy_gain = max(cauchy_gain, gain)
         if beats(batch, i, batch, winner, slack):
             winner = i
-    if now.gaussian:
-        change = math.exp(0.75 * (successes / now.gaussian - GAUSS_SUCCESS))
-        now.sigma = clip(now.sigma * change, 0.02, 2.0)
 
-    before = standing(parents, best, slack)
-    gain = _gain(before, standing(batch, winner, slack))
     elite_spread = _gain(standing(parents, state.members[now.elite - 1], slack), before)
-    pays = gain > 0.02 * elite_spread and beats(batch, winner, batch, leader, slack)
-    now.mutant_share = clip(now.mutant_share * (1.2 if pays else 0.85), 0.01, MOST_MUTANTS)
+    to_beat = max(_gain(before, standing(batch, leader, slack)), 0.03 * elite_spread)
+    if now.gaussian:
+        change = MUTANT_GROWTH if gauss_gain > to_beat else GAUSS_DECAY
+        now.gauss_share = clip(now.gauss_share * change, LEAST_GAUSS, MOST_MUTANTS)
+        change = math.exp(0.75 * (successes / now.gaussian - GAUSS_SUCCESS))
+        now.sigma = clip(now.sigma * change, 0.005, 2.0)
+    if first + now.gaussian < batch.now[0].size:
+        change = MUTANT_GROWTH if cauchy_gain > to_beat else CAUCHY_DECAY
+        now.cauchy_share = clip(now.cauchy_share * change, LEAST_CAUCHY, MOST_MUTANTS)
     if beats(batch, winner, parents, best, slack):
         _replace(state, best, batch, winner)
 
