@@ -116,6 +116,14 @@ def differential_trial(
         store(trial, j, reflect(load(guide, j) + step, 1.0))
 
 
+@inline
+def reseeded_trial(trial: Floats, origin: Floats, rng: Rng) -> None:
+    """`origin`, with up to a tenth of its genes, and at least one, drawn afresh."""
+    copy(trial, origin)
+    for _ in range(1 + below(rng, 1 + len(trial) // 10)):
+        trial[below(rng, len(trial))] = uniform(rng)
+
+
 @part
 def mean_distances(distances: Floats, points: Floats, rows: Ints, origin: Floats) -> float:
     """δ, for mutations: how far the rows lie from `origin` in each gene, and on average."""

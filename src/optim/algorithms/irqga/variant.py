@@ -47,6 +47,7 @@ from .strategies import (
     gauss_trial,
     masked_trial,
     mean_distances,
+    reseeded_trial,
     scatter,
     spiral_point,
     spiral_trial,
@@ -110,6 +111,7 @@ def prepare(
         ),
         now=scalars(
             starting=True,
+            reseeding=False,
             mutating=False,  # from the first stall on
             size=size,
             elite=1,
@@ -123,7 +125,7 @@ def prepare(
             sigma=0.0,
         ),
     )
-    return state, size + 1 + 2 * math.ceil(MOST_MUTANTS * size)
+    return state, size + 2 + 2 * math.ceil(MOST_MUTANTS * size)
 
 
 @kernel
@@ -136,8 +138,7 @@ def ask(state: VariantState, batch: Batch) -> int:
         return count
     _rotate_members(state, batch)
     if settings.differential:
-        _mutate_worst(state, batch.points[count], batch.rng)
-        count += 1
+        count += _mutate_worst(state, batch.points[count:], batch.rng)
     if now.mutating:
         count += _mutate_best(state, batch.points[count:], batch.rng)
     return count
@@ -204,10 +205,14 @@ def _draw_rows(state: VariantState, rng: Rng) -> tuple[int, int, int]:
 
 
 @inline
-def _mutate_worst(state: VariantState, trial: Floats, rng: Rng) -> None:
+def _mutate_worst(state: VariantState, trials: Floats, rng: Rng) -> int:
+    """A differential trial and, at times after one fails, a guide with a few genes drawn afresh."""
     points, (elite, a, b) = state.parents.points, _draw_rows(state, rng)
-    r1, r2 = as_two_uniforms(draw(rng))
-    differential_trial(trial, points[elite], state.drift, points[a], points[b], 3.0 * r1, 1.4 * r2)
+    best, (r1, r2) = points[state.members[0]], as_two_uniforms(draw(rng))
+    differential_trial(trials[0], best, state.drift, points[a], points[b], 3.0 * r1, 1.4 * r2)
+    if state.now[0].reseeding:
+        reseeded_trial(trials[1], points[elite], rng)
+    return 1 + state.now[0].reseeding
 
 
 @part
@@ -234,15 +239,15 @@ def tell(state: VariantState, batch: Batch) -> None:
     if now.starting:
         _start(state, batch)
     else:
-        best, worst, first_mutant = members[0], members[size - 1], size + settings.differential
+        best, first_mutant = members[0], size + settings.differential + now.reseeding
         leader = best_of(batch, first_mutant, slack)
         now.stalled = 0 if beats(batch, leader, parents, best, slack) else now.stalled + 1
         now.mutating |= settings.gauss_cauchy and now.stalled >= settings.patience
         if first_mutant < batch.now[0].size:
             _select_mutant(state, batch, first_mutant, leader)
         _select(state, batch)
-        if settings.differential and beats(batch, size, parents, worst, slack):
-            _replace(state, worst, batch, size)
+        if settings.differential:
+            _select_for_worst(state, batch)
 
     planned = len(members) + (settings.last_size - len(members)) * progress(batch)
     now.size = min(size, math.ceil(planned))
@@ -297,6 +302,16 @@ def _select_kind(state: VariantState, batch: Batch, kind: int, start: int, stop:
     if turned > 0.0 and state.settings[0].adaptive_angle:
         state.usual_turns[kind] += TURN_RATE * (squares / turned - state.usual_turns[kind])
     return gained / max(stop - start, 1)
+
+
+@inline
+def _select_for_worst(state: VariantState, batch: Batch) -> None:
+    now, worst, failed = state.now[0], state.members[state.now[0].size - 1], True
+    for i in range(now.size, now.size + 1 + now.reseeding):
+        if beats(batch, i, state.parents, worst, batch.now[0].slack):
+            _replace(state, worst, batch, i)
+            failed = False
+    now.reseeding = failed and uniform(batch.rng) < 0.5
 
 
 @part
