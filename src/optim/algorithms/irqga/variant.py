@@ -1,7 +1,7 @@
 """qevo's variant of IRQGA, in which each strategy learns from its own success.
 
 A batch holds, in order: the members' masked trials, which suit separable problems; their unmasked
-trials; the differential trial for the worst member; and the Gauss and Cauchy trials for the best.
+trials; one or two trials for the worst member; and the Gauss and Cauchy trials for the best.
 """
 
 import math
@@ -208,10 +208,10 @@ def _draw_rows(state: VariantState, rng: Rng) -> tuple[int, int, int]:
 def _mutate_worst(state: VariantState, trials: Floats, rng: Rng) -> int:
     """A differential trial and, at times after one fails, a guide with a few genes drawn afresh."""
     points, (elite, a, b) = state.parents.points, _draw_rows(state, rng)
-    best, (r1, r2) = points[state.members[0]], as_two_uniforms(draw(rng))
-    differential_trial(trials[0], best, state.drift, points[a], points[b], 3.0 * r1, 1.4 * r2)
+    guide, (r1, r2) = points[elite], as_two_uniforms(draw(rng))
+    differential_trial(trials[0], guide, state.drift, points[a], points[b], 3.0 * r1, 1.4 * r2)
     if state.now[0].reseeding:
-        reseeded_trial(trials[1], points[elite], rng)
+        reseeded_trial(trials[1], guide, rng)
     return 1 + state.now[0].reseeding
 
 

@@ -1,0 +1,75 @@
+"""qevo's variant of IRQGA: its moves against NumPy, and what each strategy is for."""
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from numba import njit
+
+import qevo
+from qevo.optim import IRQGA, functions
+from qevo.optim.algorithms.irqga import strategies
+
+
+@njit
+def both_trials(trials, own, guide, a, b, mean, turn, max_angle):
+    x, y = strategies.spiral_point(turn)
+    strategies.spiral_trial(trials[0], own, guide, a, b, mean, turn, x, y, max_angle)
+    strategies.masked_trial(trials[1], own, guide, a, b, turn, turn, max_angle, 2.0)
+
+
+@given(st.integers(1, 20), st.floats(0, 1), st.integers(0, 99))
+def test_trials_follow_their_equations(dim, turn, seed):
+    own, guide, a, b, mean, chances = np.random.default_rng(seed).random((6, dim))
+    trials = np.array([chances, chances])
+    both_trials(trials, own, guide, a, b, mean, turn, 0.1)
+
+    def reflected(x):
+        return np.maximum(1 - abs(1 - abs(x)), 0)
+
+    rotated = own + np.clip(turn * (guide - own), -0.1, 0.1)
+    step = turn * (np.cos(turn) * (a - b) + np.sin(turn) * (own - mean))
+    differ = 2 * chances < own * (1 - guide) + guide * (1 - own)
+    masked = np.where(differ, reflected(rotated + turn * (a - b)), own)
+    np.testing.assert_allclose(trials, [reflected(rotated + step), masked], atol=1e-12)
+
+
+def errors(name, dim, optimizer, max_evals, runs):
+    problems = [functions.get(name, dim, seed) for seed in range(runs)]
+    options = {"optimizer": optimizer, "max_evals": max_evals, "progress": False}
+    return [f.minimize(seed=seed, **options).fun - f.optimum for seed, f in enumerate(problems)]
+
+
+def test_it_follows_a_narrow_valley_that_lies_across_the_axes():
+    rotation = np.linalg.qr(np.random.default_rng(1).normal(size=(10, 10)))[0]
+
+    def ellipsoid(X):
+        return ((X - np.linspace(-4, 4, 10)) @ rotation) ** 2 @ np.logspace(0, 6, 10)
+
+    options = {"optimizer": "irqga", "max_evals": 25_000, "vectorized": True}
+    assert qevo.minimize(ellipsoid, [(-5, 5)] * 10, seed=0, **options).fun < 1e-8
+
+
+@pytest.mark.parametrize("strategy", ["adaptive_angle", "spiral", "differential", "gauss_cauchy"])
+def test_each_move_earns_its_evaluations(strategy):
+    whole, without = (
+        np.median(errors("schwefel-1.2", 30, one, 15_000, runs=21))
+        for one in (IRQGA(), IRQGA(**{strategy: False}))
+    )
+    assert whole < without / 1.3
+
+
+def test_a_converged_population_starts_again_on_a_latin_hypercube():
+    search = IRQGA(pop_size=12, shrink=False).start([(0, 12)] * 3, max_evals=6_000, seed=0)
+    starts = 0
+    while not search.done:
+        X = search.ask()
+        starts += np.array_equal(np.sort(X.astype(int), axis=0).T, [np.arange(12)] * 3)
+        search.tell(1 + ((X - 4) ** 2).sum(axis=1))
+    assert starts >= 3
+
+
+def test_the_reconstruction_keeps_its_seeded_results():
+    options = {"optimizer": "irqga-paper", "max_evals": 600, "seed": 1}
+    result = qevo.minimize(lambda x: ((x - 1) ** 2).sum(), [(-5, 5)] * 9, **options)
+    assert result.fun == pytest.approx(0.392768507, rel=1e-6)
