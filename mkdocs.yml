@@ -42,6 +42,7 @@ nav:
   - Optimisers:
       - guides/optimising.md
       - guides/long-runs.md
+      - guides/pareto.md
       - guides/permutations.md
       - guides/choosing.md
       - guides/benchmarking.md

@@ -26,6 +26,7 @@ MY_PY = """
 import numpy as np
 def f(x): return (x * x).sum()
 def g(point): return point["rate"] + point["layers"] + (point["kind"] != "b")
+def two(x): return (x * x).sum(), ((x - 1) ** 2).sum()
 def opt(f, bounds, max_evals, seed):
     f(np.random.default_rng(seed).uniform(*np.transpose(bounds), (max_evals, len(bounds))))
 """

@@ -20,7 +20,7 @@ PACKAGES = ["qevo", "qevo.optim", "qevo.models", "qevo.fuzzy", "qevo.workflows"]
 NAMES = [name for package in PACKAGES for name in exported_names(package)]
 NAMES += ["qevo.optim.functions.get", "qevo.optim.functions.Function"]
 MAIN_NAMES = {
-    "qevo": "minimize maximize benchmark Real Integer Choice read_table recommend save",
+    "qevo": "minimize maximize pareto benchmark Real Integer Choice read_table recommend save",
     "qevo.workflows": "prepare fit_table predict_table model_report compare select_inputs "
     "forecast_table",
     "qevo.fuzzy": "ANFISRegressor ANFISClassifier",

@@ -155,7 +155,7 @@ def _deliver_front(
     from ..reporting.outputs import write_plot
     from ..reporting.spreadsheets import write_table
 
-    if not front.success:
+    if not len(front):
         terminal.deliver(context, report, stream=sys.stderr)
         return
     if out is None and not context.params["as_json"]:

@@ -133,36 +133,8 @@ def minimize(
     >>> result.x.round(3).tolist(), result.success
     ([1.0, 2.0], True)
     """
-    return run(
-        objective,
-        bounds,
-        get_optimizer(optimizer),
-        max_evals=max_evals,
-        seed=seed,
-        x0=x0,
-        scale=scale,
-        args=args,
-        vectorized=vectorized,
-        constraints=constraints,
-        n_constraints=n_constraints,
-        equality_tol=equality_tol,
-        target=target,
-        max_time=max_time,
-        patience=patience,
-        noisy=noisy,
-        callback=callback,
-        progress=progress,
-        workers=workers,
-        asynchronous=asynchronous,
-        timeout=timeout,
-        on_error=on_error,
-        log=log,
-        checkpoint=checkpoint,
-        checkpoint_key=checkpoint_key,
-        known=known,
-        max_kept=max_kept,
-        maximize=maximize,
-    )
+    optimizer = get_optimizer(optimizer)
+    return run(**locals())  # every parameter, by its name
 
 
 def maximize(objective: Any, bounds: Any = None, **options: Any) -> Result:
@@ -219,9 +191,9 @@ def pareto(
     >>> import qevo
     >>> def distances(x):
     ...     return x[0] ** 2, (x[0] - 2) ** 2
-    >>> front = qevo.pareto(distances, [(-5, 5)], n_objectives=2, optimizer="random", seed=0)
-    >>> front.F.min(axis=0).round(2).tolist()
-    [0.0, 0.0]
+    >>> front = qevo.pareto(distances, [(-5, 5)], n_objectives=2, seed=0)
+    >>> front.knee().x.round(1).tolist(), front.choose([1, 0]).f.round(2).tolist()
+    ([1.0], [0.0, 4.0])
     """
     for option in options:
         check_name("option", option, inspect.signature(minimize).parameters)

@@ -43,7 +43,7 @@ def result_of(search: Any, reason: str) -> Result:
 
 def front_of(search: Any, reason: str) -> Front:
     archive: Any = _with_open_batch(search)[0].archive
-    return Front(result_of(search, reason), search.space, search.goals, *archive.members())
+    return Front(result_of(search, reason), search.space, search.goals, archive.members_later())
 
 
 def _with_open_batch(search: Any) -> tuple[Ledger, list[Any]]:

@@ -19,6 +19,7 @@ from .engine.memory import Memory, shows_noise
 from .engine.phases import Outset, PythonPhase
 from .engine.records import Ledger, is_satisfied, record
 from .engine.visited import MOST_REMEMBERED, Visited
+from .fronts.geometry import spread
 from .fronts.goals import Goals
 from .noise import Averaging, Estimate
 from .population import Population
@@ -105,7 +106,9 @@ class PhasedSearch:
         stopping = (math.nan, math.inf) if noisy else (self._target, self.patience or math.inf)
         self.ledger = Ledger.empty(space.blank_rows(1), room, self.sign, *stopping)
         if (goals := self.goals) is not None:
-            archive = Archive.empty(len(space.low), goals.signs, goals.most_kept, room)
+            archive = Archive.empty(
+                len(space.low), self.n_constraints, goals.signs, goals.most_kept, room
+            )
             self.ledger = self.ledger._replace(archive=archive)
         self._visited = Visited.empty(space, room, self.n_objectives)
         capacity = min(self._max_kept, self.max_evals - past.nfev)
@@ -197,7 +200,13 @@ class PhasedSearch:
     def begin_phase(self, budget: int) -> None:
         """Start the algorithm again from the best point, with up to so many evaluations."""
         self._ends_at = min(self.nfev + budget, self.max_evals)
-        self._go_on(self.is_noisy)
+        front = None if self.ledger.archive is None else self.ledger.archive.members()
+        if front:  # its points are paid for again, but the algorithm could not otherwise know it
+            count = min(_STARTS_ON_A_FRONT, 1 + budget // 5)
+            starts = front.rows[spread(front.outputs[:, : self.n_objectives] * self.signs, count)]
+            self._begin(starts, _derived(self.phase.outset.seed, self.nfev), noisy=False)
+        else:
+            self._go_on(self.is_noisy)
 
     def end_phase(self) -> None:
         """Make the batch that is waiting this phase's last."""

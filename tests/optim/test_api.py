@@ -1,6 +1,7 @@
 """`minimize` and ask/tell: the forms of objective they take, and the mistakes they name."""
 
 import copy
+import inspect
 import pickle
 from collections import namedtuple
 from fractions import Fraction
@@ -11,6 +12,7 @@ import pytest
 
 import qevo
 from qevo.optim import CMAES, IRQGA, QPSO, Choice, Integer, Optimizer, Real
+from qevo.optim.run import run
 
 BOX = [(-5, 5)] * 3
 Shift = namedtuple("Shift", "by")
@@ -275,3 +277,9 @@ def test_ones_own_optimizer_is_checked(tmp_path):
 
     with pytest.raises(ValueError, match=r"Flat must propose points of shape \(n, 3\)"):
         minimize(sphere, optimizer=Flat())
+
+
+def test_every_entry_point_has_the_defaults_that_minimize_shows():
+    shown, used = (inspect.signature(f).parameters for f in (qevo.minimize, run))
+    options = [name for name in shown if name not in ("objective", "bounds", "optimizer")]
+    assert [used[name] for name in options] == [shown[name] for name in options]

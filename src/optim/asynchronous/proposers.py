@@ -121,7 +121,7 @@ class Generations:
         space, shared = setting.space, setting.ledger
         ledger = Ledger.empty(space.blank_rows(1), outset.budget, shared.now["sign"].item())
         if shared.archive is not None:
-            archive = Archive.empty(len(space.low), shared.archive.signs, 0, outset.budget)
+            archive = Archive.empty(len(space.low), 0, shared.archive.signs, 0, outset.budget)
             ledger = ledger._replace(archive=archive)
         visited = Visited.empty(space, 0, shared.n_objectives)
         own = Setting(space, setting.n_constraints, ledger, visited, known=setting.known)
@@ -213,7 +213,7 @@ class Restarts:
         self._candidates = dict.fromkeys(keys)
         if ledger.archive is None:
             return keys
-        front = self._problem.rng.permutation(ledger.archive.members()[0])[:count]
+        front = self._problem.rng.permutation(ledger.archive.members().rows)[:count]
         front_keys = [key for row in front if (key := key_of(row)) in self._results]
         return list(dict.fromkeys(front_keys + keys))[:count]
 

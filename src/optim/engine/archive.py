@@ -1,7 +1,7 @@
 """The non-dominated points of all that a search has evaluated, in bounded memory.
 
 A new point that no member dominates waits among the pending ones, which are merged in when they
-are half as many as the members. So a point costs about one descent of a tree.
+are as many as the members. So a point costs about one descent of a tree.
 
 Past its limit, the archive merges close neighbours. The one that stays keeps the lower corner of
 the box around both, and a later point above that corner joins only if it dominates a member. So no
@@ -9,14 +9,20 @@ member is ever dominated by a point that was forgotten, as in the ε-archive of 
 (2002), but with no grid to choose.
 """
 
-import copy as copying
 import math
+from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ...numerics.jit import Flags, Floats, Ints, Scalars, inline, kernel, part, scalars
+from ...numerics.lanes import flat
 from ...numerics.linalg import copy
+from ..saving.evaluations import Evaluations
+
+Slots = NDArray[np.uint32]  # unsigned, so that indexing makes no test for wrapping
 
 _LEAST_PENDING = 32
 _LEAST_GAIN = 1e-3  # of the front's extent in each objective
@@ -28,11 +34,12 @@ class Archive(NamedTuple):
 
     rows: Floats
     objectives: Floats  # all minimised
+    constraints: Floats
     corners: Floats
     is_member: Flags  # or it dominates one; either way, no forgotten point dominates it
-    order: Ints
+    order: Slots
     tree: Floats  # node k holds the minima of nodes 2k and 2k + 1; the leaves are the members
-    corner_tree: Floats
+    corner_tree: Floats  # the same of their corners, once any have been merged
     low: Floats
     span: Floats
     now: Scalars
@@ -40,21 +47,23 @@ class Archive(NamedTuple):
     limit: Ints
     point: Floats  # this and the rest are scratch
     keys: Floats
-    pairs: Ints
-    spare: Ints
+    pairs: Slots
+    spare: Slots
     is_dropped: Flags
 
     @classmethod
-    def empty(cls, width: int, signs: Floats, limit: int, budget: int) -> "Archive":
-        m, limit = len(signs), max(limit, 2 * _LEAST_PENDING)
-        slots = min(limit + limit // 2, budget) + 1
-        nodes = 2 << slots.bit_length()
+    def empty(
+        cls, width: int, n_constraints: int, signs: Floats, limit: int, budget: int
+    ) -> "Archive":
+        m, limit = len(signs), max(min(limit, budget), _LEAST_PENDING)
+        slots, nodes = 2 * limit, 2 * _leaves(limit)
         return cls(
             rows=np.zeros((slots, width)),
             objectives=np.zeros((slots, m)),
+            constraints=np.zeros((slots, n_constraints)),
             corners=np.zeros((slots, m)),
             is_member=np.zeros(slots, np.bool_),
-            order=np.arange(slots),
+            order=np.arange(slots, dtype=np.uint32),
             tree=np.full((nodes, m), np.inf),
             corner_tree=np.full((nodes, m), np.inf),
             low=np.zeros(m),
@@ -64,52 +73,67 @@ class Archive(NamedTuple):
             limit=np.array([limit]),
             point=np.zeros(m),
             keys=np.zeros(slots),
-            pairs=np.zeros(slots, np.int64),
-            spare=np.zeros(slots, np.int64),
+            pairs=np.zeros(slots, np.uint32),
+            spare=np.zeros(slots, np.uint32),
             is_dropped=np.zeros(slots, np.bool_),
         )
 
-    def members(self) -> tuple[Floats, Floats]:
-        """Their rows and minimised objectives, with those pending. It is left as it is."""
-        merged = copying.deepcopy(self._replace(rows=self.rows[:0]))
-        _merge_pending(merged)
-        slots = merged.order[: merged.now["size"].item()]
-        return self.rows[slots], self.objectives[slots]
+    def members(self) -> Evaluations:
+        """With those that are pending. The archive is left as it is."""
+        return self.members_later()()
+
+    def members_later(self) -> Callable[[], Evaluations]:
+        """`members` as they are now, for the price of a copy until they are asked for."""
+        used = self.order[: self.now["size"].item() + self.now["pending"].item()]
+        small = Archive.empty(0, 0, self.signs, self.limit.item(), len(used))
+        small.corner_tree[:] = self.corner_tree[: len(small.corner_tree)]
+        own = ("rows", "objectives", "constraints", "corners", "is_member")
+        copies = {name: getattr(self, name)[used] for name in own}
+        return partial(_merged_members, small._replace(now=self.now.copy(), **copies))
+
+
+def _merged_members(archive: Archive) -> Evaluations:
+    _merge_pending(archive)
+    slots = archive.order[: archive.now["size"].item()]
+    outputs = np.hstack([archive.objectives[slots] * archive.signs, archive.constraints[slots]])
+    return Evaluations(archive.rows[slots], outputs, np.full(len(slots), np.nan))
 
 
 @inline
-def offer(archive: Archive, row: Floats, wants_gain: bool) -> bool:
+def offer(archive: Archive, row: Floats, outputs: Floats, wants_gain: bool) -> bool:
     """Take in a feasible row, whose finite objectives are in `archive.point`.
 
     If that is wanted, returns whether the row moves the front by more than a trifle.
     """
     if _is_dominated(archive):
         return False
-    return _add(archive, row, wants_gain)
+    return _add(archive, row, outputs, wants_gain)
 
 
 @inline
 def _is_dominated(archive: Archive) -> bool:
-    tree, point, leaves = archive.tree, archive.point, _leaves(archive.now[0].size)
+    point, leaves = archive.point, _leaves(archive.now[0].size)
     if len(point) > 2:
-        return _leaf_below(tree, leaves, point) >= 0
-    node = 1  # two objectives are in order, so this is a binary search
-    while node < leaves:
-        node = 2 * node + (tree[2 * node + 1, 0] <= point[0])
-    return (tree[node, 0] <= point[0]) & (tree[node, 1] <= point[1])
+        return _leaf_below(archive.tree, leaves, point) >= 0
+    cells, first, node = flat(archive.tree), point[0], 1
+    while node < leaves:  # two objectives are in order, so this is a binary search
+        node = 2 * node + (cells[np.uint64(4 * node + 2)] <= first)
+    return (archive.tree[node, 0] <= first) & (archive.tree[node, 1] <= point[1])
 
 
-@part
-def _add(archive: Archive, row: Floats, wants_gain: bool) -> bool:
+@inline
+def _add(archive: Archive, row: Floats, outputs: Floats, wants_gain: bool) -> bool:
     now = archive.now[0]
     slot = archive.order[now.size + now.pending]
     copy(archive.rows[slot], row)
     for k in range(len(archive.point)):
         archive.objectives[slot, k] = archive.corners[slot, k] = archive.point[k]
+    for k in range(archive.constraints.shape[1]):
+        archive.constraints[slot, k] = outputs[len(archive.point) + k]
     archive.is_member[slot] = False
     is_gain = wants_gain and _is_gain(archive)
     now.pending += 1
-    if now.pending >= max(_LEAST_PENDING, now.size // 2):
+    if now.pending >= max(_LEAST_PENDING, now.size):
         _merge_pending(archive)
     return is_gain
 
@@ -122,12 +146,15 @@ def _is_gain(archive: Archive) -> bool:
     for slot in archive.order[now.size : now.size + now.pending]:
         if _is_below(archive.objectives, slot, point):
             return False
-    return _leaf_below(archive.corner_tree, _leaves(now.size), point) < 0
+    tree = archive.corner_tree if now.thinned else archive.tree
+    return _leaf_below(tree, _leaves(now.size), point) < 0
 
 
 @kernel
 def _merge_pending(archive: Archive) -> None:
     now = archive.now[0]
+    if not now.pending:
+        return
     slots = archive.order[: now.size + now.pending]
     _sort_along_the_front(archive, slots)
     if len(archive.point) == 2:
@@ -146,11 +173,12 @@ def _merge_pending(archive: Archive) -> None:
         slots, now.thinned = slots[: _close_up(archive, slots)], True
     now.size, now.pending = len(slots), 0
     _build(archive.tree, archive.objectives, slots)
-    _build(archive.corner_tree, archive.corners, slots)
+    if now.thinned:
+        _build(archive.corner_tree, archive.corners, slots)
 
 
 @inline
-def _sort_along_the_front(archive: Archive, slots: Ints) -> None:
+def _sort_along_the_front(archive: Archive, slots: Slots) -> None:
     """By the first of two objectives, or in Morton order of all but the last."""
     axes = len(archive.point) - 1
     if axes == 1:
@@ -170,7 +198,7 @@ def _sort_along_the_front(archive: Archive, slots: Ints) -> None:
 
 
 @inline
-def _drop_dominated_in_order(archive: Archive, slots: Ints) -> None:
+def _drop_dominated_in_order(archive: Archive, slots: Slots) -> None:
     objectives, last = archive.objectives, archive.order[0]
     for slot in slots[1:]:
         if objectives[last, 1] <= objectives[slot, 1]:
@@ -182,20 +210,29 @@ def _drop_dominated_in_order(archive: Archive, slots: Ints) -> None:
 
 
 @inline
-def _drop_dominated(archive: Archive, slots: Ints) -> None:
-    tree, leaves = archive.tree, _leaves(len(slots))
-    _build(tree, archive.objectives, slots)
+def _drop_dominated(archive: Archive, slots: Slots) -> None:
+    """Only a pending point can dominate another, so the tree is rebuilt of those."""
+    pending, members, count = archive.pairs, archive.spare, 0
     for i, slot in enumerate(slots):
+        pending[count] = members[i - count] = slot
+        count += not archive.is_member[slot]
+    tree, leaves = archive.tree, _leaves(count)
+    _build(tree, archive.objectives, pending[:count])
+    for i, slot in enumerate(pending[:count]):
         tree[leaves + i, 0] = math.inf  # hidden from itself, and for good if it is dropped
         better = _leaf_below(tree, leaves, archive.objectives[slot])
         if better >= 0:
-            _absorb(archive, slots[better], slot)
+            _absorb(archive, pending[better], slot)
         else:
             tree[leaves + i, 0] = archive.objectives[slot, 0]
+    for slot in members[: len(slots) - count]:
+        better = _leaf_below(tree, leaves, archive.objectives[slot])
+        if better >= 0:
+            _absorb(archive, pending[better], slot)
 
 
 @inline
-def _merge_neighbours(archive: Archive, slots: Ints) -> None:
+def _merge_neighbours(archive: Archive, slots: Slots) -> None:
     """Of the closer half of the pairs, drop the worse point, unless it is an end of the front."""
     objectives, corners = archive.objectives, archive.corners
     pairs = archive.pairs[: len(slots) - 1]
@@ -235,7 +272,7 @@ def _absorb(archive: Archive, kept: int, dropped: int) -> None:
 
 
 @inline
-def _close_up(archive: Archive, slots: Ints) -> int:
+def _close_up(archive: Archive, slots: Slots) -> int:
     """Move the dropped slots last, with the others in their order. Returns how many those are."""
     size = 0
     for i in range(len(slots)):
@@ -247,7 +284,7 @@ def _close_up(archive: Archive, slots: Ints) -> int:
 
 
 @inline
-def _measure(archive: Archive, slots: Ints) -> None:
+def _measure(archive: Archive, slots: Slots) -> None:
     for k in range(len(archive.point)):
         low, high = math.inf, -math.inf
         for slot in slots:
@@ -263,7 +300,7 @@ def _scaled(archive: Archive, value: float, k: int) -> float:
 
 
 @part
-def _sort(items: Ints, keys: Floats, spare: Ints) -> None:
+def _sort(items: Slots, keys: Floats, spare: Slots) -> None:
     """A merge sort by `keys[item]`, which passes over stretches that are in order."""
     width = 1
     while width < len(items):
@@ -285,14 +322,15 @@ def _sort(items: Ints, keys: Floats, spare: Ints) -> None:
 
 @inline
 def _leaves(count: int) -> int:
-    leaves = 1
-    while leaves < count:
-        leaves *= 2
-    return leaves
+    """The least power of two that is no less."""
+    below = max(count - 1, 0)
+    for shift in (1, 2, 4, 8, 16):
+        below |= below >> shift
+    return below + 1
 
 
 @part
-def _build(tree: Floats, points: Floats, slots: Ints) -> None:
+def _build(tree: Floats, points: Floats, slots: Slots) -> None:
     leaves = _leaves(len(slots))
     for i in range(leaves):
         for k in range(tree.shape[1]):

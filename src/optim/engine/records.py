@@ -160,7 +160,7 @@ def _record_several(ledger: Ledger, archive: Archive, scored: Population, output
             now.fun = value if violation < math.inf else math.nan
         if violation == 0.0:
             now.any_finite = True
-            if offer(archive, scored.points[i], ledger.patience[0] < math.inf):
+            if offer(archive, scored.points[i], outputs[i], ledger.patience[0] < math.inf):
                 _extend_history(ledger)
 
 

@@ -29,15 +29,20 @@ def _or_one(first: Floats, second: Floats) -> Floats:
 
 
 def spread(F: Floats, count: int) -> Ints:
-    """The numbers of at most `count` rows: each objective's best, and others evenly between."""
+    """The numbers of at most `count` rows: each objective's best, and others evenly between.
+
+    Past three objectives, the points farthest apart would be the worst ones. So there, as in IGD+,
+    a point counts as far from another only in the objectives in which it is better.
+    """
     if len(F) <= count:
         return np.arange(len(F))
     ends = np.unique(F.argmin(axis=0))[:count]
-    return _farthest_first(np.ascontiguousarray(scaled(F).T), ends, count)
+    floor = -np.inf if F.shape[1] <= 3 else 0.0
+    return _farthest_first(np.ascontiguousarray(scaled(F).T), ends, count, floor)
 
 
 @allocating_kernel
-def _farthest_first(columns: Floats, ends: Ints, count: int) -> Ints:
+def _farthest_first(columns: Floats, ends: Ints, count: int, floor: float) -> Ints:
     """Gonzalez's traversal: the next point is always the farthest from those before it."""
     chosen, size = np.empty(count, np.int64), columns.shape[1]
     nearest, squares = np.full(size, np.inf), np.zeros(size)
@@ -53,7 +58,7 @@ def _farthest_first(columns: Floats, ends: Ints, count: int) -> Ints:
         for k in range(len(columns)):
             centre = columns[k, row]
             for i in range(size):
-                squares[i] += (columns[k, i] - centre) ** 2
+                squares[i] += max(centre - columns[k, i], floor) ** 2
         for i in range(size):
             nearest[i], squares[i] = min(nearest[i], squares[i]), 0.0
         nearest[row] = -1.0

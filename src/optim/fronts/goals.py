@@ -7,6 +7,7 @@ import numpy as np
 
 from ...checks import check_count
 from ...numerics.arrays import Floats
+from ..record.table import variable_names
 from ..space import Space
 
 MAX_POINTS = 1_000
@@ -64,12 +65,11 @@ class Goals:
     def settings(self) -> dict[str, Any]:
         """What a checkpoint must have been saved with."""
         directions = ["minimize" if sign > 0 else "maximize" for sign in self.signs]
-        return {"direction": directions, "max_points": self.max_points}
+        return {"direction": directions}
 
-    def check_options(self, space: Space, target: float | None, noisy: bool | None) -> bool:
-        """Refuses those that need one best point. Returns what `noisy` then is."""
-        variables = space.names or [f"x{j}" for j in range(len(space.low))]
-        if shared := set(variables) & set(self.names):
+    def check_options(self, space: Space, target: float | None, noisy: bool | None) -> None:
+        """Refuses a name that is taken, and the options that need one best point."""
+        if shared := set(variable_names(space)) & set(self.names):
             raise ValueError(
                 f"a variable and an objective are both called {shared.pop()!r}: set `names=`"
             )
@@ -81,7 +81,6 @@ class Goals:
             raise ValueError(
                 "`noisy=True` needs one objective: with several, return the means of a few repeats"
             )
-        return False
 
 
 def with_goals(options: dict[str, Any]) -> dict[str, Any]:

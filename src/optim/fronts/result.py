@@ -3,7 +3,8 @@
 import base64
 import html
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -11,7 +12,9 @@ import numpy as np
 
 from ...checks import check_name, check_number
 from ...numerics.arrays import Floats, Ints
+from ..record.table import Record, variable_names
 from ..result import Recorded, Result
+from ..saving.evaluations import Evaluations, keys_of
 from ..space import Space
 from . import geometry
 from .goals import Goals
@@ -51,34 +54,54 @@ class Front(Recorded):
     nfev, nit, message
         As in `Result`.
     success
-        Whether a feasible point with finite objectives was found. If not, the front is empty.
+        Whether a feasible point with finite objectives was found. If none was, the front is empty.
     closest, violation
         If nothing was feasible: the point that came closest, and its sum of violations.
         Otherwise None and 0.
     """
 
-    def __init__(self, result: Result, space: Space, goals: Goals, rows: Floats, F: Floats) -> None:
-        """From a search's result, and the rows and minimised objectives in its archive."""
-        self._result, self._space, self._goals = result, space, goals
-        self._rows, self._minimised, self.record = rows, F, result.record
+    def __init__(
+        self, result: Result, space: Space, goals: Goals, members: Callable[[], Evaluations]
+    ) -> None:
+        """All that takes time waits until it is needed, since a callback may only count."""
+        self._result, self._space, self._goals, self._get_members = result, space, goals, members
         self.names, self.nfev, self.nit = list(goals.names), result.nfev, result.nit
-        self.success, self.message = len(F) > 0, result.message
-        self.violation = 0.0 if self.success else result.violation
+        self.success, self.message = result.success and not result.violation, result.message
+        self.violation = result.violation
         self.closest = result.x if 0 < self.violation < math.inf else None
+        if result.success and result.violation:
+            self.message = f"no point was exactly feasible; {result.message}"
+
+    @cached_property
+    def _members(self) -> Evaluations:
+        return self._get_members()
+
+    @cached_property
+    def _minimised(self) -> Floats:
+        return self._members.outputs[:, : len(self.names)] * self._goals.signs
+
+    @cached_property
+    def record(self) -> Record:  # type: ignore[override]
+        """For `known=`. If it could not keep every evaluation, it still has the whole front."""
+        record = self._result.record
+        if not record.n_left_out:
+            return record
+        kept = {key for part in record.parts for key in keys_of(part.rows)}
+        is_lost = [key not in kept for key in keys_of(self._members.rows)]
+        return replace(record, parts=[*record.parts, self._members[np.array(is_lost, bool)]])
 
     def __len__(self) -> int:
-        return min(len(self._rows), self._goals.max_points)
+        return min(len(self._members), self._goals.max_points)
 
     @cached_property
     def _kept(self) -> Ints:
-        """Thinning waits until it is needed, since a callback may only count."""
         kept = geometry.spread(self._minimised, len(self))
         return kept[np.lexsort(self._minimised[kept].T[::-1])]
 
     @cached_property
     def X(self) -> Any:  # noqa: N802
         """The points: an (n, d) array, or a list of dicts for a named space."""
-        return self._space.present(self._rows[self._kept])
+        return self._space.present(self._members.rows[self._kept])
 
     @cached_property
     def F(self) -> Floats:  # noqa: N802
@@ -159,14 +182,14 @@ class Front(Recorded):
         from ...reporting.report import Report
 
         facts: dict[str, Any] = {"names": self.names, "X": self.X, "F": self.F}
-        facts["knee"] = self._marked[0] if self.success else None
+        facts["knee"] = self._marked[0] if len(self) else None
         for name in ("nfev", "nit", "success", "message", "violation", "closest"):
             facts[name] = getattr(self, name)
-        parts: list[Any] = [self._main_points(), self._details] if self.success else []
+        parts: list[Any] = [self._main_points(), self._details] if len(self) else []
         return Report(title, self._summary(), [*parts, self._summary()], facts)
 
     def __repr__(self) -> str:
-        tables = [self._main_points().to_text()] if self.success else []
+        tables = [self._main_points().to_text()] if len(self) else []
         return "\n\n".join([self._summary(), *tables])
 
     def _repr_html_(self) -> str:
@@ -175,22 +198,22 @@ class Front(Recorded):
         from ...reporting.figures import as_svg
 
         summary = f"<p>{html.escape(self._summary())}</p>"
-        if not self.success:
+        if not len(self):
             return summary
         main, picture = self._main_points(), base64.b64encode(as_svg(self.figure())).decode()
         table = pd.DataFrame(main.rows, columns=main.header).to_html(index=False, border=0)
         return f'{summary}<img src="data:image/svg+xml;base64,{picture}" alt="The front">{table}'
 
     def _summary(self) -> str:
-        if not self.success:
+        if not len(self):
             closest = "" if self.closest is None else f" The closest point is {self.closest}."
             return f"The front is empty: {self.message}.{closest}"
-        thinned = ", thinned evenly (max_points)" if len(self) < len(self._rows) else ""
+        thinned = ", thinned evenly (max_points)" if len(self) < len(self._members) else ""
         return f"{self.brief.capitalize()}{thinned}; {self.message}."
 
     @cached_property
     def _scaled(self) -> Floats:
-        if not self.success:
+        if not len(self):
             raise ValueError(f"the front is empty: {self.message}")
         return geometry.scaled(self._minimised[self._kept])
 
@@ -213,8 +236,8 @@ class Front(Recorded):
         return np.array([default if one is None else check_number(option, one) for one in given])
 
     def _variables(self) -> dict[str, list[Any]]:
-        cells = self._space.cells(self._rows[self._kept])
-        names = self._space.names or [f"x{j}" for j in range(self._rows.shape[1])]
+        cells = self._space.cells(self._members.rows[self._kept])
+        names = variable_names(self._space)
         return {name: [row[j] for row in cells] for j, name in enumerate(names)}
 
     def _main_points(self) -> "Table":

@@ -1,6 +1,7 @@
 """What a run shows on standard error."""
 
 import sys
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any, Self
@@ -24,8 +25,9 @@ class ProgressBar:
 
     def update(self, elapsed: float) -> None:
         if self._wanted and elapsed >= self._due:
-            self._due = elapsed + _REFRESH_SECONDS
-            self._show()
+            began = time.perf_counter()
+            self._show()  # which is slow for a large front
+            self._due = elapsed + max(_REFRESH_SECONDS, 20 * (time.perf_counter() - began))
 
     def _show(self) -> None:
         result = self._search.result()

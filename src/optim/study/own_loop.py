@@ -61,7 +61,7 @@ class CountedObjective:
         )
         self._ledger = Ledger.empty(space.blank_rows(1), max_evals)
         if self.n_objectives > 1:  # the smallest will do, as the study scores `objectives`
-            archive = Archive.empty(len(space.low), np.ones(self.n_objectives), 0, max_evals)
+            archive = Archive.empty(len(space.low), 0, np.ones(self.n_objectives), 0, max_evals)
             self._ledger = self._ledger._replace(archive=archive)
         self._lock, self._refusals = threading.Lock(), 0
         rows = space.blank_rows(2)

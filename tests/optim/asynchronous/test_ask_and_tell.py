@@ -31,7 +31,9 @@ def drive(function, bounds, optimizer, width=8, lost=0.0, **options):
     return search.result(), asked
 
 
-@pytest.mark.parametrize("name", [name for name in OPTIMIZERS if name not in ("nsga2", "annealing")])
+@pytest.mark.parametrize(
+    "name", [name for name in OPTIMIZERS if name not in ("nsga2", "annealing")]
+)
 def test_every_optimiser_gives_new_points_on_demand_and_keeps_its_budget(name):
     result, asked = drive(bowl, BOX, name, max_evals=120, x0=[4.0, 4.0, 4.0], noisy=False)
     assert result.nfev == len(asked) == len(np.unique(asked, axis=0)) == 120
