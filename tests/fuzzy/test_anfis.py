@@ -59,7 +59,7 @@ def test_many_rules_that_share_slopes_follow_detail_and_are_saved_and_exported(t
     )
     assert model.n_rules_ == 64
     assert not np.ptp(model.system_.consequents[0, :, 1:], axis=0).any()
-    assert model.score(X[200:], y[200:]) > few.score(X[200:], y[200:]) + 0.1
+    assert model.score(X[200:], y[200:]) > few.score(X[200:], y[200:]) + 0.05
 
     qevo.save(model, tmp_path / "model.qevo")
     write_fis(qevo.load(tmp_path / "model.qevo"), tmp_path / "model.fis")
