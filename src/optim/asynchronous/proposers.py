@@ -200,16 +200,16 @@ class Restarts:
 
     def propose(self, running: int) -> Floats:
         if not self._offspring:
-            self._offspring += list(self._breed(self._elite(max(self._size, running // 2))))
+            self._offspring += list(self._breed(self._elite()))
         return self._offspring.popleft()
 
     def hear(self, row: Floats, outputs: Floats) -> None:
         self._candidates[key_of(row)] = None
 
-    def _elite(self, count: int) -> list[bytes]:
+    def _elite(self) -> list[bytes]:
         """With several objectives, points along the front come first."""
+        count, ledger = self._size, self._setting.ledger
         keys = best_keys(self._candidates, count, self._results, self._setting)
-        ledger = self._setting.ledger
         self._candidates = dict.fromkeys(keys)
         if ledger.archive is None:
             return keys
