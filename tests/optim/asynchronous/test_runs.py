@@ -1,7 +1,9 @@
+import heapq
 import itertools
 import os
 import threading
 import time
+from collections import deque
 from concurrent.futures import Executor, ThreadPoolExecutor
 
 import numpy as np
@@ -48,12 +50,20 @@ def test_the_other_workers_go_on_while_one_point_is_slow(threads, hides_its_size
 
 @pytest.mark.parametrize(("before", "after"), [(4, 100), (100, 4)])
 def test_the_window_follows_an_executor_that_changes_size(before, after):
-    window = Window()
-    window.update(1.0, 1.0, 1)
+    rng, window, now = np.random.default_rng(0), Window(), 0.0
+    waiting, running = deque(), []
     for workers in (before, after):
-        for _ in range(300):
-            window.update(1.0, max(1.0, window.size / workers), workers)  # Little's law
-        assert workers <= window.size <= 1.1 * workers + 2
+        sizes = []
+        for _ in range(1_500):
+            waiting += [now] * (int(window.size) - len(waiting) - len(running))
+            while waiting and len(running) < workers:
+                seconds = 10 ** rng.random()
+                heapq.heappush(running, (now + seconds, waiting.popleft(), seconds))
+            now, sent, seconds = heapq.heappop(running)
+            window.update(sent, now, seconds)
+            sizes.append(window.size)
+        assert workers <= min(sizes[-500:])
+        assert np.mean(sizes[-500:]) <= 1.3 * workers + 3
 
 
 @pytest.mark.parametrize(
