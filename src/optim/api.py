@@ -7,10 +7,12 @@ from typing import Any, Literal
 
 import numpy as np
 
+from .. import optim
 from ..checks import check_name
 from ..files import PathLike
 from .fronts.goals import MAX_POINTS, Goals
 from .fronts.result import Front
+from .objectives.constraints import has_equality
 from .objectives.pymoo import is_pymoo_problem
 from .optimizer import Optimizer
 from .registry import get_optimizer
@@ -195,9 +197,18 @@ def pareto(
     >>> front.knee().x.round(1).tolist(), front.choose([1, 0]).f.round(2).tolist()
     ([1.0], [0.0, 4.0])
     """
+    shared = inspect.signature(minimize).parameters
     for option in options:
-        check_name("option", option, inspect.signature(minimize).parameters)
+        check_name("option", option, shared)
     if n_objectives is None and is_pymoo_problem(objective):
         n_objectives = objective.n_obj
     goals = Goals.of(n_objectives, maximize, names, max_points)
-    return run(objective, bounds, get_optimizer(optimizer), goals=goals, **options)
+    method = get_optimizer(optimizer)
+    has_equalities = getattr(objective, "n_eq_constr", 0) or has_equality(
+        options.get("constraints")
+    )
+    if has_equalities and isinstance(method, optim.Auto):
+        from .algorithms.multiobjective.repair import Repairing
+
+        method = Repairing(options.get("equality_tol", shared["equality_tol"].default))
+    return run(objective, bounds, method, goals=goals, **options)

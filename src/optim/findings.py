@@ -35,7 +35,13 @@ def result_of(search: Any, reason: str) -> Result:
     elif search.is_noisy and result.success:
         note = "the objective is noisy, so this single value is probably too good"
         result = replace(result, fun_error=math.nan, message=f"{result.message}; {note}")
-    if result.success and (name := search.space.runs_off(row)):
+    if ledger.archive is None or not len(search.space.box.warp.scale):
+        rows = [row]
+    else:  # whatever runs off takes an end of the front with it
+        front = ledger.archive.members()
+        ends = (front.outputs[:, : search.n_objectives] * search.signs).argsort(axis=0)[:1]
+        rows = list(front.rows[ends.ravel()])
+    for name in filter(None, map(search.space.runs_off, rows if result.success else [])):
         reason = f"variable {name} runs off to infinity, so give it a bound"
         return replace(result, success=False, message=f"{reason}; {message}")
     return result

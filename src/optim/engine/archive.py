@@ -25,7 +25,7 @@ from ..saving.evaluations import Evaluations
 Slots = NDArray[np.uint32]  # unsigned, so that indexing makes no test for wrapping
 
 _LEAST_PENDING = 32
-_LEAST_GAIN = 1e-3  # of the front's extent in each objective
+_LEAST_GAINS = (0.001, 0.01)  # of the front's extent: for two objectives, and for more
 _KEY_BITS = 52  # so that a float holds the key
 
 
@@ -142,7 +142,7 @@ def _add(archive: Archive, row: Floats, outputs: Floats, wants_gain: bool) -> bo
 def _is_gain(archive: Archive) -> bool:
     now, point = archive.now[0], archive.point
     for k in range(len(point)):
-        point[k] += _LEAST_GAIN * archive.span[k]
+        point[k] += _LEAST_GAINS[min(len(point) - 2, 1)] * archive.span[k]
     for slot in archive.order[now.size : now.size + now.pending]:
         if _is_below(archive.objectives, slot, point):
             return False

@@ -239,7 +239,9 @@ def _check_result_type(returned: Any, vectorized: bool, n_constraints: int, m: i
         needed = "(value, constraints), where constraints are numbers, feasible where <= 0"
     elif m > 1:
         fits = isinstance(returned, types.BaseTuple | types.Array | types.List)
-        needed = f"{m} numbers, as n_objectives says"
+        if isinstance(returned, types.BaseTuple) and not vectorized:
+            fits = all(isinstance(one, types.Number | types.Boolean) for one in returned)
+        needed = f"{m} numbers. To return (values, g), set n_constraints"
     elif vectorized:
         fits = isinstance(returned, types.Array | types.List)
         needed = "an array with a value for each point, as vectorized is set"

@@ -28,6 +28,10 @@ def as_values(given: Any, count: int, m: int, source: str) -> NDArray:
         if m == 1 and as_array(given).size >= 2 * count:
             raise ValueError(f"{error}{FOR_SEVERAL}") from None
         raise
+    except TypeError as error:
+        if isinstance(given, tuple) and len(given) == 2 and m > 1:
+            raise TypeError(f"{error}. To return (values, g), set n_constraints") from None
+        raise
 
 
 def as_residuals(given: Any, count: int, width: int, source: str) -> NDArray:

@@ -131,6 +131,11 @@ class PythonObjective:
                 f"with n_constraints the objective must return (value, constraints), "
                 f"not {reprlib.repr(returned)}"
             )
+        if self.n_returned and self.n_objectives > 1 and np.isscalar(returned[0]):
+            raise ValueError(
+                f"with n_constraints the objective must return ((f0, f1, ...), constraints), "
+                f"not {reprlib.repr(returned)}"
+            )
         return returned if self.n_returned else (returned, None)
 
     def _store_residuals(self, tables: Iterable[NDArray], outputs: NDArray) -> None:

@@ -133,3 +133,9 @@ def test_pymoos_algorithms_take_a_constrained_pymoo_problem(name):
     assert len(front) > 30
     assert np.allclose(F, front.F)
     assert G.max() <= 0
+
+
+def test_a_front_that_runs_off_is_no_success():
+    front = qevo.pareto(lambda x: (x[0] ** 2, -x[0]), x0=[3], n_objectives=2, seed=0)
+    assert not front.success
+    assert "give it a bound" in repr(front)
