@@ -27,8 +27,10 @@ from .problem import Algorithm, Told, check_room
 from .record.known import read_known
 from .result import Result
 from .saving.checkpoint import Checkpoint
+from .saving.contents import Leg
 from .saving.evaluations import Evaluations, Past, keys_of
 from .saving.fingerprint import fingerprint
+from .saving.replay import replay
 from .space import Space
 
 EVALS_PER_VARIABLE = 2_000
@@ -350,6 +352,9 @@ class PhasedSearch:
             **({} if self.goals is None else self.goals.settings),
         }
         return Checkpoint(path, self, settings, identify)
+
+    def replay(self, leg: Leg) -> bool:
+        return replay(self, leg)
 
     @property
     def limits(self) -> dict[str, Any]:

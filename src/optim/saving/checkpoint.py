@@ -19,11 +19,10 @@ import numpy as np
 from ...checks import check_count
 from ...files import Appender, PathLike, owning, read_archive, write_whole
 from ...numerics.arrays import Floats, Ints
-from .contents import KNOWN, SPENT, VERSION, Contents, evaluation_frames, value_frame
+from .contents import KNOWN, SPENT, VERSION, Contents, Leg, evaluation_frames, value_frame
 from .evaluations import Evaluations, Past, keys_of
 from .frames import SIGNATURE, note_frame
 from .old_formats import converted
-from .replay import replay
 
 MOST_BYTES_WITH_POINTS = 100_000_000  # past this, most evaluations leave only their outputs
 MOST_BYTES_WITH_VALUES = 500_000_000  # and past this, nothing
@@ -49,6 +48,8 @@ class Resumable(Protocol):
     def nit(self) -> int: ...
 
     def start_from(self, past: Past) -> None: ...
+
+    def replay(self, leg: Leg) -> bool: ...
 
     def standings(self, outputs: Floats) -> tuple[Floats, Floats]: ...
 
@@ -201,7 +202,7 @@ class Checkpoint:
         is_whole = len(leg.numbers) == past.nfev - earlier.nfev
         if is_whole and not len(new) and contents.notes["limits"] == search.limits:
             search.start_from(earlier)
-            if replay(search, leg):
+            if search.replay(leg):
                 return addition
         search.start_from(past._replace(known=Evaluations.joined([past.known, new])))
         return addition + self._new_leg(new)
