@@ -46,7 +46,10 @@ def draw_variables(figure: Figure, record: Record, objective: int, columns: list
     heights = values.clip(low, high)
     good, norm = shown[feasible[shown]], PowerNorm(0.5, 1, max(len(found), 2))
     kinds: list[tuple[Any, dict[str, Any]]] = [
-        (shown[~feasible[shown]], {"label": "infeasible", "marker": "x", "color": GREY, "lw": 0.7, "s": 14}),
+        (
+            shown[~feasible[shown]],
+            {"label": "infeasible", "marker": "x", "color": GREY, "lw": 0.7, "s": 14},
+        ),
         (good, {"c": good + 1, "cmap": _EARLY_TO_LATE, "norm": norm, "lw": 0, "s": 14}),
         (best[feasible[best]], {"label": "best", "marker": "*", "color": COLOURS[1], "s": 110}),
     ]

@@ -94,11 +94,8 @@ def _of_file(path: Path, words: list[str]) -> Columns:
 def _workbook_lines(content: bytes) -> list[list[Any]]:
     from python_calamine import load_workbook
 
-    return (
-        load_workbook(io.BytesIO(content), load_merged_cells=False)
-        .get_sheet_by_index(0)
-        .to_python()
-    )
+    workbook = load_workbook(io.BytesIO(content))
+    return workbook.get_sheet_by_index(0, load_merged_cells=False).to_python()
 
 
 def _decoded(content: bytes, words: list[str]) -> str:
