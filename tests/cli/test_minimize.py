@@ -67,6 +67,19 @@ def test_a_guess_takes_the_place_of_bounds(cli, tmp_path):
     assert "--x0" in cli("minimize", "my.py:f", "--bounds", "0:inf", check=False).stderr
 
 
+def test_a_log_is_known_to_the_next_run_and_the_report_plots_both(command, tmp_path):
+    (tmp_path / "my.py").write_text(FUNCTIONS)
+    line = "minimize my.py:bowl --bounds -5:5 --dim 2 --optimizer qpso --max-evals 30 --log log.csv"
+    command(f"{line} --known log.csv")
+    assert command(f"{line} --known log.csv --report run.html")[0] == 0
+    points = [row.split(",")[0] for row in (tmp_path / "log.csv").read_text().splitlines()[1:]]
+    assert len(points) == len(set(points)) == 60
+    page = (tmp_path / "run.html").read_text(encoding="utf-8")
+    assert "The value against each variable" in page
+    assert "Which variables matter" in page
+    assert "--known has no column for 'x2'" in command(f"{line} --dim 3 --known log.csv")[2]
+
+
 def test_several_objectives_give_a_front(command, tmp_path):
     (tmp_path / "two.py").write_text("def f(x):\n    return x['n'], (x['n'] - 3) ** 2\n")
     line = "minimize two.py:f --bounds n=0:5:int --optimizer random"

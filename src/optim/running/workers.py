@@ -49,7 +49,7 @@ def attempt(
     finished, done = np.zeros(len(rows), np.bool_), 0
     tolerant, chunk_seconds = policy.tolerant, policy.chunk_seconds
     # A bulk call that raises does not say which row was at fault, so tolerance goes row by row.
-    stride = len(rows) if (objective.vectorized or objective.compiled) and not tolerant else 1
+    stride = 1 if tolerant else len(rows)
     now = started = time.perf_counter()
     while done < len(rows) and (not done or now - started < chunk_seconds):
         part = slice(done, done + stride)
@@ -64,6 +64,9 @@ def attempt(
             outputs[done], errors[done], count = np.nan, _describe(error), 1
         before, now = now, time.perf_counter()
         seconds[part] = (now - before) / count
+        if count > 1 and now - before > limit and not objective.vectorized:  # the last was slow
+            seconds[part] = limit / count
+            seconds[done + count - 1] += now - before - limit
         done += count
     return Outcome(outputs[:done], seconds[:done], errors, None)
 

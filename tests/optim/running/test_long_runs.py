@@ -168,6 +168,7 @@ def test_slow_evaluations_after_quick_ones_are_logged_one_by_one(tmp_path):
 
     minimize(f, max_evals=8, log=tmp_path / "log.csv")
     assert logged[3:] == [3, 4, 5, 6, 7]
+    assert all(float(row["seconds"]) >= 0.015 for row in rows_of(tmp_path / "log.csv")[2:])
 
 
 def test_an_executor_with_a_new_process_for_each_task_and_an_error_that_does_not_pickle():
