@@ -126,7 +126,10 @@ class PhasedSearch:
         # The same seed alone would propose the same first points again.
         seed = _derived(self.first_seed, past.nfev, len(past.known))
         guesses = space.starts[~self._memory.has(space.starts)]
-        self._begin(np.vstack([self._good_points(noisy), guesses]), seed, noisy)
+        starts, last = self._good_points(noisy), past.spent.rows[-2:]
+        if noisy and len(last) == 2 and np.array_equal(*last):  # a run ends by measuring its choice
+            starts = last[:1]
+        self._begin(np.vstack([starts, guesses]), seed, noisy)
         self.settle()
 
     def _noise_at(self, past: Past) -> bool | None:

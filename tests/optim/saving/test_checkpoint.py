@@ -118,11 +118,13 @@ def test_a_run_that_reached_its_target_goes_on_only_for_a_harder_one(tmp_path):
 
 
 def test_an_extended_run_knows_that_it_is_noisy(tmp_path):
-    rng = np.random.default_rng(0)
+    rng, chosen = np.random.default_rng(0), []
     for budget in (300, 340):
         options = {"optimizer": "auto", "max_evals": budget}
         result = minimize(tmp_path / "run.ckpt", lambda x: sphere(x) + rng.normal(), **options)
         assert result.fun_error > 0
+        chosen.append(result.x.tolist())
+    assert result.evaluations.iloc[300, :2].tolist() == chosen[0]  # and not its luckiest point
 
 
 def test_an_extended_front_keeps_its_points(tmp_path):
