@@ -37,6 +37,7 @@ EVALS_PER_VARIABLE = 2_000
 _USUAL_MEMBERS = 50  # no default population is larger where the limit could matter
 _LEAST_TO_TEST_FOR_NOISE = 50  # evaluations; fewer are better spent on the search
 _STARTS, _STARTS_ON_A_FRONT = 10, 50  # earlier points in the first population
+_MOST_FRUITLESS = 20  # phases in a row that propose only earlier points
 
 
 class PhasedSearch:
@@ -104,7 +105,7 @@ class PhasedSearch:
     def start_from(self, past: Past) -> None:
         """Forget all else, and begin the first phase."""
         space, room, noisy = self.space, self.max_evals + len(past.known), self._noise_at(past)
-        self.past, self._ends_at = past, self._first_budget
+        self.past, self._ends_at, self._fruitless = past, self._first_budget, 0
         stopping = (math.nan, math.inf) if noisy else (self._target, self.patience or math.inf)
         self.ledger = Ledger.empty(space.blank_rows(1), room, self.sign, *stopping)
         if (goals := self.goals) is not None:
@@ -182,7 +183,9 @@ class PhasedSearch:
             self.phase.expect_residuals()
 
     def _go_on(self, noisy: bool | None) -> None:
-        self._begin(self._good_points(noisy), _derived(self.phase.outset.seed, self.nfev), noisy)
+        self._fruitless = self._fruitless + 1 if self.phase.outset.after == self.nfev else 0
+        starts = self.space.blank_rows(0) if self._fruitless > 1 else self._good_points(noisy)
+        self._begin(starts, _derived(self.phase.outset.seed, self.nfev), noisy)
 
     def _test_for_noise(self) -> None:
         """Evaluate the best point again; or, if that is from the past, the best since."""
@@ -212,6 +215,7 @@ class PhasedSearch:
             self._begin(starts, _derived(self.phase.outset.seed, self.nfev), noisy=False)
         else:
             self._go_on(self.is_noisy)
+        self.settle()
 
     def end_phase(self) -> None:
         """Make the batch that is waiting this phase's last."""
@@ -275,7 +279,9 @@ class PhasedSearch:
             return False
         passed = self.phase.outset.noisy and not self.is_noisy
         saved = self._recalls and self.run.batch.now["spent"] == self.run.batch.now["budget"]
-        return self.is_noisy is None or bool((passed or saved) and self.could_go_on)
+        if saved and self._fruitless < _MOST_FRUITLESS:
+            return True
+        return self.is_noisy is None or bool(passed and self.could_go_on)
 
     @property
     def is_noisy(self) -> bool | None:

@@ -159,6 +159,13 @@ def test_a_checkpoint_keeps_the_known_and_takes_more(tmp_path):
     assert (result.fun, result.nfev, len(result.evaluations)) == (0, 60, 121)
 
 
+def test_a_budget_of_time_repeats_no_known_point():
+    first = minimize(counted(before := []))
+    minimize(counted(after := []), known=first, max_evals=None, max_time=0.05)
+    assert after
+    assert not set(before) & set(after)
+
+
 def test_ask_gives_only_new_points():
     first = minimize(counted(before := []))
     search, asked = QPSO().start(BOX, known=first, max_evals=50, seed=0), []
