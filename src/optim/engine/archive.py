@@ -100,18 +100,8 @@ def _merged_members(archive: Archive) -> Evaluations:
 
 
 @inline
-def offer(archive: Archive, row: Floats, outputs: Floats, wants_gain: bool) -> bool:
-    """Take in a feasible row, whose finite objectives are in `archive.point`.
-
-    If that is wanted, returns whether the row moves the front by more than a trifle.
-    """
-    if _is_dominated(archive):
-        return False
-    return _add(archive, row, outputs, wants_gain)
-
-
-@inline
-def _is_dominated(archive: Archive) -> bool:
+def is_dominated(archive: Archive) -> bool:
+    """Whether a member is nowhere worse than `archive.point`."""
     point, leaves = archive.point, _leaves(archive.now[0].size)
     if len(point) > 2:
         return _leaf_below(archive.tree, leaves, point) >= 0
@@ -122,7 +112,11 @@ def _is_dominated(archive: Archive) -> bool:
 
 
 @inline
-def _add(archive: Archive, row: Floats, outputs: Floats, wants_gain: bool) -> bool:
+def add(archive: Archive, row: Floats, outputs: Floats, wants_gain: bool) -> bool:
+    """Take in a feasible row that is not dominated, whose finite objectives are in `archive.point`.
+
+    If that is wanted, returns whether the row moves the front by more than a trifle.
+    """
     now = archive.now[0]
     slot = archive.order[now.size + now.pending]
     copy(archive.rows[slot], row)

@@ -13,7 +13,7 @@ from ...numerics.linalg import copy
 from ..population import Batch, Population, precedes, standing, take
 from ..result import History, Result
 from ..space import Space
-from .archive import Archive, offer
+from .archive import Archive, add, is_dominated
 
 HISTORY_SPACING = 1.01
 _ROUNDING_VIOLATION = 1e-10  # where nothing is feasible, as with an equality made of two limits
@@ -27,7 +27,7 @@ class Ledger(NamedTuple):
     history_best: Floats
     now: Scalars
     patience: Floats  # one number: evaluations without a new best, or inf
-    archive: Archive | None = None  # with several objectives; `best` then goes by their sum
+    archive: Archive | None = None  # with several objectives; `best` is then its latest point
 
     @classmethod
     def empty(
@@ -154,13 +154,13 @@ def _record_several(ledger: Ledger, archive: Archive, scored: Population, output
             value = violation = math.inf
         scored.values[i], scored.violations[i] = value, violation
         now.nfev += 1
-        if precedes((violation, value), standing(best, 0, 0.0)) or not now.has_best:
-            now.has_best = True
+        is_new = violation == 0.0 and not is_dominated(archive)
+        if is_new or violation < best.violations[0] or not now.has_best:
             take(best, 0, scored, i)
-            now.fun = value if violation < math.inf else math.nan
-        if violation == 0.0:
+            now.fun, now.has_best = value if violation < math.inf else math.nan, True
+        if is_new:
             now.any_finite = True
-            if offer(archive, scored.points[i], outputs[i], ledger.patience[0] < math.inf):
+            if add(archive, scored.points[i], outputs[i], ledger.patience[0] < math.inf):
                 _extend_history(ledger)
 
 

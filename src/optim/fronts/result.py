@@ -244,7 +244,7 @@ class Front(Recorded):
         marked, label = self._marked
         bests = np.argmin(self.F * self._goals.signs, axis=0).tolist()
         labels = [label, *(f"best {name}" for name in self.names)]
-        note = "The front has no knee, so the balanced point weighs the objectives equally."
+        note = "The front has no clear knee, so the balanced point weighs the objectives equally."
         if len(self) == 1:
             note = "One point is the best in every objective, so there is nothing to trade."
         return self._table_of(

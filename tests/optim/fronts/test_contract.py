@@ -79,9 +79,12 @@ def test_every_path_gives_one_result(name, tmp_path):
     assert [other.X.tolist() for other in others] == [search(name).X.tolist()] * len(others)
 
 
-def test_directions_and_units_change_nothing(name):
+@pytest.mark.parametrize("bounds", [BOX, [Integer(-5, 5)] * 3], ids=["real", "whole"])
+def test_directions_and_units_change_nothing(name, bounds):
     factors = np.array([2.0**-30, -(2.0**40)])  # powers of two, so that no rounding differs
-    front, plain = search(name, lambda x: factors * two(x), maximize=[False, True]), search(name)
+    front = search(name, lambda x: factors * two(x), bounds, maximize=[False, True])
+    plain = search(name, two, bounds)
+    assert front.evaluations["x0"].equals(plain.evaluations["x0"])
     assert front.F.tolist() == (plain.F * factors).tolist()
     assert front.knee().row == plain.knee().row
 

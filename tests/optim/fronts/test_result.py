@@ -33,7 +33,7 @@ def test_the_knee_is_at_the_bend_in_any_units():
 def test_a_concave_front_has_no_knee_and_weights_reach_all_of_it():
     front = front_of(circle, n_objectives=2)
     assert front.knee().x == 71
-    assert "no knee" in repr(front)
+    assert "no clear knee" in repr(front)
     chosen = [front.choose([w, 1 - w]).x.item() for w in (1, 0.8, 0.5, 0.2, 0)]
     assert chosen == [0, 24, 71, 97, 100]  # where w·x = (1 − w)·√(1 − x²)
 
