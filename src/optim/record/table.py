@@ -21,8 +21,8 @@ Columns = list[tuple[Any, Any]]
 
 LAST_COLUMNS = ["status", "seconds", "error"]
 _INCOMPLETE = (
-    "qevo: this result holds %d of its %d evaluations: the first ones, and the best. "
-    "To keep more, pass max_kept= or log="
+    "qevo: this result holds only %d of its %d evaluations. "
+    "max_kept= raises the limit, and log= keeps them all"
 )
 _log = logging.getLogger("qevo")
 

@@ -84,7 +84,7 @@ def plots_of(result: Any) -> Iterator[Plot]:
             which = "first" if ranking is None else "most important"
             notes.append(f"These are the {len(columns)} {which} variables.")
         if record.n_left_out:
-            notes.append(f"The last {record.n_left_out:,} evaluations were not kept.")
+            notes.append(f"{record.n_left_out:,} evaluations were not kept.")
         if count < len(found):
             notes.append(f"{len(found) - count:,} failed, or were not finite.")
         yield Plot("The value against each variable", figure, " ".join(notes))
