@@ -137,7 +137,8 @@ def _serve(pipe: Connection) -> None:
 
 
 def serve_parent() -> None:
-    """Ctrl-C is for the parent, which then ends its workers. If it is killed, they end too."""
+    """Ctrl-C is for the parent, which then ends its workers. If it is killed, they end too,
+    with any programs that they began."""
     parent: Any = multiprocessing.parent_process()
 
     def watch() -> None:
@@ -146,10 +147,21 @@ def serve_parent() -> None:
         else:
             while os.getppid() == parent.pid:
                 time.sleep(_WATCH_SECONDS)
-        os._exit(1)
+        try:
+            _kill_children()
+        finally:
+            os._exit(1)
 
     signal.signal(signal.SIGINT, lambda *_: None)  # unlike SIG_IGN, programs do not inherit it
     threading.Thread(target=watch, daemon=True).start()
+
+
+def _kill_children() -> None:
+    import psutil
+
+    for child in psutil.Process().children(recursive=True):
+        with suppress(psutil.Error):
+            child.kill()
 
 
 def sendable(error: BaseException) -> BaseException:
