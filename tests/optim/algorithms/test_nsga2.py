@@ -4,18 +4,15 @@ import pytest
 from pymoo.operators.survival.rank_and_crowding.metrics import calc_crowding_distance
 
 import qevo
-from qevo.numerics.rng import new_rng
-from qevo.optim import NSGA2, functions
+from qevo.optim import NSGA2, Problem, functions
 from qevo.optim.algorithms.multiobjective.selection import new_pool, select
-from qevo.optim.population import Batch
 
 
 def ranked(objectives, violations=0.0):
     size, m = objectives.shape
-    batch = Batch.empty(size, 1, 0, size, new_rng(np.random.default_rng(0)), m)
-    batch.objectives[:], batch.violations[:], batch.now["size"] = objectives, violations, size
-    pool = new_pool(size, 1, m)
-    select(pool, batch, batch.points)
+    problem = Problem(1, size, np.zeros((0, 1)), np.ones(1), 0, None, n_objectives=m)
+    pool = new_pool(problem, 0, size)
+    select(pool, np.zeros((size, 1)), objectives, np.zeros(size) + violations)
     return pool
 
 

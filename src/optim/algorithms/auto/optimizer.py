@@ -215,9 +215,7 @@ class Auto(CompiledOptimizer):
 
     def suited_to(self, problem: Problem) -> Optimizer:
         if problem.n_objectives > 1:
-            from ..multiobjective.nsga2 import NSGA2
-
-            return NSGA2(pop_size=20)
+            return import_module("...multiobjective.auto", __name__).ParetoAuto()
         if len(problem.permutations):
             return optim.Annealing().suited_to(problem)  # imported only now
         return self

@@ -10,12 +10,12 @@ from ....checks import check_number
 from ....numerics.elementary import clip, exp, log
 from ....numerics.jit import Floats, Ints, Scalars, inline, kernel, part, scalars
 from ....numerics.lanes import flat, load, steps, store, where
-from ....numerics.rng import Rng, below, fill_uniforms, two_below, uniform
+from ....numerics.rng import Rng, fill_uniforms, two_below, uniform
 from ...optimizer import CompiledOptimizer
 from ...population import Batch, propose
 from ...problem import Problem
 from .selection import Pool, new_pool, select
-from .variables import Variables, breed_permutations, is_same, shift, snap
+from .variables import Variables, any_number, breed_permutations, is_same, shift, snap
 
 _MUTATION_RATE = 0.9  # of offspring
 _LEAST_GAP = 1e-14  # between two parents' genes, to cross them
@@ -112,7 +112,7 @@ def _mutate(state: NSGA2State, child: Floats, parent: Floats, mate: Floats, rng:
             place += 1 + int(log(1 - uniform(rng)) * settings.skip)
     snap(variables, child)
     if is_same(child, parent) or is_same(child, mate):
-        j = numbers[below(rng, len(numbers))]
+        j = any_number(variables, rng)
         shift(variables, child, j, _polynomial_step(child[j], power, rng))
         snap(variables, child)
 
@@ -127,9 +127,10 @@ def _polynomial_step(gene: float, power: float, rng: Rng) -> float:
 
 @kernel
 def tell(state: NSGA2State, batch: Batch) -> None:
-    for i in range(batch.now[0].size):
-        snap(state.variables, batch.points[i])
-    select(state.pool, batch, batch.points)
+    points = batch.points[: batch.now[0].size]
+    for i in range(len(points)):
+        snap(state.variables, points[i])
+    select(state.pool, points, batch.objectives, batch.violations)
 
 
 @dataclass(frozen=True)
@@ -182,7 +183,7 @@ class NSGA2(CompiledOptimizer):
         first, variables = problem.sample(self.pop_size, False), Variables.of(problem)
         size, pairs = self.pop_size, math.ceil(self.pop_size / 2)
         state = NSGA2State(
-            pool=new_pool(size + len(first), problem.dim, problem.n_objectives),
+            pool=new_pool(problem, size, len(first)),
             variables=variables,
             first=first,
             mates=np.zeros((2, pairs), np.int64),

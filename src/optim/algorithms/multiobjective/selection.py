@@ -13,8 +13,7 @@ from numpy.typing import NDArray
 from ....numerics.jit import Floats, Ints, inline, kernel, part
 from ....numerics.linalg import copy, fill
 from ....numerics.rng import Bits
-from ...population import Batch
-from ...problem import check_room
+from ...problem import Problem, check_room
 
 
 class Pool(NamedTuple):
@@ -32,8 +31,16 @@ class Pool(NamedTuple):
     keys: Floats  # two rows of scratch
 
 
-def new_pool(size: int, dim: int, n_objectives: int) -> Pool:
-    """Not yet evaluated, so that any evaluated point beats them."""
+def new_pool(problem: Problem, parents: int, offspring: int) -> Pool:
+    """It holds the best known results. Any evaluated point beats the places left empty."""
+    pool, known = _empty_pool(parents + offspring, problem.dim, problem.n_objectives), problem.known
+    for start in range(0, len(known.points), offspring):
+        scores = known.points, known.objectives, known.violations
+        select(pool, *(np.ascontiguousarray(array[start : start + offspring]) for array in scores))
+    return pool
+
+
+def _empty_pool(size: int, dim: int, n_objectives: int) -> Pool:
     words = math.ceil(size / 64)
     check_room(2 * size, words, "the table of which members dominate which")
     dominators, members = np.zeros((2, size, words), Bits)
@@ -52,15 +59,15 @@ def new_pool(size: int, dim: int, n_objectives: int) -> Pool:
 
 
 @kernel
-def select(pool: Pool, batch: Batch, points: Floats) -> None:
-    """Put the batch in the place of the worst members, as `points`, and rank them all again."""
-    count = batch.now[0].size
+def select(pool: Pool, points: Floats, objectives: Floats, violations: Floats) -> None:
+    """Put these in the place of the worst members, and rank them all again."""
+    count = len(points)
     for i in range(count):
         member = pool.ranking[len(pool.ranking) - count + i]
         copy(pool.points[member], points[i])
-        pool.violations[member] = violation = batch.violations[i]
+        pool.violations[member] = violations[i]
         for k in range(len(pool.objectives)):
-            pool.objectives[k, member] = batch.objectives[i, k] if violation == 0 else math.inf
+            pool.objectives[k, member] = objectives[i, k] if violations[i] == 0 else math.inf
     _sort_by_objectives(pool)
     _assign_fronts(pool)
     _measure_crowding(pool)

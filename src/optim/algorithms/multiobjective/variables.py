@@ -12,7 +12,9 @@ from ....numerics.rng import Rng, below, uniform
 from ...problem import Problem
 from ..permutations import moves
 
-N_REORDERINGS = 2 * moves.N_MUTATIONS + moves.N_CROSSOVERS
+# The kinds of reordering are the far mutations, the near ones, and then the crossovers.
+FIRST_CROSSOVER = 2 * moves.N_MUTATIONS
+N_REORDERINGS = FIRST_CROSSOVER + moves.N_CROSSOVERS
 
 
 class Variables(NamedTuple):
@@ -38,6 +40,11 @@ def snap(variables: Variables, point: Floats) -> None:
     for j in variables.whole:
         levels = variables.levels[j]
         point[j] = (clip(np.floor(point[j] * levels), 0.0, levels - 1) + 0.5) / levels
+
+
+@inline
+def any_number(variables: Variables, rng: Rng) -> int:
+    return variables.numbers[below(rng, len(variables.numbers))]
 
 
 @inline
@@ -67,14 +74,14 @@ def inherit_permutations(variables: Variables, child: Floats, parent: Floats) ->
 
 @part
 def reorder(variables: Variables, child: Floats, donor: Floats, kind: int, rng: Rng) -> None:
-    """Change one permutation. The kinds are far mutations, near ones, and then crossovers."""
+    """Change one permutation."""
     k = below(rng, len(variables.permutations))
     start, stop = variables.permutations[k, 0], variables.permutations[k, 1]
     keys, order, mutations = child[start:stop], variables.order[: stop - start], moves.N_MUTATIONS
-    if kind < 2 * mutations:
+    if kind < FIRST_CROSSOVER:
         moves.mutate(keys, kind % mutations, kind >= mutations, order, rng)
     else:
-        moves.recombine(keys, donor[start:stop], kind - 2 * mutations, order, rng)
+        moves.recombine(keys, donor[start:stop], kind - FIRST_CROSSOVER, order, rng)
 
 
 @part
@@ -86,6 +93,6 @@ def breed_permutations(
     if len(variables.numbers) and uniform(rng) < 0.5:  # let the numbers improve on their own
         return
     if uniform(rng) < 0.5:
-        crossover = 2 * moves.N_MUTATIONS + below(rng, moves.N_CROSSOVERS)
+        crossover = FIRST_CROSSOVER + below(rng, moves.N_CROSSOVERS)
         reorder(variables, child, donor, crossover, rng)
     reorder(variables, child, donor, below(rng, moves.N_MUTATIONS), rng)
