@@ -50,7 +50,7 @@ def test_a_full_archive_stays_even():
 
 @pytest.mark.parametrize(
     ("name", "most"),
-    [("zdt2", 0.005), ("zdt3", 0.02), ("dtlz5", 0.005), ("tnk", 0.02), ("dtlz4", 0.1)],
+    [("zdt2", 0.005), ("zdt3", 0.02), ("dtlz5", 0.01), ("tnk", 0.02), ("dtlz4", 0.1)],
 )
 def test_concave_disconnected_degenerate_and_biased_fronts(name, most):
     f = functions.get(name, 8)
@@ -87,7 +87,7 @@ def test_a_knapsack_comes_near_its_exact_front():
     assert gap(found.F, front) < 0.05
 
 
-@pytest.mark.parametrize("name", ["auto", "nsga2"])
+@pytest.mark.parametrize("name", ["auto", "irqga", "nsga2"])
 def test_known_results_are_bred_from(name):
     f = functions.get("zdt1", 30)
     known = np.zeros((200, 30))

@@ -14,7 +14,7 @@ from qevo.optim.registry import get_optimizer
 
 BOX = [(-2.0, 2.0), (0.0, 3.0), (-1.0, 1.0)]
 
-pytestmark = pytest.mark.parametrize("name", ["auto", "nsga2", "random", "pymoo:nsga2"])
+pytestmark = pytest.mark.parametrize("name", ["auto", "irqga", "nsga2", "random", "pymoo:nsga2"])
 
 
 @numba.njit

@@ -1,10 +1,11 @@
 """IRQGA's settings."""
 
 from dataclasses import dataclass
+from importlib import import_module
 from typing import Any, Literal, Self
 
 from ....checks import check_count, check_name
-from ...optimizer import CompiledOptimizer
+from ...optimizer import CompiledOptimizer, Optimizer
 from ...problem import Problem
 from . import paper, variant
 
@@ -16,6 +17,10 @@ class IRQGA(CompiledOptimizer):
     """The improved real-coded quantum genetic algorithm.
 
     Each of its five strategies can be switched off, for ablation.
+
+    With several objectives, members survive as in NSGA-II, and the least crowded of the first front
+    take the best member's part. The population must span the front, so `shrink` and `patience`
+    do not apply.
 
     Parameters
     ----------
@@ -76,6 +81,12 @@ class IRQGA(CompiledOptimizer):
         self._check_size("pop_size", least=4)
         check_count("patience", self.patience, 1)
         check_name("variant", self.variant, ["qevo", "paper"])
+
+    def suited_to(self, problem: Problem) -> Optimizer:
+        if problem.n_objectives == 1 or self.variant == "paper":
+            return self
+        # By name, so that changing it recompiles nothing here.
+        return import_module("...multiobjective.irqga", __name__).ParetoIRQGA(self)
 
     def prepare(self, problem: Problem) -> tuple[Any, int]:
         chosen = paper if self.variant == "paper" else variant

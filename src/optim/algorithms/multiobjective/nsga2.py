@@ -9,8 +9,9 @@ import numpy as np
 from ....checks import check_number
 from ....numerics.elementary import clip, exp, log
 from ....numerics.jit import Floats, Ints, Scalars, inline, kernel, part, scalars
-from ....numerics.lanes import flat, load, steps, store, where
-from ....numerics.rng import Rng, fill_uniforms, two_below, uniform
+from ....numerics.lanes import flat
+from ....numerics.linalg import copy
+from ....numerics.rng import Bits, Rng, as_two_uniforms, bits_at, draw, reserve, two_below, uniform
 from ...optimizer import CompiledOptimizer
 from ...population import Batch, propose
 from ...problem import Problem
@@ -26,8 +27,9 @@ class NSGA2State(NamedTuple):
     variables: Variables
     first: Floats  # the first population
     mates: Ints  # two rows: the members of each pair
-    genes: Floats  # two tables: each pair's lower and higher genes, and then their offspring's
-    chances: Floats
+    cells: Ints  # where the crossed genes are in the batch, for the first child of each pair
+    swaps: Ints  # from there to the child that takes the lower gene
+    genes: Floats  # three rows: the lower of each two, the higher, and a uniform number
     settings: Scalars
 
 
@@ -55,31 +57,31 @@ def ask(state: NSGA2State, batch: Batch) -> int:
 
 @part
 def _cross(state: NSGA2State, batch: Batch) -> None:
-    """Simulated binary crossover, of half of the genes."""
-    points, mates, settings = state.pool.points, state.mates, state.settings[0]
-    pairs, dim = state.chances.shape
-    lows, highs = state.genes[0], state.genes[1]
+    """Simulated binary crossover, of half of the genes. Those are gathered into one long row."""
+    (_, pairs), dim, rng = state.mates.shape, batch.points.shape[1], batch.rng
+    count, cells, children = 0, state.cells, flat(batch.points)
     for pair in range(pairs):
-        for j in steps(dim):
-            a, b = load(points[mates[0, pair]], j), load(points[mates[1, pair]], j)
-            store(lows[pair], j, where(a < b, a, b))
-            store(highs[pair], j, where(a < b, b, a))
-    fill_uniforms(batch.rng, state.chances, pairs)
-    _spread(flat(lows), flat(state.chances), flat(highs), settings.crossover_eta + 1)
-
-    fill_uniforms(batch.rng, state.chances, pairs)
-    for pair in range(pairs):
-        rate = 0.5 if uniform(batch.rng) < settings.crossover_rate else 0.0
-        for j in steps(dim):
-            chance, low, high = (
-                load(state.chances[pair], j),
-                load(lows[pair], j),
-                load(highs[pair], j),
-            )
-            a, b = load(points[mates[0, pair]], j), load(points[mates[1, pair]], j)
-            crossed, swapped = chance < rate, chance < 0.5 * rate
-            store(batch.points[2 * pair], j, where(crossed, where(swapped, high, low), a))
-            store(batch.points[2 * pair + 1], j, where(crossed, where(swapped, low, high), b))
+        for side in range(2):
+            copy(batch.points[2 * pair + side], state.pool.points[state.mates[side, pair]])
+        for start in range(0, dim if uniform(rng) < state.settings[0].crossover_rate else 0, 64):
+            bits = draw(rng)
+            for j in range(start, min(start + 64, dim)):
+                cells[count] = 2 * pair * dim + j
+                count, bits = count + int(np.int64(bits & Bits(1))), bits >> Bits(1)
+    if count == 0:
+        return
+    lows, highs, chances = state.genes[0, :count], state.genes[1, :count], state.genes[2, :count]
+    block = reserve(rng, count)
+    for k in range(count):
+        a, b = children[cells[k]], children[cells[k] + dim]
+        lows[k], highs[k] = min(a, b), max(a, b)
+    for k in range(count):
+        chances[k], swap = as_two_uniforms(bits_at(block, k))
+        state.swaps[k] = dim if swap < 0.5 else 0
+    _spread(lows, chances, highs, state.settings[0].crossover_eta + 1)
+    for k in range(count):
+        children[cells[k] + state.swaps[k]] = lows[k]
+        children[cells[k] + dim - state.swaps[k]] = highs[k]
 
 
 @inline
@@ -113,7 +115,7 @@ def _mutate(state: NSGA2State, child: Floats, parent: Floats, mate: Floats, rng:
     snap(variables, child)
     if is_same(child, parent) or is_same(child, mate):
         j = any_number(variables, rng)
-        shift(variables, child, j, _polynomial_step(child[j], power, rng))
+        shift(variables, child, j, _polynomial_step(0.5, power, rng))
         snap(variables, child)
 
 
@@ -187,8 +189,9 @@ class NSGA2(CompiledOptimizer):
             variables=variables,
             first=first,
             mates=np.zeros((2, pairs), np.int64),
-            genes=np.zeros((2, pairs, problem.dim)),
-            chances=np.zeros((pairs, problem.dim)),
+            cells=np.zeros(pairs * problem.dim + 1, np.int64),
+            swaps=np.zeros(pairs * problem.dim, np.int64),
+            genes=np.zeros((3, pairs * problem.dim)),
             settings=scalars(
                 size=size,
                 crossover_rate=float(self.crossover_rate),

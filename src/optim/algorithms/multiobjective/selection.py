@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ....numerics.jit import Floats, Ints, inline, kernel, part
+from ....numerics.lanes import LANES, load, total, where
 from ....numerics.linalg import copy, fill
 from ....numerics.rng import Bits
 from ...problem import Problem, check_room
@@ -25,7 +26,8 @@ class Pool(NamedTuple):
     ranking: Ints  # the members, best first
     fronts: Ints  # each member's non-dominated rank, from 0
     crowding: Floats
-    orders: Ints  # the members by each objective, and a row of scratch
+    scores: Floats  # its front, plus a fraction that falls with its crowding distance
+    orders: Ints  # the members by each objective, and two rows of scratch
     dominators: NDArray[Bits]  # for each member
     members: NDArray[Bits]  # for each front
     keys: Floats  # two rows of scratch
@@ -51,10 +53,11 @@ def _empty_pool(size: int, dim: int, n_objectives: int) -> Pool:
         ranking=np.arange(size),
         fronts=np.zeros(size, np.int64),
         crowding=np.zeros(size),
-        orders=np.zeros((n_objectives + 1, size), np.int64),
+        scores=np.zeros(size),
+        orders=np.zeros((n_objectives + 2, size), np.int64),
         dominators=dominators,
         members=members,
-        keys=np.zeros((2, size)),
+        keys=np.zeros((2, math.ceil(size / LANES) * LANES)),
     )
 
 
@@ -72,8 +75,8 @@ def select(pool: Pool, points: Floats, objectives: Floats, violations: Floats) -
     _assign_fronts(pool)
     _measure_crowding(pool)
     for member in range(len(pool.ranking)):
-        pool.crowding[member] = pool.fronts[member] + 1 / (2 + pool.crowding[member])
-    _sort(pool, pool.ranking, pool.crowding)
+        pool.scores[member] = pool.fronts[member] + 1 / (2 + pool.crowding[member])
+    _sort(pool, pool.ranking, pool.scores)
 
 
 @inline
@@ -150,36 +153,19 @@ def _measure_crowding(pool: Pool) -> None:
 
 @part
 def _sort(pool: Pool, order: Ints, values: Floats) -> None:
-    """A stable merge sort. It merges from both ends at once, so that their waits overlap."""
-    size, source, target = len(order), order, pool.orders[-1]
-    keys, merged = pool.keys[0], pool.keys[1]
+    """A stable sort. Counting the lower values takes n² steps, but has no branch to mispredict."""
+    size, unsorted, ties = len(order), pool.orders[-1], pool.orders[-2]
+    keys = pool.keys[0]
+    fill(keys, math.inf)
     for place in range(size):
-        keys[place] = values[order[place]]
-    one, levels = np.uint64(1), 0  # unsigned, so no test for wrapping
-    while 1 << levels < size:
-        levels += 1
-    for level in range(levels - 1, -1, -1):
-        for piece in range(1 << level):  # its halves differ in length by 1 at most
-            start, stop = piece * size >> level, (piece + 1) * size >> level
-            if start == stop:
-                continue
-            middle = np.uint64((2 * piece + 1) * size >> level + 1)
-            first, last = np.uint64(start), np.uint64(stop - 1)
-            a, b, c, d = first, middle, middle - one, last
-            while first < last:
-                left, right = keys[a] <= keys[b], keys[c] <= keys[d]
-                low, high = a if left else b, d if right else c
-                merged[first], target[first] = keys[low], source[low]
-                merged[last], target[last] = keys[high], source[high]
-                a, b = a + np.uint64(left), b + np.uint64(not left)
-                c, d = c - np.uint64(not right), d - np.uint64(right)
-                first, last = first + one, last - one
-            if first == last:
-                low = a if a < c + one else b
-                merged[first], target[first] = keys[low], source[low]
-        keys, merged, source, target = merged, keys, target, source
+        keys[place], unsorted[place], ties[place] = values[order[place]], order[place], 0
     for place in range(size):
-        order[place] = source[place]
+        counts = where(load(keys, 0) < keys[place], 1.0, 0.0)
+        for j in range(1, len(keys) // LANES):
+            counts = counts + where(load(keys, (j * LANES, LANES)) < keys[place], 1.0, 0.0)
+        lower = int(total(counts))
+        order[lower + ties[lower]] = unsorted[place]
+        ties[lower] += 1
 
 
 @inline

@@ -33,6 +33,7 @@ REORDERING = 12  # the first of those for permutations
 
 _MEMORY = 300  # evaluations
 _PRIOR = 1.5  # uses with the mean gain, which each operator is credited with
+_PATIENCE = 3  # tries for each variable
 _STRETCH = 2.5  # a brood's tournaments cover the archive so many times
 
 
@@ -72,7 +73,10 @@ def breed(variation: Variation, archive: Archive, children: Floats, rng: Rng) ->
         member = neighbour = _choose_parent(archive, brood, rng)
         if operator <= ACROSS or operator >= REORDERING + FIRST_CROSSOVER:
             neighbour = _choose_neighbour(archive, member, operator == BEYOND, rng)
-        child, parent, mate = children[i], archive.points[member], archive.points[neighbour]
+        child, mate = children[i], archive.points[neighbour]
+        is_stale = operator > ACROSS and _is_stale(archive.tries[member], len(child), rng)
+        former = archive.former[below(rng, len(archive.former))]
+        parent = former if is_stale else archive.points[member]
         copy(child, parent)
         if operator >= REORDERING:
             reorder(variables, child, mate, operator - REORDERING, rng)
@@ -106,6 +110,12 @@ def _choose_parent(archive: Archive, brood: int, rng: Rng) -> int:
             best, most = q, volumes[q] / (2 + tries[q])
     tries[best] += 1
     return start + best
+
+
+@inline
+def _is_stale(tries: float, dim: int, rng: Rng) -> bool:
+    """A member that was tried often may be a local optimum, so former ones share its turns."""
+    return uniform(rng) < 0.5 * tries / (tries + _PATIENCE * dim)
 
 
 @inline
