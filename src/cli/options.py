@@ -16,7 +16,8 @@ Optimizer = Annotated[
     str,
     Option(
         help="auto, cmaes, lshade, irqga, irqga-paper, qpso, rqga, kriging, random or pymoo:de; "
-        "with settings if wanted, as in 'qpso(pop_size=30)'.",
+        "with --objectives, auto, nsga2, irqga or pymoo:nsga3. "
+        "Add settings if wanted, as in 'qpso(pop_size=30)'.",
         metavar="NAME",
     ),
 ]
