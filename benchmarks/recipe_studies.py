@@ -231,7 +231,7 @@ def margins(options):
         for kind in options.only or ["anfis", "svr", "bp", "mars", "forest"]:
             model = fit_table(data, kind, repeats=1)
             for name, margin in {"none": 0, "default": None}.items():
-                found = qevo.recommend(model, **asked, margin=margin)
+                found = qevo.recommend(model, **asked, margin=margin, trade_off="none")
                 truth = true_properties(np.array([list(found.recipe.values())])).brightness[0]
                 records.append((kind, name, truth >= 62, truth - 62, found.cost))
     table = pd.DataFrame(records, columns=["model", "margin", "met", "excess", "cost"])

@@ -1,4 +1,5 @@
 import json
+from pathlib import Path
 
 import pytest
 from typer.testing import CliRunner
@@ -37,8 +38,13 @@ def test_from_a_log_to_a_recipe(qevo):
     assert "support vector" in qevo("explain white.qevo").stdout
 
     wanted = "--at-least brightness=60 --between 灰分(%,dry)=10:13,paper_a=5:20 --fix paper_j=0"
+    Path("prices.csv").write_text("paper,price\npaper_a,99\nlime,1\n")
+    wanted += " --prices prices.csv --derive r=paper_a/paper_b --at-most r=2 --table mill.csv"
     found = json.loads(qevo(f"{ASK} {wanted} --json").stdout)
     assert found["success"]
+    assert found["prices"]["paper_a"] == 20
+    assert found["derived"]["r"]["value"] <= 2 + 1e-6
+    assert all(one["interval"][0] < one["predicted"] for one in found["trade_off"]["recipes"])
     assert sum(found["recipe"].values()) == pytest.approx(100)
     assert found["recipe"]["paper_j"] == 0 < 5 <= found["recipe"]["paper_a"] <= 20
     assert 10 <= found["outputs"]["灰分(%,dry)"]["predicted"] <= 13

@@ -1,6 +1,7 @@
 """`recommend`: the cheapest inputs for which models predict the wanted outputs."""
 
 import math
+import warnings
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
@@ -8,33 +9,43 @@ import numpy as np
 import pandas as pd
 
 from ...checks import check_name, check_number
+from ...models.coverage import OutsideCoverageWarning
+from ...models.shared.conformal import check_level
 from ...notes import WarningNote
 from ...numerics.arrays import Floats
 from ...optim.optimizer import Optimizer
-from ...tables.columns import find_columns, folded
+from ...tables.columns import find_columns
 from ..pipeline.table_model import TableModel
 from ..storage.file import load_for_tables
-from .result import Output, Recommendation
-from .search import RecipeSearch, remoteness
-from .space import Limits, RecipeSpace
+from ..views.intervals import DEFAULT_LEVEL, why_no_intervals
+from . import margins, past_rows
+from .derived import Derived
+from .names import Limits, merged_limits, named, spelling
+from .prices import as_table, read_prices
+from .result import Alternative, Derivation, Output, Recommendation, TradeOff
+from .search import Candidates, RecipeSearch, is_allowed, remoteness
+from .space import RecipeSpace
+from .trade_off import search_trade_off
 
 _EVALS_PER_INPUT = 100
-_MARGINS = (2.0, 1.0, 0.0)  # with none, most recipes miss: docs/measurements.md has the figures
-_MOST_INSET = 0.4  # of a range, for a margin that nobody asked for
 
 
 def recommend(
     models: Any,
     *,
-    prices: Mapping[str, float],
+    prices: Any,
     at_least: Mapping[str, float] | None = None,
     at_most: Mapping[str, float] | None = None,
     between: Mapping[str, tuple[float, float]] | None = None,
     fixed: Mapping[str, Any] | None = None,
+    derive: Mapping[str, str] | None = None,
     total: float | None = None,
     total_of: str | Iterable[str] = (),
     margin: float | None = None,
     extrapolate: bool = False,
+    trade_off: str | None = None,
+    level: float = DEFAULT_LEVEL,
+    table: Any = None,
     optimizer: str | Optimizer = "auto",
     max_evals: int | None = None,
     seed: int = 0,
@@ -46,18 +57,28 @@ def recommend(
     models
         A regression model or its file, or a list of them. Inputs of one name are one input.
     prices
-        For a unit of each input. An input with no price is free.
+        For a unit of each input. An input with no price is free. A mapping; or a price list, as a
+        DataFrame or a file; or a list of those, where a later price replaces an earlier one.
     at_least, at_most, between
-        Targets for outputs, and limits for inputs, by name.
+        Targets for outputs, and limits for inputs and derived columns, by name.
     fixed
         The value of each input that is not to be chosen. Every text input needs one.
+    derive
+        Formulas of the inputs, by name, such as `{"ratio": "water / cement"}`.
     total, total_of
         What some inputs must add up to; by default, those with a price.
     margin
         Aim inside each target by this many of its model's held-out RMSEs. By default 2, or
-        less if that is out of reach. A search tends to find where a model is too optimistic.
+        1 if that is out of reach. A search tends to find where a model is too optimistic.
     extrapolate
         Allow recipes unlike any training row, and limits past the training ranges.
+    trade_off
+        The output to show against the cost, or "none". By default, the one nearest to missing.
+    level
+        Of the prediction intervals.
+    table
+        Measured recipes, such as the training table, as a DataFrame or a file. The result is
+        compared with the cheapest row that met the targets.
     optimizer, max_evals
         For the final search, which starts from the best of many short local searches.
 
@@ -77,54 +98,65 @@ def recommend(
     inputs = {one.name: one for model in models for one in model.inputs_}
     errors = _held_out_errors(models, inputs)
     amounts = [name for name, one in inputs.items() if not one.categories]
-    costs = {
-        n: check_number(f"the price of {n}", p, -1e300, 1e300) for n, p in _named(prices, amounts)
-    }
-    limits = _limits([*errors, *inputs], at_least, at_most, between)
-    if not costs or not limits.keys() & errors.keys():
+    chosen, level = dict(named(fixed, inputs)), check_level(level)
+    costs, notes = read_prices(prices, amounts, chosen)
+    derived = Derived.of(models, derive or {}, amounts, [*errors, *inputs])
+    limits = merged_limits([*errors, *inputs, *derived.formulas], at_least, at_most, between)
+    targeted = [name for name in errors if name in limits]
+    if not costs or not targeted:
         raise ValueError(f"give a price for some inputs, and a target for {' or '.join(errors)}")
+    if trade_off is not None and trade_off != "none":
+        check_name("output with a target:", trade_off := spelling(trade_off, errors), targeted)
     parts: Iterable[str] = find_columns(pd.DataFrame(columns=amounts), total_of)
     if parts and total is None:
         raise ValueError("`total_of=` needs `total=`")
     if total is not None:
         parts, total = parts or costs, check_number("total", total, -1e300, 1e300)
-    chosen = dict(_named(fixed, inputs))
     space = RecipeSpace.of(models, limits, chosen, extrapolate, parts, total or 0.0)
+    if table is not None:
+        gaps = [marker for model in models for marker in model.missing]
+        columns = [*amounts, *targeted]
+        table = past_rows.measured_rows(as_table(table, "table"), columns, space.categories, gaps)
 
-    price_list = np.array([costs.get(name, 0.0) for name in space.names])
-    budget = _EVALS_PER_INPUT * len(space.names) if max_evals is None else max_evals
-    unscored = [name for name in errors if name in limits and errors[name] is None]
-    margins = _MARGINS if any(errors.get(name) for name in limits) else [0.0]
-    for used in margins if margin is None else [check_number("margin", margin, 0, 100)]:
-        if margin and unscored:
-            raise ValueError(
-                f"a margin needs held-out scores of {unscored[0]}, which `fit_table` makes"
-            )
-        aims = _targets_with_margin(errors, limits, used, strict=margin is not None)
-        problem = RecipeSearch(models, space, price_list, aims, extrapolate)
-        best = problem.solve(optimizer, budget, seed)
-        if (best.misses <= 0).all():
-            break
-
-    table = space.table(best.recipes)
-    met = dict(zip(errors, best.misses.reshape(2, -1).max(axis=0) <= 0, strict=True))
-    outputs = {}
-    for name, predicted in zip(errors, best.outputs[0].tolist(), strict=True):
-        low, high = (x if math.isfinite(x) else None for x in limits.get(name, [math.inf] * 2))
-        outputs[name] = Output(predicted, low, high, bool(met[name]), errors[name])
-    allowed = dict(
-        zip(space.names, zip(space.low.tolist(), space.high.tolist(), strict=True), strict=True)
+    price_list = np.array([costs.get(name, 0.0) for name in amounts])
+    aims, derived_limits = _ends(errors, limits), _ends(derived.formulas, limits)
+    search = RecipeSearch(
+        models, space, price_list, aims, derived, derived_limits, extrapolate, seed
     )
-    covered = bool((best.violations <= 0).all())
+    budget = _EVALS_PER_INPUT * len(amounts) if max_evals is None else max_evals
+    best, is_short = margins.solve(search, errors, margin, optimizer, budget)
+    shown = None
+    if is_allowed(best)[0] and trade_off != "none":
+        best, shown = _trade_off(search, best, list(errors), trade_off, level, is_short)
+
+    recipe, values = space.table(best.recipes), derived.of_recipe(best.recipes[0])
+    met = dict(zip(errors, best.misses.reshape(2, -1).max(axis=0) <= 0, strict=True))
+    intervals = _intervals(models, recipe, level)
+    outputs = {
+        name: Output(y, *_finite(limits, name), bool(met[name]), errors[name], intervals[name][0])
+        for name, y in zip(errors, best.outputs[0].tolist(), strict=True)
+    }
+    ranges = zip(space.low.tolist(), space.high.tolist(), strict=True)
+    allowed, missed = dict(zip(amounts, ranges, strict=True)), [n for n in met if not met[n]]
+    notes += _notes(models, recipe, allowed, costs, level) + margins.notes(outputs)
+    past = None
+    if table is not None:
+        exact = {name: allowed[name] for name in chosen if name in allowed}
+        past = past_rows.cheapest_row(table, search, {**limits, **exact})
+        notes.append(past_rows.comparison(past, float(best.costs[0])))
     return Recommendation(
-        success=covered and all(met.values()),
-        message=_verdict(covered, [name for name in met if not met[name]], extrapolate, used),
-        recipe=table[list(inputs)].to_dict("records")[0],
+        success=bool(is_allowed(best)[0]) and not missed and not is_short,
+        message=_verdict(search, best, missed, is_short, bool(margin)),
+        recipe=recipe[list(inputs)].to_dict("records")[0],
         cost=float(best.costs[0]),
         outputs=outputs,
         prices=costs,
         allowed=allowed,
-        notes=_notes(models, table, allowed, costs) + _margin_notes(outputs),
+        derived={name: Derivation(value, *_finite(limits, name)) for name, value in values.items()},
+        trade_off=shown,
+        cheapest_row=past,
+        level=level,
+        notes=notes,
         seed=seed,
         models=models,
     )
@@ -148,52 +180,74 @@ def _held_out_errors(models: Sequence[TableModel], inputs: Iterable[str]) -> dic
     return errors
 
 
-def _named(given: Mapping[str, Any] | None, known: Iterable[str]) -> Iterable[tuple[str, Any]]:
-    """With each name as the models spell it."""
-    spellings = {folded(name): name for name in known}
-    for name, value in (given or {}).items():
-        name = name if name in known else spellings.get(folded(name), name)
-        check_name("name", name, known)
-        yield name, value
+def _ends(names: Iterable[str], limits: Limits) -> Floats:
+    """The least value of each, then the most."""
+    return np.reshape([limits.get(name, (-math.inf, math.inf)) for name in names], (-1, 2)).T
 
 
-def _limits(names: list[str], at_least: Any, at_most: Any, between: Any) -> Limits:
-    asked = [(name, (low, math.inf)) for name, low in _named(at_least, names)]
-    asked += [(name, (-math.inf, high)) for name, high in _named(at_most, names)]
-    limits: dict[str, tuple[float, float]] = {}
-    for name, ends in [*asked, *_named(between, names)]:
-        if np.shape(ends) != (2,):
-            raise ValueError(f"the range of {name} needs a low and a high end, not {ends!r}")
-        low, high = (check_number(f"a limit of {name}", end) for end in ends)
-        before = limits.get(name, (low, high))
-        limits[name] = low, high = max(low, before[0]), min(high, before[1])
-        if low > high or math.inf in (low, -high):
-            raise ValueError(f"{name} cannot be at least {low:g} and at most {high:g}")
-    return limits
+def _finite(limits: Limits, name: str) -> tuple[float | None, float | None]:
+    low, high = (x if math.isfinite(x) else None for x in limits.get(name, [math.inf] * 2))
+    return low, high
 
 
-def _targets_with_margin(
-    errors: dict[str, Any], limits: Limits, margin: float, strict: bool
-) -> Floats:
-    aims = np.array([limits.get(name, (-math.inf, math.inf)) for name in errors])
-    for name, aim in zip(errors, aims, strict=True):
-        inset, width = margin * (errors[name] or 0.0), aim[1] - aim[0]
-        if strict and 2 * inset > width:
-            raise ValueError(f"the range of {name} has no room for a margin of {inset:.3g}")
-        aim += np.array([1, -1]) * (inset if strict else min(inset, _MOST_INSET * width))
-    return aims.T
+def _intervals(models: list[TableModel], recipes: pd.DataFrame, level: float) -> dict[str, Any]:
+    """For each output, each recipe's (low, high) or None."""
+    found = {}
+    for model in models:
+        ends = np.full((2, len(recipes), len(model.targets_)), np.inf)
+        if not why_no_intervals(model, level):
+            with warnings.catch_warnings(action="ignore", category=OutsideCoverageWarning):
+                ends = np.reshape(model.predict_interval(recipes, level), ends.shape)
+        for name, pairs in zip(model.targets_, ends.T.tolist(), strict=True):
+            found[name] = [(low, high) if high < math.inf else None for low, high in pairs]
+    return found
 
 
-def _verdict(covered: bool, missed: list[str], extrapolate: bool, margin: float) -> str:
-    if not covered:
-        return "No recipe within these limits is like the training rows; see `extrapolate=True`."
-    if not missed:
-        return "The model expects this recipe to meet every target."
-    where = (
-        "the limits" if extrapolate else "the limits and the region that the training rows cover"
+def _trade_off(
+    search: RecipeSearch,
+    best: Candidates,
+    outputs: list[str],
+    name: str | None,
+    level: float,
+    is_short: bool,
+) -> tuple[Candidates, TradeOff | None]:
+    """The best recipe, and its trade-off unless no other recipe is worth showing."""
+    j = int(best.misses[0].argmax()) % len(outputs) if name is None else outputs.index(name)
+    best, found = search_trade_off(search, best, j, may_cheapen=not is_short)
+    recipes = search.space.table(found.recipes)
+    columns = (
+        found.costs.tolist(),
+        found.outputs[:, j].tolist(),
+        _intervals(search.models, recipes, level)[outputs[j]],
+        recipes.to_dict("records"),
+        (found.points == best.points).all(axis=1).tolist(),
     )
-    where += ", with that margin" if margin else ""
-    return f"The target for {' and '.join(missed)} cannot be reached within {where}."
+    rows = [Alternative(*row) for row in zip(*columns, strict=True)]
+    return best, TradeOff(outputs[j], rows) if len(rows) > 1 else None
+
+
+def _verdict(
+    search: RecipeSearch, best: Candidates, missed: list[str], is_short: bool, has_margin: bool
+) -> str:
+    limited = np.isfinite(search.derived_limits)
+    names = np.array([*search.derived.formulas] * 2)[limited.ravel()].tolist()
+    broken = [name for name, over in zip(names, best.violations[0], strict=False) if over > 0]
+    where = "the limits"
+    if not search.extrapolate:
+        where += " and the region that the training rows cover"
+    if not is_allowed(best)[0] and broken:
+        return f"No recipe within {where} keeps to the limit on {' and '.join(broken)}."
+    if not is_allowed(best)[0]:
+        return "No recipe within these limits is like the training rows; see `extrapolate=True`."
+    if missed:
+        where += ", with that margin" if has_margin else ""
+        return f"The target for {' and '.join(missed)} cannot be reached within {where}."
+    if is_short:
+        return (
+            "No recipe is predicted even one held-out RMSE inside every target, so this one may "
+            "well miss. To accept that, pass `margin=0`."
+        )
+    return "The model expects this recipe to meet every target."
 
 
 def _notes(
@@ -201,40 +255,19 @@ def _notes(
     recipe: pd.DataFrame,
     allowed: Limits,
     prices: Mapping[str, float],
+    level: float,
 ) -> list[str]:
     notes = []
     if free := [name for name, (low, high) in allowed.items() if low < high and name not in prices]:
         notes.append(f"Chosen freely, with no price and not in `fixed=`: {', '.join(free)}.")
     for model in models:
         far, targets = remoteness(model, model.encode(recipe)), ", ".join(model.targets_)
+        if reason := why_no_intervals(model, level):
+            notes.append(f"There is no interval for {targets}: {reason}.")
         if far is None:
             notes.append(f"The model of {targets} knows only each input's training range.")
         if model.outside(recipe)[0] or (far is not None and far[0] > 1 + 1e-6):
             notes.append(
                 WarningNote(f"the model of {targets} saw nothing like this, so it may be wrong.")
             )
-    return notes
-
-
-def _margin_notes(outputs: Mapping[str, Output]) -> list[str]:
-    """How far inside its target each prediction lies, in held-out RMSEs."""
-    notes: list[str] = []
-    for name, one in outputs.items():
-        ends = [end for end in (one.at_least, one.at_most) if end is not None]
-        if not (ends and one.met):
-            continue
-        if one.rmse is None:
-            notes.append(
-                WarningNote(
-                    f"{name} has no margin, which needs the held-out scores that `fit_table` "
-                    "makes. A recipe that only just meets a target usually misses it."
-                )
-            )
-        elif one.rmse:
-            room = min(abs(one.predicted - end) for end in ends) / one.rmse
-            notes.append(f"{name} is predicted {room:.1f} held-out RMSEs inside its target.")
-            if round(room, 1) < _MARGINS[0]:
-                notes[-1] = WarningNote(f"{notes[-1]} With so small a margin it may miss.")
-    if notes:
-        notes.append("A search finds where a model is too optimistic, so try the recipe first.")
     return notes

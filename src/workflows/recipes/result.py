@@ -24,6 +24,47 @@ class Output:
     met: bool
     rmse: float | None
     """On held-out rows; None unless `fit_table` made the model."""
+    interval: tuple[float, float] | None = None
+    """The prediction interval; None if the model gives none here."""
+
+
+@dataclass(frozen=True)
+class Derivation:
+    """A derived column's value for the recipe, and its limits."""
+
+    value: float
+    at_least: float | None
+    at_most: float | None
+
+
+@dataclass(frozen=True)
+class Alternative:
+    """A recipe on the trade-off, with the prediction and the interval of the output traded."""
+
+    cost: float
+    predicted: float
+    interval: tuple[float, float] | None
+    recipe: dict[str, Any]
+    is_recommended: bool
+
+
+@dataclass(frozen=True)
+class TradeOff:
+    """The cheapest recipe found for each level of one output, from the cheapest up."""
+
+    output: str
+    recipes: list[Alternative]
+
+
+@dataclass(frozen=True)
+class PastRow:
+    """A row of the user's table, with its measured outputs."""
+
+    row: Any
+    cost: float
+    recipe: dict[str, Any]
+    derived: dict[str, float]
+    outputs: dict[str, float]
 
 
 @dataclass(frozen=True)
@@ -31,7 +72,8 @@ class Recommendation:
     """The recipe that `recommend` found, its cost, and what the models predict for it."""
 
     success: bool
-    """Whether the recipe meets every target. If not, it is the one that comes closest."""
+    """Whether the recipe meets every target, with a margin where one is due. If not, it is the one
+    that comes closest."""
     message: str
     recipe: dict[str, Any]
     cost: float
@@ -40,6 +82,12 @@ class Recommendation:
     prices: dict[str, float]
     allowed: dict[str, tuple[float, float]]
     """The range in which each numeric input was searched."""
+    derived: dict[str, Derivation]
+    trade_off: TradeOff | None
+    cheapest_row: PastRow | None
+    """Of `table`, among those that were within the limits and were measured to meet the targets."""
+    level: float
+    """Of the intervals."""
     notes: list[str]
     seed: int
     models: Sequence[TableModel] = field(repr=False, compare=False)
@@ -57,8 +105,19 @@ class Recommendation:
         return Report(title, summary, parts, self.to_dict(), warnings_among(notes), self.seed)
 
     def _details(self) -> Iterator[Block]:
-        from ..views.plots import plot_recipe
+        from .plots import plot_recipe, plot_trade_off
 
+        if self.trade_off is not None:
+            name, row = self.trade_off.output, self.cheapest_row
+            recipes, target = self.trade_off.recipes, self.outputs[name]
+            figure = plot_trade_off(
+                name,
+                [(one.cost, one.predicted, *(one.interval or (math.nan,) * 2)) for one in recipes],
+                (self.cost, target.predicted),
+                [end for end in (target.at_least, target.at_most) if end is not None],
+                (row.cost, row.outputs[name]) if row and name in row.outputs else None,
+            )
+            yield Plot("The trade-off", figure, f"Each bar is a {100 * self.level:g}% interval.")
         if free := {name: ends for name, ends in self.allowed.items() if ends[0] < ends[1]}:
             note = (
                 "An amount at the end of its range might do better still if the range were wider."
@@ -69,25 +128,62 @@ class Recommendation:
                 yield replace(block, title=f"{', '.join(model.targets_)}: {block.title}")
 
     def tables(self) -> list[Table]:
-        """The recipe's amounts and costs, then the predicted outputs."""
-        amounts = [self._amount(name, value) for name, value in self.recipe.items()]
-        amounts.append(["total cost", "", "", "", _part_of(self.cost, self.cost)])
+        """The recipe's amounts and costs, the predicted outputs, and then any trade-off."""
+        tables = [self._recipe_table(), self._outputs_table()]
+        return (
+            tables if self.trade_off is None else [*tables, self._trade_off_table(self.trade_off)]
+        )
+
+    def _recipe_table(self) -> Table:
+        header = ["input", "amount", "allowed", "price", "cost"]
+        rows = [self._amount(name, value) for name, value in self.recipe.items()]
+        for name, one in self.derived.items():
+            rows.append([name, f"{one.value:.4g}", _span(one.at_least, one.at_most), "", ""])
+        rows.append(["total cost", "", "", "", _part_of(self.cost, self.cost)])
+        if (past := self.cheapest_row) is not None:
+            header.append(f"row {past.row}")
+            cells = [*(past.recipe[name] for name in self.recipe)]
+            cells += [float(f"{past.derived[name]:.4g}") for name in self.derived]
+            texts = [cell if isinstance(cell, str) else f"{cell:.5g}" for cell in cells]
+            for row, text in zip(rows, [*texts, _part_of(past.cost, self.cost)], strict=True):
+                row.append(text)
         title = "The cheapest recipe found" if self.success else "The closest recipe found"
-        outputs = [
+        return Table(title, header, rows)
+
+    def _outputs_table(self) -> Table:
+        rows = [
             [
                 name,
                 _span(one.at_least, one.at_most),
                 f"{one.predicted:.5g}",
+                _interval_text(one.interval),
                 "not known" if one.rmse is None else f"± {one.rmse:.3g}",
                 "" if one.met else "NOT MET",
             ]
             for name, one in self.outputs.items()
         ]
-        header = ["output", "wanted", "predicted", "held-out RMSE", ""]
-        return [
-            Table(title, ["input", "amount", "allowed", "price", "cost"], amounts),
-            Table("What the model expects of it", header, outputs, "\n".join(self.notes), labels=2),
+        interval = f"{100 * self.level:g}% interval"
+        header = ["output", "wanted", "predicted", interval, "held-out RMSE", ""]
+        return Table("What the model expects of it", header, rows, "\n".join(self.notes), labels=2)
+
+    def _trade_off_table(self, trade_off: TradeOff) -> Table:
+        widths = {name: high - low for name, (low, high) in self.allowed.items() if low < high}
+        rows = [
+            [
+                "*" if one.is_recommended else "",
+                _part_of(one.cost, self.cost),
+                f"{one.predicted:.5g}",
+                _interval_text(one.interval),
+                *(_part_of(one.recipe[name], width, 3) for name, width in widths.items()),
+            ]
+            for one in trade_off.recipes
         ]
+        header = ["", "cost", trade_off.output, f"{100 * self.level:g}% interval", *widths]
+        note = (
+            "* is the recipe above. Each keeps to the other targets and limits. An interval is for "
+            "recipes like the training rows, and can be optimistic for one that a search chose."
+        )
+        return Table(f"Cost against the predicted {trade_off.output}", header, rows, note)
 
     def _amount(self, name: str, value: Any) -> list[str]:
         if name not in self.allowed:
@@ -112,7 +208,14 @@ def _span(low: float | None, high: float | None) -> str:
     return f"at least {low:g}" if high is None else f"{low:g} to {high:g}"
 
 
-def _part_of(value: float, whole: float) -> str:
-    """To the decimal place of the whole's fifth digit."""
-    places = max(4 - math.floor(math.log10(abs(whole) or 1.0)), 0)
+def _interval_text(interval: tuple[float, float] | None) -> str:
+    if interval is None:
+        return "not known"
+    width = max(interval[1] - interval[0], 1e-6 * abs(interval[1]))
+    return " to ".join(_part_of(end, width, 2) for end in interval)
+
+
+def _part_of(value: float, whole: float, digits: int = 5) -> str:
+    """To the decimal place of the whole's last digit, if it had so many."""
+    places = max(digits - 1 - math.floor(math.log10(abs(whole) or 1.0)), 0)
     return f"{value:z.{places}f}"

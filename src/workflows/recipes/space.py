@@ -14,8 +14,7 @@ from ...numerics.arrays import Floats
 from ...tables.cells import as_number, label_text
 from ...tables.encoding import Input
 from ..pipeline.table_model import TableModel
-
-Limits = Mapping[str, tuple[float, float]]
+from .names import Limits
 
 
 @dataclass(frozen=True, eq=False)

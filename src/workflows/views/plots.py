@@ -17,7 +17,6 @@ from ..pipeline.table_model import TableModel
 from ..scoring.scores import Scores
 from ..scoring.verdicts import losses, ranking_metric
 from .curves import curve_plots
-from .text import cell_text
 
 MOST_TARGETS = 6
 _MOST_DOTS = 1200  # as shapes; more go into an SVG as a picture, so that a page stays small
@@ -146,25 +145,6 @@ def plot_curves(curves: pd.DataFrame, title: str = "") -> Figure:
         axes.axhline(curves.iloc[0, 0], color="grey", linestyle=":", label="untuned start")
         axes.set_title(shortened(title, 64))
         axes.legend()
-    return figure
-
-
-def plot_recipe(recipe: Mapping[str, Any], ranges: Mapping[str, tuple[float, float]]) -> Figure:
-    """Each amount within its allowed range."""
-    with drawing(7.5, 0.5 + 0.36 * len(ranges)) as figure:
-        axes = figure.add_subplot(xlim=(-0.15, 1.15), ylim=(len(ranges) - 0.5, -0.8), xticks=[])
-        for place, (name, (low, high)) in enumerate(ranges.items()):
-            where = (recipe[name] - low) / (high - low)
-            axes.plot([0, 1], [place, place], color="#dde2e7", lw=5, solid_capstyle="butt")
-            axes.plot(where, place, "o", color=COLOURS[0])
-            amount = cell_text(recipe[name] if where > 1e-6 else low, 4)  # not 9e-12 for none
-            axes.text(where, place - 0.2, amount, color=COLOURS[0], ha="center")
-            axes.text(-0.025, place, f"{low:.5g}", ha="right", va="center", color="#59636e")
-            axes.text(1.025, place, f"{high:.5g}", va="center", color="#59636e")
-        axes.set_yticks(range(len(ranges)), [shortened(name, 40) for name in ranges])
-        axes.spines[:].set_visible(False)
-        axes.tick_params(length=0)
-        axes.grid(False)
     return figure
 
 

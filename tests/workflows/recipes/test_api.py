@@ -8,6 +8,7 @@ import qevo
 from qevo.models import BPClassifier, MixedKernelSVR
 from qevo.models.shared.region import Region
 from qevo.workflows import TableModel, fit_table, prepare, simulated_pulp
+from qevo.workflows.recipes.prices import read_prices
 from qevo.workflows.simulated import PAPERS, true_properties
 
 RNG = np.random.default_rng(0)
@@ -22,6 +23,7 @@ def linear(name, slopes, table=SHARES):
 
 def recommend(models=None, **options):
     defaults = {"prices": PRICES, "total": 100, "at_least": {"white": 60}, "max_evals": 600}
+    defaults["trade_off"] = "none"
     return qevo.recommend(models or linear("white", WHITE), **defaults | options)
 
 
@@ -132,6 +134,10 @@ def test_the_default_margin_gives_way_to_what_can_be_reached(options, predicted)
         ({"fixed": {"a": 99.9}}, "`extrapolate=True`"),
         ({"total": None, "total_of": ["a"]}, "needs `total=`"),
         ({"margin": 1}, "held-out scores"),
+        ({"derive": {"r": "a / white"}}, "numeric input"),
+        ({"derive": {"a": "b / c"}}, "already have 'a'"),
+        ({"derive": {"r": "__import__('os')"}}, "function"),
+        ({"trade_off": "a"}, "output with a target"),
     ],
 )
 def test_mistakes_are_named(options, message):
@@ -147,3 +153,98 @@ def test_bare_estimators_serve_and_classifiers_do_not():
     assert "white has no margin" in str(found)
     with pytest.raises(ValueError, match="needs a regression"):
         recommend(BPClassifier(hidden_units=2, epochs=2).fit(SHARES, white > 60))
+
+
+def cheapest_blend(*rows):
+    """By a linear programme. Each row is (coefficients, the most that their sum may be)."""
+    A, b = zip(*rows, strict=True)
+    bounds = list(zip(SHARES.min(), SHARES.max(), strict=True))
+    return linprog([*PRICES.values()], A, b, [np.ones(4)], [100], bounds).fun
+
+
+@pytest.mark.parametrize("name", ["white", "ash"])
+def test_each_recipe_of_the_trade_off_is_the_cheapest_for_its_level(name):
+    noise = RNG.normal(0, 0.5, 200)
+    models = [
+        TableModel(LinearRegression()).fit(SHARES, (SHARES @ slopes + noise).rename(output))
+        for output, slopes in (("white", WHITE), ("ash", ASH))
+    ]
+    found = recommend(models, at_most={"ash": 15}, extrapolate=True, trade_off=name.upper())
+    white, ash = (model.estimator_ for model in models)
+    recipes = found.trade_off.recipes
+    assert len(recipes) > 4
+    assert [one.cost for one in recipes if one.is_recommended] == [pytest.approx(found.cost)]
+    for one in recipes:
+        asked = {"white": 60, "ash": 15} | {name: one.predicted}
+        rows = (-white.coef_, white.intercept_ - asked["white"]), (ash.coef_, asked["ash"] - ash.intercept_)
+        assert one.cost == pytest.approx(cheapest_blend(*rows), rel=1e-3)
+        ends = models[name == "ash"].predict_interval(pd.DataFrame([one.recipe]))
+        assert one.interval == pytest.approx(np.ravel(ends))
+
+
+def test_limits_on_derived_columns_hold():
+    derive = {"dark": "C + d", "ratio": "dark / a"}
+    found = recommend(derive=derive, at_most={"ratio": 0.5}, extrapolate=True, trade_off=None)
+    assert found.cost == pytest.approx(cheapest_blend((-WHITE, -60), ([-0.5, 0, 1, 1], 0)), 1e-5)
+    assert found.derived["ratio"].value == pytest.approx(0.5)
+    for recipe in (one.recipe for one in found.trade_off.recipes):
+        assert recipe["c"] + recipe["d"] <= 0.500001 * recipe["a"]
+    impossible = recommend(derive=derive, at_least={"white": 60, "dark": 150})
+    assert not impossible.success
+    assert "limit on dark" in impossible.message
+
+
+def test_a_margin_that_falls_to_nothing_is_no_success():
+    model = linear("white", WHITE)
+    model.held_out_ = {"models": {"m": {"metrics": {"white": {"RMSE": {"mean": 4.0}}}}}}
+    options = {"at_least": {"white": 60}, "between": {"a": (0, 5), "b": (0, 50)}, "extrapolate": True}
+    found = recommend(model, **options)
+    assert not found.success
+    assert "`margin=0`" in found.message
+    assert found.outputs["white"].predicted == pytest.approx(62, abs=0.05)  # the most there is
+    assert recommend(model, **options, margin=0).success
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Material;unit;Price (€);stock\nA;t;9,0;5\nb;t;8,0;1\nc;t;3,0;2\nd;t;1,5;7\nlime;t;;0\n",
+        "a,b,c,d\n9,8,3,1.5\n",
+        "per tonne,what\n9,a\n8,b\n3,c\n1.5,d\n",
+    ],
+)
+def test_price_lists_read_as_people_keep_them(text, tmp_path):
+    (tmp_path / "prices.csv").write_text(text, "utf-8")
+    assert read_prices([tmp_path / "prices.csv", {"D": 2}], list("abcd"), ())[0] == PRICES
+
+
+@pytest.mark.parametrize(
+    ("table", "message"),
+    [
+        ({"name": ["a", "b", "c", "dd"], "price": [1, 2, 3, 4]}, "leave out 'd'"),
+        ({"name": ["a", "b", "A"], "price": [1, 2, 3]}, "'a' twice"),
+        ({"name": ["a", "b"], "price": [1, None]}, "price of b"),
+        ({"name": ["a", "b"], "2025": [1, 2], "2026": [2, 3]}, "one column"),
+        ({"name": ["x"], "price": [1]}, "none of the inputs"),
+    ],
+)
+def test_a_doubtful_price_list_is_refused(table, message):
+    with pytest.raises(ValueError, match=message):
+        recommend(prices=pd.DataFrame(table))
+
+
+def test_it_compares_with_the_cheapest_row_that_met_the_targets():
+    rows = [
+        (0, 10, 0, 90, 61),  # a lucky reading,
+        (0, 10, 0, 90, 40),  # as its repeat shows
+        (10, 10, 10, 10, 70),  # not the total
+        (5, 5, 60, 30, 65),  # too much c
+        (5, 5, 20, 70, None),
+        (40, 20, 20, 20, 66),
+        (60, 20, 10, 10, 75),
+    ]
+    table = pd.DataFrame(rows, columns=[*"ABCD", "White"])
+    found = recommend(table=table, at_most={"c": 50})
+    assert (found.cheapest_row.row, found.cheapest_row.cost) == (5, 620)
+    assert f"{1 - found.cost / 620:.1%} less" in str(found)
+    assert "No row of the table" in str(recommend(table=table, fixed={"c": 33}))
