@@ -180,8 +180,8 @@ class Recommendation:
         ]
         header = ["", "cost", trade_off.output, f"{100 * self.level:g}% interval", *widths]
         note = (
-            "* is the recipe above. Each keeps to the other targets and limits. An interval is for "
-            "recipes like the training rows, and can be optimistic for one that a search chose."
+            "* is the recipe above. Each keeps to the other targets and limits.\n"
+            "A search finds where a model is most wrong, so trust the first and last rows least."
         )
         return Table(f"Cost against the predicted {trade_off.output}", header, rows, note)
 

@@ -10,7 +10,7 @@ from .search import Candidates, RecipeSearch, cheapest, is_acceptable
 
 _MOST_LEVELS = 10
 _EVALS_PER_INPUT = 200
-_OTHER_STARTS = 8  # for each level
+_END_STARTS, _OTHER_STARTS = 12, 8  # for each end of the front, and for each level
 
 
 def search_trade_off(
@@ -41,7 +41,14 @@ def _points(search: RecipeSearch, best: Candidates, output: int, sign: float) ->
         found = search.evaluate(points, free)
         return np.column_stack([found.costs, sign * found.outputs[:, output]]), cheapest(found)[1]
 
-    starts = np.vstack([best.points, search.starts])
+    def most_gain(found: Candidates) -> tuple[Floats, Floats]:
+        return -sign * found.outputs[:, output], cheapest(found)[1]
+
+    # A population seldom finds the front's ends along a narrow limit, and descents do.
+    some = np.vstack([best.points, search.rng.choice(search.starts, _END_STARTS)])
+    own_aims = free[None].repeat(len(some), axis=0)
+    ends = [search.descend(goal, some, own_aims) for goal in (cheapest, most_gain)]
+    starts = np.vstack([best.points, *ends, search.starts])
     front = pareto(
         objectives,
         search.space.bounds,

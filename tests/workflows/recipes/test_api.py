@@ -176,7 +176,10 @@ def test_each_recipe_of_the_trade_off_is_the_cheapest_for_its_level(name):
     assert [one.cost for one in recipes if one.is_recommended] == [pytest.approx(found.cost)]
     for one in recipes:
         asked = {"white": 60, "ash": 15} | {name: one.predicted}
-        rows = (-white.coef_, white.intercept_ - asked["white"]), (ash.coef_, asked["ash"] - ash.intercept_)
+        rows = (
+            (-white.coef_, white.intercept_ - asked["white"]),
+            (ash.coef_, asked["ash"] - ash.intercept_),
+        )
         assert one.cost == pytest.approx(cheapest_blend(*rows), rel=1e-3)
         ends = models[name == "ash"].predict_interval(pd.DataFrame([one.recipe]))
         assert one.interval == pytest.approx(np.ravel(ends))
@@ -197,7 +200,11 @@ def test_limits_on_derived_columns_hold():
 def test_a_margin_that_falls_to_nothing_is_no_success():
     model = linear("white", WHITE)
     model.held_out_ = {"models": {"m": {"metrics": {"white": {"RMSE": {"mean": 4.0}}}}}}
-    options = {"at_least": {"white": 60}, "between": {"a": (0, 5), "b": (0, 50)}, "extrapolate": True}
+    options = {
+        "at_least": {"white": 60},
+        "between": {"a": (0, 5), "b": (0, 50)},
+        "extrapolate": True,
+    }
     found = recommend(model, **options)
     assert not found.success
     assert "`margin=0`" in found.message
