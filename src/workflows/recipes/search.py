@@ -19,7 +19,7 @@ from .space import RecipeSpace
 
 _STARTS = 300  # in each model's region
 _DESCENTS, _DESCENT_BATCHES = 100, 50
-_EVOLUTION_EVALS = 8_000
+_EVOLUTION_EVALS = 5_000  # more would mostly find the spots where a forest is too optimistic
 _TOLERANCE = 1e-4  # of a column's spread: how far it may miss a target that is one exact value
 _ROUNDING = 1e-9  # a prediction's last digits depend on which rows are predicted with it
 
