@@ -71,6 +71,36 @@ def test_a_tilted_narrow_valley_in_any_units(factor, offset):
     assert gap(found.F, front) < 0.005
 
 
+@pytest.mark.parametrize(("name", "most"), [("bnh", 0.01), ("tnk", 0.08), ("dtlz2", 0.25)])
+def test_a_hundred_evaluations_outline_the_front(name, most):
+    f = functions.get(name, 5)
+    assert gap(f.pareto(max_evals=100, seed=0).F, f.front()) < most
+
+
+def test_failures_penalties_and_a_constant_objective_do_not_mislead_it():
+    def fragile(x):
+        if x[2] > 0.8:
+            return np.nan, np.nan, 7
+        return (
+            (1e30, 1e30, 7) if x[1] > 0.8 else (x[0], 1 - x[0] + (x[1:] - 0.6) @ (x[1:] - 0.6), 7)
+        )
+
+    t = np.linspace(0, 1, 2_000)
+    for budget, most in [(200, 0.05), (2_000, 0.005)]:
+        found = qevo.pareto(fragile, [(0, 1)] * 3, n_objectives=3, max_evals=budget, seed=0)
+        assert gap(found.F[:, :2], np.column_stack([t, 1 - t])) < most
+
+
+@pytest.mark.parametrize(("name", "most"), [("auto", 0.1), ("irqga", 0.3), ("nsga2", 0.5)])
+def test_an_order_is_searched_beside_a_number(name, most):
+    def tour(x):
+        return np.abs(np.diff(x["order"])).sum() / 11 + x["t"], 1 - x["t"]
+
+    space = {"order": qevo.Permutation(12), "t": (0, 1)}
+    found = qevo.pareto(tour, space, n_objectives=2, optimizer=name, max_evals=3_000, seed=0)
+    assert np.median(found.F.sum(axis=1)) < 2 + most  # about 5.3 at random
+
+
 def test_a_knapsack_comes_near_its_exact_front():
     profits, weights = np.split(np.random.default_rng(0).integers(10, 100, (3, 16)), [2])
     bits = (np.arange(2**16)[:, None] >> np.arange(16)) & 1
@@ -88,11 +118,13 @@ def test_a_knapsack_comes_near_its_exact_front():
 
 
 @pytest.mark.parametrize("name", ["auto", "irqga", "nsga2"])
-def test_known_results_are_bred_from(name):
+@pytest.mark.parametrize("budget", [300, 700])
+def test_known_results_are_bred_from(name, budget):
     f = functions.get("zdt1", 30)
     known = np.zeros((200, 30))
     known[:, 0] = np.linspace(0, 1, 200)
-    found = f.pareto(optimizer=name, known=(known, f.objective(known, *f.args)), max_evals=300)
+    known = known, f.objective(known, *f.args)
+    found = f.pareto(optimizer=name, known=known, max_evals=budget, seed=0)
     last = found.evaluations.filter(regex=r"^x").to_numpy()[-50:]
     assert np.median(last[:, 1:].mean(axis=1)) < 0.01  # 0.5 at random
     assert np.unique(last[:, 0].round(2)).size > 20

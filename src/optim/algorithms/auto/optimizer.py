@@ -215,7 +215,7 @@ class Auto(CompiledOptimizer):
 
     def suited_to(self, problem: Problem) -> Optimizer:
         if problem.n_objectives > 1:
-            return import_module("...multiobjective.auto", __name__).ParetoAuto()
+            return import_module("...multiobjective.auto", __name__).ParetoAuto().suited_to(problem)
         if len(problem.permutations):
             return optim.Annealing().suited_to(problem)  # imported only now
         return self

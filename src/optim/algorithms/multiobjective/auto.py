@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from importlib import import_module
 from typing import NamedTuple
 
 import numpy as np
@@ -11,7 +12,7 @@ from ....numerics.jit import Floats, Scalars, inline, kernel, scalars
 from ....numerics.linalg import copy, dot, fill, multiply
 from ....numerics.rng import Rng, below, fill_uniforms, uniform
 from ...local import descent
-from ...optimizer import CompiledOptimizer
+from ...optimizer import CompiledOptimizer, Optimizer
 from ...population import Batch, propose
 from ...problem import Problem
 from .. import cma
@@ -24,6 +25,7 @@ from .variation import Variation, adapt, breed, new_variation
 
 _ARCHIVE_WORK = 1_200  # members × objectives, which the time for one evaluation follows
 _FORMER_MEMBERS = 50
+_SCREENED_UP_TO, _MOST_SCREENED_VARIABLES = 600, 100
 _REST = 0.2  # variation's evaluations after a run, as a share of the run's
 _OTHERS = 1e-5  # their weight when one objective is minimised, so that its optimum is not dominated
 _SIGMA, _GROWTH = 0.12, 1.5  # CMA-ES's first step size, and its population's growth at a restart
@@ -135,6 +137,16 @@ class ParetoAuto(CompiledOptimizer):
 
     kernels = (ask, tell)
     is_multiobjective = True
+
+    def suited_to(self, problem: Problem) -> Optimizer:
+        """On a small budget a surrogate gains more than descents do; for longer where constraints
+        or whole numbers hamper them."""
+        is_hampered = problem.n_constraints or np.isfinite(problem.levels).any()
+        is_small = problem.max_evals <= _SCREENED_UP_TO * (2 if is_hampered else 1)
+        if is_small and problem.dim <= _MOST_SCREENED_VARIABLES and not len(problem.permutations):
+            # By name, as it imports SciPy.
+            return import_module("..screening", __name__).ParetoScreening()
+        return self
 
     def prepare(self, problem: Problem) -> tuple[ParetoAutoState, int]:
         variables, dim, budget = Variables.of(problem), problem.dim, problem.max_evals
