@@ -3,7 +3,7 @@ from .algorithms.auto.optimizer import Auto as Auto
 from .algorithms.baselines import RandomSearch as RandomSearch
 from .algorithms.cmaes import CMAES as CMAES
 from .algorithms.irqga.optimizer import IRQGA as IRQGA
-from .algorithms.kriging import Kriging as Kriging
+from .algorithms.kriging.optimizer import Kriging as Kriging
 from .algorithms.lshade import LSHADE as LSHADE
 from .algorithms.multiobjective.nsga2 import NSGA2 as NSGA2
 from .algorithms.permutations.annealing import Annealing as Annealing

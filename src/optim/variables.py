@@ -1,6 +1,7 @@
 """The kinds of variable, and how a user's bounds are read as them."""
 
 import math
+import numbers
 import reprlib
 from collections.abc import Iterable, Mapping, Sequence, Set
 from dataclasses import dataclass
@@ -86,6 +87,13 @@ class Choice:
         object.__setattr__(self, "options", tuple(self.options))
         if not self.options:
             raise ValueError("Choice needs at least one option")
+
+    @property
+    def is_ordered(self) -> bool:
+        """Whether the options are numbers in order, so that neighbours are likely to be alike."""
+        options = list(self.options)
+        are_numbers = all(isinstance(option, numbers.Real) for option in options)
+        return are_numbers and sorted(options) in (options, options[::-1])
 
     def index(self, value: Any) -> int:
         """The position of `value` among the options."""

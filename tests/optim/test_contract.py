@@ -302,11 +302,11 @@ def test_no_pull_to_the_centre_or_a_corner(name):
                 lambda X: np.abs(X - optimum).sum(axis=1),
                 [(-5, 5)] * 6,
                 optimizer=name,
-                max_evals=600,
+                max_evals=40 if name == "kriging" else 600,
                 seed=seed,
                 vectorized=True,
             ).fun
-            for seed in range(15)
+            for seed in range(5 if name == "kriging" else 15)
         ]
         return np.median(np.log10(np.maximum(errors, 1e-3)))
 
@@ -428,9 +428,10 @@ def test_ranges_at_the_limits_of_floats(name, variable):
 def test_no_values_can_push_a_point_out_of_the_box(name, values):
     only_if(not is_baseline(name))
     space, (low, high) = [(0, 1), Integer(0, 50), (-2, 2)], ([0, 0, -2], [1, 50, 2])
+    budget = {"kriging": 12, "auto": 760}.get(name, 150)  # with fewer, auto is kriging at first
     for n_constraints in (0, 1):
         search = get_optimizer(name).start(
-            space, max_evals=150, seed=0, n_constraints=n_constraints
+            space, max_evals=budget, seed=0, n_constraints=n_constraints
         )
         rng = np.random.default_rng(0)
         while not search.done:

@@ -48,26 +48,21 @@ class _Grids:
         ):
             raise TypeError(f"space must be a dict of parameters, or a list of them, not {space!r}")
         self.grids = [{name: _variable(name, v) for name, v in grid.items()} for grid in grids]
-        self.bounds: dict[Any, Real] = {"grid": Integer(0, len(grids) - 1)}
+        self.bounds: dict[Any, Any] = {"grid": _positions(self.grids)}
         for number, grid in enumerate(self.grids):
             for name, v in grid.items():
-                options = isinstance(v, Choice)
-                self.bounds[number, name] = Integer(0, len(v.options) - 1) if options else v
+                self.bounds[number, name] = _positions(v.options) if isinstance(v, Choice) else v
         self._all: list[tuple[Any, ...]] = []
         if len(grids) > 1 and sum(map(self._size, range(len(grids)))) <= budget:
             self._all = [key for number in range(len(grids)) for key in self._keys(number)]
             self.bounds = {"candidate": Integer(0, len(self._all) - 1)}
 
     def _size(self, number: int) -> float:
-        return Space([(0, 0), *(self.bounds[number, name] for name in self.grids[number])]).size
+        return Space({None: (0, 0), **self.grids[number]}).size
 
     def _keys(self, number: int) -> Iterator[tuple[Any, ...]]:
         ranges = [self.bounds[number, name] for name in self.grids[number]]
-        levels = [
-            range(int(r.low), int(r.high) + 1) if isinstance(r, Integer) else [float(r.low)]
-            for r in ranges
-        ]
-        return product([number], *levels)
+        return product([number], *map(_levels, ranges))
 
     def key(self, point: dict[Any, float]) -> tuple[Any, ...]:
         """The same for all points that mean one candidate."""
@@ -78,7 +73,20 @@ class _Grids:
 
     def candidate(self, key: tuple[Any, ...]) -> dict[str, Any]:
         values = zip(self.grids[key[0]].items(), key[1:], strict=True)
-        return {name: v.options[x] if isinstance(v, Choice) else x for (name, v), x in values}
+        return {name: v.options[int(x)] if isinstance(v, Choice) else x for (name, v), x in values}
+
+
+def _positions(options: Sequence[Any]) -> Integer | Choice:
+    """A variable for the position of an option. As text, positions have no order."""
+    if Choice(options).is_ordered:
+        return Integer(0, len(options) - 1)
+    return Choice([str(position) for position in range(len(options))])
+
+
+def _levels(variable: Real | Choice) -> Sequence[Any]:
+    if isinstance(variable, Integer):
+        return range(int(variable.low), int(variable.high) + 1)
+    return variable.options if isinstance(variable, Choice) else [float(variable.low)]
 
 
 def _variable(name: str, entry: Any) -> Any:
@@ -130,7 +138,7 @@ class EvolutionSearchCV(BaseSearchCV):
     estimator: Any
     space: Any
     _: KW_ONLY
-    optimizer: str | Optimizer = "kriging"
+    optimizer: str | Optimizer = "auto"
     max_evals: int = 100
     scoring: Any = None
     n_jobs: int | None = None

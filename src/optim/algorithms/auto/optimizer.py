@@ -28,7 +28,16 @@ from ...problem import LEAST_NOISE, Problem
 from .. import cma, lshade
 from ..cmaes import CMAES
 from . import axes, surrogate
-from .plan import AXES, CMA_ES, DESCENT, INITIAL_DESIGN, L_SHADE, model_terms, plan_for
+from .plan import (
+    AXES,
+    CMA_ES,
+    DESCENT,
+    INITIAL_DESIGN,
+    L_SHADE,
+    kriging_evals,
+    model_terms,
+    plan_for,
+)
 
 _NOISY_GENERATIONS = 40  # and 10 more for each variable
 _LAST_GENERATIONS = 40  # a strategy near its deadline shrinks, so that this many remain
@@ -197,7 +206,8 @@ def _perturb(point: Floats, levels: Floats, rng: Rng) -> None:
 class Auto(CompiledOptimizer):
     """The default optimiser: coordinate search, BFGS or SQP, CMA-ES and L-SHADE, in turn.
 
-    It has no settings: its plan follows from the dimension, the budget and the variables.
+    It has no settings: its plan follows from the dimension, the budget and the variables. With a
+    small budget on a mixed or constrained space, `Kriging` goes first.
 
     Examples
     --------
@@ -218,6 +228,8 @@ class Auto(CompiledOptimizer):
             return import_module("...multiobjective.auto", __name__).ParetoAuto().suited_to(problem)
         if len(problem.permutations):
             return optim.Annealing().suited_to(problem)  # imported only now
+        if evaluations := kriging_evals(problem):
+            return optim.Kriging().before(self, evaluations)
         return self
 
     def for_spare_workers(self, problem: Problem) -> Optimizer:

@@ -42,6 +42,10 @@ _CONSTRAINED, _LARGE, _LARGEST = 2, 10, 160
 # Where a run starts: see `Stage.scatter`.
 _FROM_BEST, _FROM_MIDDLE, _FROM_ANYWHERE = 0.0, 0.6, 0.8
 
+# Bayesian optimisation takes milliseconds a point, and leads only while that saves evaluations.
+_MOST_KRIGING_EVALS, _MOST_KRIGING_VARIABLES, _MOST_KRIGING_CONSTRAINTS = 200, 30, 40
+_LEAST_KRIGING, _MIXED_KRIGING_UP_TO, _CONTINUOUS_KRIGING_UP_TO = 10, 250, 60  # for each variable
+
 _MAX_MODEL_WORK = 3e10  # terms³ × evaluations: about a second of fitting
 _NEVER = 2**62
 
@@ -73,6 +77,28 @@ def plan_for(problem: Problem) -> Scalars:
         excluded.add(DESCENT)
     stages = [stage for stage in _stages(problem) if stage.method not in excluded]
     return np.array(stages, np.dtype(list(Stage.__annotations__.items()), align=True))
+
+
+def kriging_evals(problem: Problem) -> int:
+    """How many evaluations go to Bayesian optimisation, before the plan goes on from its best.
+
+    It leads on mixed and on constrained spaces. Its share shrinks as the budget grows, and ends
+    where the plan alone does as well.
+    """
+    dim, budget, least = problem.dim, problem.max_evals, _LEAST_KRIGING * (problem.dim + 1)
+    mixed = np.isfinite(problem.levels).any()
+    largest = dim * (_MIXED_KRIGING_UP_TO if mixed else _CONTINUOUS_KRIGING_UP_TO)
+    if (
+        budget > max(largest, _MOST_KRIGING_EVALS)
+        or not (mixed or (problem.n_constraints and not len(problem.x0)))  # a descent is quicker
+        or dim > _MOST_KRIGING_VARIABLES
+        or problem.n_constraints > _MOST_KRIGING_CONSTRAINTS
+    ):
+        return 0
+    if not mixed:  # a descent finds the last digits
+        return budget if budget < least + _MIN_FOR_LOCAL_SEARCH * dim else least
+    most = _MOST_KRIGING_EVALS
+    return min(budget, int(np.interp(budget, [most, max(largest, most + 1)], [most, least])))
 
 
 def model_terms(problem: Problem) -> int:

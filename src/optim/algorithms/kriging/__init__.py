@@ -1,0 +1,1 @@
+"""Bayesian optimisation, for budgets of tens to hundreds."""
