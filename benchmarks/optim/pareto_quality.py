@@ -67,7 +67,7 @@ SETS = {
 }
 FEW, MANY = list(SETS)[:6], list(SETS)[6:]
 TABLES = {  # the sets, the budgets and the peers
-    "main": (FEW, (2_000, 10_000), ["pymoo-nsga2", "pymoo-nsga2-20", "fcmaes-mode"]),
+    "main": (FEW, (2_000, 10_000), ["pymoo-nsga2", "pymoo-nsga2-20", "pymoo-sms", "fcmaes-mode"]),
     "many": (MANY, (2_000, 10_000), ["pymoo-nsga3"]),
     "tiny": (["textbook", "biobj-5", "constrained", "whole-number"], (100,), ["optuna"]),
 }

@@ -11,14 +11,23 @@ from ....numerics.elementary import clip, exp, log
 from ....numerics.jit import Floats, Ints, Scalars, inline, kernel, part, scalars
 from ....numerics.lanes import flat
 from ....numerics.linalg import copy
-from ....numerics.rng import Bits, Rng, as_two_uniforms, bits_at, draw, reserve, two_below, uniform
+from ....numerics.rng import (
+    Bits,
+    as_two_uniforms,
+    as_uniform,
+    bits_at,
+    draw,
+    reserve,
+    two_below,
+    uniform,
+)
 from ...optimizer import CompiledOptimizer
 from ...population import Batch, propose
 from ...problem import Problem
 from .selection import Pool, new_pool, select
 from .variables import Variables, any_number, breed_permutations, is_same, shift, snap
 
-_MUTATION_RATE = 0.9  # of offspring
+_MUTATIONS = 0.9  # for each offspring, on average
 _LEAST_GAP = 1e-14  # between two parents' genes, to cross them
 
 
@@ -27,7 +36,7 @@ class NSGA2State(NamedTuple):
     variables: Variables
     first: Floats  # the first population
     mates: Ints  # two rows: the members of each pair
-    cells: Ints  # where the crossed genes are in the batch, for the first child of each pair
+    cells: Ints  # where in the batch the genes to change are; in a crossover, the first child's
     swaps: Ints  # from there to the child that takes the lower gene
     genes: Floats  # three rows: the lower of each two, the higher, and a uniform number
     settings: Scalars
@@ -44,12 +53,15 @@ def ask(state: NSGA2State, batch: Batch) -> int:
             a, b = two_below(rng, size, size)
             state.mates[side, pair] = pool.ranking[min(a, b)]
     _cross(state, batch)
+    _mutate(state, batch)
     for i in range(size):
         pair, side = divmod(i, 2)
         child, parent = batch.points[i], pool.points[state.mates[side, pair]]
         mate = pool.points[state.mates[1 - side, pair]]
-        if len(variables.numbers):
-            _mutate(state, child, parent, mate, rng)
+        snap(variables, child)
+        if len(variables.numbers) and (is_same(child, parent) or is_same(child, mate)):
+            step = _polynomial_step(0.5, uniform(rng), state.settings[0].mutation_eta + 1)
+            shift(variables, child, any_number(variables, rng), step)
         if len(variables.permutations):
             breed_permutations(variables, child, parent, mate, rng)
     return size
@@ -102,29 +114,30 @@ def _beta(closeness: float, chance: float, power: float) -> float:
     return exp(log(scaled if scaled <= 1 else 2 - scaled) * ((1 if scaled <= 1 else -1) / power))
 
 
-@inline
-def _mutate(state: NSGA2State, child: Floats, parent: Floats, mate: Floats, rng: Rng) -> None:
-    """Polynomial mutation, of each gene with probability 1/n. A copy of a parent always mutates."""
-    variables, settings = state.variables, state.settings[0]
-    numbers, power = variables.numbers, settings.mutation_eta + 1
-    if uniform(rng) < _MUTATION_RATE:
-        place = int(log(1 - uniform(rng)) * settings.skip)
-        while place < len(numbers):
-            child[numbers[place]] += _polynomial_step(child[numbers[place]], power, rng)
-            place += 1 + int(log(1 - uniform(rng)) * settings.skip)
-    snap(variables, child)
-    if is_same(child, parent) or is_same(child, mate):
-        j = any_number(variables, rng)
-        shift(variables, child, j, _polynomial_step(0.5, power, rng))
-        snap(variables, child)
-
-
 @part
-def _polynomial_step(gene: float, power: float, rng: Rng) -> float:
-    chance = 2 * uniform(rng) - 1
-    room = gene if chance < 0 else 1 - gene
-    tail = 1 - abs(chance) + abs(chance) * exp(power * log(max(1 - room, 1e-300)))
-    return math.copysign(min(1 - exp(log(tail) / power), room), chance)
+def _mutate(state: NSGA2State, batch: Batch) -> None:
+    """Polynomial mutation. The gaps between mutated genes are drawn, which are geometric."""
+    settings, numbers, rng = state.settings[0], state.variables.numbers, batch.rng
+    count, cells, children = 0, state.cells, flat(batch.points)
+    place = int(log(1 - uniform(rng)) * settings.skip)
+    while place < settings.size * len(numbers):
+        child, k = divmod(np.uint32(place), np.uint32(len(numbers)))
+        cells[count] = np.int64(child) * batch.points.shape[1] + numbers[k]
+        count, place = count + 1, place + 1 + int(log(1 - uniform(rng)) * settings.skip)
+    genes, block, power = state.genes[0, :count], reserve(rng, count), settings.mutation_eta + 1
+    for i in range(count):
+        genes[i] = children[cells[i]]
+    for i in range(count):
+        genes[i] += _polynomial_step(genes[i], as_uniform(bits_at(block, i)), power)
+    for i in range(count):
+        children[cells[i]] = genes[i]
+
+
+@inline
+def _polynomial_step(gene: float, chance: float, power: float) -> float:
+    room, reach = gene if chance < 0.5 else 1 - gene, abs(2 * chance - 1)
+    tail = 1 - reach + reach * exp(power * log(max(1 - room, 1e-300)))
+    return math.copysign(min(1 - exp(log(tail) / power), room), chance - 0.5)
 
 
 @kernel
@@ -189,15 +202,16 @@ class NSGA2(CompiledOptimizer):
             variables=variables,
             first=first,
             mates=np.zeros((2, pairs), np.int64),
-            cells=np.zeros(pairs * problem.dim + 1, np.int64),
+            cells=np.zeros(2 * pairs * problem.dim, np.int64),
             swaps=np.zeros(pairs * problem.dim, np.int64),
-            genes=np.zeros((3, pairs * problem.dim)),
+            genes=np.zeros((3, 2 * pairs * problem.dim)),
             settings=scalars(
                 size=size,
                 crossover_rate=float(self.crossover_rate),
                 crossover_eta=float(self.crossover_eta),
                 mutation_eta=float(self.mutation_eta),
-                skip=1 / math.log(1 - 1 / max(2, len(variables.numbers))),  # of a geometric draw
+                skip=1
+                / math.log(1 - _MUTATIONS / max(2, len(variables.numbers))),  # of a geometric draw
             ),
         )
         return state, max(len(first), 2 * pairs)

@@ -25,6 +25,7 @@ _ENDS_AT = 0.85  # what is left fills the front
 _POSTPONEMENT = 0.3  # of CMA-ES, each time that a run from afar comes to the same front
 
 _LEAST_GRADIENTS, _LEAST_GENERATIONS = 20, 500  # that the budget must afford
+_FEW_LEVELS = 4
 _SAME = 0.02  # of the front's extent
 _MOST_HOPE = 0.05
 _WORTH = 0.03  # variation spreads a run's gain along the front, so a run need gain only so much
@@ -76,7 +77,8 @@ def _descents(problem: Problem, variables: Variables, n_free: int) -> Iterator[S
 
 def _strategies(problem: Problem) -> Iterator[Search]:
     budget, size = problem.max_evals, cma.default_size(problem.dim)
-    if budget <= _LEAST_GENERATIONS * size or len(problem.permutations):
+    is_combinatorial = len(problem.permutations) or np.median(problem.levels) <= _FEW_LEVELS
+    if budget <= _LEAST_GENERATIONS * size or is_combinatorial:
         return
     most, due = _CMA_ES_SHARE * budget, _CMA_ES_AT * budget
     yield Search(CMA_ES, most, 1, most_wait=6, due=due, scatter=0.4, size=size)

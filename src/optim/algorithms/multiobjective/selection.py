@@ -11,10 +11,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ....numerics.jit import Floats, Ints, inline, kernel, part
-from ....numerics.lanes import LANES, load, total, where
+from ....numerics.lanes import LANES, load, steps, store, where
 from ....numerics.linalg import copy, fill
 from ....numerics.rng import Bits
 from ...problem import Problem, check_room
+
+Places = NDArray[np.uint32]  # unsigned, so no test for wrapping
 
 
 class Pool(NamedTuple):
@@ -24,10 +26,10 @@ class Pool(NamedTuple):
     objectives: Floats  # a row for each objective; inf for members that are not feasible
     violations: Floats
     ranking: Ints  # the members, best first
-    fronts: Ints  # each member's non-dominated rank, from 0
+    fronts: Places  # each member's non-dominated rank, from 0
     crowding: Floats
     scores: Floats  # its front, plus a fraction that falls with its crowding distance
-    orders: Ints  # the members by each objective, and two rows of scratch
+    orders: Places  # the members by each objective, and two rows of scratch
     dominators: NDArray[Bits]  # for each member
     members: NDArray[Bits]  # for each front
     keys: Floats  # two rows of scratch
@@ -51,10 +53,10 @@ def _empty_pool(size: int, dim: int, n_objectives: int) -> Pool:
         objectives=np.full((n_objectives, size), np.inf),
         violations=np.full(size, np.inf),
         ranking=np.arange(size),
-        fronts=np.zeros(size, np.int64),
+        fronts=np.zeros(size, np.uint32),
         crowding=np.zeros(size),
         scores=np.zeros(size),
-        orders=np.zeros((n_objectives + 2, size), np.int64),
+        orders=np.zeros((n_objectives + 2, size), np.uint32),
         dominators=dominators,
         members=members,
         keys=np.zeros((2, math.ceil(size / LANES) * LANES)),
@@ -72,8 +74,7 @@ def select(pool: Pool, points: Floats, objectives: Floats, violations: Floats) -
         for k in range(len(pool.objectives)):
             pool.objectives[k, member] = objectives[i, k] if violations[i] == 0 else math.inf
     _sort_by_objectives(pool)
-    _assign_fronts(pool)
-    _measure_crowding(pool)
+    _measure_crowding(pool, _assign_fronts(pool))
     for member in range(len(pool.ranking)):
         pool.scores[member] = pool.fronts[member] + 1 / (2 + pool.crowding[member])
     _sort(pool, pool.ranking, pool.scores)
@@ -94,8 +95,11 @@ def _sort_by_objectives(pool: Pool) -> None:
 
 
 @inline
-def _assign_fronts(pool: Pool) -> None:
-    """Of equal members, the first dominates the rest. So infeasible ones go by their violation."""
+def _assign_fronts(pool: Pool) -> int:
+    """Returns how many there are.
+
+    Of equal members, the first dominates the rest. So infeasible ones go by their violation.
+    """
     size, words = pool.dominators.shape
     seen = pool.members[0]
     for k in range(len(pool.objectives)):
@@ -105,8 +109,8 @@ def _assign_fronts(pool: Pool) -> None:
             _add(seen, order[place])
             if k and place + 1 < size and values[order[place + 1]] == values[order[place]]:
                 continue
-            for member in order[tied_from : place + 1]:
-                row = pool.dominators[member]
+            for tied in range(tied_from, place + 1):
+                row = pool.dominators[order[tied]]
                 for word in range(words):
                     row[word] = row[word] & seen[word] if k else seen[word]
             tied_from = place + 1
@@ -123,32 +127,31 @@ def _assign_fronts(pool: Pool) -> None:
             count += 1
         _add(pool.members[front], member)
         pool.fronts[member] = front
+    return count
 
 
 @inline
-def _measure_crowding(pool: Pool) -> None:
+def _measure_crowding(pool: Pool, n_fronts: int) -> None:
     """The sum over the objectives of the gap between a member's neighbours in its front."""
-    lowest, highest, previous = pool.keys[0], pool.keys[1], pool.orders[-1]
-    fill(pool.crowding, 0.0)
+    fronts, crowding, previous, last = pool.fronts, pool.crowding, pool.orders[-1], pool.orders[-2]
+    fill(crowding, 0.0)
     for k in range(len(pool.objectives)):
-        order, values = pool.orders[k], pool.objectives[k]
-        for place in range(len(order)):
-            rising, falling = order[place], order[len(order) - 1 - place]
-            highest[pool.fronts[rising]] = values[rising]
-            lowest[pool.fronts[falling]] = values[falling]
-            previous[place] = -1
+        order, values, scales = pool.orders[k], pool.objectives[k], pool.keys[0]
         for member in order:
-            front = pool.fronts[member]
-            if previous[front] < 0:
-                pool.crowding[member] = math.inf
-            elif highest[front] > lowest[front]:
-                gap = (values[member] - values[previous[front]]) / (highest[front] - lowest[front])
-                pool.crowding[member] += gap
-                pool.crowding[previous[front]] += gap
+            last[fronts[member]] = member
+        for member in order[::-1]:
+            previous[fronts[member]] = member
+        for front in range(n_fronts):
+            extent = values[last[front]] - values[previous[front]]
+            scales[front] = 1 / extent if 0 < extent < math.inf else 0.0
+            crowding[previous[front]] = crowding[last[front]] = math.inf
+        for member in order:
+            front = fronts[member]
+            gap = (values[member] - values[previous[front]]) * scales[front]
+            gap = gap if gap > 0 else 0.0  # not NaN
+            crowding[member] += gap
+            crowding[previous[front]] += gap
             previous[front] = member
-        for member in previous:
-            if member >= 0:
-                pool.crowding[member] = math.inf
 
 
 @part
@@ -159,11 +162,14 @@ def _sort(pool: Pool, order: Ints, values: Floats) -> None:
     fill(keys, math.inf)
     for place in range(size):
         keys[place], unsorted[place], ties[place] = values[order[place]], order[place], 0
+    for j in steps(len(keys)):
+        own, counts, more = load(keys, j), 0.0, 0.0
+        for other in range(0, size, 2):  # on two sums, so that their additions overlap
+            counts = where(keys[other] < own, counts + 1.0, counts)
+            more = where(keys[other + 1] < own, more + 1.0, more)
+        store(pool.keys[1], j, counts + more)
     for place in range(size):
-        counts = where(load(keys, 0) < keys[place], 1.0, 0.0)
-        for j in range(1, len(keys) // LANES):
-            counts = counts + where(load(keys, (j * LANES, LANES)) < keys[place], 1.0, 0.0)
-        lower = int(total(counts))
+        lower = int(pool.keys[1, place])
         order[lower + ties[lower]] = unsorted[place]
         ties[lower] += 1
 
