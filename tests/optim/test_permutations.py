@@ -2,6 +2,7 @@ import csv
 import itertools
 import math
 
+import moocore
 import numba
 import numpy as np
 import pytest
@@ -191,3 +192,41 @@ def test_noise_is_found_and_the_value_reported_is_honest(others):
     )
     assert displaced(result.x["a"]) <= 2
     assert abs(result.fun - displaced(result.x["a"])) < 4 * result.fun_error
+
+
+def test_pareto_finds_the_whole_front_of_a_schedule():
+    hours, first, second = np.random.default_rng(3).random((3, 8))
+
+    def waits(orders):
+        ends = hours[orders].cumsum(axis=1)
+        return np.column_stack([(ends * own[orders]).sum(axis=1) for own in (first, second)])
+
+    exact = moocore.filter_dominated(waits(np.array(list(itertools.permutations(range(8))))))
+    options = {"n_objectives": 2, "vectorized": True, "max_evals": 4_000, "seed": 0}
+    front = qevo.pareto(waits, Permutation(8), **options)
+    assert waits(front.X).tolist() == front.F.tolist()
+    assert moocore.hypervolume(front.F, exact.max(axis=0)) > 0.999 * moocore.hypervolume(
+        exact, exact.max(axis=0)
+    )
+
+
+def test_pareto_takes_permutations_beside_other_variables_and_failures():
+    def costs(x):
+        values = mixed_cost(x), x["rate"], math.nan if x["a"][0] == 1 else x["b"][0]
+        return values, [0.1 - x["rate"]]
+
+    front = qevo.pareto(costs, MIXED, n_objectives=3, n_constraints=1, max_evals=2_000, seed=0)
+    assert front.F.min(axis=0) == pytest.approx([0, 0.1, 0], abs=1e-3)
+    assert all(sorted(x["a"]) == [0, 1, 2, 3, 4] for x in front.X)
+    assert len(front.table()) == len(front)
+
+
+def test_an_asynchronous_search_learns_from_values_in_any_order():
+    (length, shortest), rng = circle_tour(15), np.random.default_rng(0)
+    search = qevo.optim.Auto().start(Permutation(15), max_evals=800, asynchronous=True, seed=0)
+    running = []
+    while running or not search.done:
+        running += [] if search.done else list(search.ask(8 - len(running)))
+        order = running.pop(rng.integers(len(running)))
+        search.tell([length(order)], points=[order])
+    assert (search.result().fun, search.result().nfev) == (pytest.approx(shortest), 800)

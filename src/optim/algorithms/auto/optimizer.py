@@ -224,6 +224,8 @@ class Auto(CompiledOptimizer):
     detects_noise = True
 
     def suited_to(self, problem: Problem) -> Optimizer:
+        if problem.n_objectives > 1 and len(problem.permutations):
+            return import_module("...permutations.fronts", __name__).ParetoAnnealing()
         if problem.n_objectives > 1:
             return import_module("...multiobjective.auto", __name__).ParetoAuto().suited_to(problem)
         if len(problem.permutations):

@@ -40,27 +40,26 @@ def new_chain(problem: Problem, size: int) -> Chain:
     opening = problem.sample(size)
     if problem.stops_for_noise:
         opening = np.vstack([opening, opening[:1]])
-    pairs = problem.dim**2
-    rounds = max(1, problem.max_evals // max(_ROUND * pairs, 2_000))
-    length = problem.max_evals / rounds
     now = scalars(
         version=0,  # of the current point; 0 while there is none
         missed=0,
+        began=0,  # evaluations before the first round
         round=0,
-        rounds=rounds,
-        round_length=length,
+        rounds=0,
+        round_length=0.0,
         progress=0.0,  # through the round
-        first_acceptance=min(0.05 * math.sqrt(length / pairs), 0.3),
+        first_acceptance=0.0,
         acceptance=0.0,  # the share of losses that should pass
         temperature=math.inf,
         losses=0,
         penalty=3.0,
-        penalty_rate=max(0.1 / problem.dim, 20 / length),
+        penalty_rate=0.0,
         usual_change=0.0,  # in value, for one move
         usual_excess=0.0,  # and in violation
         tests_for_noise=problem.stops_for_noise,
         suspects_noise=False,
     )
+    _plan(now, problem.dim, problem.max_evals)
     return Chain(
         opening=opening,
         current=Population.of(opening[:1].copy()),
@@ -71,6 +70,24 @@ def new_chain(problem: Problem, size: int) -> Chain:
         missed=np.zeros(_MOST_MISSED, neighbourhood.MOVE),
         now=now,
     )
+
+
+@kernel
+def _plan(record: Scalars, dim: int, budget: int) -> None:
+    now = record[0]
+    now.round, now.progress, now.rounds = 0, 0.0, max(1, budget // max(_ROUND * dim**2, 2_000))
+    now.round_length = length = budget / now.rounds
+    now.acceptance = now.first_acceptance = min(0.05 * math.sqrt(length) / dim, 0.3)
+    now.penalty_rate = max(0.1 / dim, 20 / length)
+
+
+@part
+def restart(chain: Chain, start: Population, i: int, spent: int, budget: int) -> None:
+    """Go on from another point, for a related objective. What it learned of the moves stays."""
+    _plan(chain.now, chain.opening.shape[1], budget)
+    chain.now[0].began, chain.now[0].missed = spent, 0
+    take(chain.best, 0, start, i)
+    go_to(chain, start, i)
 
 
 @kernel
@@ -198,7 +215,7 @@ def _adapt_penalty(chain: Chain, evaluations: int) -> None:
 @part
 def _follow_schedule(chain: Chain, spent: int) -> None:
     now, before = chain.now[0], chain.now[0].progress
-    now.progress = spent / now.round_length - now.round
+    now.progress = (spent - now.began) / now.round_length - now.round
     if now.progress >= 1 and now.round + 1 < now.rounds:
         go_to(chain, chain.best, 0)
         chain.best.values[0] = chain.best.violations[0] = math.inf
