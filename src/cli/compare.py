@@ -14,7 +14,7 @@ from .pairs import items, read_settings
 
 _MODELS = (
     "By default all of untuned-anfis, plain-anfis, rqga-anfis, qpso-anfis, irqga-paper-anfis, "
-    f"irqga-anfis, {', '.join(table_kinds())} and tree."
+    f"irqga-anfis, {', '.join(table_kinds())} and tree; rbf-svr only if named."
 )
 _SETTINGS = "A parameter, such as forest.n_estimators=50; a bare name is for the paper's models."
 
@@ -33,10 +33,20 @@ def compare(
         float | None,
         Option(help="Hold out the same rows in every run: this many, or this share."),
     ] = None,
+    hold_out: Annotated[
+        float | None,
+        Option(help="Hold out this many, or this share, afresh in each run. Repeats count once."),
+    ] = None,
+    ablation: Annotated[
+        bool, Option("--ablation", help="Also train without averaging, reduction or selection.")
+    ] = False,
     out: Annotated[
         Path | None, Option(help="Save each row's predictions, as .csv or .xlsx.")
     ] = None,
     plot: options.Plot = None,
+    samples: Annotated[
+        Path | None, Option(help="Save a plot of measured and predicted values by sample here.")
+    ] = None,
     max_evals: options.MaxEvals = None,
     ranges: step_options.Ranges = None,
     rising: flags.Rising = None,
@@ -51,7 +61,7 @@ def compare(
     """Compare ANFIS, SVR, BP, MARS, trees and a linear model on held-out rows of a table."""
     from ..reporting.outputs import PLOT_SUFFIXES, TABLE_SUFFIXES, write_plot
 
-    outputs = (out, TABLE_SUFFIXES), (plot, PLOT_SUFFIXES)
+    outputs = (out, TABLE_SUFFIXES), (plot, PLOT_SUFFIXES), (samples, PLOT_SUFFIXES)
     terminal.check_files(context, [table, test, ranges], *outputs)
     from ..reporting.spreadsheets import write_table
     from ..workflows import comparing as comparison
@@ -65,6 +75,8 @@ def compare(
         runs=runs,
         test=None if test is None else flags.table_from(context, test, measured),
         test_size=test_size,
+        hold_out=hold_out,
+        ablation=ablation,
         miss_cost=1.0 if miss_cost is None else miss_cost,
         seed=seed,
         workers=workers,
@@ -74,5 +86,6 @@ def compare(
     writers = {
         out: lambda path: write_table(found.predictions(), path),
         plot: lambda path: write_plot(found.plot(table.name), path),
+        samples: lambda path: write_plot(found.plot_samples(), path),
     }
     terminal.deliver(context, found.report(), writers)

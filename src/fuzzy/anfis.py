@@ -7,6 +7,7 @@ from typing import Any, Literal, Self
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.utils.class_weight import compute_class_weight
+from sklearn.utils.validation import check_is_fitted
 
 from ..models.base import Classifier, MultiRegressor, classes_in
 from ..models.shared.decisions import (
@@ -180,6 +181,13 @@ class ANFISClassifier(RuleReportMixin, Classifier, DirectedANFIS):
         matrix, offsets = fit_logit_map(outputs, rows.Y, rows.weights)
         errors = brier_scores(softmax(outputs @ matrix + offsets), rows.Y)
         return float(np.average(errors, weights=rows.weights))
+
+    def unrounded(self, X: ArrayLike) -> Floats:
+        """The one output of the paper's or Jang's training. Each class has a value in `levels_`."""
+        check_is_fitted(self)
+        if self.monotone_ or not len(self.levels_):
+            raise ValueError('only training="paper" and "hybrid" round one output to a class')
+        return self._by_blocks(lambda rows: [self._infer(rows)[0][:, 0]], X)[0]
 
     def probabilities_from(self, outputs: Floats) -> Floats:
         """What the system's outputs mean, for rows that are not `outside`."""

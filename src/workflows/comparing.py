@@ -1,11 +1,11 @@
-"""`qevo compare`: the outburst paper's experiment, on any table."""
+"""`qevo compare`: several models, scored on the same held-out rows."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
 import pandas as pd
+from sklearn.base import clone
 
 from ..checks import check_count
 from ..files import PathLike
@@ -14,16 +14,19 @@ from ..notes import WarningNote
 from ..reporting.report import Block, Plot, Report
 from ..reporting.spreadsheets import check_row_count
 from ..reporting.table import Table
-from .contenders import new_contenders
+from . import paper_results
+from .contenders import POPULATION, new_contenders
+from .data import splits as splitting
 from .data.dataset import Dataset
-from .data.splits import Split, against, cross_validation, hold_out
+from .data.splits import OnReadings, Split
+from .data.steps import Steps
 from .data.suspects import DataCheck
 from .pipeline.table_model import TableModel
 from .scoring.alarms import alarm_tables, miss_warnings
 from .scoring.cross_validation import HeldOutResults, baseline, evaluate
 from .scoring.reversals import count_reversals, is_hazard, supported_directions
 from .scoring.tables import class_table, glossary, metrics_table, relative_error_tables
-from .scoring.verdicts import best_model, verdict
+from .scoring.verdicts import UNSELECTED, best_model, verdict
 from .views.directions import compared_reversals
 
 if TYPE_CHECKING:
@@ -43,6 +46,10 @@ class Comparison:
     """Each of the paper's searches' mean best training MSE, by the evaluations made."""
     coverage: pd.DataFrame
     """The rule counts that the paper's models considered, with their thresholds and errors."""
+    iterations: pd.DataFrame
+    """The iteration at which each search's curve reaches the final value of each column's."""
+    unrounded: pd.DataFrame
+    """For each of the paper's classifiers, the errors of its output before that is rounded."""
     notes: list[str]
     seed: int
     check: DataCheck | None = None
@@ -67,14 +74,14 @@ class Comparison:
         if self.reversals:
             found["reversals"] = self.reversals
             tables.insert(0, compared_reversals(self.reversals))
-        if len(self.coverage) > 1:
-            tables.append(self._coverage_table())
+        tables += paper_results.tables(self.iterations, self.unrounded, self.coverage)
         shown = list(scores)[:-1] if by_class is None else by_class
         tables += [class_table(name, scores[name]) for name in shown if "labels" in scores[name]]
         best = best_model(scores, next(iter(next(iter(scores.values()))["metrics"])))
         tables = [*alarm_tables(best, scores[best]), *tables]
         headline = metrics_table(f"Scores on {self.method}", scores)
         traces = {"convergence": self.curves, "coverage": self.coverage}
+        traces |= {"iterations": self.iterations, "unrounded": self.unrounded}
         summary = verdict(found)
         if len(scores) > 2:
             summary += " The best score of several tends to be optimistic."
@@ -103,8 +110,15 @@ class Comparison:
         return (
             plot_scores(self.scores, title)
             if self.curves.empty
-            else plot_curves(self.curves, title)
+            else plot_curves(self.curves, POPULATION, title)
         )
+
+    def plot_samples(self) -> "Figure":
+        """The first run's measured values by sample, beside the best few models' predictions."""
+        from .views.samples import plot_samples
+
+        runs = {name: found.runs[0] for name, found in self.evaluations.items()}
+        return plot_samples(runs, self.scores)
 
     def _data_check(self) -> list[Block]:
         return [self.check.table()] if self.check else []
@@ -115,16 +129,12 @@ class Comparison:
 
         note = "Best first. A bar spans a standard deviation either side of the mean."
         yield Plot("The models beside the baseline", plot_scores(self.scores), note)
+        note = "The first run's held-out rows, in the table's order, for the best few models."
+        yield Plot("Measured and predicted", self.plot_samples(), note)
         yield from compared_curve_plots(self.scores)
         if not self.curves.empty:
             note = "The error on the training rows. A lower one need not mean better predictions."
             yield Plot("Convergence", self.plot(), note)
-
-    def _coverage_table(self) -> Table:
-        rows = [[str(n), f"{t:.3g}", f"{e:.4g}"] for n, t, e in self.coverage.itertuples()]
-        note = "Medians over the runs. Each run chooses by this error, inside its training rows."
-        header = ["rules", "coverage threshold", "validation MSE"]
-        return Table("Rules by coverage", header, rows, note, labels=0)
 
     def _training_table(self) -> Table:
         rows = []
@@ -150,6 +160,8 @@ def compare(
     runs: int | None = None,
     test: pd.DataFrame | None = None,
     test_size: float | None = None,
+    hold_out: float | None = None,
+    ablation: bool = False,
     miss_cost: float = 1.0,
     seed: int = 0,
     workers: int = 1,
@@ -159,8 +171,12 @@ def compare(
     """Score each of `models` on held-out rows, in several runs.
 
     Each run holds out a fresh, stratified fifth of the rows; or, if they have an order, the blocks
-    that `fit_table` does. With a `test` table or a `test_size`, the held-out rows are fixed, as in
-    the paper, and only the seeds differ.
+    that `fit_table` does. `hold_out` sets that share or, from 1 up, a count, in which a group or a
+    set of replicates counts once. With a `test` table or a `test_size`, the held-out rows are
+    fixed, and only the seeds differ.
+
+    An `ablation` also scores each model without each of averaging, reduction and selection that
+    the data has. Only the training changes: the held-out rows are the same.
 
     A setting such as "forest.n_estimators" goes to the model that it names. A bare name goes to
     the paper's ANFIS models or, if none of them takes it, to every model that does. If the
@@ -179,22 +195,58 @@ def compare(
         runs = min(max(30_000 // len(data), 3), 30)
         if data.order is not None and test is None and test_size is None:
             runs = max(runs // _BLOCKS, 1)  # since each run fits once a block
-    splits, method = _splits(data, check_count("runs", runs, 1), test, test_size, seed)
-    compared, contenders = contenders, contenders | baseline(data, miss_cost)
-    check_row_count(len(contenders) * sum(len(split.test) for split in splits), bound_for)
-    found = evaluate(contenders, data, splits, seed, workers, progress)
-
+    runs = check_count("runs", runs, 1)
+    splits, method = _splits(data, runs, test, test_size, hold_out, seed)
+    ablated = _ablations(contenders, data, splits) if ablation else []
+    scored = contenders | baseline(data, miss_cost)
+    count = len(scored) + len(ablated) * len(contenders)
+    check_row_count(count * sum(len(split.test) for split in splits), bound_for)
     papers = [n for n, m in contenders.items() if getattr(m.estimator, "training", "") == "paper"]
-    curves = {name: _mean_curve(found[name]) for name in papers if found[name].fits[0].search}
-    trials = [trial for name in papers[:1] for fit in found[name].fits for trial in fit.trials]
-    coverage = pd.DataFrame(
-        [(t.n_rules, t.coverage, t.error) for t in trials], columns=["rules", "threshold", "error"]
-    )
-    coverage = coverage.dropna().groupby("rules").median()
+    examine = paper_results.examiners(contenders, data)
+    found = evaluate(scored, data, splits, seed, workers, progress, examine)
+    trivial = found.popitem()
+    for variants, own_splits in ablated:
+        found |= evaluate(variants, data, own_splits, seed, workers, progress)
+    found.update([trivial])
+
     notes = [data.describe(), *data.notes]
-    reversals = _reversals(compared, data, seed, notes) if is_hazard(data) else {}
-    traces = pd.DataFrame(curves), coverage
-    return Comparison(method, found, *traces, notes, seed, data.check, reversals)
+    reversals = _reversals(contenders, data, seed, notes) if is_hazard(data) else {}
+    searches = {name: [fit.search for fit in found[name].fits] for name in papers}
+    searches = {name: own for name, own in searches.items() if own[0]}
+    return Comparison(
+        method,
+        found,
+        paper_results.mean_curves(searches),
+        paper_results.coverage(found[papers[0]].fits if papers else []),
+        paper_results.iterations_to_reach(searches),
+        paper_results.unrounded({name: found[name].fits for name in examine}),
+        notes,
+        seed,
+        data.check,
+        reversals,
+    )
+
+
+def _ablations(
+    models: Mapping[str, TableModel], data: Dataset, splits: Sequence[Split]
+) -> list[tuple[dict[str, TableModel], Sequence[Split]]]:
+    """For each step that the data has, the models without it and the splits that they take."""
+    steps, without = data.steps, dict[str, tuple[Steps, Sequence[Split]]]()
+    if data.readings is not None:
+        without[" without averaging"] = steps, OnReadings(splits, data.readings)
+    if steps.reduce is not None:
+        without[" without reduction"] = replace(steps, reduce=None), splits
+    if steps.selector is not None:
+        without[UNSELECTED] = replace(steps, selector=None), splits
+    if not without:
+        raise ValueError(
+            "`ablation=True` needs a step to leave out: `average_repeats=True`, `reduce=` or "
+            "`selector=`"
+        )
+    return [
+        ({name + label: clone(one).set_params(steps=rest) for name, one in models.items()}, own)
+        for label, (rest, own) in without.items()
+    ]
 
 
 def _reversals(
@@ -214,32 +266,33 @@ def _reversals(
 
 
 def _splits(
-    data: Dataset, runs: int, test: pd.DataFrame | None, test_size: float | None, seed: int
+    data: Dataset,
+    runs: int,
+    test: pd.DataFrame | None,
+    test_size: float | None,
+    hold_out: float | None,
+    seed: int,
 ) -> tuple[Sequence[Split], str]:
-    if test is not None and test_size is not None:
-        raise ValueError("give a test table or a test size, not both")
+    if sum(way is not None for way in (test, test_size, hold_out)) > 1:
+        raise ValueError("give only one of `test=`, `test_size=` and `hold_out=`")
+    if hold_out is not None:
+        splits = splitting.fresh_hold_out(data, hold_out, runs, seed)
+        return splits, splits.method
     if test is not None:
-        fixed = against(data, data.like(test))
+        fixed = splitting.against(data, data.like(test))
         method = f"the same {len(fixed.test)} held-out rows in each run"
         if repeated := len(data) - len(fixed.train):
             method += f", without training on the {repeated} row(s) that they repeat"
         return [fixed._replace(run=run) for run in range(runs)], method
     if data.order is not None:
         if test_size is None:
-            splits = cross_validation(data, _BLOCKS, runs, seed)
+            splits = splitting.cross_validation(data, _BLOCKS, runs, seed)
         else:
-            splits = hold_out(data, test_size, runs, seed)
+            splits = splitting.hold_out(data, test_size, runs, seed)
         return splits, splits.method
     if test_size is None:
         method = f"a fresh fifth of the {len(data)} rows in each run"
-        return hold_out(data, 0.2, runs, seed), method + data.grouping
-    fixed = hold_out(data, test_size, 1, seed)[0]
+        return splitting.hold_out(data, 0.2, runs, seed), method + data.grouping
+    fixed = splitting.hold_out(data, test_size, 1, seed)[0]
     method = f"the same {len(fixed.test)} held-out rows in each run"
     return [fixed._replace(run=run) for run in range(runs)], method + data.grouping
-
-
-def _mean_curve(found: HeldOutResults) -> pd.Series:
-    searches = [fit.search for fit in found.fits]
-    counts = np.unique(np.linspace(1, searches[0].nfev, 83).round().astype(int))
-    best = np.mean([search.history.at(counts) for search in searches], axis=0)
-    return pd.Series(best, pd.Index(counts, name="evaluations"))

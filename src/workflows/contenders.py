@@ -1,6 +1,8 @@
 """The models that `qevo compare` can compare, and which settings go to which."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import fields, replace
+from pkgutil import resolve_name
 from typing import Any, NamedTuple
 
 from sklearn.utils import get_tags
@@ -12,7 +14,7 @@ from .fitting import new_model
 from .pipeline.kinds import KINDS, all_kinds, new_estimator, table_kinds
 from .pipeline.table_model import TableModel
 
-_POPULATION = 20  # the paper's
+POPULATION = 20  # the paper's
 
 
 class Contender(NamedTuple):
@@ -21,6 +23,8 @@ class Contender(NamedTuple):
     kind: str
     fixed: Mapping[str, Any] = {}
     """The settings that make it this contender."""
+    rival: str = ""
+    """The "module:name" of an estimator in place of the kind's. It is not compared by default."""
 
     @property
     def from_paper(self) -> bool:
@@ -29,13 +33,33 @@ class Contender(NamedTuple):
 
     def free_settings(self, task: str) -> list[str]:
         """Those that the user may set."""
-        names = new_estimator(self.kind, task, {}).get_params()
-        return [name for name in names if name not in self.fixed]
+        estimator = resolve_name(self.rival)() if self.rival else new_estimator(self.kind, task, {})
+        names = [name for name in estimator.get_params() if name not in self.fixed]
+        return names + self._optimizer_settings()
+
+    def _optimizer_settings(self) -> list[str]:
+        """The population stays fixed, so that an iteration means the same for every search."""
+        if (optimizer := self.fixed.get("optimizer")) is None:
+            return []
+        fixed = ["pop_size", "variant"]
+        if isinstance(optimizer, IRQGA) and optimizer.variant != "paper":
+            fixed += IRQGA.PAPER_SPIRAL
+        return [one.name for one in fields(optimizer) if one.name not in fixed]
+
+    def model(self, data: Dataset, settings: Mapping[str, Any], miss_cost: float) -> TableModel:
+        """Unfitted, with some of its `free_settings`."""
+        if self.rival:
+            model = new_model(data, self.kind, {}, miss_cost)
+            return model.set_params(estimator=resolve_name(self.rival)(**settings))
+        own = {**self.fixed, **settings}
+        if changes := {name: own.pop(name) for name in self._optimizer_settings() if name in own}:
+            own["optimizer"] = replace(own["optimizer"], **changes)
+        return new_model(data, self.kind, own, miss_cost)
 
     def suits(self, data: Dataset) -> bool:
         """Whether the estimator takes this task, so many targets and rows, and the directions."""
         estimator_class = KINDS[self.kind].estimator_class(data.task)
-        if estimator_class is None or len(data) > estimator_class.max_rows:
+        if self.rival or estimator_class is None or len(data) > estimator_class.max_rows:
             return False
         if data.directions and not estimator_class(**self.fixed).takes_directions(
             data.targets.shape[1]
@@ -51,18 +75,19 @@ def _paper(optimizer: Any) -> Contender:
 _PAPER_MODELS = {
     "untuned-anfis": _paper(None),
     "plain-anfis": Contender("anfis", {"training": "hybrid"}),
-    "rqga-anfis": _paper(RQGA(pop_size=_POPULATION)),
-    "qpso-anfis": _paper(QPSO(pop_size=_POPULATION)),
-    "irqga-paper-anfis": _paper("irqga-paper"),
-    "irqga-anfis": _paper(IRQGA(pop_size=_POPULATION)),
+    "rqga-anfis": _paper(RQGA(pop_size=POPULATION)),
+    "qpso-anfis": _paper(QPSO(pop_size=POPULATION)),
+    "irqga-paper-anfis": _paper(IRQGA.paper()),
+    "irqga-anfis": _paper(IRQGA(pop_size=POPULATION)),
 }
 _TREE = Contender("forest", {"n_estimators": 1, "bootstrap": False, "max_features": 1.0})
+_RBF_SVR = Contender("svr", rival="qevo.models.svr.rbf:MinMaxSVR")
 
 
 def all_contenders() -> dict[str, Contender]:
-    """The outburst paper's models, every registered kind, and a single decision tree."""
+    """The outburst paper's models, every registered kind, and the octane paper's two rivals."""
     registered = {kind: Contender(kind) for kind in table_kinds(all_kinds())}
-    return _PAPER_MODELS | registered | {"tree": _TREE}
+    return _PAPER_MODELS | registered | {"tree": _TREE, "rbf-svr": _RBF_SVR}
 
 
 def new_contenders(
@@ -75,12 +100,12 @@ def new_contenders(
         check_name("model", name, known)
     chosen = {name: known[name] for name in names}
     free = {name: one.free_settings(data.task) for name, one in chosen.items()}
-    given = {name: dict(one.fixed) for name, one in chosen.items()}
+    given: dict[str, dict[str, Any]] = {name: {} for name in chosen}
     for key in sorted(settings, key=lambda key: "." in key):  # so that a model's own wins
         model, _, setting = key.rpartition(".")
         for name in _models_for(model.replace("_", "-"), setting, chosen, free):
             given[name][setting] = settings[key]
-    return {name: new_model(data, one.kind, given[name], miss_cost) for name, one in chosen.items()}
+    return {name: one.model(data, given[name], miss_cost) for name, one in chosen.items()}
 
 
 def _models_for(

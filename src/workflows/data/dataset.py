@@ -57,6 +57,8 @@ class Dataset:
     """1 for each input that the user declared rising, and −1 for each falling one."""
     outlier_sigma: float = 0.0
     """Readings this many deviations from their repeats are tested, but not trained on."""
+    readings: "Dataset | None" = None
+    """If the rows are means, the readings that were averaged. A part of the rows has none."""
 
     def __len__(self) -> int:
         return len(self.inputs)
@@ -128,7 +130,8 @@ class Dataset:
         groups = None if self.groups is None else self.groups.iloc[rows]
         side = None if self.side is None else self.side.iloc[rows]
         order = None if self.order is None else self.order.take(rows)
-        return replace(self, inputs=inputs, targets=targets, groups=groups, side=side, order=order)
+        taken = replace(self, inputs=inputs, targets=targets, readings=None)
+        return replace(taken, groups=groups, side=side, order=order)
 
     def for_training(self) -> Self:
         """The same data, without the outliers."""
@@ -143,7 +146,7 @@ class Dataset:
         kept = self.for_training()
         codes = distinct_rows(kept.inputs)
         means = replace(kept, targets=kept.targets.groupby(codes).transform("mean"))
-        return means.take(np.unique(codes, return_index=True)[1])
+        return replace(means.take(np.unique(codes, return_index=True)[1]), readings=kept)
 
     def like(self, table: pd.DataFrame) -> Self:
         """Another table's rows, with these columns."""
@@ -156,7 +159,8 @@ class Dataset:
         labels = (self.classes or self.labels) if self.task == "classify" else None
         targets = read_targets(table, list(self.targets), labels)
         rows = pd.DataFrame(inputs).loc[targets.index]
-        return replace(self, inputs=rows, targets=targets, groups=None, side=None, order=None)
+        others = replace(self, inputs=rows, targets=targets, readings=None)
+        return replace(others, groups=None, side=None, order=None)
 
 
 def prepare(

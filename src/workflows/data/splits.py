@@ -7,6 +7,7 @@ not predicted it. So do the rows of each group.
 """
 
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,7 +15,7 @@ import pandas as pd
 
 from ...checks import check_count
 from ...models.shared.folds import forward_folds
-from ...models.shared.replicates import replicates
+from ...models.shared.replicates import distinct_rows, replicates
 from ...numerics.arrays import Flags, Ints
 from .dataset import Dataset
 from .ordering import Order
@@ -53,6 +54,23 @@ class Splits(Sequence[Split]):
         return Split(train.for_training(), test, run)
 
 
+@dataclass(frozen=True)
+class OnReadings(Sequence[Split]):
+    """Splits of means, with each training row replaced by the readings that it is the mean of."""
+
+    splits: Sequence[Split]
+    readings: Dataset
+
+    def __len__(self) -> int:
+        return len(self.splits)
+
+    def __getitem__(self, index: Any) -> Any:
+        means, test, run = self.splits[index]
+        codes = distinct_rows(pd.concat([means.inputs, self.readings.inputs]))
+        behind = np.isin(codes[len(means) :], codes[: len(means)])
+        return Split(self.readings.take(np.flatnonzero(behind)), test, run)
+
+
 def cross_validation(data: Dataset, folds: int, repeats: int, seed: int) -> Splits:
     """Where the rows have an order, every run has the same folds."""
     check_count("folds", folds, 2)
@@ -82,13 +100,34 @@ def hold_out(data: Dataset, test_size: float, runs: int, seed: int) -> Splits:
         last = times >= np.sort(times)[-count]
         method = f"the last {last.sum()} of {len(data)} rows by {data.order.name}"
         return Splits(data, [_in_order(data, [(~last, last)])] * runs, method)
-    rng, units, tests = np.random.default_rng(seed), data.units, []
-    n_units = units.max() + 1
-    count = min(max(round(count * n_units / len(data)), 1), n_units - 1)
-    for _ in range(runs):
-        chosen = ((np.arange(count) + rng.random()) * n_units / count).astype(int)
-        tests.append([np.isin(_stratified_ranks(data, units, rng), chosen)])
+    n_units = data.units.max() + 1
+    tests = _draws(data, min(max(round(count * n_units / len(data)), 1), n_units - 1), runs, seed)
     return Splits(data, _shuffled(data, tests), f"{tests[0][0].sum()} held-out rows")
+
+
+def fresh_hold_out(data: Dataset, size: float, runs: int, seed: int) -> Splits:
+    """This many or, below 1, this share: of the groups, or else of the sets of replicates."""
+    if data.order is not None:
+        raise ValueError(
+            f"the rows are in order, by {data.order.name}, so `hold_out=` cannot draw them at "
+            'random; pass `test_size=` for the latest, or `time="none"` if the order means nothing'
+        )
+    n_units = data.units.max() + 1
+    kind = "rows" if n_units == len(data) else "sets of inputs" if data.groups is None else "groups"
+    count = round(size * n_units) if size < 1 else check_count("`hold_out=`", size, 1)
+    if not 1 <= count <= n_units - (4 if kind == "rows" else 1):
+        raise ValueError(f"a hold-out of {size:g} does not suit a table of {n_units} {kind}")
+    method = f"a fresh {count} of the {n_units} {kind} in each run"
+    return Splits(data, _shuffled(data, _draws(data, count, runs, seed)), method)
+
+
+def _draws(data: Dataset, count: int, runs: int, seed: int) -> list[list[Flags]]:
+    """For each run, the rows of this many units, which are spread evenly over the strata."""
+    rng, units, tests = np.random.default_rng(seed), data.units, []
+    for _ in range(runs):
+        chosen = ((np.arange(count) + rng.random()) * (units.max() + 1) / count).astype(int)
+        tests.append([np.isin(_stratified_ranks(data, units, rng), chosen)])
+    return tests
 
 
 def against(data: Dataset, test: Dataset) -> Split:

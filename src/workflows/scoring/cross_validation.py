@@ -2,7 +2,7 @@
 
 import time
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass
 from itertools import cycle, groupby
@@ -36,6 +36,11 @@ class SplitResult(NamedTuple):
     trials: Any
     warned: list[Any]
     """Kept for the caller, whose filters and display a worker does not share."""
+    examined: Any = None
+    """What the caller's `examine` made of the fitted model."""
+
+
+Examine = Callable[[TableModel, Split], Any]
 
 
 @dataclass(frozen=True, eq=False)
@@ -93,15 +98,17 @@ def evaluate(
     seed: int = 0,
     workers: int = 1,
     progress: bool = False,
+    examine: Mapping[str, Examine] | None = None,
 ) -> dict[str, HeldOutResults]:
     """Fit every model afresh on every split. Each run has its own seed, which all models share.
 
-    All are judged by the first one's miss cost.
+    All are judged by the first one's miss cost. Fitted models are not kept, so `examine` has, by a
+    model's name, a function that takes what else is wanted from each fit.
     """
     results = Parallel(workers, _ServingBackend(), return_as="generator")(
-        delayed(_fit_and_test)(model, split, seed + split.run)
+        delayed(_fit_and_test)(model, split, seed + split.run, (examine or {}).get(name))
         for split in splits
-        for model in models.values()
+        for name, model in models.items()
     )
     fits: dict[str, list[SplitResult]] = {name: [] for name in models}
     bar = new_progress_bar()
@@ -116,7 +123,9 @@ def evaluate(
     return {name: _gather(own, data, miss_cost) for name, own in fits.items()}
 
 
-def _fit_and_test(model: TableModel, split: Split, seed: int) -> SplitResult:
+def _fit_and_test(
+    model: TableModel, split: Split, seed: int, examine: Examine | None
+) -> SplitResult:
     model = clone(model).reseeded(seed)
     started = time.perf_counter()
     train = split.train
@@ -125,7 +134,8 @@ def _fit_and_test(model: TableModel, split: Split, seed: int) -> SplitResult:
     seconds = time.perf_counter() - started
     rows = pd.concat([split.test.targets, model.assess(split.test.inputs)], axis=1)
     search, trials = (getattr(model.estimator_, name, None) for name in ("search_", "trials_"))
-    return SplitResult(split.run, rows, seconds, search, trials, [one.message for one in caught])
+    warned, examined = [one.message for one in caught], examine and examine(model, split)
+    return SplitResult(split.run, rows, seconds, search, trials, warned, examined)
 
 
 def _gather(fits: list[SplitResult], data: Dataset, miss_cost: float) -> HeldOutResults:

@@ -1,6 +1,7 @@
 """Pictures of scores, predictions and searches, for any kind of model."""
 
 from collections.abc import Iterator, Mapping
+from itertools import cycle
 from typing import Any
 
 import numpy as np
@@ -136,12 +137,17 @@ def plot_distributions(table: pd.DataFrame, model: TableModel) -> Figure:
     return figure
 
 
-def plot_curves(curves: pd.DataFrame, title: str = "") -> Figure:
-    """Each search's convergence curve."""
-    with drawing(6, 3.8) as figure:
-        axes = figure.add_subplot(xlabel="evaluations", ylabel="mean best training MSE")
-        for name, curve in curves.items():
-            axes.plot(curve, label=name)
+def plot_curves(curves: pd.DataFrame, population: int, title: str = "") -> Figure:
+    """Each search's convergence curve. An iteration is as many evaluations as the population."""
+    with drawing(6, 4) as figure:
+        axes = figure.add_subplot(xlabel="iteration", ylabel="mean best training MSE")
+        shown = curves[curves.index >= min(population, curves.index[-1])]
+        for (name, curve), line in zip(
+            shown.items(), cycle(["-", "--", "-.", (0, (5, 1, 1, 1, 1, 1))])
+        ):
+            axes.plot(curve.index / population - 1, curve, label=name, linestyle=line)
+        conversions = (lambda t: (t + 1) * population, lambda count: count / population - 1)
+        axes.secondary_xaxis("top", functions=conversions).set_xlabel("evaluations")
         axes.axhline(curves.iloc[0, 0], color="grey", linestyle=":", label="untuned start")
         axes.set_title(shortened(title, 64))
         axes.legend()

@@ -73,3 +73,25 @@ def test_the_reconstruction_keeps_its_seeded_results():
     options = {"optimizer": "irqga-paper", "max_evals": 600, "seed": 1}
     result = qevo.minimize(lambda x: ((x - 1) ** 2).sum(), [(-5, 5)] * 9, **options)
     assert result.fun == pytest.approx(0.392768507, rel=1e-6)
+
+
+def sphere_from(optimizer):
+    return qevo.minimize(
+        lambda x: ((x - 1) ** 2).sum(), [(-5, 5)] * 6, optimizer=optimizer, max_evals=2000, seed=1
+    ).fun
+
+
+@pytest.mark.parametrize(
+    "setting", ["a=0.05", "a=50", "c1=0.5", "c2=0.5", "theta_min=0.05", "theta_max=0.02"]
+)
+def test_each_of_the_papers_constants_changes_the_search_which_still_converges(setting):
+    assert sphere_from("irqga-paper") != sphere_from(f"irqga-paper({setting})") < 1
+
+
+def test_the_constants_are_checked_and_named_only_if_changed():
+    assert repr(IRQGA.paper()).endswith("patience=3, variant='paper')")  # as old checkpoints have
+    assert repr(IRQGA.paper(c2=1)).endswith("variant='paper', c2=1)")
+    assert sphere_from("irqga(theta_max=0.02)") != sphere_from("irqga")
+    for settings in {"c1": 1}, {"theta_min": 0.2}, {"theta_max": 2}, {"variant": "paper", "a": 0}:
+        with pytest.raises(ValueError, match=list(settings)[-1]):
+            IRQGA(**settings)

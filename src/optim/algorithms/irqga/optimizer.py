@@ -1,10 +1,11 @@
 """IRQGA's settings."""
 
-from dataclasses import dataclass
+import math
+from dataclasses import dataclass, fields
 from importlib import import_module
-from typing import Any, Literal, Self
+from typing import Any, ClassVar, Literal, Self
 
-from ....checks import check_count, check_name
+from ....checks import check_count, check_name, check_number
 from ...optimizer import CompiledOptimizer, Optimizer
 from ...problem import Problem
 from . import paper, variant
@@ -45,6 +46,11 @@ class IRQGA(CompiledOptimizer):
         The number of generations without a new best before that mutation starts.
     variant
         "qevo", or "paper" for the reconstruction. `IRQGA.paper()` also sets its population.
+    theta_min, theta_max
+        The last and the first limit on a rotation, in radians: 0.001π and 0.05π in the paper.
+    a, c1, c2
+        Of the reconstruction's spiral: its angles start at aπ, and c1 and c2 weigh its steps about
+        the mean and the best. qevo's variant learns its spiral, so it takes none of these.
 
     Examples
     --------
@@ -66,6 +72,24 @@ class IRQGA(CompiledOptimizer):
     gauss_cauchy: bool = True
     patience: int = 3
     variant: Literal["qevo", "paper"] = "qevo"
+    theta_min: float = 0.001 * math.pi
+    theta_max: float = 0.05 * math.pi
+    a: float = 5.0
+    c1: float = 2.0
+    c2: float = 2.0
+
+    PAPER_SPIRAL: ClassVar = ("a", "c1", "c2")
+    _CONSTANTS: ClassVar = ("theta_min", "theta_max", *PAPER_SPIRAL)
+
+    def __repr__(self) -> str:
+        """Without the constants that are the paper's. A checkpoint knows its optimiser by this."""
+        names = [one.name for one in fields(self) if one.name not in self._CONSTANTS]
+        names += self._changed(self._CONSTANTS)
+        listed = ", ".join(f"{name}={getattr(self, name)!r}" for name in names)
+        return f"{type(self).__qualname__}({listed})"
+
+    def _changed(self, names: tuple[str, ...]) -> list[str]:
+        return [name for name in names if getattr(self, name) != getattr(IRQGA, name)]
 
     @property
     def kernels(self) -> tuple[Any, Any]:  # type: ignore[override]
@@ -81,6 +105,13 @@ class IRQGA(CompiledOptimizer):
         self._check_size("pop_size", least=4)
         check_count("patience", self.patience, 1)
         check_name("variant", self.variant, ["qevo", "paper"])
+        check_number("theta_max", self.theta_max, 0, math.pi / 2)
+        check_number("theta_min", self.theta_min, 0, self.theta_max)
+        check_number("a", self.a, 0.01, 50)
+        check_number("c1", self.c1, 0, 100)
+        check_number("c2", self.c2, 0, 100)
+        if self.variant != "paper" and (changed := self._changed(self.PAPER_SPIRAL)):
+            raise ValueError(f"{changed[0]} is a setting of irqga-paper; irqga learns its spiral")
 
     def suited_to(self, problem: Problem) -> Optimizer:
         if problem.n_objectives == 1 or self.variant == "paper":
@@ -99,5 +130,6 @@ class IRQGA(CompiledOptimizer):
             "differential": bool(self.differential),
             "gauss_cauchy": bool(self.gauss_cauchy),
             "patience": int(self.patience),
+            **{name: float(getattr(self, name)) for name in self._CONSTANTS},
         }
         return chosen.prepare(problem, first, settings)

@@ -38,7 +38,7 @@ from ...problem import Problem
 from ..qubits import FIXED_ROTATION, QUARTER_TURN, angles_of, bits_differ, decode
 from .strategies import adaptive_angle, rotate
 
-SPIRAL_TURNS, SPIRAL_STRENGTH = 5.0, 2.0  # the paper's a, and its c1 = c2
+_WIDE_ANGLE = 15.0  # past which sinh and cosh agree to 13 digits
 MEDIAN_OF = 9  # members, for the Gauss-Cauchy scale
 
 
@@ -48,7 +48,7 @@ class PaperState(NamedTuple):
     members: Ints  # the population's rows: the best first, and the worst last
     trials: Floats  # the batch, in angles
     mean: Floats
-    spiral: Floats  # c1·x, which equals c2·y, for each member
+    spiral: Floats  # c1·x and c2·y, for each member
     gaps: Floats  # scratch for a median of distances
     settings: Scalars
     now: Scalars
@@ -66,7 +66,7 @@ def prepare(problem: Problem, first: Floats, settings: dict[str, float]) -> tupl
         members=np.arange(size),
         trials=np.vstack([angles, np.zeros((2, dim))]),
         mean=np.zeros(dim),
-        spiral=np.zeros(size),
+        spiral=np.zeros((2, size)),
         gaps=np.zeros((MEDIAN_OF, dim)),
         settings=scalars(**settings),
         now=scalars(size=size, stalled=0, reseeding=False),
@@ -99,9 +99,11 @@ def _make_trials(state: PaperState, batch: Batch) -> None:
     angles, positions, members = state.parents.points, state.positions, state.members
     best, dim = members[0], angles.shape[1]
 
-    max_angle = adaptive_angle(progress(batch)) if settings.adaptive_angle else FIXED_ROTATION
+    falling = adaptive_angle(progress(batch), settings.theta_min, settings.theta_max)
+    max_angle = falling if settings.adaptive_angle else FIXED_ROTATION
     centroid(state.mean, angles, members[:size])
-    _draw_spiral(state.spiral[:size], SPIRAL_STRENGTH if settings.spiral else 0.0, rng)
+    c1, c2 = (settings.c1, settings.c2) if settings.spiral else (0.0, 0.0)
+    _draw_spiral(state.spiral[0][:size], state.spiral[1][:size], settings.a, c1, c2, rng)
     chances, r = state.trials, batch.points  # borrowed until overwritten, to stay in the cache
     fill_uniforms(rng, chances, size)
     fill_uniforms(rng, r, size)
@@ -111,11 +113,11 @@ def _make_trials(state: PaperState, batch: Batch) -> None:
 
     r_scale = 1.0 if settings.spiral else 0.0
     for i in range(size):
-        own, x = members[i], state.spiral[i]
+        own, x, y = members[i], state.spiral[0, i], state.spiral[1, i]
         for j in steps(dim):
             theta, guide = load(angles[own], j), load(angles[best], j)
             rotated = rotate(theta, guide, 1.0, max_angle)
-            pull = (r_scale * load(r[i], j) - x) * (guide - rotated)
+            pull = (r_scale * load(r[i], j) - y) * (guide - rotated)
             step = pull + x * (rotated - load(state.mean, j))
             p, q = load(positions[own], j), load(positions[best], j)
             moves = bits_differ(p, q, load(chances[i], j))
@@ -123,14 +125,15 @@ def _make_trials(state: PaperState, batch: Batch) -> None:
 
 
 @part
-def _draw_spiral(x: Floats, strength: float, rng: Rng) -> None:
-    """γ·sinh γ and γ·cosh γ, for γ = aπ·e^rand. That is over 15, where both are γ·e^γ/2."""
+def _draw_spiral(x: Floats, y: Floats, a: float, c1: float, c2: float, rng: Rng) -> None:
+    """γ·sinh γ and γ·cosh γ, for γ = aπ·e^rand, scaled so that the largest are c1 and c2."""
     block = reserve(rng, len(x))
     for i in range(len(x)):
-        x[i] = SPIRAL_TURNS * math.pi * exp(as_uniform(bits_at(block, i)))
-    for i in range(len(x)):
-        x[i] *= exp(x[i])
-    multiply(x, strength / largest(x))
+        gamma = a * math.pi * exp(as_uniform(bits_at(block, i)))
+        rising, falling = exp(gamma), exp(-gamma) if gamma < _WIDE_ANGLE else 0.0
+        x[i], y[i] = gamma * (rising - falling), gamma * (rising + falling)
+    multiply(x, c1 / largest(x))
+    multiply(y, c2 / largest(y))
 
 
 @part

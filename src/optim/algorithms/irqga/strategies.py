@@ -14,7 +14,6 @@ from ....numerics.linalg import copy
 from ....numerics.rng import Rng, as_cauchy, below, bits_at, draw, reserve, uniform
 from ..qubits import bits_differ
 
-MAX_ROTATION, MIN_ROTATION = 0.05 * math.pi, 0.001 * math.pi
 TURN_SPREAD = 0.08
 
 
@@ -32,9 +31,9 @@ def scatter(points: Floats, rng: Rng, latin_hypercube: bool) -> None:
 
 
 @inline
-def adaptive_angle(elapsed: float) -> float:
+def adaptive_angle(elapsed: float, theta_min: float, theta_max: float) -> float:
     """Δ(t) = θmax − (θmax − θmin)(t/T)²."""
-    return MAX_ROTATION - (MAX_ROTATION - MIN_ROTATION) * elapsed**2
+    return theta_max - (theta_max - theta_min) * elapsed**2
 
 
 @inline

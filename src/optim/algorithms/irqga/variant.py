@@ -149,7 +149,8 @@ def _rotate_members(state: VariantState, batch: Batch) -> None:
     """Each member's trial: a rotation toward its guide, and a spiral step."""
     settings, now, rng, points = state.settings[0], state.now[0], batch.rng, state.parents.points
     size, turns, (x, y) = now.size, state.turns, (state.spiral[0], state.spiral[1])
-    max_angle = adaptive_angle(progress(batch)) if settings.adaptive_angle else FIXED_ROTATION
+    falling = adaptive_angle(progress(batch), settings.theta_min, settings.theta_max)
+    max_angle = falling if settings.adaptive_angle else FIXED_ROTATION
     now.offset = below(rng, size)
     now.masked = masked = _round_at_random(now.masked_share * size, rng)
 

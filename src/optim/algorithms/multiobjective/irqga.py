@@ -73,8 +73,8 @@ def _rotate_members(state: ParetoIRQGAState, batch: Batch) -> None:
     """Each member's trial: a rotation toward one of the elite, and a spiral step."""
     settings, rng, points = state.settings[0], batch.rng, state.pool.points
     size, strength = settings.size, 1.0 if settings.spiral else 0.0
-    elapsed = progress(batch)
-    max_angle = strategies.adaptive_angle(elapsed) if settings.adaptive_angle else FIXED_ROTATION
+    falling = strategies.adaptive_angle(progress(batch), settings.theta_min, settings.theta_max)
+    max_angle = falling if settings.adaptive_angle else FIXED_ROTATION
     masked_share = state.successes[0] / (state.successes[0] + state.successes[1])
     state.now[0].masked = masked = int(clip(masked_share, 0.1, 0.9) * (size - 1)) + 1
     centroid(state.mean, points, state.pool.ranking[:size])
@@ -175,6 +175,8 @@ class ParetoIRQGA(CompiledOptimizer):
                 size=size,
                 elite=max(2, int(_ELITE_SHARE * size)),
                 mutants=mutants,
+                theta_min=float(given.theta_min),
+                theta_max=float(given.theta_max),
                 **{name: bool(getattr(given, name)) for name in switches},
             ),
             now=scalars(masked=0),
