@@ -2,6 +2,7 @@
 or asynchronously."""
 
 import logging
+import math
 import time
 from collections.abc import Callable
 from typing import Any, Protocol
@@ -20,6 +21,8 @@ from .workers import Outcome, Pool
 
 SLICE_SECONDS = 0.05
 _FAILURES_TO_GIVE_UP = 20  # a smaller first batch may all fail by chance
+_READY_IF_ALWAYS_CHOOSING = 12
+_RECENT = 0.1  # the latest point's weight in a moving mean
 _IDLE = (
     "qevo: the %d workers have been idle for %.0f%% of the time, waiting for the rest of each "
     "batch. `asynchronous=True` keeps them busy, but then the seed no longer fixes the result"
@@ -166,11 +169,22 @@ class AsynchronousSchedule(SupervisedSchedule):
     def __init__(self, search: AsynchronousSearch, *others: Any) -> None:
         super().__init__(search, *others)
         self._rows, self._free = search.space.blank_rows(0), list[int]()
+        self._choosing, self._evaluating = 0.0, math.inf  # recent seconds for one point
+
+    def _most_running(self) -> int:
+        """If choosing takes a noticeable share of the time, a few points wait ready for workers."""
+        size = self._pool.size
+        share = size * self._choosing / self._evaluating
+        return size + min(int(_READY_IF_ALWAYS_CHOOSING * share), size // 4)
 
     def advance(self, quota: int, seconds_left: float) -> int:
         search, pool = self._search, self._pool
         pause = time.perf_counter() + min(SLICE_SECONDS, seconds_left)
-        while search.n_running < pool.size and (row := search.ask()) is not None:
+        while search.n_running < self._most_running():
+            began = time.perf_counter()
+            if (row := search.ask()) is None:
+                break
+            self._choosing += _RECENT * (time.perf_counter() - began - self._choosing)
             slot = self._free_slot()
             self._rows[slot] = row
             pool.begin(self._rows, np.array([slot]), search.n_outputs)
@@ -183,6 +197,9 @@ class AsynchronousSchedule(SupervisedSchedule):
         if outcome.raised is not None:
             raise outcome.raised
         self._free.append(slots.item())
+        seconds = max(outcome.seconds.item(), 1e-9)
+        earlier = seconds if self._evaluating == math.inf else self._evaluating
+        self._evaluating = earlier + _RECENT * (seconds - earlier)
         self._take_in(search.reopen(self._rows[slots.item()]), outcome)
         search.step()
         self._give_up_if_nothing_works()
