@@ -88,6 +88,8 @@ def kriging_evals(problem: Problem) -> int:
     dim, budget, least = problem.dim, problem.max_evals, _LEAST_KRIGING * (problem.dim + 1)
     mixed = np.isfinite(problem.levels).any()
     largest = dim * (_MIXED_KRIGING_UP_TO if mixed else _CONTINUOUS_KRIGING_UP_TO)
+    if problem.asynchronous:  # it would choose every point, too slowly for a hundred workers
+        largest = min(largest, 2 * _MOST_KRIGING_EVALS)
     if (
         budget > max(largest, _MOST_KRIGING_EVALS)
         or not (mixed or (problem.n_constraints and not len(problem.x0)))  # a descent is quicker
