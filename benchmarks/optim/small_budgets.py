@@ -102,7 +102,7 @@ def overhead(options):
         settings = {"n_constraints": task.n_constraints, "seed": 0, "noisy": False}
         known = qevo.optim.RandomSearch().start(task.space, max_evals=200, **settings)
         while not known.done:
-            _answer(known, task, known.ask())
+            _answer(known, task, asynchronous=False)
         for asynchronous in (True, False):
             search = qevo.optim.Auto().start(
                 task.space,
@@ -111,17 +111,19 @@ def overhead(options):
                 asynchronous=asynchronous,
                 **settings,
             )
-            _answer(search, task, search.ask(1) if asynchronous else search.ask())
+            _answer(search, task, asynchronous)
             started, count = time.process_time(), 0
             while count < (10 if asynchronous else 50):
-                count += _answer(search, task, search.ask(1) if asynchronous else search.ask())
+                count += _answer(search, task, asynchronous)
             ours, way = (time.process_time() - started) / count, f"{asynchronous=}"
             print(f"{name}, {way}: qevo {1e3 * ours:.1f} ms, GPSampler {1e3 * theirs:.0f} ms")
 
 
-def _answer(search, task, points):
+def _answer(search, task, asynchronous):
+    points = search.ask(1) if asynchronous else search.ask()
     values, limits = zip(*map(task.function, points), strict=True)
-    search.tell(values, limits if task.n_constraints else None, points=points)
+    told = points if asynchronous else None
+    search.tell(values, limits if task.n_constraints else None, points=told)
     return len(points)
 
 
