@@ -158,3 +158,9 @@ def test_a_constraint_may_be_only_a_flag():
     )
     assert found.success
     assert found.fun < 2.1
+
+
+def test_auto_still_descends_from_a_guess_among_mostly_continuous_variables():
+    space, options = [Integer(-5, 5), *[(-5, 5)] * 3], {"max_evals": 60, "seed": 0}
+    found = qevo.minimize(lambda x: sum((x - 1) ** 2), space, x0=[1, 1.1, 0.9, 1.2], **options)
+    assert found.fun < 1e-8

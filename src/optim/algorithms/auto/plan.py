@@ -44,6 +44,7 @@ _FROM_BEST, _FROM_MIDDLE, _FROM_ANYWHERE = 0.0, 0.6, 0.8
 
 # Bayesian optimisation takes milliseconds a point, and leads only while that saves evaluations.
 _MOST_KRIGING_EVALS, _MOST_KRIGING_VARIABLES, _MOST_KRIGING_CONSTRAINTS = 200, 30, 40
+_MANY_FOR_KRIGING = 10  # continuous variables
 _LEAST_KRIGING, _MIXED_KRIGING_UP_TO, _CONTINUOUS_KRIGING_UP_TO = 10, 250, 60  # for each variable
 
 _MAX_MODEL_WORK = 3e10  # terms³ × evaluations: about a second of fitting
@@ -92,7 +93,7 @@ def kriging_evals(problem: Problem) -> int:
         largest = min(largest, 2 * _MOST_KRIGING_EVALS)
     if (
         budget > max(largest, _MOST_KRIGING_EVALS)
-        or not (mixed or (problem.n_constraints and not len(problem.x0)))  # a descent is quicker
+        or _descent_is_quicker(problem)
         or dim > _MOST_KRIGING_VARIABLES
         or problem.n_constraints > _MOST_KRIGING_CONSTRAINTS
     ):
@@ -101,6 +102,18 @@ def kriging_evals(problem: Problem) -> int:
         return budget if budget < least + _MIN_FOR_LOCAL_SEARCH * dim else least
     most = _MOST_KRIGING_EVALS
     return min(budget, int(np.interp(budget, [most, max(largest, most + 1)], [most, least])))
+
+
+def _descent_is_quicker(problem: Problem) -> bool:
+    """It is from a guess, and where the budget is too small to model so many variables."""
+    continuous = np.count_nonzero(np.isinf(problem.levels))
+    has_guess = len(problem.x0) > 0 and not len(problem.known.points)
+    if continuous == problem.dim:
+        return has_guess or not problem.n_constraints
+    if problem.n_constraints or continuous < 2 * (problem.dim - continuous):
+        return False
+    too_many = continuous >= _MANY_FOR_KRIGING and problem.max_evals < _LEAST_KRIGING * problem.dim
+    return has_guess or too_many
 
 
 def model_terms(problem: Problem) -> int:
