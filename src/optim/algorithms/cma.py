@@ -105,6 +105,19 @@ def restart(strategy: Strategy, start: Floats, sigma: float, size: int) -> None:
 
 
 @part
+def set_covariance(strategy: Strategy, covariance: Floats) -> None:
+    """Begin with this shape in place of a sphere, unless it is too near singular."""
+    n = len(strategy.factor)
+    for j in range(n):
+        copy(strategy.factor[j], covariance[j])
+    definite = cholesky(strategy.factor, n)
+    for j in range(n):
+        copy(strategy.covariance[j], covariance[j] if definite else strategy.covariance[j])
+        copy(strategy.factor[j], strategy.factor[j] if definite else strategy.covariance[j])
+        strategy.variances[j] = strategy.covariance[j, j]
+
+
+@part
 def resize(strategy: Strategy, size: int) -> None:
     """Set the population, and the weights and rates that follow from it (49 to 58)."""
     now, n, weights = strategy.now[0], len(strategy.mean), strategy.weights[:size]

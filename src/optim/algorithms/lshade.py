@@ -84,16 +84,23 @@ def _draw_controls(state: LSHADEState, rng: Rng) -> None:
 
 @kernel
 def tell(state: LSHADEState, batch: Batch) -> None:
-    now, settings, slack = state.now[0], state.settings[0], batch.now[0].slack
-    if now.began < 0:
-        now.began = batch.now[0].spent
-        for i in range(now.size):
-            take(state.parents, i, batch, i)
-    else:
-        _select(state, batch)
+    select(state, batch)
+    shrink(state, batch)
 
-    elapsed = (batch.now[0].spent - now.began) / max(now.ends - now.began, 1)
-    planned = max(FINAL_SIZE, round(len(state.members) * (1 - elapsed) + FINAL_SIZE * elapsed))
+
+@inline
+def elapsed(state: LSHADEState, batch: Batch) -> float:
+    """The share of the run that is over."""
+    now = state.now[0]
+    return min((batch.now[0].spent - now.began) / max(now.ends - now.began, 1), 1.0)
+
+
+@part
+def shrink(state: LSHADEState, batch: Batch) -> None:
+    """Drop the worst members, as the schedule requires, and put the elite first."""
+    now, settings, slack = state.now[0], state.settings[0], batch.now[0].slack
+    share = elapsed(state, batch)
+    planned = round(now.first_size * (1 - share) + FINAL_SIZE * share)
     if planned < now.size:
         move_worst_last(state.parents, state.members[: now.size], now.size - planned, slack)
         now.size = planned
@@ -103,16 +110,21 @@ def tell(state: LSHADEState, batch: Batch) -> None:
 
 
 @part
-def _select(state: LSHADEState, batch: Batch) -> None:
+def select(state: LSHADEState, batch: Batch) -> None:
     """Keep trials that are no worse, and remember Lehmer means of the controls that did better."""
     now, parents, slack = state.now[0], state.parents, batch.now[0].slack
+    if now.began < 0:
+        now.began = batch.now[0].spent
+        for i in range(now.size):
+            take(parents, i, batch, i)
+        return
     f_sum = f_squares = cr_sum = cr_squares = 0.0
     for i in range(now.size):
         row = state.members[i]
         if beats(parents, row, batch, i, slack):
             continue
         if beats(batch, i, parents, row, slack):
-            _archive(state, row, batch.rng)
+            archive(state, row, batch.rng)
             gain = parents.violations[row] - batch.violations[i]
             gain = gain if gain > 0.0 else parents.values[row] - batch.values[i]
             weight = gain if 0.0 < gain < 1e300 else 0.0
@@ -127,7 +139,7 @@ def _select(state: LSHADEState, batch: Batch) -> None:
 
 
 @inline
-def _archive(state: LSHADEState, row: int, rng: Rng) -> None:
+def archive(state: LSHADEState, row: int, rng: Rng) -> None:
     now, points = state.now[0], state.parents.points
     if now.archived < int(state.settings[0].archive_rate * now.size):
         now.archived += 1
@@ -184,14 +196,22 @@ class LSHADE(CompiledOptimizer):
     def prepare(self, problem: Problem) -> tuple[LSHADEState, int]:
         first = problem.sample(self.pop_size or default_size(problem, problem.max_evals))
         size, archive_rate = len(first), float(self.archive_rate)
-        archive = np.zeros((round(archive_rate * size), problem.dim))
+        archived = np.zeros((round(archive_rate * size), problem.dim))
         state = LSHADEState(
-            parents=Population.of(np.vstack([first, archive])),
+            parents=Population.of(np.vstack([first, archived])),
             members=np.arange(size),
             memory=np.full((2, int(self.memory_size)), 0.5),
             controls=np.zeros((2, size)),
             settings=scalars(elite_share=float(self.elite_share), archive_rate=archive_rate),
             # The population shrinks from evaluation `began`, not yet known, to evaluation `ends`.
-            now=scalars(size=size, elite=2, archived=0, slot=0, began=-1, ends=problem.max_evals),
+            now=scalars(
+                size=size,
+                first_size=size,
+                elite=2,
+                archived=0,
+                slot=0,
+                began=-1,
+                ends=problem.max_evals,
+            ),
         )
         return state, size

@@ -20,6 +20,7 @@ MAX_ROUNDS = 200
 _FIRST_STEP = 0.38
 _MIN_GAIN = 1e-5  # STEP's ε, of an axis's range of values; a descent finds smaller gains
 _TOLERANCE = 0.05  # how far the joint gain may differ, as a share of the single ones' total
+_PATIENCE, _PATIENCE_IF_EXACT = 4, 30  # rounds in which the joint point makes no gain
 
 
 class Axes(NamedTuple):
@@ -30,9 +31,16 @@ class Axes(NamedTuple):
 
 
 def new_axes(dim: int) -> Axes:
-    # `base` is the base point's value, and `known` the number of points on each axis.
     places, changes = np.zeros((2, dim, MAX_ROUNDS + 1))
-    return Axes(np.zeros(dim), places, changes, scalars(base=0.0, known=0, additive=True))
+    now = scalars(
+        base=0.0,  # the base point's value
+        known=0,  # points on each axis
+        additive=True,  # to within the tolerance
+        exact=False,  # additive, but for rounding
+        best=0.0,  # of the joint points
+        gained_at=0,
+    )
+    return Axes(np.zeros(dim), places, changes, now)
 
 
 @inline
@@ -41,7 +49,8 @@ def start(axes: Axes, point: Floats, value: float) -> None:
     for j in range(len(point)):
         axes.places[j, 0], axes.changes[j, 0] = point[j], 0.0
     now = axes.now[0]
-    now.base, now.known, now.additive = value, 1, True
+    now.base, now.known, now.additive, now.exact = value, 1, True, True
+    now.best, now.gained_at = value, 0
 
 
 @part
@@ -94,6 +103,7 @@ def tell(axes: Axes, batch: Batch) -> bool:
             slot -= 1
         places[slot], changes[slot] = batch.points[j, j], batch.values[j] - now.base
         if not math.isfinite(changes[slot]):
+            now.exact = False
             return False
         if batch.points[dim, j] != places[slot]:
             slot = 0
@@ -101,8 +111,13 @@ def tell(axes: Axes, batch: Batch) -> bool:
                 slot += 1
         expected, scale = expected + changes[slot], scale + abs(changes[slot])
     now.known += 1
-    now.additive &= abs(batch.values[dim] - now.base - expected) <= _TOLERANCE * scale
-    return (now.additive or now.known <= 3) and now.known <= MAX_ROUNDS
+    error = abs(batch.values[dim] - now.base - expected)
+    now.additive &= error <= _TOLERANCE * scale
+    now.exact &= error <= 1e-9 * (scale + abs(now.base))
+    if batch.values[dim] < now.best:
+        now.best, now.gained_at = batch.values[dim], now.known
+    pays = now.known - now.gained_at < (_PATIENCE_IF_EXACT if now.exact else _PATIENCE)
+    return ((now.additive and pays) or now.known <= 3) and now.known <= MAX_ROUNDS
 
 
 @inline

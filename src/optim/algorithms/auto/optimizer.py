@@ -8,8 +8,9 @@ from typing import NamedTuple
 import numpy as np
 
 from .... import optim
+from ....numerics.elementary import clip
 from ....numerics.jit import Floats, Scalars, inline, kernel, part, scalars
-from ....numerics.linalg import copy
+from ....numerics.linalg import copy, largest
 from ....numerics.rng import Rng, below, uniform
 from ...local import descent
 from ...optimizer import CompiledOptimizer, Optimizer
@@ -17,34 +18,25 @@ from ...population import (
     Batch,
     Population,
     Standing,
+    beats,
     best_of,
-    keep_best,
     precedes,
     propose,
     standing,
     take,
 )
-from ...problem import LEAST_NOISE, Problem
-from .. import cma, lshade
+from ...problem import Problem
+from .. import cma
 from ..cmaes import CMAES
-from . import axes, surrogate
-from .plan import (
-    AXES,
-    CMA_ES,
-    DESCENT,
-    INITIAL_DESIGN,
-    L_SHADE,
-    kriging_evals,
-    model_terms,
-    plan_for,
-)
+from . import axes, evolution, lines, plan, roughness, surrogate
+from .plan import AXES, CMA_ES, DESCENT, EVOLUTION, INITIAL_DESIGN, LINES
 
 _NOISY_GENERATIONS = 40  # and 10 more for each variable
 _LAST_GENERATIONS = 40  # a strategy near its deadline shrinks, so that this many remain
 
 
 class AutoState(NamedTuple):
-    plan: Scalars
+    stages: Scalars
     opening: Floats  # the initial design; its last point is its first, moved very slightly
     best: Population
     guess: Population  # the best of x0
@@ -54,13 +46,14 @@ class AutoState(NamedTuple):
     descent: descent.Descent
     strategy: cma.Strategy
     surrogate: surrogate.Surrogate
-    evolution: lshade.LSHADEState
+    evolution: evolution.Evolution
+    trials: Population  # for each method, the best point of its trial
     now: Scalars
 
 
 @kernel
 def ask(state: AutoState, batch: Batch) -> int:
-    method = state.plan[state.now[0].stage].method
+    method = state.stages[state.now[0].stage].method
     if state.now[0].suspects_noise and state.now[0].stops_for_noise:
         return 0
     if method == AXES:
@@ -74,94 +67,86 @@ def ask(state: AutoState, batch: Batch) -> int:
         return descent.ask(state.descent, batch)
     if method == CMA_ES:
         return surrogate.ask(state.surrogate, state.strategy, batch)
-    if method == L_SHADE:
-        return lshade.ask(state.evolution, batch)
+    if method == EVOLUTION:
+        return evolution.ask(state.evolution, batch)
+    if method == LINES:
+        return lines.ask(state.start, batch)
     return propose(batch, state.opening)
 
 
 @kernel
 def tell(state: AutoState, batch: Batch) -> None:
-    now, stage, spent = state.now[0], state.plan[state.now[0].stage], batch.now[0].spent
-    origin = state.guess if stage.from_guess else state.best
+    now, stage, spent = state.now[0], state.stages[state.now[0].stage], batch.now[0].spent
     if stage.method == DESCENT and state.descent.now[0].unknown and stage.scatter == 0:
-        now.suspects_noise |= not stage.kicked and _has_changed(origin, batch, now.difference == 0)
-    keep_best(state.best, batch, 0.0)
-    best, going = standing(state.best, 0, 0.0), False
-    if stage.method == INITIAL_DESIGN:
-        take(state.guess, 0, batch, best_of(batch, now.guesses, 0.0))
-        now.difference, now.suspects_noise = _difference_step(batch), _is_rough(batch)
-    elif stage.method == AXES:
-        going = axes.tell(state.axes, batch)
-        surrogate.remember(state.surrogate, batch)
-    elif stage.method == DESCENT and now.difference == 0:
-        pass
-    elif stage.method == DESCENT:
-        incumbent = best[1] if best[0] == 0 and not stage.from_guess else math.inf
-        going = descent.tell(state.descent, batch, incumbent)
-    elif stage.method == CMA_ES:
-        going = surrogate.tell(state.surrogate, state.strategy, batch, best)
-        affordable = max((now.deadline - spent) // _LAST_GENERATIONS // 2 * 2, now.least_size)
-        if affordable < state.strategy.now[0].size and state.surrogate.now[0].evaluated == 0:
-            cma.resize(state.strategy, affordable)
-    else:
-        lshade.tell(state.evolution, batch)
-        going = True
+        origin = state.guess if stage.from_guess else state.best
+        has_changed = roughness.has_changed(origin, batch, now.difference == 0)
+        now.suspects_noise |= has_changed and not stage.kicked
+    winner = best_of(batch, batch.now[0].size, 0.0)
+    if beats(batch, winner, state.best, 0, 0.0):
+        take(state.best, 0, batch, winner)
+        now.gained_at = spent
+    if stage.is_trial and beats(batch, winner, state.trials, stage.method, 0.0):
+        take(state.trials, stage.method, batch, winner)
+        _note(
+            state.now, plan.CMA_ES_LEADS, beats(state.trials, CMA_ES, state.trials, EVOLUTION, 0.0)
+        )
 
+    going = _tell_method(state, batch) and spent - now.gained_at <= stage.patience
     if spent >= now.deadline or not (going or stage.repeats):
-        _choose_stage(state.plan, state.now, batch, best)
+        _choose_stage(state.stages, state.now, batch, standing(state.best, 0, 0.0))
     elif going:
         return
     _begin_run(state, batch)
 
 
 @inline
-def _has_changed(origin: Population, batch: Batch, all_rows: bool) -> bool:
-    """A descent evaluates its starting point again, as the last of its first batch."""
-    size, value, violation, changed = (
-        batch.now[0].size,
-        origin.values[0],
-        origin.violations[0],
-        False,
-    )
-    for i in range(0 if all_rows else size - 1, size):
-        changed |= abs(batch.values[i] - value) > LEAST_NOISE * abs(value)
-        changed |= abs(batch.violations[i] - violation) > LEAST_NOISE * (1 + violation)
-    return changed
+def _note(counters: Scalars, finding: int, holds: bool) -> None:
+    now = counters[0]
+    now.findings = now.findings | finding if holds else now.findings & ~finding
 
 
 @inline
-def _is_rough(opening: Batch) -> bool:
-    """The last point is next to the first, so a gap between their values suggests noise."""
-    outputs, last, rough = opening.outputs, opening.now[0].size - 1, False
-    for k in range(outputs.shape[1]):  # the value, then each constraint
-        spread = 0.0
-        for i in range(1, last):
-            spread = max(spread, abs(outputs[i, k] - outputs[0, k]))
-        rough |= abs(outputs[last, k] - outputs[0, k]) > 1e-4 * spread
-    return rough
-
-
-@inline
-def _difference_step(opening: Batch) -> float:
-    """The step for finite differences, or 0 if none will do."""
-    values, last, dim = opening.values, opening.now[0].size - 1, opening.points.shape[1]
-    if opening.outputs.shape[1] > 1:  # with constraints, even a constant objective has a use
-        return descent.FINE
-    if values[last] - values[0] == 0:  # rounded: a quadratic model does better, if affordable
-        return descent.COARSE if opening.now[0].budget < (dim + 1) * (dim + 2) else 0.0
-    return 0.0 if _is_rough(opening) else descent.FINE
+def _tell_method(state: AutoState, batch: Batch) -> bool:
+    """Returns whether its run goes on."""
+    now, stage, going = state.now[0], state.stages[state.now[0].stage], False
+    best = standing(state.best, 0, 0.0)
+    if stage.method == INITIAL_DESIGN:
+        take(state.guess, 0, batch, best_of(batch, now.guesses, 0.0))
+        now.difference = roughness.difference_step(batch)
+        now.suspects_noise = roughness.is_rough(batch)
+        _note(state.now, plan.NO_GRADIENT, now.difference == 0)
+    elif stage.method == AXES:
+        going = axes.tell(state.axes, batch)
+        surrogate.remember(state.surrogate, batch)
+    elif stage.method == LINES:  # if it is separable, the axes have already picked each valley
+        _note(state.now, plan.RUGGED, lines.has_hills(batch) and not state.axes.now[0].exact)
+    elif stage.method == DESCENT and now.difference != 0:
+        incumbent = best[1] if best[0] == 0 and not stage.from_guess else math.inf
+        going = descent.tell(state.descent, batch, incumbent)
+        _note(state.now, plan.HESSIAN, state.descent.now[0].iterations >= 2 * len(state.start))
+    elif stage.method == CMA_ES:
+        going = surrogate.tell(state.surrogate, state.strategy, batch, best)
+        left = now.deadline - batch.now[0].spent
+        affordable = max(left // _LAST_GENERATIONS // 2 * 2, now.least_size)
+        if affordable < state.strategy.now[0].size and state.surrogate.now[0].evaluated == 0:
+            cma.resize(state.strategy, affordable)
+    elif stage.method == EVOLUTION:
+        going = evolution.tell(state.evolution, batch)
+        _note(state.now, plan.PAUSED, going and stage.pauses_at < 1)
+    return going
 
 
 @part
-def _choose_stage(plan: Scalars, counters: Scalars, batch: Batch, best: Standing) -> None:
+def _choose_stage(stages: Scalars, counters: Scalars, batch: Batch, best: Standing) -> None:
     now, spent = counters[0], batch.now[0].spent
-    stuck = not precedes((best[0], best[1] + 1e-7 * abs(best[1])), (now.violation, now.value))
+    gained = precedes((best[0], best[1] + 1e-7 * abs(best[1])), (now.violation, now.value))
+    _note(counters, plan.GAINED, gained)
     now.violation, now.value = best
-    while now.stage < len(plan) - 1:
+    while now.stage < len(stages) - 1:
         now.stage += 1
-        stage = plan[now.stage]
+        stage = stages[now.stage]
         now.deadline = min(spent + stage.most, stage.ends_by, batch.now[0].budget)
-        if stage.only_if_stuck and not stuck:
+        if stage.when & ~now.findings or stage.unless & now.findings:
             continue
         can_test = now.stops_for_noise and stage.scatter == 0 and not stage.kicked
         if stage.method == DESCENT and now.difference == 0 and not can_test:
@@ -172,7 +157,8 @@ def _choose_stage(plan: Scalars, counters: Scalars, batch: Batch, best: Standing
 
 @inline
 def _begin_run(state: AutoState, batch: Batch) -> None:
-    stage, start = state.plan[state.now[0].stage], state.start
+    now, stage, start = state.now[0], state.stages[state.now[0].stage], state.start
+    now.gained_at = spent = batch.now[0].spent
     for j in range(len(start)):
         start[j] = 0.5 + stage.scatter * (uniform(batch.rng) - 0.5)
     if stage.scatter == 0:
@@ -182,12 +168,28 @@ def _begin_run(state: AutoState, batch: Batch) -> None:
     if stage.method == AXES:
         axes.start(state.axes, start, state.best.values[0])
     elif stage.method == DESCENT:
-        descent.start(state.descent, start, state.now[0].difference)
+        descent.start(state.descent, start, now.difference)
     elif stage.method == CMA_ES:
         cma.restart(state.strategy, start, stage.sigma, stage.size)
+        if stage.resumes:
+            _take_up_descent(state.strategy, state.descent)
+            surrogate.forget(state.surrogate)
         surrogate.start(state.surrogate, state.strategy, stage.modelled)
-    else:
-        state.evolution.now[0].ends = state.now[0].deadline
+    elif stage.method == EVOLUTION:
+        if stage.resumes:
+            evolution.adopt(state.evolution, state.best)
+        else:
+            evolution.start(state.evolution, batch, now.deadline)
+        now.deadline = spent + int(stage.pauses_at * (now.deadline - spent))
+
+
+@inline
+def _take_up_descent(strategy: cma.Strategy, finished: descent.Descent) -> None:
+    """With C the inverse Hessian, a sample costs σ²·dim/2: here, 50 of the descent's last gains."""
+    cma.set_covariance(strategy, finished.qp.inverse_hessian)
+    now, widest = strategy.now[0], math.sqrt(largest(strategy.variances))
+    sigma = math.sqrt(100 * finished.now[0].gain / len(strategy.mean))
+    now.sigma = clip(sigma, 1e-12 / widest, now.sigma / widest)
 
 
 @part
@@ -204,10 +206,10 @@ def _perturb(point: Floats, levels: Floats, rng: Rng) -> None:
 
 @dataclass(frozen=True)
 class Auto(CompiledOptimizer):
-    """The default optimiser: coordinate search, BFGS or SQP, CMA-ES and L-SHADE, in turn.
+    """The default optimiser: coordinate search, BFGS or SQP, CMA-ES and differential evolution.
 
-    It has no settings: its plan follows from the dimension, the budget and the variables. With a
-    small budget on a mixed or constrained space, `Kriging` goes first.
+    It has no settings. It tests how smooth the objective is, and gives the budget to the search
+    that does best on it. With a small budget on a mixed or constrained space, `Kriging` goes first.
 
     Examples
     --------
@@ -230,7 +232,7 @@ class Auto(CompiledOptimizer):
             return import_module("...multiobjective.auto", __name__).ParetoAuto().suited_to(problem)
         if len(problem.permutations):
             return optim.Annealing().suited_to(problem)  # imported only now
-        if evaluations := kriging_evals(problem):
+        if evaluations := plan.kriging_evals(problem):
             return optim.Kriging().before(self, evaluations)
         return self
 
@@ -250,18 +252,17 @@ class Auto(CompiledOptimizer):
         return [(self, 0.15, 1), (CMAES(size // 2 * 2, 0.1), 0.85, 1)]
 
     def prepare(self, problem: Problem) -> tuple[AutoState, int]:
-        plan, dim = plan_for(problem), problem.dim
+        stages, dim = plan.plan_for(problem), problem.dim
         opening = cma.initial_design(problem, 3)
         offset = np.copysign(1e-7 * problem.rng.random(dim), 0.5 - opening[0])
         opening = np.vstack([opening, opening[0] + offset])
-        offspring = plan["size"][plan["method"] == CMA_ES].max()
-        members = plan["size"][plan["method"] == L_SHADE].max()
-        n_axes = dim if AXES in plan["method"] else 0
+        offspring = stages["size"][stages["method"] == CMA_ES].max()
+        n_axes = dim if AXES in stages["method"] else 0
         continuous = np.flatnonzero(np.isinf(problem.levels))
-        free = continuous if DESCENT in plan["method"] else continuous[:0]
+        free = continuous if DESCENT in stages["method"] else continuous[:0]
         least_size = cma.default_size(dim)
         state = AutoState(
-            plan=plan,
+            stages=stages,
             opening=opening,
             best=Population.of(opening[:1].copy()),
             guess=Population.of(opening[:1].copy()),
@@ -270,8 +271,9 @@ class Auto(CompiledOptimizer):
             axes=axes.new_axes(n_axes),
             descent=descent.new_descent(problem, free),
             strategy=cma.new_strategy(problem, offspring, dim > cma.FULL_UP_TO),
-            surrogate=surrogate.new_surrogate(dim, model_terms(problem), offspring),
-            evolution=lshade.LSHADE(members).prepare(problem)[0],
+            surrogate=surrogate.new_surrogate(dim, plan.model_terms(problem), offspring),
+            evolution=evolution.new_evolution(problem),
+            trials=Population.of(np.zeros((plan.N_METHODS, dim))),
             now=scalars(
                 stage=0,
                 deadline=0,
@@ -281,13 +283,16 @@ class Auto(CompiledOptimizer):
                 value=0.0,
                 stops_for_noise=problem.stops_for_noise,
                 suspects_noise=False,
+                findings=0,
+                gained_at=0,
                 guesses=len(problem.x0),
             ),
         )
         batches = (
             len(opening),
             offspring,
-            len(state.evolution.members),
+            evolution.largest_batch(state.evolution),
+            lines.SIZE,
             n_axes + 1,
             2 * len(free) + 1,
         )

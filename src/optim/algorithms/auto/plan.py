@@ -1,7 +1,8 @@
-"""Auto's schedule: which search runs when, from the dimension, the budget and the variables.
+"""Auto's plan: which searches may run, in what order, and on which findings.
 
 Cheap searches that can finish a problem outright come first, and each gives up as soon as its
-assumption fails. Ever broader ones follow, and the last evaluations polish the best point.
+assumption fails. CMA-ES and the evolution then each make a short trial run, and the one that does
+better gets the budget. Ever broader searches take what is left, and the last ones polish.
 """
 
 from collections.abc import Iterator
@@ -12,28 +13,46 @@ import numpy as np
 from ....numerics.jit import Scalars
 from ...local import descent
 from ...problem import Problem
-from .. import lshade
 from ..cma import FULL_UP_TO, affordable_step, default_size, largest_size
+from . import evolution
 
-INITIAL_DESIGN, AXES, DESCENT, CMA_ES, L_SHADE = range(5)
+N_METHODS = 6
+INITIAL_DESIGN, AXES, LINES, DESCENT, CMA_ES, EVOLUTION = range(N_METHODS)
+
+# Findings, as bits.
+GAINED = 1  # the stage before found a new best
+RUGGED = 2  # there are hills along straight lines
+NO_GRADIENT = 4  # the values are rounded or rough
+HESSIAN = 8  # the last descent took enough steps to learn the curvature
+CMA_ES_LEADS = 16  # its trial run did better than the evolution's
+PAUSED = 32  # the evolution has not finished its run
 
 # The most that a stage may spend, as a share of the budget.
 _AXES_SHARE = 0.1
 _GUESS_SHARE = 0.4  # the descent from x0
-_DESCENT_SHARE, _SQP_SHARE = 0.6, 0.2  # the first descent, without and with constraints
-_MULTISTART_SHARE, _MULTISTART_SHARE_IF_STUCK, _LATE_MULTISTART_SHARE = 0.04, 0.25, 0.1
+_DESCENT_SHARE, _SQP_SHARE = 0.5, 0.2  # the first descent, without and with constraints
+_REFINING_SHARE, _REFINING_PATIENCE = 0.5, 0.05  # CMA-ES, going on from a descent
+_TRIAL_SHARE, _SMOOTH_TRIAL_SHARE = 0.06, 0.4
+_INTERLUDE_SHARE = 0.18  # a descent while the evolution pauses
+_MULTISTART_SHARE, _LONG_MULTISTART_SHARE, _LATE_MULTISTART_SHARE = 0.05, 0.25, 0.1
 _SQP_MULTISTART_SHARE, _MIXED_SQP_MULTISTART_SHARE = 0.2, 0.1
 _NEIGHBOURS_SHARE = 0.15
-_L_SHADE_SHARE, _CONSTRAINED_L_SHADE_SHARE = 0.4, 0.45
+_EVOLUTION_SHARE, _CONSTRAINED_EVOLUTION_SHARE = 0.4, 0.45
 _POLISH_AT = 0.98  # the global searches end here
+_PAUSE_AT = 0.6  # of the evolution's run
 _ONE_STEP = 6  # evaluations besides the gradient's, up to the end of a first step
 
 # Evaluations for each variable.
 _MIN_FOR_LOCAL_SEARCH = 4  # a smaller budget has no axes and no descent
 _ENOUGH_FOR_LOCAL_SEARCH = 100  # each of those may take this many, if its share is fewer
+_ONE_DESCENT = 50  # about what a descent takes to settle
 _TINY_BUDGET = 15  # CMA-ES has a handful of generations in all, so its population is cut
 _MAX_FOR_DIAGONAL_MODEL = 100  # such a surrogate makes a quick start, but misleads a long run
 _MAX_FOR_MODEL = 1_000
+
+# The least budgets: in all, and for each variable.
+_MIN_FOR_EVOLUTION = 700, 40  # on less, it does worse than a local search
+_MIN_FOR_TRIAL = 1_000, 60  # a shorter run says little of a long one
 
 # CMA-ES's first step size σ, as a share of the box.
 _WIDE, _GLOBAL, _LOCAL, _NARROW, _POLISH = 0.2, 0.13, 0.1, 0.003, 0.001
@@ -58,11 +77,16 @@ class Stage(NamedTuple):
     most: float = _NEVER  # evaluations
     ends_by: float = _NEVER  # evaluations, counted from the start of the search
     repeats: bool = False  # start again after each run, for as long as there are evaluations left
-    only_if_stuck: bool = False  # skip it if the stage before found a new best
+    patience: float = _NEVER  # evaluations without a new best
+    when: int = 0  # skip it without all of these findings
+    unless: int = 0  # skip it on any of these
+    is_trial: bool = False  # its best point counts toward CMA_ES_LEADS
+    resumes: bool = False  # CMA-ES takes up the last descent; the evolution, its own paused run
+    pauses_at: float = 1.0  # this share of the way through the evolution's run
     scatter: float = _FROM_BEST  # start anywhere in this middle share of the box
     from_guess: bool = False  # start at x0, though a far point may be better on some plateau
     kicked: bool = False  # perturb some discrete variables of the start
-    size: int = 0  # of the population
+    size: int = 0  # of the population; for the evolution, the least
     sigma: float = 0.0  # CMA-ES's first step size
     modelled: bool = False  # CMA-ES uses the quadratic surrogate
 
@@ -130,12 +154,14 @@ def _stages(problem: Problem) -> Iterator[Stage]:
     yield Stage(INITIAL_DESIGN)
     if problem.n_constraints:
         yield from _constrained_stages(problem)
+    elif np.isfinite(problem.levels).any():
+        yield from _mixed_stages(problem)
     else:
-        yield from _unconstrained_stages(problem)
+        yield from _continuous_stages(problem)
     for doublings, scatter in enumerate([_FROM_MIDDLE, _FROM_BEST, _FROM_MIDDLE], 1):
         growth = _LARGE * 2**doublings
         yield _cma_es(problem, _GLOBAL, growth)._replace(scatter=scatter)
-        yield _multistart(problem, _LATE_MULTISTART_SHARE)._replace(only_if_stuck=True)
+        yield _multistart(problem, _LATE_MULTISTART_SHARE)._replace(unless=GAINED)
     yield _cma_es(problem, _WIDE, growth=_LARGEST)._replace(scatter=_FROM_MIDDLE, repeats=True)
     yield Stage(DESCENT)
     yield _cma_es(problem, _POLISH)._replace(ends_by=_NEVER, repeats=True)
@@ -143,46 +169,96 @@ def _stages(problem: Problem) -> Iterator[Stage]:
 
 def _constrained_stages(problem: Problem) -> Iterator[Stage]:
     mixed = np.isfinite(problem.levels).any()
-    enough = _ENOUGH_FOR_LOCAL_SEARCH * problem.dim
-    yield Stage(
-        DESCENT, max(_SQP_SHARE * problem.max_evals, enough), from_guess=len(problem.x0) > 0
-    )
+    yield _descent(problem, _SQP_SHARE)._replace(from_guess=len(problem.x0) > 0)
     yield _multistart(problem, _MIXED_SQP_MULTISTART_SHARE if mixed else _SQP_MULTISTART_SHARE)
     if mixed:
         yield _neighbours(problem)
-    yield _l_shade(problem, _CONSTRAINED_L_SHADE_SHARE)
+    yield _evolution(problem, _CONSTRAINED_EVOLUTION_SHARE)
     yield Stage(DESCENT)
     if mixed:
         yield _neighbours(problem)
     yield _cma_es(problem, _LOCAL, growth=_CONSTRAINED)
 
 
-def _unconstrained_stages(problem: Problem) -> Iterator[Stage]:
-    dim, budget, mixed = problem.dim, problem.max_evals, np.isfinite(problem.levels).any()
-    enough = _ENOUGH_FOR_LOCAL_SEARCH * dim
-    if len(problem.x0):  # improve on the guess before exploring
-        least = enough if dim > FULL_UP_TO else dim + _ONE_STEP  # a guess may be a poor one
-        yield Stage(DESCENT, max(_GUESS_SHARE * budget, least), from_guess=True)
-    elif dim > FULL_UP_TO and not mixed:  # among so many, a weak coupling passes for none
-        yield Stage(AXES, 3 * (dim + 1))
-        yield Stage(DESCENT, max(_DESCENT_SHARE * budget, enough))
-    if mixed:  # little more than two rounds of probes
-        yield Stage(AXES, 2 * dim + 4)
-    else:
-        yield Stage(AXES, max(_AXES_SHARE * budget, min(_DESCENT_SHARE * budget, enough)))
-    yield Stage(DESCENT, max(_DESCENT_SHARE * budget, enough))
-    yield _cma_es(problem, _WIDE if mixed else _LOCAL)
+def _mixed_stages(problem: Problem) -> Iterator[Stage]:
+    yield from _from_guess(problem)
+    yield Stage(AXES, 2 * problem.dim + 4)  # little more than two rounds of probes
+    yield _descent(problem, _DESCENT_SHARE)
+    yield _cma_es(problem, _WIDE)
     yield _multistart(problem, _MULTISTART_SHARE)
-    if mixed:
-        yield _neighbours(problem)
-        yield _l_shade(problem, _L_SHADE_SHARE)
-        yield Stage(DESCENT)
-        yield _neighbours(problem)
+    yield _neighbours(problem)
+    yield _evolution(problem, _EVOLUTION_SHARE)
+    yield Stage(DESCENT)
+    yield _neighbours(problem)
+    yield from _broad_stages(problem)
+
+
+def _continuous_stages(problem: Problem) -> Iterator[Stage]:
+    dim, budget = problem.dim, problem.max_evals
+    can_evolve = _is_enough(budget, dim, _MIN_FOR_EVOLUTION)
+    yield from _from_guess(problem)
+    if dim > FULL_UP_TO and not len(problem.x0):  # among so many, a weak coupling passes for none
+        yield Stage(AXES, 3 * (dim + 1))
+        yield _descent(problem, _DESCENT_SHARE)
+    enough = min(_DESCENT_SHARE * budget, _ENOUGH_FOR_LOCAL_SEARCH * dim)
+    yield Stage(AXES, max(_AXES_SHARE * budget, enough))
+    if can_evolve and not len(problem.x0):  # a guess says which valley is wanted
+        yield Stage(LINES)
+    yield _descent(problem, _DESCENT_SHARE)._replace(unless=RUGGED)
+    local = _cma_es(problem, _LOCAL)
+    if dim <= FULL_UP_TO:  # where differences are too coarse to go further
+        patience = max(_REFINING_PATIENCE * budget, 25 * dim)
+        yield local._replace(
+            most=_REFINING_SHARE * budget, patience=patience, when=HESSIAN, resumes=True
+        )
+
+    if _is_enough(_TRIAL_SHARE * budget, dim, _MIN_FOR_TRIAL):
+        yield from _trials(problem)
+    elif can_evolve:
+        yield local._replace(when=NO_GRADIENT, unless=RUGGED)
+    else:
+        yield local
+        yield _multistart(problem, _MULTISTART_SHARE)
+    if can_evolve:
+        yield _evolution(problem, 1.0)._replace(unless=CMA_ES_LEADS, pauses_at=_PAUSE_AT)
+        yield Stage(DESCENT, min(_INTERLUDE_SHARE * budget, _ONE_DESCENT * dim), when=PAUSED)
+        yield _evolution(problem, 1.0)._replace(when=PAUSED, resumes=True)
+        yield Stage(DESCENT, unless=CMA_ES_LEADS)
+    yield from _broad_stages(problem)
+    yield _evolution(problem, _EVOLUTION_SHARE)
+
+
+def _from_guess(problem: Problem) -> Iterator[Stage]:
+    """Improve on x0 before exploring."""
+    if len(problem.x0):
+        dim = problem.dim
+        least = _ENOUGH_FOR_LOCAL_SEARCH * dim if dim > FULL_UP_TO else dim + _ONE_STEP
+        yield Stage(DESCENT, max(_GUESS_SHARE * problem.max_evals, least), from_guess=True)
+
+
+def _trials(problem: Problem) -> Iterator[Stage]:
+    """Whole runs, though short: the first part of a long run favours the greedier search."""
+    budget, local = problem.max_evals, _cma_es(problem, _LOCAL)._replace(is_trial=True)
+    yield local._replace(most=_SMOOTH_TRIAL_SHARE * budget, when=HESSIAN)
+    yield local._replace(most=_TRIAL_SHARE * budget, unless=HESSIAN)
+    yield _evolution(problem, _TRIAL_SHARE)._replace(is_trial=True)
+    if _MULTISTART_SHARE * budget >= _ONE_DESCENT * problem.dim:
+        yield _multistart(problem, _MULTISTART_SHARE)
+        yield _multistart(problem, _LONG_MULTISTART_SHARE)._replace(when=GAINED)
+
+
+def _broad_stages(problem: Problem) -> Iterator[Stage]:
     yield _cma_es(problem, _GLOBAL, growth=_LARGE)
-    yield _multistart(problem, _MULTISTART_SHARE_IF_STUCK)._replace(only_if_stuck=True)
+    yield _multistart(problem, _LONG_MULTISTART_SHARE)._replace(unless=GAINED)
     yield _cma_es(problem, _NARROW)
-    if not mixed:
-        yield _l_shade(problem, _L_SHADE_SHARE)
+
+
+def _is_enough(evaluations: float, dim: int, least: tuple[int, int]) -> bool:
+    return evaluations >= max(least[0], least[1] * dim)
+
+
+def _descent(problem: Problem, share: float) -> Stage:
+    return Stage(DESCENT, max(share * problem.max_evals, _ENOUGH_FOR_LOCAL_SEARCH * problem.dim))
 
 
 def _cma_es(problem: Problem, sigma: float, growth: int = 1) -> Stage:
@@ -210,9 +286,8 @@ def _neighbours(problem: Problem) -> Stage:
     return _global_stage(DESCENT, problem, _NEIGHBOURS_SHARE)._replace(repeats=True, kicked=True)
 
 
-def _l_shade(problem: Problem, share: float) -> Stage:
-    size = lshade.default_size(problem, share * problem.max_evals)
-    return _global_stage(L_SHADE, problem, share)._replace(size=size)
+def _evolution(problem: Problem, share: float) -> Stage:
+    return _global_stage(EVOLUTION, problem, share)._replace(size=evolution.MIN_SIZE)
 
 
 def _global_stage(method: int, problem: Problem, share: float) -> Stage:

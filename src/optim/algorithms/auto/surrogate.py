@@ -74,11 +74,16 @@ def remember(model: Surrogate, batch: Batch) -> None:
             now.stored += 1
 
 
+@inline
+def forget(model: Surrogate) -> None:
+    model.now[0].stored = 0
+
+
 @part
 def start(model: Surrogate, strategy: Strategy, enabled: bool) -> None:
     now = model.now[0]
     if now.started:  # an earlier run's points are all in one spot
-        now.stored = 0
+        forget(model)
     now.evaluated = now.misses = now.rest = 0
     now.enabled, now.started = enabled, True
     now.terms = _fit(model, strategy) if enabled else 0
