@@ -20,11 +20,12 @@ from .. import lshade
 from . import coupling
 
 MIN_SIZE = 8
-_CENTRAL_SHARE = 0.08  # extra trials around the mean, for each member
-_MOVES_SHARE = 0.5  # extra trials by moves, for each member, at the end of the run
+_SMALL = 30  # first members; a larger population has time, and makes fewer of its hasty extra trials
+_CENTRAL_SHARE = 0.1  # extra trials around the mean, for each member
+_MOVES_SHARE = 0.55  # extra trials by moves, for each member, at the end of the run
 _JUMP_CHANCE, _JUMP = 0.65, 0.33  # a move's chance of being a jump, and its deviation
 _NEXT_VARIABLE_CHANCE = 0.25  # neighbours often belong together, as a point's coordinates do
-_FIRST_CR, _ELITE_SHARE, _ARCHIVE_RATE = 0.8, 0.2, 1.5
+_FIRST_CR, _ELITE_SHARE, _ARCHIVE_RATE = 0.6, 0.2, 1.5
 _LEAST_REACH = (
     0.4  # a first member is drawn toward the centre, to between this and all of its distance
 )
@@ -106,8 +107,9 @@ def ask(evolution: Evolution, batch: Batch) -> int:
     for i in range(size):
         coupling.repair(evolution.coupling, batch.points[i], points[members[i]], rng)
 
-    n_central = int(_CENTRAL_SHARE * size + uniform(rng))
-    n_moves = int(_MOVES_SHARE * lshade.elapsed(shade, batch) * size + uniform(rng))
+    haste, elapsed = min(1.0, _SMALL / shade.now[0].first_size), lshade.elapsed(shade, batch)
+    n_central = int(_CENTRAL_SHARE * haste * size + uniform(rng))
+    n_moves = int(_MOVES_SHARE * elapsed ** (2 - haste) * math.sqrt(haste) * size + uniform(rng))
     _weighted_mean(evolution.mean, points, members[: size // 2])
     for k in range(n_central):
         _sample_around(batch.points[size + k], evolution.mean, points, members, rng)

@@ -118,8 +118,10 @@ def _tell_method(state: AutoState, batch: Batch) -> bool:
     elif stage.method == AXES:
         going = axes.tell(state.axes, batch)
         surrogate.remember(state.surrogate, batch)
-    elif stage.method == LINES:  # if it is separable, the axes have already picked each valley
-        _note(state.now, plan.RUGGED, lines.has_hills(batch) and not state.axes.now[0].exact)
+    elif stage.method == LINES:
+        # Noise makes hills too; and on a separable function the axes have picked each valley.
+        matters = not (now.suspects_noise or state.axes.now[0].exact)
+        _note(state.now, plan.RUGGED, matters and lines.has_hills(batch))
     elif stage.method == DESCENT and now.difference != 0:
         incumbent = best[1] if best[0] == 0 and not stage.from_guess else math.inf
         going = descent.tell(state.descent, batch, incumbent)
