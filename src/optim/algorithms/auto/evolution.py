@@ -20,9 +20,7 @@ from .. import lshade
 from . import coupling
 
 MIN_SIZE = 8
-_SMALL = 30  # first members; a larger population has time, and makes fewer of its hasty extra trials
-_CENTRAL_SHARE = 0.1  # extra trials around the mean, for each member
-_MOVES_SHARE = 0.55  # extra trials by moves, for each member, at the end of the run
+_CENTRAL_SHARE, _MOVES_SHARE = 0.12, 0.85  # the most extra trials, for each member
 _JUMP_CHANCE, _JUMP = 0.65, 0.33  # a move's chance of being a jump, and its deviation
 _NEXT_VARIABLE_CHANCE = 0.25  # neighbours often belong together, as a point's coordinates do
 _FIRST_CR, _ELITE_SHARE, _ARCHIVE_RATE = 0.6, 0.2, 1.5
@@ -49,7 +47,7 @@ def new_evolution(problem: Problem) -> Evolution:
     return Evolution(
         shade=shade,
         coupling=coupling.new_coupling(problem.dim),
-        extras=np.zeros((len(shade.members) + 1, 2), np.int64),
+        extras=np.zeros((len(shade.members) + 2, 2), np.int64),
         steps=steps,
         least_steps=1 / problem.levels,
         mean=mean,
@@ -107,9 +105,13 @@ def ask(evolution: Evolution, batch: Batch) -> int:
     for i in range(size):
         coupling.repair(evolution.coupling, batch.points[i], points[members[i]], rng)
 
-    haste, elapsed = min(1.0, _SMALL / shade.now[0].first_size), lshade.elapsed(shade, batch)
+    # The extra trials find a good point sooner, and the best one less often.
+    haste, elapsed = (
+        min(1.0, points.shape[1] / shade.now[0].first_size),
+        lshade.elapsed(shade, batch),
+    )
     n_central = int(_CENTRAL_SHARE * haste * size + uniform(rng))
-    n_moves = int(_MOVES_SHARE * elapsed ** (2 - haste) * math.sqrt(haste) * size + uniform(rng))
+    n_moves = int(_MOVES_SHARE * (haste * elapsed) ** (1.3 - 0.6 * haste) * size + uniform(rng))
     _weighted_mean(evolution.mean, points, members[: size // 2])
     for k in range(n_central):
         _sample_around(batch.points[size + k], evolution.mean, points, members, rng)
