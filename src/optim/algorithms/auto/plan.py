@@ -198,7 +198,8 @@ def _continuous_stages(problem: Problem) -> Iterator[Stage]:
     can_evolve = _is_enough(budget, dim, _MIN_FOR_EVOLUTION)
     yield from _from_guess(problem)
     if dim > FULL_UP_TO and not len(problem.x0):  # among so many, a weak coupling passes for none
-        yield Stage(AXES, 3 * (dim + 1))
+        if can_evolve:  # on less, these evaluations are a large part of the descent's
+            yield Stage(AXES, 3 * (dim + 1))
         yield _descent(problem, _DESCENT_SHARE)
     enough = min(_DESCENT_SHARE * budget, _ENOUGH_FOR_LOCAL_SEARCH * dim)
     yield Stage(AXES, max(_AXES_SHARE * budget, enough))
