@@ -130,7 +130,7 @@ def kriging_evals(problem: Problem) -> int:
 
 def _descent_is_quicker(problem: Problem) -> bool:
     """It is from a guess, and where the budget is too small to model so many variables."""
-    continuous = np.count_nonzero(np.isinf(problem.levels))
+    continuous = int(np.isinf(problem.levels).sum())
     has_guess = len(problem.x0) > 0 and not len(problem.known.points)
     if continuous == problem.dim:
         return has_guess or not problem.n_constraints
