@@ -144,8 +144,11 @@ def gap_to(reference, extent):
 
 
 def print_set(set_name, budgets, peers, solvers):
+    problems = list(SETS[set_name]())
+    if any(function.n_objectives > 3 for function in problems):  # SMS-EMOA takes too long
+        peers = [peer for peer in peers if peer != "pymoo-sms"]
     gaps = {(solver, n): [] for solver in [*solvers, *peers] for n in budgets}
-    for function in SETS[set_name]():
+    for function in problems:
         runs = [
             (p, peer_fronts(p, function, budgets, s)) for p in peers for s in seeds_for(set_name)
         ]

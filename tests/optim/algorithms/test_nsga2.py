@@ -10,7 +10,8 @@ from qevo.optim.algorithms.multiobjective.selection import new_pool, select
 
 def ranked(objectives, violations=0.0):
     size, m = objectives.shape
-    problem = Problem(1, size, np.zeros((0, 1)), np.ones(1), 0, None, n_objectives=m)
+    rng = np.random.default_rng(0)
+    problem = Problem(1, size, np.zeros((0, 1)), np.ones(1), 0, rng, n_objectives=m)
     pool = new_pool(problem, 0, size)
     select(pool, np.zeros((size, 1)), objectives, np.zeros(size) + violations)
     return pool

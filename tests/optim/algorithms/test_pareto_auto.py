@@ -101,6 +101,17 @@ def test_an_order_is_searched_beside_a_number(name, most):
     assert np.median(found.F.sum(axis=1)) < 2 + most  # about 5.3 at random
 
 
+@pytest.mark.parametrize("name", ["auto", "irqga", "nsga2"])
+def test_a_small_region_that_does_not_fail_is_found(name):
+    def fragile(x):
+        return (x[0], 2 - x[0]) if x[1:].min() > 0.9 else (np.nan, np.nan)
+
+    found = qevo.pareto(
+        fragile, [(0, 1)] * 3, n_objectives=2, optimizer=name, max_evals=2_000, seed=0
+    )
+    assert np.ptp(found.F[:, 0]) > 0.9
+
+
 def test_a_knapsack_comes_near_its_exact_front():
     profits, weights = np.split(np.random.default_rng(0).integers(10, 100, (3, 16)), [2])
     bits = (np.arange(2**16)[:, None] >> np.arange(16)) & 1

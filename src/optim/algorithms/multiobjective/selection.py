@@ -38,6 +38,7 @@ class Pool(NamedTuple):
 def new_pool(problem: Problem, parents: int, offspring: int) -> Pool:
     """It holds the best known results. Any evaluated point beats the places left empty."""
     pool, known = _empty_pool(parents + offspring, problem.dim, problem.n_objectives), problem.known
+    pool.points[:] = problem.rng.random(pool.points.shape)  # they breed if most evaluations fail
     for start in range(0, len(known.points), offspring):
         scores = known.points, known.objectives, known.violations
         select(pool, *(np.ascontiguousarray(array[start : start + offspring]) for array in scores))
