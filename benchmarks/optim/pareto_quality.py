@@ -8,7 +8,6 @@ front), with each objective scaled to that front's range, a reference point of 1
 reference pools the peers' runs with long runs of qevo's.
 
 The peers' points and the references are kept in .benchmarks/, as they take a quarter of an hour.
-It needs coco-experiment, fcmaes and optuna.
 """
 
 import argparse

@@ -42,6 +42,7 @@ class Surrogate:
         self._extent = abs(compressed).max(axis=0)
         self._model = RadialBasisModel(points, compressed)
 
+    @np.errstate(over="ignore")  # a penalty may be the largest float
     def predict(self, points: Floats) -> tuple[Floats, Floats]:
         """Objectives and violations. Nothing is to gain at an earlier point, or near a failure."""
         compressed = self._model.predict(self._model.whitened(points)).clip(-2, 2) * self._extent
