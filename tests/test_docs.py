@@ -51,6 +51,8 @@ def run_command(words, request):
     elif words[0] == "qevo":
         for name in filter(PUBLIC_TABLE.fullmatch, words):
             shutil.copy(request.getfixturevalue("data") / "clean" / name, name)
+        if words[1] == "bench":  # which would add the smaller budget to the page's own
+            words = shlex.split(re.sub(r"--max-evals( \d+)+", "", shlex.join(words)))
         assert cli.run(words[1:] + SMALLER.get(words[1], "").split()) == 0, words
     else:
         assert words[0] == "pip", f"no test runs {words}"

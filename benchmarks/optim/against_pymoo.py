@@ -12,7 +12,7 @@ import numpy as np
 from matplotlib.figure import Figure
 
 import qevo
-from qevo.optim.study.figures import draw_targets, line_style
+from qevo.optim.study.figures import draw_targets
 from qevo.reporting.figures import as_svg, house_style
 
 OPTIMIZERS = ["auto", "irqga", "qpso", "rqga", "pymoo:ga", "pymoo:de", "pymoo:pso", "pymoo:cmaes"]
@@ -26,10 +26,12 @@ def plot(study):
     curves.set_xlim(100, 17_000)
     for j, (name, line) in enumerate(zip(study.optimizers, curves.lines, strict=True)):
         theirs = name.startswith("pymoo")
-        marker = {"marker": "x" if theirs else "o", "markersize": 5}
+        marker = {"marker": "x" if theirs else "o", "markersize": 5, "markerfacecolor": "auto"}
         line.set(label=name, linestyle="--" if theirs else "-", markevery=[-1], **marker)
         medians = np.maximum(study.descriptives["median"][:, j], 1e-8)
-        dots.plot(medians, study.functions, **line_style(j) | marker | {"linestyle": ""})
+        dots.plot(
+            medians, study.functions, **{"color": line.get_color()} | marker | {"linestyle": ""}
+        )
     figure.legend(loc="outside upper center", ncols=len(OPTIMIZERS), columnspacing=1.2)
     dots.set(xscale="log", xlabel="median error after 15,000 evaluations (lower is better)")
     dots.xaxis.set_major_formatter(lambda error, _: f"1e{np.log10(error):.0f}")

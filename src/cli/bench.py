@@ -39,17 +39,18 @@ def bench(
     optimizers: Annotated[
         list[str] | None,
         Option(
-            help="Names such as irqga, pymoo:de, scipy:de or random; 'qpso(pop_size=30)'; or "
-            "FILE.py:NAME. By default irqga, rqga, qpso and pymoo's ga, de and pso; or, with "
-            "several objectives, auto, nsga2, irqga and pymoo's nsga2, nsga3, moead and sms.",
+            help="Names such as irqga, pymoo:de, scipy:de, pycma, mealpy:GWO or random; "
+            "'qpso(pop_size=30)'; or FILE.py:NAME. Put LABEL= in front to name one in the tables. "
+            "By default auto, irqga, rqga, qpso and pymoo's ga, de and pso; or, with several "
+            "objectives, auto, nsga2, irqga and pymoo's nsga2, nsga3, moead and sms.",
             metavar="NAME...",
         ),
     ] = None,
     suite: Annotated[
         str | None,
         Option(
-            help="scalable (the default), classic, engineering, bbob or cec2022; or, with several "
-            "objectives, zdt, dtlz, wfg, constrained or whole-number.",
+            help="scalable (the default), classic, engineering, bbob, cec2014, cec2017 or cec2022; "
+            "or, with several objectives, zdt, dtlz, wfg, constrained or whole-number.",
             metavar="NAME",
         ),
     ] = None,
@@ -60,25 +61,45 @@ def bench(
         list[str] | None,
         Option(help="For plain functions in files, as in qevo minimize.", metavar="RANGE..."),
     ] = None,
-    dim: Annotated[int | None, Option(help="The number of variables; 10 in the suites.")] = None,
+    dim: Annotated[
+        list[int] | None,
+        Option(help="The number of variables, or several; 10 in the suites.", metavar="N..."),
+    ] = None,
     objectives: Annotated[
         int | None, Option(help="How many objectives: of DTLZ and WFG (3), or of your functions.")
     ] = None,
     runs: Annotated[
         int | None, Option(help="For each optimiser and function. By default 8; papers use 30.")
     ] = None,
-    max_evals: options.MaxEvals = None,
+    max_evals: Annotated[
+        list[int] | None,
+        Option(help="The budget of objective evaluations, or one for each --dim.", metavar="N..."),
+    ] = None,
     reference: Annotated[
         str | None,
-        Option(help="The optimiser to test the others against; the first.", metavar="NAME"),
+        Option(help="The proposed method, to test against the others; the first.", metavar="NAME"),
     ] = None,
     shift: Annotated[bool | None, Option(help="Shift the classic functions; on.")] = None,
     rotate: Annotated[bool, Option(help="Rotate the classic functions.")] = True,
     study: Annotated[
-        str, Option(help="comparison, ablation (of IRQGA) or centre-bias.", metavar="NAME")
+        str, Option(help="comparison, ablation or centre-bias.", metavar="NAME")
     ] = "comparison",
+    switches: Annotated[
+        list[str] | None,
+        Option(
+            help="For an ablation: settings to reverse, or NAME=VALUE; all that are True.",
+            metavar="NAME...",
+        ),
+    ] = None,
     seed: options.Seed = 0,
-    workers: options.Workers = 1,
+    workers: Annotated[
+        int | None,
+        Option(
+            help="How many runs to make at once; -1 for every core. By default every core, except "
+            "that a Python function of your own gets one run at a time.",
+            callback=options.check_workers,
+        ),
+    ] = None,
     out: Annotated[
         Path | None,
         Option(help="The study's folder. By default a new one: qevo-bench, qevo-bench-2, ..."),
@@ -101,6 +122,7 @@ def bench(
 
     Given the folder of an earlier study as --out, it goes on from the runs that had finished.
     """
+    from ..optim.study.entrants import with_label
     from ..workflows.benchmarking import run_study, studies_report, with_bounds
     from ..workflows.minimizing import locating_errors
 
@@ -110,7 +132,9 @@ def bench(
         with (
             _study_folder(out, table) as out,
             terminal.users_code(context),
-            locating_errors([*(optimizers or ()), *(functions or ())]),
+            locating_errors(
+                [*(with_label(one)[1] for one in optimizers or ()), *(functions or ())]
+            ),
         ):
             problems = with_bounds(functions or [], bounds, dim, objectives)
             if table is not None:
@@ -121,6 +145,7 @@ def bench(
             studies = run_study(
                 study,
                 out,
+                workers,
                 optimizers=optimizers,
                 suite=suite,
                 functions=problems or None,
@@ -132,7 +157,7 @@ def bench(
                 shift=shift,
                 rotate=rotate,
                 seed=seed,
-                workers=workers,
+                switches=switches,
             )
     except OSError as error:
         if out is not None and (found := getattr(error, "qevo_result", None)) is not None:

@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import BadParameter, Option
 
 
-def _some(workers: int) -> int:
+def check_workers(workers: int | None) -> int | None:
     if workers == 0:
         raise BadParameter("it takes 1 or more, or -1 for every core")
     return workers
@@ -24,7 +24,7 @@ Optimizer = Annotated[
 MaxEvals = Annotated[int | None, Option(help="The budget of objective evaluations.")]
 Seed = Annotated[int, Option(help="One seed gives one result.", min=0, metavar="N")]
 Workers = Annotated[
-    int, Option(help="How many to run in parallel; -1 for every core.", callback=_some)
+    int, Option(help="How many to run in parallel; -1 for every core.", callback=check_workers)
 ]
 Plot = Annotated[Path | None, Option(help="Save the plot here, as .png, .svg or .pdf.")]
 Json = Annotated[bool, Option("--json", help="Print the result as JSON.")]

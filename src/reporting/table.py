@@ -1,4 +1,4 @@
-"""A table of text, written for a terminal, Markdown or LaTeX. Its cells never act as markup."""
+"""A table of text, written for a terminal or as Markdown. Its cells never act as markup."""
 
 import re
 from collections.abc import Callable, Collection, Sequence
@@ -7,19 +7,6 @@ from dataclasses import dataclass
 from rich.cells import cell_len
 
 from .text import one_line, printable
-
-_LATEX_ESCAPES = str.maketrans(
-    {character: f"\\{character}" for character in "&%$#_{}"}
-    | {character: f"{{{character}}}" for character in "[*"}  # which would extend the \\ before them
-    | {
-        "\\": r"\textbackslash{}",
-        "~": r"\textasciitilde{}",
-        "^": r"\textasciicircum{}",
-        "<": r"\textless{}",
-        ">": r"\textgreater{}",
-        "|": r"\textbar{}",
-    }
-)
 
 
 @dataclass(frozen=True)
@@ -52,30 +39,10 @@ class Table:
     def to_markdown(self) -> str:
         """A heading, a pipe table and the note."""
         rows = self._cells(_as_markdown, "**{}**")
-        rows.insert(1, self._alignments(":--", "--:"))
+        rows.insert(1, [":--" if j < self.labels else "--:" for j in range(len(self.header))])
         lines = [f"| {' | '.join(row)} |" for row in rows]
         parts = [f"### {_as_markdown(self.title)}", "\n".join(lines), _as_markdown(self.note)]
         return "\n\n".join(filter(None, parts))
-
-    def to_latex(self) -> str:
-        """Needs the booktabs and longtable packages."""
-        header, *rows = (
-            " & ".join(row) + r" \\" for row in self._cells(_as_latex, r"\textbf{{{}}}")
-        )
-        return "\n".join(
-            [
-                rf"\begin{{longtable}}{{{''.join(self._alignments('l', 'r'))}}}",
-                rf"\caption{{{_as_latex(f'{self.title}. {self.note}')}}} \\",
-                rf"\toprule {header} \midrule \endfirsthead",
-                rf"\toprule {header} \midrule \endhead",
-                r"\bottomrule \endfoot",
-                *rows,
-                r"\end{longtable}",
-            ]
-        )
-
-    def _alignments(self, left: str, right: str) -> list[str]:
-        return [left if column < self.labels else right for column in range(len(self.header))]
 
     def _cells(self, escape: Callable[[str], str], emphasis: str) -> list[list[str]]:
         return [
@@ -89,7 +56,3 @@ class Table:
 
 def _as_markdown(text: str) -> str:
     return re.sub(r"([\\`*_\[\]<>|&$~])", r"\\\1", one_line(text))
-
-
-def _as_latex(text: str) -> str:
-    return one_line(text).translate(_LATEX_ESCAPES)

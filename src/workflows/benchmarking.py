@@ -8,28 +8,31 @@ from ..checks import check_name
 from ..optim.functions import Function
 from ..optim.loading import load_object, names_a_file
 from ..optim.study.api import benchmark
-from ..optim.study.ready import ablation, centre_bias
+from ..optim.study.exports import summary_rows
+from ..optim.study.ready import ablation, centre_bias, folder_name
 from ..optim.study.study import Study
-from ..optim.study.tables import summary_rows
 from ..reporting.report import Report
 from .minimizing import parse_bounds
 
 _SET_BY_THE_STUDY = {
     "comparison": [],
-    "ablation": ["optimizers", "reference", "n_objectives"],
+    "ablation": ["reference"],
     "centre-bias": ["suite", "shift", "n_objectives"],
 }
 
 
-def run_study(name: str, out: Path, **given: Any) -> dict[Path, Study]:
+def run_study(name: str, out: Path, workers: int | None, **given: Any) -> dict[Path, Study]:
     """Each part of the study, by the folder that it is saved in. None leaves an option alone."""
     check_name("study", name, _SET_BY_THE_STUDY)
     options = {key: value for key, value in given.items() if value is not None}
+    options["workers"] = workers
     for key in _SET_BY_THE_STUDY[name]:
         if key in options:
             raise ValueError(f"the {name} study sets `{key}=` itself")
     if name == "ablation":
-        return {out / setting: part for setting, part in ablation(out=out, **options).items()}
+        return {out / folder_name(k): part for k, part in ablation(out=out, **options).items()}
+    if "switches" in options:
+        raise ValueError('`switches=` is for `study="ablation"`')
     return {out: (benchmark if name == "comparison" else centre_bias)(out=out, **options)}
 
 
@@ -47,7 +50,7 @@ def studies_report(studies: Mapping[Path, Study]) -> Report:
 def with_bounds(
     names: Sequence[str],
     ranges: Sequence[str] | None,
-    dim: int | None,
+    dims: Sequence[int] | None,
     n_objectives: int | None = None,
 ) -> list[Any]:
     """The named functions, with these bounds given to those that are in files."""
@@ -55,12 +58,12 @@ def with_bounds(
         return list(names)
     if not any(map(names_a_file, names)):
         raise ValueError('`bounds=` is for a function of your own: add `functions="FILE.py:NAME"`')
-    bounds = parse_bounds(ranges, dim)
+    boxes = [parse_bounds(ranges, dim) for dim in dims or [None]]  # type: ignore[list-item]
     problems: list[Any] = []
     for name in names:
         found: Any = load_object(name) if names_a_file(name) else name
-        is_plain = callable(found) and not isinstance(found, Function)
-        if is_plain:
-            found = Function(name, found, bounds, n_objectives=n_objectives or 1)
-        problems.append(found)
+        if callable(found) and not isinstance(found, Function):
+            problems += [Function(name, found, b, n_objectives=n_objectives or 1) for b in boxes]
+        else:
+            problems.append(found)
     return problems

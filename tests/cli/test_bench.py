@@ -27,7 +27,7 @@ def test_a_comparison_of_names_settings_and_files_resumes_in_a_new_process(cli, 
         runs.query("function == 'plane' and optimizer == 'my.py:opt'")["error"].tolist() == [0] * 4
     )
     assert (runs["evaluations"] == 200).all()
-    assert "against pymoo:de" in first.stdout
+    assert "+ means that pymoo:de is better" in first.stdout
     assert first.stderr == ""
     again = cli(*command, "--out", "qevo-bench")
     assert "reusing 24 of 24 runs" in again.stderr
@@ -77,7 +77,8 @@ def test_a_plain_function_and_a_table_are_problems(tmp_path, monkeypatch):
         ("--optimizers qspo", "did you mean 'qpso'"),
         ("--bounds 0:1", "--bounds is for"),
         ("--table t.csv", "go together"),
-        ("--study ablation --optimizers qpso", "sets --optimizers itself"),
+        ("--study ablation --optimizers random", "as in --switches pop_size=10"),
+        ("--switches spiral", "--switches is for --study ablation"),
         ("--study center-bias", "did you mean 'centre-bias'"),
         ("--study centre-bias --functions branin", "unknown centred function"),
     ],

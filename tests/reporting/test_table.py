@@ -1,5 +1,6 @@
 from markdown_it import MarkdownIt
 
+from qevo.reporting.latex import as_latex
 from qevo.reporting.table import Table
 
 TABLE = Table(
@@ -25,6 +26,6 @@ def test_markdown_cells_stay_text():
 
 
 def test_latex_cells_stay_text():
-    latex = Table("5%", ["a", "b"], [[r"[\input{x}_&", "$2"]], bold={(0, 1)}).to_latex()
-    assert r"{[}\textbackslash{}input\{x\}\_\& & \textbf{\$2} \\" in latex
+    latex = as_latex([Table("5%", ["a", "b"], [[r"[\input{x}_&--é", "$2"]], bold={(0, 1)})])
+    assert r"{[}$\backslash$input$\{$x$\}$\_\&-{}-\'{e} & \textbf{\$2} \\" in latex
     assert r"\caption{5\%" in latex

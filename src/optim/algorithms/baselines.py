@@ -126,7 +126,7 @@ class Pymoo(Optimizer):
         algorithm, spent = copy.deepcopy(self.algorithm), 0
         seed = int(problem.rng.integers(1, 2**31))  # to pycma, 0 means the clock
         algorithm.setup(box, termination=("n_eval", problem.max_evals), seed=seed)
-        isolated = _OwnGlobalGenerator(seed) if hasattr(self.algorithm, "es") else nullcontext()
+        isolated = OwnGlobalGenerator(seed) if hasattr(self.algorithm, "es") else nullcontext()
         with InterruptGuard(), isolated:
             offspring = algorithm.ask()
         while offspring is not None:
@@ -190,7 +190,7 @@ def _check_settings(name: str, settings: Iterable[str], kind: type, *others: typ
         check_name(f"pymoo:{name} setting", key, sorted(known - {"kwargs"}))
 
 
-class _OwnGlobalGenerator:
+class OwnGlobalGenerator:
     """pycma reseeds and draws from NumPy's global generator. Inside this, it is not the user's."""
 
     _lock = threading.Lock()

@@ -4,7 +4,7 @@ from itertools import chain
 
 from ...checks import check_count, check_name
 from .classic import CLASSIC, classic_function
-from .competitions import BBOB, CEC2022, competition_function
+from .competitions import COMPETITIONS, competition_function
 from .engineering import ENGINEERING
 from .function import Function
 from .textbook import CONSTRAINED, DTLZ, WFG, ZDT, textbook_function
@@ -16,8 +16,7 @@ SUITES: dict[str, list[str]] = {
     "scalable": [name for name, entry in CLASSIC.items() if entry.scalable],
     "classic": list(CLASSIC),
     "engineering": list(ENGINEERING),
-    "bbob": list(BBOB),
-    "cec2022": list(CEC2022),
+    **COMPETITIONS,
     # With several objectives:
     "zdt": ZDT,
     "dtlz": DTLZ,
@@ -56,6 +55,6 @@ def get(
         return ENGINEERING[name]
     if name in TRADE_OFFS:
         return TRADE_OFFS[name]
-    if name in BBOB or name in CEC2022:
+    if name in chain(*COMPETITIONS.values()):
         return competition_function(name, dim, seed)
     return textbook_function(name, dim, check_count("n_objectives", n_objectives, 2))

@@ -11,15 +11,16 @@ from ...reporting.progress import is_wanted, new_progress_bar
 from ..functions import SUITES
 from ..loading import check_imports_apart
 from ..registry import PYMOO_PARETO
-from .cases import Case, list_functions, new_case
+from .cases import Case, list_functions, list_sizes, new_cases
 from .entrants import check_distinct, name_optimizers, new_entrant
 from .indicators import scored_together
 from .journal import Journal, Record
 from .reuse import reusable, with_constraints
-from .runs import Task, perform_all
+from .runs import Task
+from .scheduling import perform_all
 from .study import Study
 
-DEFAULT_OPTIMIZERS = ("irqga", "rqga", "qpso", "pymoo:ga", "pymoo:de", "pymoo:pso")
+DEFAULT_OPTIMIZERS = ("auto", "irqga", "rqga", "qpso", "pymoo:ga", "pymoo:de", "pymoo:pso")
 DEFAULT_FOR_SEVERAL = ("auto", "nsga2", "irqga", *PYMOO_PARETO)
 MOST_RUNS = 10**6  # each keeps a curve and a point, in memory
 
@@ -29,15 +30,15 @@ def benchmark(
     *,
     suite: str | None = None,
     functions: Any = None,
-    dim: int = 10,
+    dim: int | Sequence[int] = 10,
     n_objectives: int = 3,
     runs: int = 8,
-    max_evals: int | None = None,
+    max_evals: int | Sequence[int] | None = None,
     seed: int = 0,
     shift: bool = True,
     rotate: bool = True,
     reference: str | None = None,
-    workers: int | Executor = 1,
+    workers: int | Executor | None = 1,
     out: PathLike | None = None,
     progress: bool | None = None,
     title: str = "Benchmark",
@@ -48,30 +49,32 @@ def benchmark(
     ----------
     optimizers
         A list, or a dict that names its entries, of: anything that `qevo.minimize` takes as its
-        `optimizer`; "scipy:de"; functions `opt(f, bounds, max_evals, seed)` that run their own
-        loop; or "FILE.py:NAME" for any of those. By default, qevo's and pymoo's main ones.
+        `optimizer`; "scipy:de", "pycma" or "mealpy:NAME"; functions `opt(f, bounds, max_evals,
+        seed)` that run their own loop; or "FILE.py:NAME" for any of those. Text may start with a
+        label, as in "Ours=my.py:opt". By default, qevo's and pymoo's main ones.
     suite
-        "scalable" (the default, unless `functions` is given), "classic", "engineering", "bbob" or
-        "cec2022". Or, with several objectives: "zdt", "dtlz", "wfg", "constrained" or
-        "whole-number". Runs are then scored by hypervolume and IGD+.
+        "scalable" (the default, unless `functions` is given), "classic", "engineering", "bbob",
+        "cec2014", "cec2017" or "cec2022". Or, with several objectives: "zdt", "dtlz", "wfg",
+        "constrained" or "whole-number". Runs are then scored by hypervolume and IGD+.
     functions
         Names from the suites, `qevo.optim.functions.Function` objects, pymoo problems, or
         "FILE.py:NAME".
     dim
-        The number of variables of those functions that can have any.
+        The number of variables of those functions that can have any; or a list of such numbers.
     n_objectives
         The number of objectives of DTLZ and WFG.
     max_evals
-        Each run's budget. By default 200 a variable, and at least 2,000.
+        Each run's budget, or one for each `dim`. By default 200 a variable, and at least 2,000.
     seed
         Run r uses `seed` + r, both for the optimiser and for the function's instance.
     shift, rotate
         Move the classic functions afresh for each run. Some methods search the centre of the
         bounds first, so an optimum there makes them look better than they are.
     reference
-        The optimiser that the others are tested against. By default the first.
+        The proposed method, from whose side the tables give +, = and −. By default the first.
     workers
         Make runs in parallel: a count (-1 for every core), or a `concurrent.futures` executor.
+        None, as in `qevo bench`, uses every core where that saves time and is safe.
     out
         A folder for the report and tables. Runs are kept there as they finish, and are not made
         again unless their optimiser, function or budget has changed. The study says how many it
@@ -87,7 +90,9 @@ def benchmark(
     {'qpso': 1.0, 'random': 2.0}
     """
     listed = list_functions(suite, functions)
-    cases = [new_case(given, dim, max_evals, shift, rotate, n_objectives) for given in listed]
+    sizes = list_sizes(dim, max_evals)
+    form = {"shift": shift, "rotate": rotate, "n_objectives": n_objectives}
+    cases = [case for given in listed for case in new_cases(given, sizes, **form)]
     if optimizers is None:
         is_single = all(case.n_objectives == 1 for case in cases)
         optimizers = DEFAULT_OPTIMIZERS if is_single else DEFAULT_FOR_SEVERAL
@@ -112,14 +117,15 @@ def conduct(
     runs: int,
     seed: int = 0,
     reference: str | None = None,
-    workers: int | Executor = 1,
+    workers: int | Executor | None = 1,
     out: PathLike | None = None,
     progress: bool | None = None,
 ) -> Any:
     """Make the runs, and return them as a `Study` of this kind."""
     named = name_optimizers(optimizers)
     check_imports_apart([*(given for _, given in named), *(case.source for case in cases)])
-    check_distinct("function", [case.name for case in cases])
+    for dim in {case.dim for case in cases} or [0]:
+        check_distinct("function", [case.name for case in cases if case.dim == dim])
     fewest, most = (pick(cases, key=lambda case: case.n_objectives) for pick in (min, max))
     if fewest.n_objectives == 1 < most.n_objectives:
         raise ValueError(
@@ -153,7 +159,7 @@ def conduct(
 def _collect(
     tasks: Sequence[Task],
     reused: Mapping[str, Record],
-    workers: int | Executor,
+    workers: int | Executor | None,
     journal: Journal | None,
     progress: bool | None,
 ) -> dict[str, Record]:
@@ -162,13 +168,12 @@ def _collect(
     with ExitStack() as cleanup:
         if journal is not None:
             cleanup.enter_context(journal)
-        bar = new_progress_bar()
-        line = bar.add_task("runs", total=len(tasks), completed=len(tasks) - len(waiting))
-        if is_wanted(progress):
-            cleanup.enter_context(bar)
+        if bar := cleanup.enter_context(new_progress_bar()) if is_wanted(progress) else None:
+            line = bar.add_task("runs", total=len(tasks), completed=len(tasks) - len(waiting))
         for task, record in cleanup.enter_context(closing(perform_all(waiting, workers))):
             found[task.key] = record
             if journal is not None and record.status != "failed":  # the cause may pass
                 journal.append(task.key, with_constraints(task, record))
-            bar.advance(line)
+            if bar:
+                bar.advance(line)
     return found

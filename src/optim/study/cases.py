@@ -2,10 +2,14 @@
 
 from collections.abc import Callable
 from functools import partial
+from itertools import cycle
 from typing import Any, NamedTuple
+
+import numpy as np
 
 from ...checks import check_count, check_name
 from .. import functions
+from ..engine.compiled import is_compiled
 from ..functions import Function
 from ..loading import load_object, names_a_file
 from ..objectives.pymoo import is_pymoo_problem, unpack_pymoo_problem
@@ -27,6 +31,7 @@ class Case(NamedTuple):
     is_users: bool  # so it may depend on what its identity cannot see, such as a file
     source: str  # as the user named it
     n_objectives: int = 1
+    is_compiled: bool = False
     is_pooled: bool = False  # its Pareto front is not known, so the runs' best points stand for it
 
 
@@ -38,6 +43,27 @@ def list_functions(suite: str | None, given: Any) -> list[Any]:
         check_name("suite", suite, functions.SUITES)
     listed = list(given) if isinstance(given, list | tuple) else [given]
     return [*(functions.SUITES[suite] if suite else []), *listed]
+
+
+def list_sizes(dim: Any, max_evals: Any) -> list[tuple[int, int | None]]:
+    """Each dimension, with its budget."""
+    dims, budgets = (list(one) if np.ndim(one) else [one] for one in (dim, max_evals))
+    if not dims or len(set(dims)) < len(dims):
+        raise ValueError(f"`dim=` takes one or more different numbers, not {dims}")
+    if len(budgets) not in (1, len(dims)):
+        raise ValueError(f"give one budget, or one for each dimension, not {len(budgets)}")
+    return list(zip(dims, cycle(budgets)))
+
+
+def new_cases(given: Any, sizes: list[tuple[int, int | None]], **options: Any) -> list[Case]:
+    """The function in each dimension. One that has a dimension of its own comes once, with the
+    budget for that dimension or else the first."""
+    cases: dict[int, Case] = {}
+    for dim, max_evals in sizes:
+        case = new_case(given, dim, max_evals, **options)
+        if case.dim == dim or case.dim not in cases:
+            cases[case.dim] = case
+    return list(cases.values())
 
 
 def new_case(
@@ -60,6 +86,7 @@ def new_case(
     identity = fingerprint((instance, max_evals, first.name))
     source, known = given if isinstance(given, str) else first.name, first.optimum is not None
     case = Case(first.name, instance, dim, known, max_evals, space.size, identity, is_users, source)
+    case = case._replace(is_compiled=is_compiled(first.objective))
     if (m := first.n_objectives) == 1:
         return case
     return case._replace(optimum_known=True, n_objectives=m, is_pooled=first.front is None)

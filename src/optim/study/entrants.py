@@ -2,19 +2,21 @@
 
 import dataclasses
 import inspect
+import os
 import sys
 from collections.abc import Callable, Mapping
 from functools import partial
+from itertools import accumulate
 from numbers import Number
 from typing import Any, NamedTuple
 
 from ..algorithms.baselines import Pymoo, PymooPareto, is_pymoo_algorithm
-from ..loading import load_object, names_a_file
+from ..loading import file_of, load_object, names_a_file
 from ..optimizer import Optimizer
 from ..registry import get_optimizer, parse_spec
 from ..saving.fingerprint import fingerprint
 from .journal import library_versions
-from .own_loop import scipy_de
+from .peers import peer_loop
 
 
 class Entrant(NamedTuple):
@@ -31,9 +33,21 @@ def name_optimizers(optimizers: Any) -> list[tuple[str, Any]]:
         named = [(str(name), given) for name, given in optimizers.items()]
     else:
         listed = optimizers if isinstance(optimizers, list | tuple) else [optimizers]
-        named = [(_name_of(given), given) for given in listed]
+        named = list(map(with_label, listed))
     check_distinct("optimizer", [name for name, _ in named])
     return named
+
+
+def with_label(given: Any) -> tuple[str, Any]:
+    """Its name and the optimiser, which text may give as "LABEL=OPTIMIZER"."""
+    if isinstance(given, str) and not (names_a_file(given) and os.path.isfile(file_of(given))):
+        depths = accumulate((mark == "(") - (mark == ")") for mark in given)
+        if signs := [k for k, depth in enumerate(depths) if given[k] == "=" and depth == 0]:
+            label, optimizer = given[: signs[-1]].strip(), given[signs[-1] + 1 :].strip()
+            if not label or not optimizer:
+                raise ValueError(f"expected LABEL=OPTIMIZER, not {given!r}")
+            return label, optimizer
+    return _name_of(given), given
 
 
 def check_distinct(what: str, names: list[str]) -> None:
@@ -44,11 +58,11 @@ def check_distinct(what: str, names: list[str]) -> None:
             raise ValueError(f"more than one {what} is called {name!r}: give each its own name")
 
 
-def _method_of(given: Any) -> Optimizer | Callable[..., Any]:
+def method_of(given: Any) -> Optimizer | Callable[..., Any]:
     if isinstance(given, str):
         name, settings = parse_spec(given)
-        if name.lower() == "scipy:de":
-            return scipy_de(**settings)
+        if not names_a_file(name) and (loop := peer_loop(name, settings)):
+            return loop
         if names_a_file(name):
             given = load_object(name)
             if isinstance(given, type):
@@ -70,44 +84,50 @@ def _method_of(given: Any) -> Optimizer | Callable[..., Any]:
 
 def new_entrant(name: str, given: Any, n_objectives: int | None = 1) -> Entrant:
     """`n_objectives` is None if the study's functions differ in that."""
-    method: Any = _method_of(given)
+    method: Any = method_of(given)
     if isinstance(method, Pymoo):
         origin, settings = method.algorithm, _pymoo_settings(method.algorithm)
     elif isinstance(method, PymooPareto):
         origin, settings = method, method.settings
         if n_objectives is not None:
             settings = _pymoo_settings(method.built_for(n_objectives).algorithm)
-    elif isinstance(method, Optimizer):
-        origin, settings = method, vars(method)
     else:
-        origin, parameters = getattr(method, "func", method), inspect.signature(method).parameters
-        settings = {key: parameter.default for key, parameter in list(parameters.items())[4:]}
-        settings = {k: v for k, v in settings.items() if v is not inspect.Parameter.empty}
-        settings |= getattr(method, "keywords", {})
+        origin, settings = getattr(method, "func", method), settings_of(method)
+    if n_objectives != 1 and not isinstance(method, Optimizer) and hasattr(origin, "library"):
+        raise ValueError(f"{name} takes one objective, but this study's functions have several")
     package = getattr(origin, "library", None) or origin.__module__.partition(".")[0]
     number = library_versions().get(package) or getattr(sys.modules.get(package), "__version__", "")
     # Two files with the same code may still read different modules or data.
     identity = fingerprint((method, number, given if names_a_file(given) else None))
     version = f"{package} {number}" if number else f"code {identity[:8]}"
-    return Entrant(name, method, _as_arguments(settings), version, identity)
+    return Entrant(name, method, as_arguments(settings), version, identity)
+
+
+def settings_of(method: Optimizer | Callable[..., Any]) -> dict[str, Any]:
+    """An object's attributes, or a function's arguments after its first four."""
+    if isinstance(method, Optimizer):
+        return vars(method)
+    parameters = list(inspect.signature(method).parameters.values())[4:]
+    defaults = {one.name: one.default for one in parameters if one.default is not one.empty}
+    return defaults | getattr(method, "keywords", {})
 
 
 def _name_of(given: Any) -> str:
     if isinstance(given, str):
         return given
     if isinstance(given, partial):
-        return f"{_name_of(given.func)}({_as_arguments(given.keywords)})"
+        return f"{_name_of(given.func)}({as_arguments(given.keywords)})"
     if is_pymoo_algorithm(given):
         return f"pymoo:{type(given).__name__}"
     name = getattr(given, "__name__", type(given).__name__)
     if isinstance(given, Optimizer) and dataclasses.is_dataclass(given):
         values = [(field, getattr(given, field.name)) for field in dataclasses.fields(given)]
         if changed := {f.name: value for f, value in values if repr(value) != repr(f.default)}:
-            return f"{name}({_as_arguments(changed)})"
+            return f"{name}({as_arguments(changed)})"
     return name
 
 
-def _as_arguments(settings: Mapping[str, Any]) -> str:
+def as_arguments(settings: Mapping[str, Any]) -> str:
     return ", ".join(f"{key}={value!r}" for key, value in settings.items())
 
 

@@ -1,68 +1,243 @@
-"""A study's figures. Call these inside `house_style`."""
+"""A study's figures, at a journal's text width. Call these inside `house_style`.
+
+None needs colour to be read. They are laid out by hand, since matplotlib's own layout would take
+longer than a compiled study's runs.
+"""
 
 import math
+import re
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.axis import Axis
+from matplotlib.cbook import boxplot_stats
+from matplotlib.collections import LineCollection, PolyCollection
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
-from matplotlib.ticker import EngFormatter, MaxNLocator, PercentFormatter
+from matplotlib.ticker import EngFormatter, LogLocator, MaxNLocator, PercentFormatter
+from rich.cells import cell_len
 
-from ...numerics.jit import Floats
-from ...reporting.figures import COLOURS, HouseFigure
-from ...reporting.text import one_line, shortened
+from ...numerics.arrays import Floats, Ints
+from ...reporting.figures import COLOURS, INK, HouseFigure
+from ...reporting.report import Plot
+from ...reporting.text import shortened
+from . import statistics
 from .cases import Case
 from .journal import curve_counts
 from .results import Results
-from .statistics import SOLVED
-from .tables import bands
+from .tables import digits_to_tell_apart, titled
 
-_COLUMNS = 4
-_WIDTH, _PANEL_HEIGHT, _LEGEND_LINE = 11.0, 2.1, 0.22  # inches
-_LEGEND_CHARACTERS = 130  # that fit across a figure
+_WIDTH, _MOST_HEIGHT, _LINE, _CHARACTER = 7.0, 8.5, 0.15, 0.066  # inches
+_POINTS = 7.5  # the size of the type
+_COLUMNS, _MOST_BANDS = 4, 4
+_MARKERS = "os^Dvx*P<+>hXdp"
+_DASHES = ["-", "--", "-.", ":"]
+
+_CONVERGENCE = (
+    "The median over the runs{bands}. Each panel shows the range in which the optimisers end, "
+    "so a curve may enter from above."
+)
+_BOXES = "Each run's final result. A count such as 3× is of runs that gave none."
+_TARGETS = (
+    "The share of 51 target errors, from 1e2 to 1e-8, that the runs have reached, "
+    "over the functions whose optimum is known."
+)
+_RANKS = (
+    "Friedman ranks, with the best on the left. A bar joins optimisers that Nemenyi's test does "
+    f"not tell apart at {statistics.ALPHA}: they are less than the critical difference (CD) apart."
+)
 
 
-def convergence(study: Results) -> Figure:
-    figure, quartiles = _grid(study), np.array(bands(study))
-    for i, (case, ax) in enumerate(zip(study.cases, figure.axes, strict=True)):
-        counts = curve_counts(case.max_evals)
-        lower, median, upper = _heights(ax, case, quartiles[:, i])
+def plots(study: Results) -> list[Plot]:
+    """Every figure, with its title and caption."""
+    drawn = []
+    if study.targets_reached is not None:
+        drawn.append(Plot("Targets reached", targets(study), _TARGETS))
+    bands = ", in a band between the quartiles" if len(study.entrants) <= _MOST_BANDS else ""
+    caption = _CONVERGENCE.format(bands=bands)
+    for words, page in _pages(study, _COLUMNS * 5):
+        drawn.append(Plot(f"Convergence{words}", convergence(study, page), caption))
+    rows = max(1, int((_MOST_HEIGHT - 0.3) / _box_panel_height(study)))
+    for view in study.views:
+        for words, page in _pages(view, _box_columns(study) * rows):
+            drawn.append(Plot(titled("Box plots", view) + words, boxes(view, page), _BOXES))
+    for view in study.views:
+        for words, positions in view.by_dimension.items():
+            if len(positions) > 1 and len(study.entrants) > 1:
+                figure = critical_difference(view, positions, titled("Ranks", view) + words)
+                drawn.append(Plot(titled("Critical difference", view) + words, figure, _RANKS))
+    return drawn
+
+
+def _pages(study: Results, most: int) -> Iterator[tuple[str, list[int]]]:
+    """Words for each page's title, and the positions of its functions."""
+    for words, positions in study.by_dimension.items():
+        count = math.ceil(len(positions) / most)
+        for number in range(count):
+            part = f" ({number + 1} of {count})" if count > 1 else ""
+            yield words + part, positions[number * most : (number + 1) * most]
+
+
+def convergence(study: Results, positions: Sequence[int]) -> Figure:
+    columns = min(len(positions), _COLUMNS)
+    above, panel = _legend_height(study), 1.45 if columns > 2 else 2.4
+    figure, panels = _grid(study, positions, columns, panel, above, left=0.2, gap=0.55)
+    for i, ax in zip(positions, panels, strict=True):
+        case, counts = study.cases[i], curve_counts(study.cases[i].max_evals)
+        quartiles = _shown(case, study.quartiles[:, i])
+        end = _end_of_change(counts, quartiles[1])
+        limits = _range_that_differs(quartiles[:, :, -1], quartiles[1][:, counts >= end / 20])
+        scale = _scale(ax.yaxis, limits)
+        lower, median, upper = scale(quartiles)
         for j in range(len(study.entrants)):
-            style = line_style(j)
-            ax.fill_between(counts, lower[j], upper[j], color=style["color"], alpha=0.15, lw=0)
-            ax.plot(counts, median[j], **style)
-        ax.set_xlim(0, case.max_evals)
-        ax.xaxis.set(
-            major_locator=MaxNLocator(3, steps=[1, 2, 5], integer=True),
-            major_formatter=EngFormatter(sep=""),
-        )
-    figure.supxlabel("evaluations", y=0.1 / figure.get_figheight(), size="medium")
+            # Each curve's markers are at other places, so that none hides another's.
+            places = end * (np.arange(3) + (j + 0.5) / len(study.entrants)) / 3
+            x = np.union1d(counts, places)
+            marked = np.searchsorted(x, places).tolist()
+            y = np.interp(x, counts, median[j])
+            ax.add_line(Line2D(x, y, markevery=marked, **line_style(j)))
+            if len(study.entrants) <= _MOST_BANDS:
+                colour = line_style(j)["color"]
+                ax.fill_between(counts, lower[j], upper[j], color=colour, alpha=0.12, lw=0)
+        ax.set(xlim=(0, end), ylim=_padded(scale(limits)))
+        ax.xaxis.set_major_locator(MaxNLocator(3, steps=[1, 2, 5], integer=True))
+        ax.xaxis.set_major_formatter(EngFormatter(sep=""))
+    figure.supxlabel("evaluations", y=0.04 / figure.get_figheight(), size=_POINTS + 1)
+    figure.supylabel(_measure(study, positions), x=0.003, size=_POINTS + 1)
+    _legend(figure, study)
     return figure
 
 
-def boxes(study: Results) -> Figure:
-    figure = _grid(study)
-    for i, (case, ax) in enumerate(zip(study.cases, figure.axes, strict=True)):
-        samples = [row[~np.isnan(row)] for row in _heights(ax, case, study.errors[i])]
-        parts = ax.boxplot(
-            samples, widths=0.6, patch_artist=True, showcaps=False, manage_ticks=False, sym="k."
-        )
-        for j, sample in enumerate(samples):
-            colour = line_style(j)["color"]
-            parts["boxes"][j].set(facecolor=(colour, 0.35), edgecolor=colour)
-            parts["medians"][j].set(color=colour, linewidth=2)
-            if missing := len(study.seeds) - len(sample):
-                top = ax.get_xaxis_transform()
-                ax.text(j + 1, 1, f"{missing}×", color=colour, ha="center", va="top", transform=top)
-        ax.set(xlim=(0.4, len(samples) + 0.6), xticks=[])
+def _end_of_change(counts: Ints, medians: Floats) -> float:
+    """A little past the last count at which any curve still falls."""
+    is_final = np.isclose(medians, medians[:, -1:], rtol=1e-9, atol=0, equal_nan=True).all(axis=0)
+    return counts[-1] if is_final.all() else min(1.2 * counts[np.argmax(is_final)], counts[-1])
+
+
+def _range_that_differs(finals: Floats, medians: Floats) -> Floats:
+    """From the least final quartile up to where the curves are early on. But if the final medians
+    differ, only so far that their differences fill a quarter of the panel."""
+    if np.isnan(finals[1]).all():
+        return np.array([0.0, 1.0])
+    low, best, worst = np.nanmin(finals), np.nanmin(finals[1]), np.nanmax(finals[1])
+    early = np.median([curve[~np.isnan(curve)][0] for curve in medians if not np.isnan(curve[-1])])
+    if np.isclose(best, worst, rtol=1e-6, atol=0):
+        return np.array([low, max(early, worst)])
+    with np.errstate(over="ignore"):
+        highest = low * (worst / low) ** 4 if low > 0 else low + 4 * (worst - low)
+    return np.array([low, max(worst, min(early, highest))])
+
+
+def boxes(study: Results, positions: Sequence[int]) -> Figure:
+    labels, columns = _labels(study), min(len(positions), _box_columns(study))
+    left = _CHARACTER * max(map(cell_len, labels))
+    figure, panels = _grid(study, positions, columns, _box_panel_height(study), 0.0, left, 0.3)
+    for place, (i, ax) in enumerate(zip(positions, panels, strict=True)):
+        errors = _shown(study.cases[i], study.errors[i])
+        found = errors[~np.isnan(errors)]
+        limits = np.array([found.min(), found.max()] if len(found) else [0.0, 1.0])
+        scale = _scale(ax.xaxis, limits, most_ticks=3)
+        _draw_boxes(ax, scale(errors))
+        ax.set(xlim=_padded(scale(limits)), ylim=(len(labels) - 0.4, -0.6), yticks=[])
+        if place % columns == 0:
+            beside: dict[str, Any] = {
+                "ha": "right",
+                "va": "center",
+                "transform": ax.get_yaxis_transform(),
+            }
+            for j, label in enumerate(labels):
+                ax.text(-0.03, j, label, size=_POINTS, **beside)
+    figure.supxlabel(_measure(study, positions), y=0.04 / figure.get_figheight(), size=_POINTS + 1)
+    return figure
+
+
+def _draw_boxes(ax: Axes, samples: Floats) -> None:
+    """Tukey's boxes, a row each, as a few collections: `Axes.boxplot` makes six artists a box."""
+    across = ax.get_yaxis_transform()
+    stripes = [_rectangle(0, 1, j, 0.5) for j in range(0, len(samples), 2)]
+    ax.add_collection(PolyCollection(stripes, fc="#f0f0f0", transform=across, zorder=0), False)
+    bodies, colours, whiskers, medians, outliers = [], [], [], [], []
+    for j, sample in enumerate(samples):
+        if missing := np.isnan(sample).sum():
+            ax.text(1, j, f"{missing}×", size=_POINTS - 1, va="center", transform=across)
+        if missing < len(sample):
+            [box] = boxplot_stats(sample[~np.isnan(sample)])
+            bodies.append(_rectangle(box["q1"], box["q3"], j, 0.3))
+            colours.append((line_style(j)["color"], 0.4))
+            whiskers += [
+                [(box[a], j), (box[b], j)] for a, b in [("whislo", "q1"), ("q3", "whishi")]
+            ]
+            medians.append([(box["med"], j - 0.36), (box["med"], j + 0.36)])
+            outliers += [(value, j) for value in box["fliers"]]
+    ax.add_collection(PolyCollection(bodies, facecolors=colours, edgecolors=INK, lw=0.5), False)
+    widths = [0.6] * len(whiskers) + [1.3] * len(medians)
+    ax.add_collection(LineCollection(whiskers + medians, colors=INK, linewidths=widths), False)
+    ax.add_line(Line2D(*np.reshape(outliers, (-1, 2)).T, ls="", marker=".", ms=2, color=INK))
+
+
+def _rectangle(left: float, right: float, y: float, half: float) -> list[tuple[float, float]]:
+    return [(left, y - half), (right, y - half), (right, y + half), (left, y + half)]
+
+
+def _box_columns(study: Results) -> int:
+    return _COLUMNS if max(map(cell_len, _labels(study))) <= 16 else _COLUMNS - 1
+
+
+def _box_panel_height(study: Results) -> float:
+    return 0.5 + 0.125 * max(len(study.entrants), 3)
+
+
+def critical_difference(study: Results, positions: list[int], title: str) -> Figure:
+    """Demšar's diagram. Its vertical unit is a line of text."""
+    means, labels = statistics.friedman(study.errors[positions])[0], _labels(study)
+    order, k = np.argsort(means, kind="stable"), len(means)
+    ranks, difference = means[order], statistics.critical_difference(len(positions), k)
+    groups = statistics.indistinct_groups(ranks, difference)
+    first_line, half = 1.0 + 0.45 * len(groups), math.ceil(k / 2)
+    top, bottom = -3.2, first_line + half
+    figure = HouseFigure(figsize=(_WIDTH, 1.1 * _LINE * (bottom - top)))
+    left, right = (
+        (_CHARACTER * (max(cell_len(labels[j]) for j in side) + 6) + 0.2) / _WIDTH
+        for side in (order[:half], order[half:])
+    )
+    ax = figure.add_axes((left, 0, 1 - left - right, 1))
+    ax.set(xlim=(1, k), ylim=(bottom, top))
+    ax.set_axis_off()
+
+    def line(x: Any, y: Any, width: float = 0.7, colour: str = INK) -> None:
+        ax.add_line(Line2D(x, y, lw=width, color=colour, clip_on=False))
+
+    line([1, k], [0, 0])
+    for rank in range(1, k + 1, math.ceil(k / 15)):
+        line([rank, rank], [0, -0.3])
+        ax.text(rank, -0.5, str(rank), size=_POINTS, ha="center")
+    end = min(1 + difference, k)
+    line([1, 1, 1, end, end, end], [-2, -1.6, -1.8, -1.8, -1.6, -2])
+    beyond = ", more than the whole scale" if end < 1 + difference else ""
+    ax.text(1, -2.3, f"{title}: CD = {difference:.2f}{beyond}", size=_POINTS)
+    for place, (j, rank) in enumerate(zip(order, ranks, strict=True)):
+        is_left = place < half
+        y = first_line + (place if is_left else k - 1 - place)
+        edge = 1 - 0.02 * (k - 1) if is_left else k + 0.02 * (k - 1)
+        line([rank, rank, edge], [0, y, y], colour="#666666")
+        text = f"{labels[j]}  {rank:.2f} " if is_left else f" {rank:.2f}  {labels[j]}"
+        ax.text(edge, y, text, size=_POINTS, ha="right" if is_left else "left", va="center")
+    for level, (first, last) in enumerate(groups):
+        overhang = 0.008 * (k - 1)
+        line([ranks[first] - overhang, ranks[last] + overhang], [0.5 + 0.45 * level] * 2, 2.4)
     return figure
 
 
 def targets(study: Results) -> Figure:
-    figure = HouseFigure(figsize=(8, 3.8), layout="constrained")
-    draw_targets(study, figure.add_subplot())
-    _legend(figure, study, loc="outside right upper")
+    height = 3.2 + _legend_height(study)
+    figure = HouseFigure(figsize=(_WIDTH, height))
+    ax = figure.add_axes((0.09, 0.45 / height, 0.88, 2.65 / height))
+    draw_targets(study, ax)
+    for j, line in enumerate(ax.lines):
+        line.set_markevery((j % 10, 10))
+    _legend(figure, study)
     return figure
 
 
@@ -80,44 +255,103 @@ def draw_targets(study: Results, ax: Axes) -> None:
 
 
 def line_style(position: int) -> dict[str, Any]:
-    lap, colour = divmod(position, len(COLOURS))
-    return {"color": COLOURS[colour], "linestyle": ["-", "--", ":", "-."][lap % 4]}
+    return {
+        "color": COLOURS[position % len(COLOURS)],
+        "linestyle": _DASHES[position % len(_DASHES)],
+        "linewidth": 1.0,
+        "marker": _MARKERS[position % len(_MARKERS)],
+        "markersize": 4,
+        "markeredgewidth": 0.8,
+        "markerfacecolor": "white" if position % 2 else COLOURS[position % len(COLOURS)],
+    }
 
 
-def _grid(study: Results) -> Figure:
-    """Laid out by hand: matplotlib's own layout would take longer than a compiled study's runs."""
-    columns = min(len(study.cases), _COLUMNS)
-    rows, fit = math.ceil(len(study.cases) / columns), max(map(len, study.optimizers)) + 8
-    across = max(1, min(len(study.entrants), _LEGEND_CHARACTERS // fit))
-    above = 0.45 + _LEGEND_LINE * math.ceil(len(study.entrants) / across)
-    height = above + _PANEL_HEIGHT * (rows if columns > 2 else 1.6)
-    figure = HouseFigure(figsize=(_WIDTH, height))
-    margins = {"left": 0.075, "right": 0.98, "top": 1 - above / height, "bottom": 0.55 / height}
-    grid = figure.add_gridspec(rows, columns, wspace=0.3, hspace=0.4, **margins)
-    for position in range(len(study.cases)):
-        figure.add_subplot(grid[position])
-    known = {case.optimum_known for case in study.cases}
-    label = " or ".join(study.measure if k else "best value" for k in sorted(known, reverse=True))
-    figure.supylabel(label, x=0.005, size="medium")
-    _legend(figure, study, loc="upper center", ncols=across)
-    return figure
+def _grid(
+    study: Results,
+    positions: Sequence[int],
+    columns: int,
+    panel: float,
+    above: float,
+    left: float,
+    gap: float,
+) -> tuple[Figure, list[Axes]]:
+    """A titled panel for each function, in inches. `gap` is the room on each panel's left."""
+    height = above + panel * math.ceil(len(positions) / columns) + 0.22
+    figure, width = HouseFigure(figsize=(_WIDTH, height)), (_WIDTH - left - 0.2) / columns
+    names = study.functions
+    for place, i in enumerate(positions):
+        row, column = divmod(place, columns)
+        x, y = left + column * width + gap, height - above - (row + 1) * panel + 0.24
+        ax = figure.add_axes(
+            (x / _WIDTH, y / height, (width - gap) / _WIDTH, (panel - 0.46) / height)
+        )
+        ax.tick_params(labelsize=_POINTS - 1, length=2, pad=2)
+        # A fixed y saves measuring the whole panel.
+        ax.set_title(shortened(names[i], int(width / _CHARACTER) - 1), size=_POINTS, y=1.0, pad=3)
+    return figure, figure.axes
 
 
-def _legend(figure: Figure, study: Results, **placement: Any) -> None:
-    lines = [Line2D([], [], lw=2.5, **line_style(j)) for j in range(len(study.entrants))]
-    figure.legend(lines, [*map(one_line, study.optimizers)], **placement)
+def _labels(study: Results) -> list[str]:
+    """Short names, which are numbered if shortening makes two alike."""
+    short = [shortened(name, 28) for name in study.optimizers]
+    return short if len(set(short)) == len(short) else [f"{j}: {s}" for j, s in enumerate(short, 1)]
 
 
-def _heights(ax: Axes, case: Case, errors: Floats) -> Floats:
-    """Where to draw `errors`, on a panel that this titles and scales.
+def _legend_columns(study: Results) -> int:
+    widest = _CHARACTER * max(map(cell_len, _labels(study))) + 0.5
+    return min(len(study.entrants), int(_WIDTH / widest))
+
+
+def _legend_height(study: Results) -> float:
+    return 0.1 + 1.05 * _LINE * math.ceil(len(study.entrants) / _legend_columns(study))
+
+
+def _legend(figure: Figure, study: Results) -> None:
+    lines = [Line2D([], [], **line_style(j)) for j in range(len(study.entrants))]
+    layout = {"ncols": _legend_columns(study), "handlelength": 3, "columnspacing": 1}
+    figure.legend(lines, _labels(study), loc="upper center", fontsize=_POINTS, **layout)
+
+
+def _measure(study: Results, positions: Sequence[int]) -> str:
+    known = {study.cases[i].optimum_known for i in positions}
+    return " or ".join(study.measure if k else "best value" for k in sorted(known, reverse=True))
+
+
+def _shown(case: Case, errors: Floats) -> Floats:
+    errors = np.maximum(errors, statistics.SOLVED) if case.optimum_known else errors
+    return np.where(np.isfinite(errors), errors, np.nan)
+
+
+def _scale(axis: Axis, limits: Floats, most_ticks: int = 4) -> Callable[[Floats], Floats]:
+    """Label an axis for this range, and return the map from values to places on it.
 
     Powers of ten on a linear axis look like a log axis, and are drawn far sooner.
     """
-    ax.set_title(shortened(case.name, 30), y=1.0)  # a fixed y saves measuring the whole panel
-    errors = np.maximum(errors, SOLVED) if case.optimum_known else errors
-    errors = np.where(np.isfinite(errors), errors, np.nan)
-    finite = errors[~np.isnan(errors)]
-    in_decades = len(finite) > 0 and 0 < 100 * finite.min() < finite.max()
-    ax.yaxis.set_major_locator(MaxNLocator(4, integer=bool(in_decades)))
-    ax.yaxis.set_major_formatter(lambda y, _: f"1e{round(y)}" if in_decades else f"{y:.6g}")
-    return np.log10(errors) if in_decades else errors
+    if 0 < 100 * limits[0] < limits[1]:
+        axis.set_major_locator(MaxNLocator(most_ticks, integer=True))
+        axis.set_major_formatter(lambda place, _: f"1e{round(place)}")
+        return lambda values: np.log10(np.maximum(values, limits[0] / 10))
+    low, high = _padded(limits)
+    if 0 < 10 * limits[0] < limits[1]:
+        ticks = np.array(LogLocator(subs=(1, 3)).tick_values(*limits))
+        ticks = ticks[(ticks > limits[0] / 1.1) & (ticks < limits[1] * 1.1)]
+        axis.set_ticks(np.log10(ticks), [_tick_text(tick, 1) for tick in ticks])
+        return lambda values: np.log10(np.maximum(values, limits[0] / 10))
+    ticks = np.array(MaxNLocator(most_ticks).tick_values(low, high))
+    ticks = ticks[(ticks >= low) & (ticks <= high)]
+    digits = digits_to_tell_apart(ticks, 2) + 1
+    if digits > 5:  # the labels are long
+        ticks = ticks[[0, -1] if digits < 9 else [len(ticks) // 2]]
+    axis.set_ticks(ticks, [_tick_text(tick, digits) for tick in ticks])
+    return lambda values: values
+
+
+def _tick_text(value: float, digits: int) -> str:
+    return re.sub(r"e\+?(-?)0?", r"e\1", f"{float(f'{value:.{digits}g}'):.{max(digits, 5)}g}")
+
+
+def _padded(limits: Floats) -> tuple[float, float]:
+    low, high = limits
+    is_flat = high - low <= 1e-11 * abs(low)
+    margin = (abs(low) / 2 or 1.0) if is_flat else 0.06 * (high - low)
+    return low - margin, high + margin

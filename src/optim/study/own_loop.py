@@ -1,19 +1,16 @@
 """Optimisers that run their own loop, `opt(f, bounds, max_evals, seed)`, and their counted `f`."""
 
 import copy
-import inspect
 import logging
 import math
 import threading
-import warnings
 from collections.abc import Callable
 from dataclasses import replace
-from functools import lru_cache, partial
+from functools import partial
 from typing import Any, NoReturn, Self
 
 import numpy as np
 
-from ...checks import check_name
 from ...numerics.jit import Floats
 from ...numerics.linking import link
 from ..algorithms.baselines import Pymoo, PymooPareto
@@ -28,7 +25,6 @@ from ..result import Result
 from ..space import Space
 
 INFEASIBLE = 1e20
-_REMEMBERED_POINTS = 2**14
 _REFUSALS_OF_A_STUCK_LOOP = 100_000
 _STUCK = (
     "qevo: an optimiser goes on calling f after its budget is spent, and may never end. "
@@ -191,29 +187,3 @@ def _pymoo_loop(
                 part.repair = Rounding()
     problem = Counted(len(bounds), m, constrained, xl=space.low, xu=space.high)
     minimize(problem, algorithm, ("n_eval", max_evals), seed=seed)
-
-
-def scipy_de(**settings: Any) -> Callable[..., Any]:
-    """SciPy's `differential_evolution`, with its own defaults and constraint handling."""
-    from scipy.optimize import NonlinearConstraint, differential_evolution
-
-    known = inspect.signature(differential_evolution).parameters
-    for key in settings:
-        check_name("scipy:de setting", key, known)
-
-    def loop(f: CountedObjective, bounds: Any, max_evals: int, seed: int, **options: Any) -> None:
-        x0 = f.starts[0] if len(f.starts) else None
-        search = partial(differential_evolution, bounds=bounds, seed=seed, x0=x0, **options)
-        if not f.n_constraints:
-            search(f)
-            return
-        # SciPy asks for a point's constraints and its value separately. That is one evaluation.
-        both = lru_cache(_REMEMBERED_POINTS)(f.with_constraints)
-        limits = NonlinearConstraint(lambda x: both(tuple(x))[1], -np.inf, 0)
-        with warnings.catch_warnings():
-            warnings.filterwarnings("ignore", "delta_grad == 0")  # from its polishing step
-            search(lambda x: both(tuple(x))[0], constraints=limits)
-
-    vars(loop)["library"] = "scipy"
-    shown = ("strategy", "popsize", "mutation", "recombination", "tol", "polish", "init")
-    return partial(loop, **{key: known[key].default for key in shown} | settings)

@@ -9,21 +9,12 @@ from typing import Any
 from ...files import PathLike, as_cell, write_whole
 from ...reporting.figures import as_pdf, house_style
 from ...reporting.outputs import write_each
-from ...reporting.report import Block, Downloads, Plot, Report
+from ...reporting.report import Block, Downloads, Report
 from ...reporting.table import Table
 from . import figures, tables
+from .exports import Rows, curve_rows, run_rows, summary_rows
 from .journal import claim_folder
 from .results import Results
-
-_CONVERGENCE = "The median over the runs, in a band from the lower quartile to the upper."
-_BOXES = (
-    "Each run's final result, with the boxes in the legend's order. "
-    "A count above a box is of runs that gave none."
-)
-_TARGETS = (
-    "The share of 51 target errors, from 1e2 to 1e-8, that the runs have reached, "
-    "over the functions whose optimum is known."
-)
 
 
 def save(
@@ -32,16 +23,11 @@ def save(
     """If a file cannot be replaced the rest are still written, and the error keeps the study."""
     folder = claim_folder(folder)
     with house_style():
-        drawn = [
-            Plot("Convergence", figures.convergence(study), _CONVERGENCE),
-            Plot("Box plots", figures.boxes(study), _BOXES),
-        ]
-        if study.targets_reached is not None:
-            drawn.insert(0, Plot("Targets reached", figures.targets(study), _TARGETS))
+        drawn = figures.plots(study)
     exports = {
-        "runs.csv": _as_csv(tables.run_rows(study)),
-        "summary.csv": _as_csv(tables.summary_rows(study)),
-        "curves.csv": _as_csv(tables.curve_rows(study)),
+        "runs.csv": _as_csv(run_rows(study)),
+        "summary.csv": _as_csv(summary_rows(study)),
+        "curves.csv": _as_csv(curve_rows(study)),
         "curves.pdf": as_pdf([plot.figure for plot in drawn]),
         "tables.md": markdown.encode(),
         "tables.tex": latex.encode(),
@@ -50,7 +36,7 @@ def save(
         Downloads(exports),
         *findings,
         *drawn,
-        *map(tables.errors, tables.views(study)),
+        *tables.results(study),
         tables.settings(study),
     ]
     page = Report(study.title, tables.description(study), [lambda: blocks])
@@ -64,7 +50,7 @@ def save(
         raise
 
 
-def _as_csv(rows: tables.Rows) -> bytes:
+def _as_csv(rows: Rows) -> bytes:
     text = io.StringIO()
     writer = csv.writer(text)
     for position, row in enumerate(rows):

@@ -1,5 +1,6 @@
 """What a study found."""
 
+from collections import Counter
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
@@ -45,9 +46,28 @@ class Results:
         return replace(self, by_igd_plus=True)
 
     @property
+    def views(self) -> list[Self]:
+        """The study under each of its measures."""
+        return [self] if self.measure == "error" else [self, self.igd_plus]
+
+    @property
     def functions(self) -> list[str]:
-        """The test functions' names."""
-        return [case.name for case in self.cases]
+        """The test functions' names, each with its dimension if it is run in several."""
+        return [f"{c.name}, {c.dim}-D" if c.name in self._repeated else c.name for c in self.cases]
+
+    @cached_property
+    def by_dimension(self) -> dict[str, list[int]]:
+        """The functions' positions, under words for a title: one group, or one for each `dim`."""
+        groups: dict[str, list[int]] = {}
+        for position, case in enumerate(self.cases):
+            others = ", fixed dimensions" if self._repeated else ""
+            words = f", {case.dim}-D" if case.name in self._repeated else others
+            groups.setdefault(words, []).append(position)
+        return groups
+
+    @cached_property
+    def _repeated(self) -> set[str]:
+        return {name for name, n in Counter(case.name for case in self.cases).items() if n > 1}
 
     @property
     def optimizers(self) -> list[str]:
@@ -85,16 +105,29 @@ class Results:
 
     @cached_property
     def descriptives(self) -> dict[str, Floats]:
-        """The best, mean, standard deviation and median of `errors` over the runs."""
+        """The best, worst, mean, standard deviation and median of `errors` over the runs."""
         errors, runs = self.errors, len(self.seeds)
         with np.errstate(invalid="ignore", over="ignore"):
             spread = errors.std(axis=2, ddof=1) if runs > 1 else errors[..., 0] * np.nan
             return {
                 "best": errors.min(axis=2),
+                "worst": errors.max(axis=2),
                 "mean": errors.mean(axis=2),
                 "std": spread,
                 "median": np.median(errors, axis=2),
             }
+
+    @cached_property
+    def quartiles(self) -> Floats:
+        """Of `curves`, along a new first axis. The outer two are actual runs, as inf cannot be
+        interpolated."""
+        return np.array(
+            [
+                np.quantile(self.curves, 0.25, axis=2, method="lower"),
+                np.median(self.curves, axis=2),
+                np.quantile(self.curves, 0.75, axis=2, method="higher"),
+            ]
+        )
 
     @cached_property
     def rank_sums(self) -> statistics.RankSums:

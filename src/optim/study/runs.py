@@ -1,31 +1,26 @@
-"""Making a study's runs, here or in parallel."""
+"""Making one of a study's runs, and timing it."""
 
 import json
 import math
+import threading
 import time
 import traceback
-from collections.abc import Generator, Sequence
-from concurrent.futures import Executor
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
 from numba.core import event
 
-from ...processes import WorkerDiedError, count_workers
 from ..functions import Function
 from ..interrupts import InterruptGuard
 from ..optimizer import Optimizer
 from ..result import Result
-from ..running.dispatch import open_dispatcher
 from ..space import Space
 from .cases import Case
 from .entrants import Entrant
 from .indicators import fronts_over_time, scored, thinned
 from .journal import CURVE_POINTS, Record, curve_counts
 from .own_loop import CountedObjective, as_loop, run_own_loop
-
-_POLL_SECONDS = 0.1  # on Windows, a wait with no limit cannot be interrupted
-_ONE_THREAD_EACH = {f"{library}_NUM_THREADS": "1" for library in ("OMP", "OPENBLAS", "MKL")}
 
 
 class Task(NamedTuple):
@@ -38,22 +33,44 @@ class Task(NamedTuple):
         return f"{self.case.identity}-{self.entrant.identity}-{self.seed}"
 
 
+class _CompileTimer(event.Listener, threading.local):
+    """The time that this thread has spent compiling, or reading the cache, by its `clock`."""
+
+    clock: Callable[[], float] = time.perf_counter
+    seconds, _depth = 0.0, 0
+
+    def on_start(self, _: event.Event) -> None:
+        self._depth += 1
+        if self._depth == 1:
+            self._started = self.clock()
+
+    def on_end(self, _: event.Event) -> None:
+        self._depth -= 1
+        if self._depth == 0:
+            self.seconds += self.clock() - self._started
+
+
+_compiling = _CompileTimer()
+event.register("numba:compiler_lock", _compiling)
+
+
 def perform(case: Case, entrant: Entrant, seed: int) -> Record:
     """One run. A failure is recorded, not raised."""
+    # CPU time does not depend on what else is running. But a user's function may wait on a program.
+    clock = time.perf_counter if case.is_users else time.thread_time
     function = case.instance(seed)
     optimum = math.nan if function.optimum is None else float(function.optimum)
     if function.n_objectives > 1:
         optimum = 0.0  # of the hypervolume gap
-    started, compiling = time.perf_counter(), [0.0]
+    _compiling.clock, _compiling.seconds, started = clock, 0.0, clock()
     try:
-        # Reading the cache counts as compiling too.
-        with InterruptGuard(), event.install_timer("numba:compiler_lock", compiling.append):
+        with InterruptGuard():
             found = _search(entrant.method, function, case.max_evals, seed)
     except (Exception, SystemExit) as error:
         place = traceback.extract_tb(error.__traceback__)[-1]
         failure = f"{type(error).__name__}: {error} (in {place.name}, line {place.lineno})"
         return Record("failed", optimum, [math.nan] * CURVE_POINTS, message=failure)
-    seconds = time.perf_counter() - started - compiling[-1]
+    seconds = clock() - started - _compiling.seconds
     result = found.result() if isinstance(found, CountedObjective) else found
     record = Record(
         status="ok" if result.success else "infeasible",
@@ -63,7 +80,7 @@ def perform(case: Case, entrant: Entrant, seed: int) -> Record:
         violation=result.violation,
         evaluations=result.nfev,
         seconds=seconds,
-        compile_seconds=compiling[-1],
+        compile_seconds=_compiling.seconds,
         x=json.dumps(result.x if isinstance(result.x, dict) else result.x.tolist(), default=repr),
         message="" if result.success else "no feasible point with a finite value was found",
         row=_row_of(result, function),
@@ -94,28 +111,3 @@ def _search(method: Any, function: Function, max_evals: int, seed: int) -> Any:
     if not result.nfev:
         raise RuntimeError("the optimiser proposed no points")
     return result
-
-
-def perform_all(tasks: Sequence[Task], workers: int | Executor) -> Generator[tuple[Task, Record]]:
-    """Yield each run as it finishes."""
-    if not isinstance(workers, Executor):
-        workers = min(count_workers(workers), len(tasks))
-        if workers <= 1:
-            yield from ((task, perform(*task)) for task in tasks)
-            return
-    parts = {id(part): part for task in tasks for part in (task.case, task.entrant)}
-    name = "an optimiser or a function"
-    with open_dispatcher(workers, parts, name, env=_ONE_THREAD_EACH) as dispatcher:
-        for task in tasks:
-            dispatcher.send(task, _perform_by_id, id(task.case), id(task.entrant), task.seed)
-        while not dispatcher.is_idle:
-            if reply := dispatcher.receive(_POLL_SECONDS):
-                task, record = reply
-                if isinstance(record, WorkerDiedError):
-                    run = f"{task.entrant.name} on {task.case.name}, seed {task.seed}"
-                    raise ChildProcessError(f"{record}, during {run}")
-                yield task, record
-
-
-def _perform_by_id(parts: dict[int, Any], case: int, entrant: int, seed: int) -> Record:
-    return perform(parts[case], parts[entrant], seed)

@@ -3,8 +3,9 @@
 from typing import TYPE_CHECKING
 
 from ...files import PathLike
+from ...reporting.latex import as_latex
 from ...reporting.table import Table
-from . import tables
+from . import exports, tables
 from .results import Results
 
 if TYPE_CHECKING:
@@ -19,18 +20,22 @@ class Study(Results):
         """A row for each run, as in runs.csv."""
         import pandas as pd
 
-        return pd.DataFrame(tables.run_rows(self))
+        return pd.DataFrame(exports.run_rows(self))
 
     @property
     def summary(self) -> "pd.DataFrame":
         """A row for each function and optimiser, as in summary.csv."""
         import pandas as pd
 
-        return pd.DataFrame(tables.summary_rows(self))
+        return pd.DataFrame(exports.summary_rows(self))
 
     def findings(self) -> list[Table]:
         """The tables that sum the study up."""
-        standings = map(tables.standing, tables.views(self))
+        standings = [
+            table
+            for view in self.views
+            for table in (tables.standing(view), *tables.standing_by_dimension(view))
+        ]
         return [*standings, *tables.failures(self), *tables.short_runs(self)]
 
     def to_markdown(self) -> str:
@@ -38,8 +43,8 @@ class Study(Results):
         return "\n\n".join(table.to_markdown() for table in self._tables()) + "\n"
 
     def to_latex(self) -> str:
-        """The tables, as in tables.tex. They need the booktabs and longtable packages."""
-        return "\n\n".join(table.to_latex() for table in self._tables()) + "\n"
+        """The tables, as in tables.tex. They need the booktabs and graphicx packages."""
+        return as_latex(self._tables())
 
     def save(self, folder: PathLike) -> None:
         """Write report.html, runs.csv, summary.csv, tables.md, tables.tex and the curves."""
@@ -52,4 +57,4 @@ class Study(Results):
         return "\n\n".join([heading, *(table.to_text() for table in self._tables())])
 
     def _tables(self) -> list[Table]:
-        return [*map(tables.errors, tables.views(self)), *self.findings()]
+        return [*tables.results(self), *self.findings()]

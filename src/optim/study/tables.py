@@ -1,21 +1,20 @@
-"""A study as tables: for people to read, and tidy rows for programs."""
+"""A study as tables for people, laid out as the field's papers have them."""
 
 import math
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Iterable
+from itertools import combinations, pairwise
 
 import numpy as np
 
+from ...numerics.arrays import Floats, Ints
 from ...reporting.table import Table
 from . import statistics
 from .indicators import MOST_EXACT_OBJECTIVES
-from .journal import curve_counts
 from .results import Results
 
-_VERDICTS = {1: "win", 0: "tie", -1: "loss"}
-_UNLISTED = ("curve", "row", "constraints", "fronts")
-_INDICATORS = ("hypervolume", "igd_plus")
-Rows = Iterator[dict[str, Any]]
+_SIGNS = {-1: "+", 0: "=", 1: "−"}  # for a rival's verdict, from the reference's side
+_TALLY = "+/=/−"
+_MOST_DIGITS = 12
 
 
 def description(study: Results) -> str:
@@ -24,20 +23,16 @@ def description(study: Results) -> str:
     reused = (
         f"{study.reused:,} of the runs are reused from an earlier study." if study.reused else ""
     )
+    functions = len({case.name for case in study.cases})
     design = (
-        f"{_count(len(study.entrants), 'optimiser')} on {_count(len(dims), 'function')} of "
+        f"{_count(len(study.entrants), 'optimiser')} on {_count(functions, 'function')} of "
         f"{_span(dims)} variables; {_count(len(study.seeds), 'run')} (seeds {seeds}) of "
         f"{_span(budgets)} evaluations."
     )
     return " ".join(filter(None, [design, study.placement, reused]))
 
 
-def views(study: Results) -> list[Results]:
-    """The study under each of its measures."""
-    return [study] if study.measure == "error" else [study, study.igd_plus]
-
-
-def _titled(title: str, study: Results) -> str:
+def titled(title: str, study: Results) -> str:
     return title if study.measure == "error" else f"{title} by {study.measure}"
 
 
@@ -55,68 +50,160 @@ def _definition(study: Results) -> str:
     ]
     if any(case.n_objectives > MOST_EXACT_OBJECTIVES for case in study.cases):
         notes.append(f"Past {MOST_EXACT_OBJECTIVES} objectives, hypervolume is estimated.")
-    if pooled := [case.name for case in study.cases if case.is_pooled]:
+    if pooled := _distinct(case.name for case in study.cases if case.is_pooled):
         notes.append(f"The reference front is the best of all these runs for {', '.join(pooled)}.")
     return " ".join(notes)
 
 
-def errors(study: Results) -> Table:
+def results(study: Results) -> list[Table]:
+    """A table for each measure, and for each dimension if the study has several."""
+    return [
+        _results(view, positions, titled("Results", view) + suffix)
+        for view in study.views
+        for suffix, positions in study.by_dimension.items()
+    ]
+
+
+def _results(study: Results, positions: list[int], title: str) -> Table:
+    """A row for each optimiser, so that the table is as wide for fifteen of them as for two."""
     rows: list[list[str]] = []
-    bold = set()
-    for i, case in enumerate(study.cases):
-        for statistic, values in study.descriptives.items():
-            form = ".2e" if case.optimum_known or statistic == "std" else ".6g"
-            cells = [_number(value, form) for value in values[i]]
-            if statistic in ("mean", "median") and math.isfinite(least := values[i].min()):
-                bold |= {(len(rows), 2 + j) for j in np.flatnonzero(values[i] == least).tolist()}
-            rows.append([case.name if statistic == "best" else "", statistic, *cells])
-        if len(study.entrants) > 1:
-            rows.append(["", "test", *(_verdict(study, i, j) for j in range(len(study.entrants)))])
+    bold: set[tuple[int, int]] = set()
+    has_rivals = len(study.entrants) > 1
+    for i in positions:
+        columns = [[study.cases[i].name, *[""] * (len(study.entrants) - 1)], study.optimizers]
+        for statistic, table in study.descriptives.items():
+            cells = _cells(study, i, statistic)
+            if has_rivals and statistic != "std" and math.isfinite(table[i].min()):
+                best = cells[table[i].argmin()]
+                bold |= {(len(rows) + j, len(columns)) for j, c in enumerate(cells) if c == best}
+            columns.append(cells)
+        if has_rivals:
+            verdicts, p_values, _ = (table[i] for table in study.rank_sums)
+            columns.append(["" if math.isnan(p) else _p_value(p) for p in p_values])
+            columns.append(
+                [_SIGNS[v] if p else "" for v, p in zip(verdicts, columns[-1], strict=True)]
+            )
+        rows += map(list, zip(*columns, strict=True))
+
+    cases = [study.cases[i] for i in positions]
+    design = (
+        f"{_count(len(study.seeds), 'run')} of {_span([c.max_evals for c in cases])} evaluations, "
+        f"in {_span([c.dim for c in cases])} variables."
+    )
     notes = [_definition(study)]
-    if unknown := [case.name for case in study.cases if not case.optimum_known]:
-        notes = notes if len(unknown) < len(study.cases) else []
+    if unknown := [case.name for case in cases if not case.optimum_known]:
+        notes = notes if len(unknown) < len(cases) else []
         notes.append(f"With no known optimum, the best value is shown for {', '.join(unknown)}.")
-    if np.isposinf(study.errors).any():
+    if np.isposinf(study.errors[positions]).any():
         notes.append("A run that failed or found nothing feasible counts as inf.")
-    header = ["function", "", *study.optimizers]
-    return Table(_titled("Results", study), header, rows, " ".join(notes), 2, bold)
+    header = ["function", "optimiser", *study.descriptives]
+    if has_rivals:
+        header += ["p", "test"]
+        notes += ["The lowest values are in bold.", _meaning_of_signs(study)]
+    return Table(title, header, rows, " ".join([design, *notes]), 2, bold)
+
+
+def _cells(study: Results, i: int, statistic: str) -> list[str]:
+    values, means = study.descriptives[statistic][i], study.descriptives["mean"][i]
+    if statistic != "std" and not study.cases[i].optimum_known:
+        return [_number(value, f"#.{digits_to_tell_apart(means, 6)}g") for value in values]
+    digits = digits_to_tell_apart(values, 3, statistics.SOLVED) if statistic == "mean" else 3
+    return [_number(value, f".{digits - 1}e") for value in values]
+
+
+def digits_to_tell_apart(values: Floats, least: int, resolution: float = 0.0) -> int:
+    """The fewest significant digits that show each difference above `resolution` and rounding."""
+    pairs = [
+        (low, high)
+        for low, high in pairwise(np.unique(values[np.isfinite(values)]))
+        if high - low > max(resolution, 10.0 ** (1 - _MOST_DIGITS) * max(-low, high))
+    ]
+    for digits in range(least, _MOST_DIGITS):
+        if all(f"{low:.{digits}g}" != f"{high:.{digits}g}" for low, high in pairs):
+            return digits
+    return _MOST_DIGITS
+
+
+def _p_value(p: float) -> str:
+    """Never rounded up to the level that it is below."""
+    if p < 0.001:
+        return f"{p:.1e}"
+    return f"{min(p, statistics.ALPHA - 0.001) if p < statistics.ALPHA else p:.3f}"
+
+
+def _meaning_of_signs(study: Results) -> str:
+    meaning = (
+        f"+ means that {study.reference} is better than the row's optimiser, − that it is worse, "
+        f"and = that no difference is shown: a two-sided rank-sum test at {statistics.ALPHA}, with "
+        "p after Holm's correction on each function."
+    )
+    if statistics.enough_runs(len(study.seeds), len(study.entrants)):
+        return meaning
+    return f"{meaning} There are too few runs for the test to be sure of showing any difference."
 
 
 def standing(study: Results) -> Table:
     ranks, p_value = statistics.friedman(study.errors)
-    tallies = [
-        "/".join(str(np.sum(verdicts == verdict)) for verdict in _VERDICTS)
-        for verdicts in study.rank_sums.verdicts.T
-    ]
-    tallies[study.optimizers.index(study.reference)] = "reference"
     columns = {
         "optimiser": study.optimizers,
         "Friedman rank": [f"{rank:.2f}" for rank in ranks],
-        "win/tie/loss": tallies,
+        _TALLY: _tallies(study, study.rank_sums.verdicts),
     }
     if study.targets_reached is not None:
         columns["targets reached"] = [f"{share:.1%}" for share in study.targets_reached[:, -1]]
     if study.measure == "hypervolume gap":  # finding nothing feasible leaves the whole gap
         means = np.exp(np.log(study.errors.clip(max=1)).mean(axis=(0, 2)))
-        columns["geometric mean"] = [f"{mean:.3g}" for mean in means]
-    paces = study.field("seconds") / np.maximum(study.field("evaluations"), 1)
-    medians = [np.ma.median(np.ma.masked_invalid(pace)) for pace in paces.swapaxes(0, 1)]
-    columns["µs/evaluation"] = [
-        _number(1e6 * np.ma.filled(m, np.nan).item(), ",.2f") for m in medians
-    ]
+        columns["geometric mean"] = [f"{mean:#.3g}" for mean in means]
+    seconds, evaluations = np.nansum(study.field("seconds"), 2), study.field("evaluations").sum(2)
+    paces = np.ma.median(np.ma.masked_equal(evaluations, 0) ** -1.0 * seconds, axis=0)
+    columns["µs per evaluation"] = [_number(1e6 * pace, ",.2f") for pace in paces.filled(np.nan)]
     columns["compile s"] = [f"{s:.2f}" for s in study.field("compile_seconds").sum(axis=(0, 2))]
 
-    notes = [
-        f"Wins, ties and losses are against {study.reference}: a rank-sum test on each function, "
-        f"at {statistics.ALPHA} after Holm's correction. Ranks are by median {study.measure}."
-    ]
+    notes = [f"Ranks are by median {study.measure}."]
     if not math.isnan(p_value):
         notes.append(f"Friedman's p = {p_value:.2g}.")
-    if not statistics.enough_runs(len(study.seeds), len(study.entrants)):
-        notes.append("There are too few runs to show a difference, so every result is a tie.")
+    if len(study.entrants) > 1:
+        notes.append(_meaning_of_signs(study))
+    return _by_rank(titled("Standing", study), columns, ranks, notes + _duplicates(study))
+
+
+def standing_by_dimension(study: Results) -> list[Table]:
+    """One table, or none if the study has one dimension."""
+    if len(study.by_dimension) == 1:
+        return []
+    columns, notes = {"optimiser": study.optimizers}, []
+    for positions in study.by_dimension.values():
+        dims = _span([study.cases[i].dim for i in positions])
+        ranks, p_value = statistics.friedman(study.errors[positions])
+        columns[f"{dims}-D rank"] = [f"{rank:.2f}" for rank in ranks]
+        columns[f"{dims}-D {_TALLY}"] = _tallies(study, study.rank_sums.verdicts[positions])
+        if not math.isnan(p_value):
+            notes.append(f"In {dims}-D, Friedman's p = {p_value:.2g}.")
+    title = titled("Standing", study) + " in each dimension"
+    return [_by_rank(title, columns, statistics.friedman(study.errors)[0], notes)]
+
+
+def _by_rank(title: str, columns: dict[str, list[str]], ranks: Floats, notes: list[str]) -> Table:
     rows = list(zip(*columns.values(), strict=True))
     ranked = [rows[j] for j in np.argsort(ranks, kind="stable")]
-    return Table(_titled("Standing", study), list(columns), ranked, " ".join(notes))
+    return Table(title, list(columns), ranked, " ".join(notes))
+
+
+def _tallies(study: Results, verdicts: Ints) -> list[str]:
+    tallies = ["/".join(str(np.sum(one == kind)) for kind in _SIGNS) for one in verdicts.T]
+    tallies[study.optimizers.index(study.reference)] = "reference"
+    return tallies
+
+
+def _duplicates(study: Results) -> list[str]:
+    """In an ablation, such a switch does nothing, which is not the same as making no difference."""
+    pairs = combinations(zip(study.optimizers, study.curves.swapaxes(0, 1), strict=True), 2)
+    same = {
+        second: first
+        for (first, curves), (second, others) in reversed(list(pairs))
+        if np.isfinite(curves).any() and np.array_equal(curves, others)
+    }
+    return [f"Every run of {name} went exactly as {first}'s did." for name, first in same.items()]
 
 
 def failures(study: Results) -> list[Table]:
@@ -125,8 +212,8 @@ def failures(study: Results) -> list[Table]:
     for j, name in enumerate(study.optimizers):
         for status in ("failed", "infeasible"):
             found = [
-                f"{case.name}, seed {seed}: {record.message}"
-                for case, row in zip(study.cases, study.records, strict=True)
+                f"{function}, seed {seed}: {record.message}"
+                for function, row in zip(study.functions, study.records, strict=True)
                 for seed, record in zip(study.seeds, row[j], strict=True)
                 if record.status == status
             ]
@@ -157,65 +244,12 @@ def settings(study: Results) -> Table:
     return Table("Settings", ["optimiser", "version", "settings"], rows, note, labels=3)
 
 
-def run_rows(study: Results) -> Rows:
-    unlisted = _UNLISTED + (_INDICATORS if study.measure == "error" else ("x", "optimum", "value"))
-    for i, j, pair in _pairs(study):
-        for seed, record in zip(study.seeds, study.records[i][j], strict=True):
-            fields = {key: value for key, value in record._asdict().items() if key not in unlisted}
-            error = record.value - record.optimum if record.status == "ok" else math.nan
-            yield (
-                pair
-                | {"seed": seed, "max_evals": study.cases[i].max_evals, "error": error}
-                | fields
-            )
-
-
-def summary_rows(study: Results) -> Rows:
-    for view in views(study):
-        measure = {} if view.measure == "error" else {"measure": view.measure}
-        for i, j, pair in _pairs(view):
-            row = pair | measure | {name: table[i, j] for name, table in view.descriptives.items()}
-            yield row | {"verdict": _verdict(view, i, j), "p_holm": view.rank_sums.p_values[i, j]}
-
-
-def curve_rows(study: Results) -> Rows:
-    lower, median, upper = bands(study)
-    reached = statistics.targets_reached(study.curves).mean(axis=2)
-    for i, j, pair in _pairs(study):
-        counts, positions = np.unique(curve_counts(study.cases[i].max_evals), return_index=True)
-        for count, k in zip(counts, positions, strict=True):
-            has_targets = study.cases[i].optimum_known and study.measure == "error"
-            yield pair | {
-                "evaluations": count,
-                "lower_quartile": lower[i, j, k],
-                "median": median[i, j, k],
-                "upper_quartile": upper[i, j, k],
-                "targets_reached": reached[i, j, k] if has_targets else math.nan,
-            }
-
-
-def bands(study: Results) -> tuple[Any, Any, Any]:
-    """The curves' quartiles. The outer two are actual runs, as inf cannot be interpolated."""
-    return (
-        np.quantile(study.curves, 0.25, axis=2, method="lower"),
-        np.median(study.curves, axis=2),
-        np.quantile(study.curves, 0.75, axis=2, method="higher"),
-    )
-
-
-def _pairs(study: Results) -> Iterator[tuple[int, int, dict[str, Any]]]:
-    for i, case in enumerate(study.cases):
-        for j, name in enumerate(study.optimizers):
-            yield i, j, {"function": case.name, "dim": case.dim, "optimizer": name}
-
-
-def _verdict(study: Results, i: int, j: int) -> str:
-    is_reference = study.optimizers[j] == study.reference
-    return "" if is_reference else _VERDICTS[study.rank_sums.verdicts[i, j]]
-
-
 def _number(value: float, form: str) -> str:
-    return "-" if math.isnan(value) else "0" if value == 0 else format(value, form)
+    return "-" if math.isnan(value) else "0" if value == 0 else format(value, form).rstrip(".")
+
+
+def _distinct(names: Iterable[str]) -> list[str]:
+    return list(dict.fromkeys(names))
 
 
 def _span(numbers: list[int]) -> str:

@@ -1,5 +1,6 @@
 import math
 import os
+import threading
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
@@ -11,6 +12,7 @@ from pymoo.problems import get_problem
 import qevo
 from qevo.optim import QPSO, Choice, Optimizer, Study, functions
 from qevo.optim.functions import Function
+from qevo.optim.study import scheduling
 
 SMALL = {"functions": ["sphere", "ackley"], "dim": 3, "runs": 3, "max_evals": 120}
 
@@ -62,8 +64,8 @@ def test_each_run_is_what_minimize_gives_for_its_seed():
         result = f.minimize(optimizer=run.optimizer, max_evals=120, seed=run.seed)
         assert (run.error, run.evaluations, run.status) == (result.fun - f.optimum, 120, "ok")
     expected = study.runs.groupby(["function", "optimizer"], sort=False)["error"]
-    assert study.summary[["best", "mean", "std", "median"]].to_numpy() == pytest.approx(
-        expected.agg(["min", "mean", "std", "median"]).to_numpy()
+    assert study.summary[["best", "worst", "mean", "std", "median"]].to_numpy() == pytest.approx(
+        expected.agg(["min", "max", "mean", "std", "median"]).to_numpy()
     )
 
 
@@ -127,8 +129,42 @@ def test_workers_change_no_result():
     given = ["qpso", "pymoo:cmaes", lambda f, bounds, max_evals, seed: f([seed] * len(bounds))]
     serial = qevo.benchmark(given, **SMALL).curves
     with ThreadPoolExecutor(3) as threads:
-        for workers in (2, threads):
+        for workers in (2, threads, None):
             assert np.array_equal(qevo.benchmark(given, workers=workers, **SMALL).curves, serial)
+
+
+def test_by_default_long_studies_use_processes_unless_that_is_unsafe(monkeypatch):
+    monkeypatch.setattr(scheduling, "count_workers", lambda _: 2)
+    monkeypatch.setattr(scheduling, "_ENOUGH_TO_JUDGE", 0)
+    sent = []
+
+    def dispatched(tasks, workers):
+        sent.extend(task.case.name for task in tasks)
+        return ((task, scheduling.perform(*task)) for task in tasks)
+
+    monkeypatch.setattr(scheduling, "_dispatched", dispatched)
+    options = SMALL | {"functions": ["sphere", Function("mine", sum, [(0, 1)])], "workers": None}
+    qevo.benchmark(sampler, **options)
+    assert not sent
+    monkeypatch.setattr(scheduling, "_WORTH_PROCESSES", 0)
+    monkeypatch.setattr(scheduling, "_START_SECONDS", 1e-9)
+    qevo.benchmark(partial(sampler, share=1), **options)
+    assert sent == ["sphere"] * 2
+    lock = threading.Lock()
+    qevo.benchmark(lambda *given: lock.locked() or sampler(*given), **options)
+    assert len(sent) == 2
+
+
+def test_several_dimensions_give_the_runs_of_each_alone():
+    given = ["Ours=qpso(pop_size=8)", "R (c=2)=random"]
+    options = {"functions": ["sphere", "branin"], "runs": 2}
+    study = qevo.benchmark(given, dim=[3, 5], max_evals=[60, 100], **options)
+    assert study.optimizers == ["Ours", "R (c=2)"]
+    assert study.functions == ["sphere, 3-D", "sphere, 5-D", "branin"]
+    alone = qevo.benchmark(given, dim=5, max_evals=100, **options)
+    assert np.array_equal(study.curves[1], alone.curves[0])
+    assert "Results, 5-D" in str(study)
+    assert study.summary["dim"].tolist() == [3, 3, 5, 5, 2, 2]
 
 
 def test_a_crashed_worker_is_reported():
@@ -192,6 +228,11 @@ def test_compile_time_is_kept_apart():
         ({"functions": [sum]}, "needs bounds for 'sum'"),
         ({"functions": Function("f", sum, [(1, 0)])}, "reversed"),
         ({"reference": "qpso"}, "unknown reference 'qpso'"),
+        ({"dim": [3, 3]}, "different numbers"),
+        ({"dim": [2, 3, 4], "max_evals": [10, 20]}, "one for each dimension"),
+        ({"optimizers": "=qpso"}, "expected LABEL=OPTIMIZER"),
+        ({"optimizers": "pycma(popsiz=3)"}, "did you mean 'popsize'"),
+        ({"optimizers": "pycma", "functions": "zdt1"}, "takes one objective"),
         ({"runs": 0}, "runs must be"),
         ({"workers": 0}, "workers must be"),
     ],

@@ -8,7 +8,8 @@ from scipy.optimize import differential_evolution
 
 from qevo.optim import Integer, functions
 from qevo.optim.functions import Function
-from qevo.optim.study.own_loop import CountedObjective, run_own_loop, scipy_de
+from qevo.optim.study.own_loop import CountedObjective, run_own_loop
+from qevo.optim.study.peers import scipy_de
 
 
 def counting(calls, **options):

@@ -6,7 +6,7 @@ import pytest
 
 import qevo
 from qevo.optim.functions import Function
-from qevo.optim.study import figures
+from qevo.optim.study import figures, tables
 
 AWKWARD = "=1+1 <b>$x$ é"
 
@@ -40,19 +40,25 @@ def test_the_report_is_whole_and_keeps_text_as_text(saved):
     assert all(
         link.startswith(("data:", "#")) for link in re.findall(r'(?:src|href)="(.*?)"', html)
     )
-    assert re.findall(r'alt="(.*?)"', html) == ["Targets reached", "Convergence", "Box plots"]
+    assert re.findall(r'alt="(.*?)"', html) == [
+        "Targets reached",
+        "Convergence",
+        "Box plots",
+        "Critical difference",
+    ]
     assert "<b>" not in html
     assert "beta_start=1.0" in html
     assert study.entrants[0].version in html
-    assert b"/Count 3" in (folder / "curves.pdf").read_bytes()
+    assert b"/Count 4" in (folder / "curves.pdf").read_bytes()
     assert (folder / "tables.tex").read_text(encoding="utf-8") == study.to_latex()
 
 
 def test_the_convergence_plot_ends_at_the_median_errors(saved):
     study, _ = saved
-    figure = figures.convergence(study)
+    figure = figures.convergence(study, [0])
     ends = [line.get_ydata()[-1] for line in figure.axes[0].lines]
     assert ends == pytest.approx(np.log10(np.median(study.errors[0], axis=1)))
+    assert len({line.get_marker() for line in figure.axes[0].lines}) == 3
     assert [text.get_text() for text in figure.legends[0].texts] == study.optimizers
 
 
@@ -61,3 +67,45 @@ def test_files_that_no_study_wrote_are_not_overwritten(saved, tmp_path):
     with pytest.raises(FileExistsError, match=r"runs\.csv is not a study's"):
         saved[0].save(tmp_path)
     assert [path.read_text() for path in tmp_path.iterdir()] == ["mine"]
+
+
+def test_each_box_is_named_beside_it(saved):
+    study, _ = saved
+    texts = figures.boxes(study, [0]).axes[0].texts
+    assert [(text.get_text(), text.get_position()[1]) for text in texts] == [
+        ("1×", 2),
+        *zip(study.optimizers, range(3), strict=True),
+    ]
+
+
+def settling_at(value):
+    def loop(f, bounds, max_evals, seed):
+        f(value + np.geomspace(1e6, 1e-9, max_evals)[:, None] + 1e-6 * seed)
+
+    return loop
+
+
+@pytest.fixture(scope="module")
+def close():
+    given = {
+        "ours": settling_at(5885.33),
+        "worse": settling_at(5885.34),
+        "better": settling_at(5885.3),
+    }
+    line = Function("line", sum, [(0, 1e7)], optimum=0)
+    return qevo.benchmark(given, functions=line, runs=6, max_evals=100)
+
+
+def test_close_results_fill_a_good_part_of_the_panel(close):
+    low, high = figures.convergence(close, [0]).axes[0].get_ylim()
+    assert low < 5885.3 < 5885.34 < high < low + 5 * 0.04
+
+
+def test_the_table_tells_means_apart_and_takes_the_proposed_methods_side(close):
+    [table] = tables.results(close)
+    columns = dict(zip(table.header, zip(*table.rows, strict=True), strict=True))
+    assert columns["mean"] == ("5.88533e+03", "5.88534e+03", "5.88530e+03")
+    assert [i for i, j in table.bold if table.header[j] == "mean"] == [2]
+    assert (columns["p"], columns["test"]) == (("", "0.004", "0.004"), ("", "+", "−"))
+    tallies = {row[0]: row[2] for row in close.findings()[0].rows}
+    assert tallies == {"ours": "reference", "worse": "1/0/0", "better": "0/0/1"}

@@ -27,7 +27,7 @@ def test_holm_rejects_what_the_step_down_procedure_does(p_values):
 def test_verdicts_are_the_rivals_and_exact_p_values_are_corrected():
     base = np.arange(6.0)
     scores = np.array([[base - 10, base, base + 0.5, base + 10]])
-    verdicts, p_values = statistics.rank_sums(scores, reference=1)
+    verdicts, p_values, _ = statistics.rank_sums(scores, reference=1)
     assert verdicts.tolist() == [[1, 0, 0, -1]]
     assert p_values[0, [0, 3]] == pytest.approx(3 * 2 / math.comb(12, 6))
     assert math.isnan(p_values[0, 1])
@@ -59,3 +59,31 @@ def test_targets_are_counted_from_1e2_to_1e_minus_8():
 
 def test_too_few_runs_are_known():
     assert [statistics.enough_runs(runs, 6) for runs in (4, 5)] == [False, True]
+
+
+@pytest.mark.parametrize("runs", [1, 2, 5, 8, 9, 30])
+@pytest.mark.parametrize("decimals", [0, 9])
+def test_p_values_are_scipys_with_and_without_ties(runs, decimals):
+    rng = np.random.default_rng(runs)
+    scores = (rng.normal(size=(10, 2, runs)) + rng.normal(size=(10, 2, 1))).round(decimals)
+    expected = np.nan_to_num([stats.mannwhitneyu(*pair).pvalue for pair in scores], nan=1)
+    assert statistics.rank_sums(scores, 0).uncorrected[:, 1] == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("optimizers", [3, 4, 7, 15])
+def test_friedman_allows_for_ties(optimizers):
+    scores = np.random.default_rng(0).poisson(1 + np.arange(optimizers), (30, optimizers))
+    expected = stats.friedmanchisquare(*scores.T).pvalue
+    assert statistics.friedman(scores[..., None])[1] == pytest.approx(expected, rel=1e-9, abs=0)
+
+
+@pytest.mark.parametrize("k", [2, 4, 15, 40])
+def test_the_critical_difference_follows_the_studentized_range(k):
+    q = stats.studentized_range.ppf(0.95, k, np.inf) / math.sqrt(2)
+    expected = q * math.sqrt(k * (k + 1) / (6 * 14))
+    assert statistics.critical_difference(14, k) == pytest.approx(expected, rel=1e-4)
+
+
+def test_bars_join_only_the_longest_runs_of_close_ranks():
+    ranks = np.array([1.0, 1.5, 1.9, 2.6, 5.0])
+    assert statistics.indistinct_groups(ranks, 1.0) == [(0, 2), (2, 3)]
