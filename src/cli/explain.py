@@ -38,9 +38,9 @@ def explain(
     from ..workflows import model_report, row_report
     from ..workflows.explaining import write_model_file
     from ..workflows.predicting import measured_columns
-    from ..workflows.storage.file import load_for_tables
+    from ..workflows.storage.file import load
 
-    fitted = load_for_tables(model)
+    fitted = load(model)
     if table is None:
         report = model_report(fitted)
     else:

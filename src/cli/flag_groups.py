@@ -44,6 +44,7 @@ def training(
     time: flags.Time = None,
     average_repeats: flags.AverageRepeats = False,
     outlier_sigma: flags.OutlierSigma = None,
+    separate: step_options.Separate = False,
     stratify: step_options.Stratify = None,
     reduce: step_options.Reduce = None,
     cluster_on: step_options.ClusterOn = None,

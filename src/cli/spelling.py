@@ -21,7 +21,7 @@ _SAME_NAME = """
     level miss_cost missing optimizers outlier_sigma rank_by real reduce reference seed sheet shift
     suite sum_as task text_as_gap time total total_of transpose variants scale x0 rising falling
     maximize noisy patience margin known asynchronous ablation hold_out test test_size
-    study switches
+    study switches separate
 """
 FLAGS = {name: "--" + name.replace("_", "-") for name in _SAME_NAME.split()} | {
     "fixed": "--fix",

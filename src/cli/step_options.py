@@ -15,9 +15,16 @@ def _repeated(text: str, metavar: str) -> Any:
     return Option(help=f"{text} It can be repeated.", metavar=metavar)
 
 
-Limits = Annotated[list[str] | None, _repeated("Leave out rows outside these.", "NAME=LOW:HIGH")]
+Limits = Annotated[
+    list[str] | None,
+    _repeated(
+        "Leave out rows outside these. A table has column, lower, upper and any brand column.",
+        "NAME=LOW:HIGH|TABLE",
+    ),
+]
 Derive = Annotated[list[str] | None, _repeated("An input computed from others.", "NAME=A*B/C")]
 SumAs = Annotated[str | None, Option(help="Also predict the targets' sum.", metavar="NAME")]
+Separate = Annotated[bool, Option("--separate", help="Fit a model of its own to each target.")]
 Stratify = Annotated[str | None, Option(help="Split within each of its values.", metavar="COLUMN")]
 Reduce = Annotated[int | None, Option(help="Train on this many k-means centres a stratum.")]
 ClusterOn = Annotated[list[str] | None, Option(help="The inputs for k-means.", metavar="A,B")]
@@ -45,17 +52,39 @@ def steps_from(context: Context) -> "Steps":
     from ..workflows.data.steps import Steps
 
     given = {name: value for name, value in context.params.items() if value not in (None, ())}
-    plain = ("sum_as", "stratify", "reduce", "cluster_on", "rank_by")
+    plain = ("sum_as", "separate", "stratify", "reduce", "cluster_on", "rank_by")
+    selecting = given.get("select") or "selector" in given or context.command.name == "select"
     return Steps(
-        limits=read_pairs("--limits", given.get("limits"), span),
+        limits=_limits(context),
         derive=read_pairs("--derive", given.get("derive"), str, commas=True),
-        selector=_selector(given, given.get("select", context.command.name == "select")),
+        selector=_selector(given, bool(selecting)),
         **{name: given[name] for name in plain if name in given},
     )
 
 
+def _limits(context: Context) -> Any:
+    files = limit_files(context)
+    texts = [text for text in context.params.get("limits") or () if Path(text) not in files]
+    pairs = read_pairs("--limits", texts, span)
+    if not files:
+        return pairs
+    import pandas as pd
+
+    from ..tables.reading.table import read_table
+    from ..workflows.data.limits import as_table
+
+    given = [*(read_table(path, row_numbers=True) for path in files), pairs]
+    return pd.concat([as_table(limits) for limits in given], ignore_index=True)
+
+
+def limit_files(context: Context) -> list[Path]:
+    """The tables among the --limits."""
+    paths = map(Path, context.params.get("limits") or ())
+    return [path for path in paths if path.suffix[1:].isalpha()]
+
+
 def _selector(given: dict[str, Any], wanted: bool) -> Any:
-    flags = ("selector", "column_group", "quota", "keep", "ranges", "max_mic", "max_features")
+    flags = ("column_group", "quota", "keep", "ranges", "max_mic", "max_features")
     if not wanted:
         if unused := [name for name in flags if name in given]:
             raise ValueError(f"--{unused[0].replace('_', '-')} needs --select")

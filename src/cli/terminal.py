@@ -18,6 +18,7 @@ from typer import Context
 
 from ..notes import WarningNote
 from .spelling import report_with_flags, with_flags
+from .step_options import limit_files
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -46,6 +47,7 @@ def check_files(context: Context, inputs: Sequence[Path | None], *outputs: "Outp
     """Before any work: these outputs and the report can be written, and are none of the inputs."""
     from ..reporting.outputs import check_outputs
 
+    inputs = [*inputs, *limit_files(context)]
     check_outputs(inputs, *outputs, (_report_path(context), (".html", ".htm")))
 
 

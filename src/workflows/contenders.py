@@ -49,6 +49,8 @@ class Contender(NamedTuple):
     def model(self, data: Dataset, settings: Mapping[str, Any], miss_cost: float) -> TableModel:
         """Unfitted, with some of its `free_settings`."""
         if self.rival:
+            if data.targets.shape[1] > 1:
+                raise ValueError("rbf-svr predicts one target, so compare it on each in turn")
             model = new_model(data, self.kind, {}, miss_cost)
             return model.set_params(estimator=resolve_name(self.rival)(**settings))
         own = {**self.fixed, **settings}
@@ -61,11 +63,10 @@ class Contender(NamedTuple):
         estimator_class = KINDS[self.kind].estimator_class(data.task)
         if self.rival or estimator_class is None or len(data) > estimator_class.max_rows:
             return False
-        if data.directions and not estimator_class(**self.fixed).takes_directions(
-            data.targets.shape[1]
-        ):
+        n_targets = 1 if data.steps.separate else data.targets.shape[1]
+        if data.directions and not estimator_class(**self.fixed).takes_directions(n_targets):
             return False
-        return data.targets.shape[1] == 1 or get_tags(estimator_class()).target_tags.multi_output
+        return n_targets == 1 or get_tags(estimator_class()).target_tags.multi_output
 
 
 def _paper(optimizer: Any) -> Contender:

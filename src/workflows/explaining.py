@@ -13,12 +13,13 @@ from ..reporting.report import Block, Listing, Part, Plot, Report
 from ..reporting.table import Table
 from ..tables.cells import label_text
 from ..tables.columns import find_column
+from .forecasting.explanation import forecaster_report, origin_report
 from .pipeline.kinds import kind_of
 from .pipeline.table_model import TableModel
 from .scoring.reversals import count_reversals, directions_to_check, kept_directions
 from .scoring.tables import glossary, score_tables
 from .scoring.verdicts import verdict
-from .storage.file import load_for_tables
+from .storage.file import is_forecaster, load_for_tables, model_from
 from .views.directions import change_tables, reversal_tables, smallest_changes
 from .views.intervals import DEFAULT_LEVEL, interval_parts, why_no_intervals, with_intervals
 from .views.text import cell_text, formula, importances, main_sections, miss_cost_text, rules
@@ -38,6 +39,8 @@ def model_report(model: Any, *, brief: bool = False, rows: pd.DataFrame | None =
     >>> report.title, report.facts["kind"]
     ('A model of outburst', 'linear')
     """
+    if is_forecaster(model := model_from(model)):
+        return forecaster_report(model)
     model = load_for_tables(model)
     held_out, summary = model.held_out_, model.estimator_.summary()
     parts: list[Part] = [lambda: _data_check(model), *score_tables(held_out)]
@@ -63,15 +66,20 @@ def model_report(model: Any, *, brief: bool = False, rows: pd.DataFrame | None =
 
 
 def row_report(model: Any, table: pd.DataFrame, number: int | None = None) -> Report:
-    """A row's inputs and prediction, and the rules behind it. `number` is its index."""
-    model = load_for_tables(model)
+    """A row's inputs and prediction, and the rules behind it. `number` is its index.
+
+    A forecaster also reads the rows before it, and says how far each input moves its forecast.
+    """
+    model = model_from(model)
     if number is None and len(table) == 1:
         number = table.index[0]
-    if number not in table.index:
+    if number is None or number not in table.index:
         raise ValueError(
             f"choose a row of data with `number=`, from {table.index[0]} to {table.index[-1]}"
         )
-    row = table.loc[[number]]
+    if is_forecaster(model):
+        return origin_report(model, table, number)
+    model, row = load_for_tables(model), table.loc[[number]]
     inputs = {one.name: row[find_column(row, one.name)].item() for one in model.inputs_}
     found = model.assess(row)
     if model.labels is None and not why_no_intervals(model, DEFAULT_LEVEL):
@@ -107,8 +115,11 @@ def row_report(model: Any, table: pd.DataFrame, number: int | None = None) -> Re
     return replace(whole, title=title, summary=summary, parts=parts, facts=facts, notes=notes)
 
 
-def write_model_file(model: TableModel, name: str, path: Path, **options: Any) -> None:
+def write_model_file(model: Any, name: str, path: Path, **options: Any) -> None:
     """Write one of the estimator's `report_files`, or "effects", which every model has."""
+    if is_forecaster(model):
+        raise ValueError(f"a forecaster has no {name} to save; its report has its figures")
+    model = load_for_tables(model)
 
     def write_effects(path: Path) -> None:
         from .views.effects import plot_all_effects
@@ -175,12 +186,14 @@ def _other_reversals(model: TableModel) -> list[Table]:
 
 def _model_plots(model: TableModel, rows: pd.DataFrame | None) -> Iterator[Block]:
     from ..reporting.figures import plot_history
+    from .views.clusters import cluster_blocks
     from .views.effects import effect_plots
 
     if rows is None and hasattr(model, "training_sample_"):
         rows = model.training_sample_.inputs
     yield from effect_plots(model, rows)
     yield from model.estimator_.report_plots()
+    yield from cluster_blocks(model)
     if (search := getattr(model.estimator_, "search_", None)) is not None:
         note = "The optimiser's objective in the final fit, on training rows."
         yield Plot("Convergence", plot_history(search.history), note)

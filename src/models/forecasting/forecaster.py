@@ -191,12 +191,16 @@ class RidgeForecaster(Storable):
     def _last(self, levels: Floats) -> Floats:
         return levels[:, -1:] if self.channels_.sees_past else np.zeros((len(levels), 1))
 
+    @property
+    def reach_(self) -> int:
+        """No forecast depends on more rows than this."""
+        # A window's first row may be filled from values that each lie a longest gap further back.
+        return self.window_ + (self.channels_.gap_width + 1) * (self.channels_.max_gap + 1)
+
     def _forecast(self, history: TimeSeries) -> Floats:
         channels, found = self.channels_, np.empty((len(history.y), len(self.steps_)))
-        # A window's first row may be filled from values that each lie a longest gap further back.
-        past = self.window_ + (channels.gap_width + 1) * (channels.max_gap + 1)
         for start in range(0, len(found), _BLOCK):
-            lead = min(past, start)
+            lead = min(self.reach_, start)
             levels = channels.of(history.between(start - lead, start + _BLOCK))
             scaled = self._last(levels) + self._changes(levels)
             found[start : start + _BLOCK] = channels.unscale(scaled[lead:])

@@ -20,7 +20,7 @@ from ...reporting.progress import new_progress_bar
 from ..forest.estimator import IMPORTANCE, ForestRegressor
 from ..shared.names import input_names
 from ..shared.seeding import seed_of
-from ..shared.stored import AT_LEAST_ONE, POSITIVE, StoredArrays
+from ..shared.stored import AT_LEAST_ONE, POSITIVE, StoredArrays, arrays_under
 from . import guide, network
 from .channels import TimeSeries
 from .forecaster import RidgeForecaster, TrainingSet
@@ -56,6 +56,8 @@ class LSTMForecaster(RidgeForecaster):
         "lstm"; "ae-lstm", behind an autoencoder; or "cnn-lstm", behind a convolution.
     threshold
         "rf-lstm" keeps the inputs whose importance is at least this share of the largest.
+    linear_start
+        If False, the network learns the target itself, as in the paper.
     max_epochs, patience
         Training stops once this many epochs in a row have not helped on the newest 15% of the
         windows. The network is then trained again on all of them, for the best number of epochs.
@@ -87,6 +89,7 @@ class LSTMForecaster(RidgeForecaster):
 
     variant: str = "rf-lstm"
     threshold: float = 0.2
+    linear_start: bool = True
     hidden_size: int = 32
     learning_rate: float = 0.01
     weight_decay: float = 0.3
@@ -102,7 +105,8 @@ class LSTMForecaster(RidgeForecaster):
 
     def summary(self) -> str:
         inputs = f"{len(self.channels_.columns)} of {self.n_features_in_} input(s)"
-        return f"{self.variant} on {inputs} over {self.window_} rows, after {self.n_epochs_} epochs"
+        name = self.variant if self.linear_start else f"plain {self.variant}"
+        return f"{name} on {inputs} over {self.window_} rows, after {self.n_epochs_} epochs"
 
     def input_importances(self) -> pd.Series | None:
         if self.forest_ is None:
@@ -115,6 +119,8 @@ class LSTMForecaster(RidgeForecaster):
         super()._check_settings()
         checked_device(self.device)
         check_name("variant", self.variant, VARIANTS)
+        if self.linear_start not in (True, False):
+            raise ValueError(f"linear_start must be True or False, not {self.linear_start!r}")
         for name in ("hidden_size", "batch_size", "max_epochs", "patience", "max_evals"):
             check_count(name, getattr(self, name), 1)
         limits = {"threshold": 1, "hidden_size": 2048, "learning_rate": 1, "weight_decay": 100}
@@ -122,7 +128,7 @@ class LSTMForecaster(RidgeForecaster):
             check_number(name, getattr(self, name), 0, most)
 
     def _learn(self, history: TimeSeries) -> None:
-        from .training import one_thread
+        from .training import training_state
 
         seed = seed_of(self.random_state)
         if self.optimizer is not None:
@@ -135,7 +141,7 @@ class LSTMForecaster(RidgeForecaster):
             data = self._guided(self._training_set(history), seed)
         else:
             data = self._training_set(history)
-        with one_thread():
+        with training_state():
             self._train(data, seed)
 
     def _select(self, history: TimeSeries, seed: int) -> None:
@@ -173,11 +179,19 @@ class LSTMForecaster(RidgeForecaster):
         )
         return np.where(alone < _ERROR_RATIO * together, full, mean)
 
+    def _no_start(self, data: TrainingSet) -> Floats:
+        """Weights that forecast the training mean, by taking away the target's last value."""
+        weights = np.zeros((2, self.window_ * data.levels.shape[1] + 1, len(self.steps_)))
+        if self.channels_.sees_past:
+            weights[:, -2] = -1.0
+        return weights
+
     def _train(self, data: TrainingSet, seed: int) -> None:
         levels, _, early, late = data
         origins = np.union1d(early, late)
         self.move_scale_ = _rms(self._differences(levels)[origins])
-        early_weights, self.weights_ = self._linear_weights(data)
+        start = self._linear_weights if self.linear_start else self._no_start
+        early_weights, self.weights_ = start(data)
 
         trainer = self._trainer(data, early_weights, seed)
         self.validation_curve_: list[float] = []
@@ -301,9 +315,9 @@ class LSTMForecaster(RidgeForecaster):
 
     def from_arrays(self, arrays: Mapping[str, np.ndarray]) -> None:
         self.move_scale_, self.residual_scale_ = arrays["move_scale"], arrays["residual_scale"]
-        self.n_epochs_, self.network_ = int(arrays["n_epochs"]), _under("network.", arrays)
+        self.n_epochs_, self.network_ = int(arrays["n_epochs"]), arrays_under("network.", arrays)
         self.forest_ = None
-        if trees := _under("forest.", arrays):
+        if trees := arrays_under("forest.", arrays):
             self.forest_, self.feature_importances_ = ForestRegressor(), arrays["importances"]
             self.forest_.n_features_in_ = len(trees["importances"])
             self.forest_.target_names_ = self.target_names_
@@ -313,7 +327,3 @@ class LSTMForecaster(RidgeForecaster):
 
 def _rms(values: Floats) -> Floats:
     return np.asarray(np.sqrt(np.nanmean(values**2, axis=0)) + 1e-9)
-
-
-def _under(prefix: str, arrays: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
-    return {k.removeprefix(prefix): part for k, part in arrays.items() if k.startswith(prefix)}

@@ -18,6 +18,7 @@ except ModuleNotFoundError:
         "training an LSTM needs PyTorch: run `pip install torch`, or install qevo's lstm extra"
     ) from None
 
+_DTYPE = torch.float32  # whatever the caller's default
 _AVERAGING = 0.3  # the newest epoch's share in the running mean of the weights
 _KERNEL_SIZE = 3  # of the convolution
 _VALIDATION_BATCH = 1024
@@ -31,13 +32,13 @@ class LSTMNetwork(nn.Module):
         window, width = shape
         self.front = self.decoder = None
         if variant == "ae-lstm":
-            self.front = nn.Conv1d(width, min(-(-width // 2), hidden_size), 1)
-            self.decoder = nn.Linear(self.front.out_channels, width)
+            self.front = nn.Conv1d(width, min(-(-width // 2), hidden_size), 1, dtype=_DTYPE)
+            self.decoder = nn.Linear(self.front.out_channels, width, dtype=_DTYPE)
         elif variant == "cnn-lstm":
-            self.front = nn.Conv1d(width, hidden_size, min(_KERNEL_SIZE, window))
+            self.front = nn.Conv1d(width, hidden_size, min(_KERNEL_SIZE, window), dtype=_DTYPE)
         width = width if self.front is None else self.front.out_channels
-        self.lstm = nn.LSTM(width, hidden_size, batch_first=True)
-        self.head = nn.Linear(hidden_size, steps)
+        self.lstm = nn.LSTM(width, hidden_size, batch_first=True, dtype=_DTYPE)
+        self.head = nn.Linear(hidden_size, steps, dtype=_DTYPE)
         for parameter in self.head.parameters():  # so an untrained network adds nothing
             nn.init.zeros_(parameter)
 
@@ -66,7 +67,7 @@ class Trainer:
     def __post_init__(self) -> None:
         self.device = checked_device(self.settings.device)
         rows, targets = (
-            torch.as_tensor(part, dtype=torch.float32, device=self.device)
+            torch.as_tensor(part, dtype=_DTYPE, device=self.device)
             for part in (self.series, self.targets[self.window - 1 :])
         )
         self.windows = rows.unfold(0, self.window, 1).transpose(1, 2)  # a view
@@ -119,12 +120,16 @@ class Trainer:
 
 
 @contextmanager
-def one_thread() -> Iterator[None]:
-    """Networks this small gain little from more, and one seed then gives one model."""
+def training_state() -> Iterator[None]:
+    """Gradients on, even inside the caller's `no_grad`; and one thread.
+
+    Networks this small gain little from more, and one seed then gives one model.
+    """
     threads = torch.get_num_threads()
     torch.set_num_threads(1)
     try:
-        yield
+        with torch.inference_mode(False), torch.enable_grad():
+            yield
     finally:
         torch.set_num_threads(threads)
 

@@ -22,10 +22,15 @@ def last_value(y: Floats, steps: Ints) -> Floats:
 
 
 def validation_error(forecaster: Any, history: TimeSeries) -> float:
-    """RMSE over every step. The last value stands in for a missing forecast, so that all settings
-    are judged on the same targets."""
+    """RMSE over every step."""
+    return _validation_scores(forecaster, history)["validation RMSE"]
+
+
+def _validation_scores(forecaster: Any, history: TimeSeries) -> dict[str, float]:
+    """Over every step. The last value stands in for a missing forecast, so that all settings are
+    judged on the same targets."""
     measured = np.flatnonzero(~np.isnan(history.y))
-    errors, ends = [], [measured[int(share * len(measured)) - 1] + 1 for share in _SPLITS]
+    pairs, ends = [], [measured[int(share * len(measured)) - 1] + 1 for share in _SPLITS]
     for start, end in pairwise(ends):
         past, seen = history.between(0, start), history.between(0, end)
         model = clone(forecaster)
@@ -33,25 +38,29 @@ def validation_error(forecaster: Any, history: TimeSeries) -> float:
         model._learn(past)
         found = model._forecast(seen)
         found = np.where(np.isnan(found), last_value(seen.y, model.steps_), found)
-        errors.append((found - ahead(seen.y, model.steps_))[start:])
-    return float(np.sqrt(np.nanmean(np.concatenate(errors) ** 2)))
+        pairs.append(np.stack([found, ahead(seen.y, model.steps_)])[:, start:])
+    both = np.concatenate(pairs, axis=1).reshape(2, -1)
+    found, truth = both[:, ~np.isnan(both).any(axis=0)]
+    squared = np.mean((found - truth) ** 2)
+    return {
+        "validation RMSE": float(squared**0.5),
+        "validation MAE": float(np.abs(found - truth).mean()),
+        "validation R²": float(1 - squared / truth.var()) if truth.var() else np.nan,
+    }
 
 
 def compare_widths(forecaster: Any, X: Any, y: Any) -> pd.DataFrame:
     """Compare the ways of filling gaps.
 
     For each gap width: how its fills correlate with measured values, and the forecaster's
-    error on time-ordered splits. Give it training rows only.
+    RMSE, MAE and R² on time-ordered splits. Give it training rows only.
     """
     model = clone(forecaster)
     history = model._begin(X, y)
     read = model._series_to_read(history)[1]
     rows = {
-        width: (
-            fill_correlation(read, width, model.max_gap),
-            validation_error(model.set_params(gap_width=width), history),
-        )
+        width: {"correlation": fill_correlation(read, width, model.max_gap)}
+        | _validation_scores(model.set_params(gap_width=width), history)
         for width in WIDTHS
     }
-    table = pd.DataFrame.from_dict(rows, "index", columns=["correlation", "validation RMSE"])
-    return table.rename_axis("width")
+    return pd.DataFrame.from_dict(rows, "index").rename_axis("width")

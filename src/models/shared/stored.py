@@ -76,3 +76,8 @@ class StoredArrays:
         if unknown := self.arrays.keys() - self.checked.keys():
             raise ValueError(f"it has an array {min(unknown)!r:.40} that does not belong")
         return self.checked
+
+
+def arrays_under(prefix: str, arrays: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
+    """An inner model's, by the names that it knows them by."""
+    return {k.removeprefix(prefix): part for k, part in arrays.items() if k.startswith(prefix)}

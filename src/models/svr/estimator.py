@@ -102,7 +102,9 @@ class MixedKernelSVR(Regressor, ScaledModel):
         """
         params = _checked(self.get_params(deep=False))
         if len(target_names(y)) > 1:
-            raise ValueError("an SVR predicts one target: fit a model for each, or use BP")
+            raise ValueError(
+                "an SVR predicts one target: fit a model for each (`separate=True`), or use BP"
+            )
         X, Y = self._examples(X, y, sample_weight=sample_weight, groups=groups, times=times)
         given = X, Y, sample_weight
         rows = Examples.merged(*given, groups, average=False, times=times)

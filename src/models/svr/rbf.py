@@ -2,7 +2,6 @@
 
 from typing import Any, Self
 
-import numpy as np
 from sklearn.preprocessing import MinMaxScaler
 from sklearn.svm import SVR
 
@@ -13,10 +12,8 @@ class MinMaxSVR(SVR):
     """scikit-learn's SVR, untuned, on inputs that are scaled to [0, 1] by the training rows."""
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        if np.size(y) > len(y):
-            raise ValueError("an SVR predicts one target: fit a model for each")
         self.scaler_ = MinMaxScaler().fit(X)
-        return super().fit(self.scaler_.transform(X), np.ravel(y), sample_weight)
+        return super().fit(self.scaler_.transform(X), y, sample_weight)
 
     def predict(self, X: Any) -> Floats:
         return super().predict(self.scaler_.transform(X))

@@ -4,13 +4,13 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
-import numpy as np
 import pandas as pd
 
 from ...checks import check_count, check_name
 from ...tables.columns import find_column, find_columns, folded
 from ...tables.encoding import as_numbers
 from ...tables.expressions import Expression
+from .limits import Limits, within
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -25,12 +25,15 @@ class Steps:
     'ratio'
     """
 
-    limits: Mapping[str, tuple[float, float]] = field(default_factory=dict)
-    """A row is left out if one of these columns lies outside its (low, high)."""
+    limits: Limits = field(default_factory=dict)
+    """A row is left out if one of these columns lies outside its (low, high). Or a DataFrame of
+    `column`, `lower` and `upper`, in which a further column, such as the brand, says which rows."""
     derive: Mapping[str, str] = field(default_factory=dict)
     """Further inputs, each an `Expression` of the table's columns and the earlier ones."""
     sum_as: str | None = None
     """The name of one more output, which is predicted as the sum of the targets."""
+    separate: bool = False
+    """Fit a model of its own to each target."""
     stratify: str | None = None
     """Rows are split, and reduced, within each value of this column."""
     reduce: int | None = None
@@ -54,6 +57,8 @@ class Steps:
             raise ValueError("`cluster_on=` needs `reduce=`")
         if self.rank_by and self.selector is None:
             raise ValueError("`rank_by=` needs `selector=`")
+        if self.separate and len(targets) < 2:
+            raise ValueError("`separate=True` needs two or more targets")
         rank_by, sum_as = find_columns(table, self.rank_by), self.sum_as
         if sum_as is not None:
             sum_as, table = _with_sum(table, sum_as, targets)
@@ -66,7 +71,7 @@ class Steps:
             cluster_on=find_columns(table, self.cluster_on),
             rank_by=[name for name in rank_by if name not in targets],
         )
-        return steps, _within(table, self.limits, notes)
+        return steps, within(table, self.limits, notes)
 
     def amend(self, features: list[str], drop: list[str]) -> tuple[list[str], list[str]]:
         """A derived column is an input unless it is dropped, and an output never is."""
@@ -137,18 +142,3 @@ def _with_column(table: pd.DataFrame, name: str, values: Any) -> pd.DataFrame:
     extended = table.copy(deep=False)
     extended[name] = values
     return extended
-
-
-def _within(table: pd.DataFrame, limits: Mapping[str, Any], notes: list[str]) -> pd.DataFrame:
-    """A gap is not outside."""
-    for name, ends in limits.items():
-        if np.shape(ends) != (2,) or not ends[0] <= ends[1]:
-            raise ValueError(f"the limits of {name} need a low and then a high end, not {ends!r}")
-        values = as_numbers(table[find_column(table, name)])
-        outside = (values < ends[0]) | (values > ends[1])
-        span = f"{name} outside {ends[0]:g} to {ends[1]:g}"
-        if outside.all():
-            raise ValueError(f"every row has {span}")
-        notes.append(f"left out {outside.sum()} row(s) with {span}")
-        table = table[~outside]
-    return table

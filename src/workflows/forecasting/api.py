@@ -27,6 +27,7 @@ from ..data.targets import read_targets
 from ..pipeline.kinds import new_estimator
 from ..scoring.tables import glossary, score_tables
 from ..scoring.verdicts import verdict
+from .explanation import describe, importance_plots
 from .scores import LAST_VALUE, RIDGE, score_forecasts
 from .series_model import RegularSeries, SeriesModel, with_time_as_column
 
@@ -76,14 +77,8 @@ class Forecast:
         )
 
     def _plots(self) -> Iterator[Block]:
-        from ..views.plots import plot_importances
-        from ..views.text import importances
-
         yield Plot("Forecasts beside measurements", self.plot())
-        if (shares := importances(self.model.estimator_)) is not None:
-            note = "From the random forest that chose which inputs the network reads."
-            figure = plot_importances(shares.rename("importance, with the greatest as 1"))
-            yield Plot("What matters most", figure, note)
+        yield from importance_plots(self.model.estimator_)
 
     def plot(self) -> Any:
         """A figure of the held-out forecasts, the next values and each model's error."""
@@ -228,23 +223,7 @@ def _margins(errors: Floats, level: float) -> list[float]:
 
 
 def _describe(fitted: Any, names: pd.Index) -> list[str]:
-    channels = fitted.channels_
-    ranked = getattr(fitted, "feature_importances_", None)
-    kept = [
-        f"{names[j]}{'' if ranked is None else f' ({ranked[j]:.2f})'}" for j in channels.columns
-    ]
-    if len(kept) > 20:
-        kept = [*kept[:20], f"{len(kept) - 20} more"]
-    if len(channels.periods):
-        kept.append("the clock")
-    if channels.sees_past:
-        kept.append("the target's past")
-    notes = [
-        f"the final model, fitted to every row, is {fitted.summary()}",
-        f"it reads {', '.join(kept)}",
-        f"up to {channels.max_gap} step(s) of a gap get the mean of the {channels.gap_width} "
-        "value(s) before it; longer gaps break windows",
-    ]
+    notes = [f"the final model, fitted to every row, is {fitted.summary()}", *describe(fitted)]
     if unusable := ", ".join(names.delete(fitted.usable_)):
         notes.append(f"left out for long gaps, or for never changing: {unusable}")
     return notes

@@ -99,7 +99,11 @@ def new_estimator(kind: str, task: str, settings: Mapping[str, Any]) -> Any:
 
 
 def kind_of(estimator: Any) -> tuple[str, str]:
-    """The estimator's kind and task."""
+    """The estimator's kind and task. A model for each target is of their kind."""
+    from ...models.separate import SeparateRegressor
+
+    if isinstance(estimator, SeparateRegressor):
+        estimator = estimator.estimator
     for name, kind in KINDS.items():
         for task in Kind._fields:
             if type(estimator) is kind.estimator_class(task):

@@ -13,6 +13,7 @@ from sklearn.utils.validation import check_is_fitted, has_fit_parameter
 
 from ...models.coverage import OutsideCoverageWarning, covered_range, warn_of
 from ...models.intervals import Calibration, IntervalMixin, errors_on
+from ...models.separate import SeparateRegressor
 from ...models.shared.conformal import ErrorModel, check_level
 from ...models.shared.decisions import decide
 from ...models.shared.directions import DirectionWarning
@@ -23,7 +24,7 @@ from ...tables.cells import label_text
 from ...tables.encoding import Input, encode, learn_inputs
 from ...tables.expressions import Expression
 from ..data.steps import NO_STEPS, Steps, needed_for
-from .reduction import clusters
+from .reduction import Clustering
 from .selection import class_target, fit_selector, time_blocks
 
 
@@ -49,6 +50,8 @@ class TableModel(IntervalMixin, BaseEstimator):
         Which of the encoded inputs the estimator takes.
     selector_ : GreyMICSelector
         If the steps have one. A model file keeps only its choice.
+    clustering_ : Clustering
+        If the steps reduce the rows. It is not saved.
     targets_ : list of str
     region_ : Region or None
         Where a regression's encoded training rows lie, for `recommend`.
@@ -93,14 +96,19 @@ class TableModel(IntervalMixin, BaseEstimator):
         encoded = every[self.columns_]
         if self.steps.reduce is not None:
             strata = None if side is None else side.get(self.steps.stratify)
-            found = clusters(every[self._cluster_columns(X)], strata, self.steps.reduce)
+            self.clustering_ = Clustering(
+                every[self._cluster_columns(X)], strata, self.steps.reduce
+            )
+            found = self.clustering_.labels()
             encoded, y = encoded.groupby(found).mean(), y.groupby(found).mean()
             groups = times = None
-        known = {"groups": groups, "times": times}
-        taken = {name: known[name] for name in known if has_fit_parameter(self.estimator_, name)}
         if self.directions:
             directions = {n: self.directions[n] for n in self.columns_ if n in self.directions}
             self.estimator_.set_params(monotonic_cst=directions)
+        if self.steps.separate:
+            self.estimator_ = SeparateRegressor(self.estimator_)
+        known = {"groups": groups, "times": times}
+        taken = {name: known[name] for name in known if has_fit_parameter(self.estimator_, name)}
         # A report names the estimator's `contradicted_` once, and not for each fold.
         with warnings.catch_warnings(action="ignore", category=DirectionWarning):
             self.estimator_.fit(encoded, y, **taken)

@@ -14,6 +14,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from ...files import PathLike, read_archive, write_archive
 from ...models.base import Estimator, Storable
+from ...models.separate import SeparateRegressor
 from ...models.shared.conformal import ErrorModel
 from ...models.shared.names import input_names
 from ...models.shared.region import Region
@@ -56,6 +57,7 @@ def save(model: Any, path: PathLike) -> None:
     elif isinstance(model, SeriesModel):
         estimator, header["series"] = model.estimator_, _series_header(model)
     kind, task = kind_of(estimator)
+    unfitted = estimator.estimator if isinstance(estimator, SeparateRegressor) else estimator
     check_is_fitted(estimator)
     labels = getattr(estimator, "classes_", None)
     if labels is not None and labels.dtype.kind not in "biufUO":
@@ -64,7 +66,7 @@ def save(model: Any, path: PathLike) -> None:
         "written_by": f"qevo {version('qevo')}",
         "kind": kind,
         "task": task,
-        "settings": estimator.get_params(deep=False),
+        "settings": unfitted.get_params(deep=False),
         "n_features": estimator.n_features_in_,
         "features": getattr(estimator, "feature_names_in_", None),
         "targets": estimator.target_names_,
@@ -121,11 +123,17 @@ def is_forecaster(model: Any) -> bool:
     return isinstance(model, SeriesModel | Storable) and not isinstance(model, Estimator)
 
 
-def load_for_tables(source: Any) -> TableModel:
+def model_from(source: Any) -> Any:
     """From a file, or from anything that `save` takes."""
-    model = load(source) if isinstance(source, str | os.PathLike) else _best_of(source)
-    if is_forecaster(model):
-        raise ValueError("this model forecasts a series, so only `predict_table` can use it")
+    return load(source) if isinstance(source, str | os.PathLike) else _best_of(source)
+
+
+def load_for_tables(source: Any) -> TableModel:
+    """As `model_from`, but ready for a table's rows."""
+    if is_forecaster(model := model_from(source)):
+        raise ValueError(
+            "this model forecasts a series, so it cannot take single rows; see `predict_table`"
+        )
     return model if isinstance(model, TableModel) else TableModel.around(model)
 
 
@@ -143,6 +151,7 @@ def _table_header(model: TableModel) -> dict[str, Any]:
         "derived": [asdict(one) for one in model.derived_],
         "targets": model.targets_,
         "sum_as": model.steps.sum_as,
+        "separate": isinstance(model.estimator_, SeparateRegressor),
         "classes": model.classes,
         "miss_cost": model.miss_cost,
         "missing": model.missing,
@@ -166,6 +175,8 @@ def _series_header(model: SeriesModel) -> dict[str, Any]:
 def _restore(plain: dict[str, Any], arrays: Mapping[str, np.ndarray]) -> Any:
     header = msgspec.convert(_from_json(plain), Header)
     estimator = new_estimator(header.kind, header.task, header.settings)
+    if header.table and header.table.separate:
+        estimator = SeparateRegressor(estimator)
     stored = StoredArrays(arrays)
     estimator.check_arrays(stored, header.n_features, len(header.labels or header.targets))
     if header.task == "regress":
@@ -205,12 +216,12 @@ def _table_model(table: TableHeader, estimator: Any) -> TableModel:
     steps = Steps(
         derive={one.name: one.formula for one in table.derived},
         sum_as=table.sum_as,
+        separate=table.separate,
         withheld=[name for name in table.features if name not in taken],
     )
     cost = table.miss_cost or 1.0
-    model = TableModel(
-        without_decision_settings(estimator), table.classes, cost, table.missing, steps
-    )
+    unfitted = without_decision_settings(estimator.estimator if table.separate else estimator)
+    model = TableModel(unfitted, table.classes, cost, table.missing, steps)
     model.estimator_, model.inputs_, model.derived_ = estimator, table.inputs, table.derived
     model.columns_, model.targets_, model.held_out_ = columns, table.targets, table.held_out
     if "notes" in table.held_out:

@@ -30,6 +30,7 @@ class TableHeader(Struct):
     held_out: Scores
     derived: list[Input] = []
     sum_as: str | None = None
+    separate: bool = False
 
     def __post_init__(self) -> None:
         _check_inputs(self.inputs, self.derived)
@@ -95,6 +96,8 @@ class Header(Struct):
     def _check_table(self, table: TableHeader) -> None:
         if not self.features or not set(self.features) <= set(table.features):
             raise ValueError("the estimator takes a feature that no input gives")
+        if table.separate and (self.labels or len(set(self.targets)) < 2):
+            raise ValueError("only a regression of several targets has a model for each")
         sums = [] if table.sum_as is None else [table.sum_as]
         expected = 1 if self.labels else len(self.targets) + len(sums)
         if len(table.targets) != expected or table.targets[len(self.targets) :] != sums:
