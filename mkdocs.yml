@@ -59,6 +59,7 @@ nav:
       - guides/selection.md
       - guides/tuning.md
       - guides/forecasting.md
+      - guides/papers.md
   - Reference:
       - reference/commands.md
       - reference/tables.md

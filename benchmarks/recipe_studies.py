@@ -3,7 +3,6 @@
 python benchmarks/recipe_studies.py grid        the SVR's search beside the paper's grid
 python benchmarks/recipe_studies.py concrete    R² on folds that keep recipes apart
 python benchmarks/recipe_studies.py restarts    searching BP's weights, or restarting
-python benchmarks/recipe_studies.py repeats     training on every reading, or on their means
 python benchmarks/recipe_studies.py margins     how recommended recipes do in the simulated mill
 """
 
@@ -30,7 +29,6 @@ from qevo.models import BPRegressor, MixedKernelSVR
 from qevo.models.bp.network import Design, Network
 from qevo.models.coverage import OutsideCoverageWarning
 from qevo.workflows import fit_table, prepare, simulated_pulp
-from qevo.workflows.data.splits import hold_out
 from qevo.workflows.simulated import PAPERS, true_properties
 
 POWERS = (2.0 ** np.arange(-10, 11)).tolist()
@@ -206,22 +204,6 @@ def restarts(options):
     print(f"won {(table[['fit', 'test']] < 1).sum().to_dict()} of {len(table)}")
 
 
-def repeats(options):
-    """The paper's protocol: train on 130 recipes, test against the means of 8, ten times over."""
-    data = prepare(simulated_pulp(), "brightness", drop="ash", outlier_sigma=3).for_training()
-    for name, model in {"svr": MixedKernelSVR(optimizer="auto"), "bp": BPRegressor()}.items():
-        for average in (False, True) if name in (options.only or [name]) else ():
-            errors, seconds = [], []
-            for train, test, _ in hold_out(data, 8 / 138, options.runs, 0):
-                train, test = train.averaged() if average else train, test.averaged()
-                seconds.append(timed(model.fit, train.inputs, train.y))
-                errors.append(100 * np.mean(abs(model.predict(test.inputs) / test.y - 1)))
-            print(
-                f"{name} on {'means' if average else 'every reading'}: relative error "
-                f"{np.mean(errors):.2f}%, range {np.ptp(errors):.2f}%, {np.median(seconds):.2f} s"
-            )
-
-
 def margins(options):
     """The true brightness of the cheapest blend of at least 62, less 62, in each seed's mill."""
     prices = dict(zip(PAPERS, [30, 22, 21, 15, 14, 11, 10, 9, 7, 6], strict=True))
@@ -241,10 +223,9 @@ def margins(options):
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser()
-    parser.add_argument("study", choices=["grid", "concrete", "restarts", "repeats", "margins"])
+    parser.add_argument("study", choices=["grid", "concrete", "restarts", "margins"])
     parser.add_argument("only", nargs="*", help="some of its tables, models or optimisers")
     parser.add_argument("--seeds", type=int, default=3)
-    parser.add_argument("--runs", type=int, default=10, help="of the paper's protocol")
     parser.add_argument("--sample", type=int, default=300, help="of the grid; 0 finds its best")
     arguments = parser.parse_args()
     warnings.simplefilter("ignore", OutsideCoverageWarning)

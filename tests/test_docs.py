@@ -22,6 +22,8 @@ SMALLER = {
     "forecast": "--set max_epochs=2",
 }
 PUBLIC_TABLE = re.compile(r"(cigarette|diamonds|octane)\w*\.csv")
+ROD_COLUMNS = ["mass", "length", "circumference", "filling_value"]
+ROD_COLUMNS += ["resistance", "paper_vent", "filter_vent"]
 MY_PY = """
 import numpy as np
 def f(x): return (x * x).sum()
@@ -41,6 +43,10 @@ def folder(tmp_path, monkeypatch, plant):
     sensors = pd.DataFrame(np.random.default_rng(0).random((60, 9))).add_prefix("feed_")
     outputs = {"quality": sensors.feed_0 + sensors.feed_1**2, "sulfur": sensors.feed_2**-0.5}
     sensors.assign(**outputs, flow=plant.air[:60].to_numpy()).to_csv("plant.csv", index=False)
+    workflows.simulated_pulp(16, 3).to_csv("mill.csv", index=False)
+    rods = sensors.iloc[:, :7].set_axis(ROD_COLUMNS, axis=1) + 1
+    rods.assign(brand=["A", "B"] * 30).to_csv("rods.csv", index=False)
+    Path("limits.csv").write_text("brand,column,lower,upper\nA,mass,1.1,1.9\nB,mass,1.05,\n")
     plant[:432].to_csv("history.csv")
     plant[432:].to_csv("this_week.csv")
 
@@ -62,7 +68,7 @@ def run_command(words, request):
     "page", [p for p in PAGES if BLOCK.search(p.read_text("utf-8"))], ids=lambda p: p.stem
 )
 def test_a_pages_examples_run(page, folder, request):
-    if page.stem == "forecasting" and not find_spec("torch"):
+    if page.stem in ("forecasting", "papers") and not find_spec("torch"):
         pytest.skip("needs the lstm extra")
     names = {"__name__": "__main__"}
     for language, text in BLOCK.findall(page.read_text("utf-8")):

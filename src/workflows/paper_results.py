@@ -130,7 +130,8 @@ def tables(iterations: pd.DataFrame, errors: pd.DataFrame, by_rules: pd.DataFram
             for name, *counts in iterations.itertuples()
         ]
         title = "Iterations to reach each search's final training MSE"
-        note = f"On the mean curves. An iteration is {POPULATION} evaluations, for every search."
+        note = "When each line's mean curve reaches the end of each column's. "
+        note += f"An iteration is {POPULATION} evaluations."
         found.append(Table(title, ["model", *iterations], rows, note))
     if len(errors):
         rows = [[name, *(f"{v:.4f}" for v in own)] for name, *own in errors.itertuples()]

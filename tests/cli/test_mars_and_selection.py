@@ -119,3 +119,25 @@ def test_a_forest_classifies_with_selected_inputs(qevo):
 )
 def test_mistakes_are_named(qevo, command, flags, message):
     assert message in command(f"fit c.csv --model mars --target paper {flags}").err
+
+
+@pytest.mark.filterwarnings("ignore:.*training rows")
+@pytest.mark.parametrize("kind", ["mars", "svr --set C=4", "anfis --set n_rules=2 --rising holes"])
+def test_separate_models_are_those_fitted_one_at_a_time(qevo, kind):
+    pd.DataFrame({"brand": ["甲"], "column": "mass", "lower": 1.7, "upper": None}).to_csv(
+        "limits.csv", index=False
+    )
+    line = f"fit c.csv --model {kind} --features mass,length,holes --folds 2 --repeats 1"
+    line += " --limits limits.csv --limits holes=:1.3"
+    table = cigarettes()
+    count = len(table.query("holes <= 1.3 and (brand != '甲' or mass >= 1.7)"))
+    both = qevo(f"{line} --target paper,filter --separate --sum-as total --out both.qevo")
+    assert f"of {count} rows" in both.stdout
+    found = load("both.qevo").assess(table)
+    for name in "paper", "filter":
+        qevo(f"{line} --target {name} --out one.qevo")
+        alone = load("one.qevo").assess(table)[f"predicted {name}"]
+        np.testing.assert_allclose(found[f"predicted {name}"], alone, rtol=1e-9)
+    total = found["predicted paper"] + found["predicted filter"]
+    np.testing.assert_allclose(found["predicted total"], total)
+    assert "predicted total" in qevo("explain both.qevo c.csv --row 2").stdout

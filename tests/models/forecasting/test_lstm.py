@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 import torch
 from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.base import clone
 from sklearn.model_selection import TimeSeriesSplit
 
 import qevo
@@ -158,3 +159,29 @@ def test_a_long_series_is_forecast_in_blocks_that_change_nothing(plant, monkeypa
     whole = model.predict(X, y)
     monkeypatch.setattr("qevo.models.forecasting.forecaster._BLOCK", 7)
     assert_allclose(model.predict(X, y), whole, rtol=1e-6)
+
+
+@pytest.mark.parametrize("soft_sensor", [False, True])
+def test_a_plain_network_starts_from_the_training_mean_and_learns_the_rest(
+    soft_sensor, rows, tmp_path
+):
+    X, y = rows
+    untrained = small(linear_start=False, soft_sensor=soft_sensor, variant="lstm", learning_rate=0)
+    assert_allclose(untrained.fit(X, y).predict(X, y)[4:], y.mean(), rtol=1e-6)
+    model = clone(untrained).set_params(learning_rate=0.01, max_epochs=15, batch_size=32)
+    assert model.fit(X[:450], y[:450]).score(X[450:], y[450:]) > 0.5
+    qevo.save(model, tmp_path / "model.qevo")
+    assert_array_equal(qevo.load(tmp_path / "model.qevo").predict(X, y), model.predict(X, y))
+
+
+@pytest.mark.parametrize("mode", [torch.no_grad, torch.inference_mode])
+def test_the_callers_torch_state_changes_nothing_and_is_left_alone(mode, rows):
+    expected = small(variant="ae-lstm").fit(*rows).predict(*rows)
+    torch.set_default_dtype(torch.float64)
+    try:
+        with mode():
+            found = small(variant="ae-lstm").fit(*rows).predict(*rows)
+            assert not torch.is_grad_enabled()
+    finally:
+        torch.set_default_dtype(torch.float32)
+    assert_array_equal(found, expected)

@@ -63,3 +63,6 @@ def test_noisier_series_get_wider_means(noise, width):
     compared = compare_widths(model, None, y)
     assert model.fit(None, y).channels_.gap_width == compared["correlation"].idxmax() == width
     assert abs(compared["validation RMSE"].idxmin() - width) <= 1
+    assert (compared["validation MAE"] < compared["validation RMSE"]).all()
+    variance = compared["validation RMSE"] ** 2 / (1 - compared["validation R²"])
+    assert variance.to_numpy() == pytest.approx(np.nanvar(y[int(0.6 * len(y)) :]), rel=0.1)

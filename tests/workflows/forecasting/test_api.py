@@ -13,7 +13,7 @@ from typer.testing import CliRunner
 import qevo
 from qevo.cli import app
 from qevo.models import LSTMForecaster
-from qevo.workflows import forecast_table, predict_table
+from qevo.workflows import forecast_table, model_report, predict_table, row_report
 
 SMALL = {"window": 4, "hidden_size": 4, "max_epochs": 2, "horizon": 2}
 FIXTURE = Path(__file__).parents[1] / "storage/model_files" / "1_lstm_rf_series.qevo"
@@ -123,7 +123,8 @@ def test_the_command_saves_a_model_that_predict_applies_to_newer_rows(plant, tmp
     plant[::2].to_csv("sparse.csv")
     for command, message in {
         "predict m.qevo sparse.csv": "02:00:00 apart, but the model's were",
-        "explain m.qevo": "only `predict_table`",
+        "explain m.qevo --fis m.fis": "has no fis",
+        "explain m.qevo new.csv --row 151": "row 151 has no forecast",
         "fit old.csv --target nox --model lstm": "see `forecast_table`",
     }.items():
         with pytest.raises(ValueError, match=message):
@@ -143,3 +144,20 @@ def test_without_pytorch_a_format_1_file_predicts_and_training_says_why_not(
     refused = python("-m", "qevo", "forecast", "plant.csv", "--target", "nox", check=False)
     assert (refused.returncode, refused.stderr.count("\n")) == (1, 1)
     assert "pip install torch" in refused.stderr
+
+
+def test_a_stored_forecaster_is_explained_and_so_is_one_of_its_forecasts(plant):
+    model, report = qevo.load(FIXTURE), model_report(FIXTURE)
+    assert report.facts["importances"]["fuel"] > 0
+    assert "repeat the last value" in str(report)
+    assert "What matters most" in report.to_html()
+    assert model_report(model.estimator_).facts["held_out"] is None
+
+    table = plant.reset_index()
+    changes = row_report(model, table, 300).facts["changes"]
+    for one, name in [(model.inputs[0], model.inputs[0].name), (model.target, "past nox")]:
+        real, usual = (
+            model.assess(rows)["predicted nox +2"][300]
+            for rows in (table, table.assign(**{one.name: one.median}))
+        )
+        assert changes[name] == pytest.approx(real - usual, abs=1e-3)
