@@ -37,6 +37,7 @@ def answers(model):
     if isinstance(model, TableModel) or hasattr(model, "feature_names_in_"):
         model = load_for_tables(model)
         ends = model.predict_interval(ROWS) if model.error_models() else ()
+        ends = [end.reshape(len(ROWS), -1)[:, 0] for end in ends]  # of the first target
         return model.assess(ROWS).assign(**dict(zip(["low", "high"], ends, strict=False)))
     return pd.DataFrame(model.predict(ROWS[["a", "b"]].to_numpy())).rename(columns=str)
 
