@@ -93,6 +93,7 @@ class IRQGA(CompiledOptimizer):
 
     @property
     def kernels(self) -> tuple[Any, Any]:  # type: ignore[override]
+        """The chosen variant's `ask` and `tell`."""
         chosen = paper if self.variant == "paper" else variant
         return chosen.ask, chosen.tell
 
