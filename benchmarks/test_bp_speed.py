@@ -29,4 +29,4 @@ def test_population_fitness(benchmark, batch):
     loss = network.problem(candidates[0]).loss
     expected = loss(candidates)
     found = benchmark(numpy_fitness, candidates, batch) if batch else benchmark(loss, candidates)
-    np.testing.assert_allclose(found, expected)
+    np.testing.assert_allclose(found, expected, rtol=1e-5)

@@ -43,7 +43,8 @@ import multiprocessing, os, time
 from concurrent.futures import ProcessPoolExecutor
 
 def wait(*_):
-    print("working", flush=True)
+    if multiprocessing.parent_process():
+        print("working", flush=True)
     time.sleep(120)
 
 def fit():
@@ -54,7 +55,7 @@ def fit():
 
     slow = TableModel(type("Slow", (DummyRegressor,), {"fit": wait})())
     data = prepare(simulated_outbursts(30), "gas_pressure_mpa")
-    evaluate({"slow": slow}, data, cross_validation(data, 2, 1, 0), workers=2)
+    evaluate({"slow": slow}, data, cross_validation(data, 5, 1, 0), workers=2)
 
 if __name__ == "__main__":
     import qevo

@@ -56,7 +56,7 @@ def compare(
         list[str] | None, Option("--set", help=_SETTINGS, metavar="[MODEL.]NAME=VALUE")
     ] = None,
     seed: options.Seed = 0,
-    workers: options.Workers = 1,
+    workers: options.Workers = -1,
 ) -> None:
     """Compare ANFIS, SVR, BP, MARS, trees and a linear model on held-out rows of a table."""
     from ..reporting.outputs import PLOT_SUFFIXES, TABLE_SUFFIXES, write_plot

@@ -36,7 +36,7 @@ def fit(
     folds: Annotated[int, Option(help="Of the cross-validation.")] = 5,
     repeats: Annotated[int | None, Option(help="Of it; by default more for fewer rows.")] = None,
     seed: options.Seed = 0,
-    workers: options.Workers = 1,
+    workers: options.Workers = -1,
 ) -> None:
     """Cross-validate a model on a table, then fit it to every row and save it."""
     terminal.check_files(context, [table, ranges], (out, [".qevo"]))

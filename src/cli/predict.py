@@ -7,8 +7,8 @@ from typing import Annotated
 
 from typer import Context, Option
 
+from . import options, terminal
 from . import table_options as flags
-from . import terminal
 from .flag_groups import reading, results, taking
 from .startup import import_sklearn_without_stats
 
@@ -25,6 +25,7 @@ def predict(
     level: Annotated[
         float | None, Option(help="The share of rows that low and high should hold; 0.9.")
     ] = None,
+    workers: options.Workers = -1,
 ) -> None:
     """Predict each row of a table, and score the predictions if it has the target."""
     from ..reporting.outputs import TABLE_SUFFIXES
@@ -33,12 +34,14 @@ def predict(
     import_sklearn_without_stats()
     from ..reporting.spreadsheets import check_fits, write_table
     from ..workflows.predicting import measured_columns, predict_table
+    from ..workflows.scoring.parallel import on_threads
     from ..workflows.storage.file import load
 
     fitted = load(model)
     rows = flags.table_from(context, table, measured_columns(fitted))
     check_fits(rows, out)
-    found = predict_table(fitted, rows, miss_cost, level)
+    with on_threads(workers):
+        found = predict_table(fitted, rows, miss_cost, level)
     if out is None and not context.params["as_json"]:
         terminal.show_csv(found.table)
     report, writers = found.report(with_rows=out is None), {out: partial(write_table, found.table)}

@@ -20,6 +20,7 @@ def select(
     ] = None,
     plot: options.Plot = None,
     ranges: step_options.Ranges = None,
+    workers: options.Workers = -1,
 ) -> None:
     """Find the inputs that help to predict a target, and drop noise and near-duplicates."""
     from ..reporting.outputs import PLOT_SUFFIXES, TABLE_SUFFIXES, write_plot
@@ -28,7 +29,7 @@ def select(
     from ..reporting.spreadsheets import write_table
     from ..workflows import select_inputs
 
-    found = select_inputs(flags.dataset_from(context, table))
+    found = select_inputs(flags.dataset_from(context, table), workers=workers)
     writers = {
         out: lambda path: write_table(found.verdicts(), path),
         plot: lambda path: write_plot(found.plot(), path),

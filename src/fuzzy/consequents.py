@@ -11,6 +11,7 @@ import numpy as np
 from scipy.linalg import cho_factor, cho_solve
 
 from ..models.shared.examples import Examples
+from ..models.threads import in_threads
 from ..numerics.blocked import aligned_zeros, eliminate, gram, in_blocks, padded
 from ..numerics.jit import Floats, fitness_kernel
 from .inference import fire
@@ -74,10 +75,15 @@ class Ridge:
     def __init__(self, premises: Premises, rows: Examples, penalties: Floats) -> None:
         free, n_outputs = np.isfinite(penalties), rows.Y.shape[1]
         normal, moments = np.diag(penalties[free]), np.zeros((free.sum(), n_outputs))
-        for chunk in rows.chunks():
+
+        def products(chunk: Examples) -> tuple[Floats, Floats]:
             regressors = design(premises, chunk, penalties)
-            normal += regressors @ regressors.T
-            moments += regressors @ (chunk.Y * np.sqrt(chunk.weights)[:, None])
+            targets = chunk.Y * np.sqrt(chunk.weights)[:, None]
+            return regressors @ regressors.T, regressors @ targets
+
+        for squares, crosses in in_threads(products, rows.chunks()):
+            normal += squares
+            moments += crosses
         normal[np.diag_indices_from(normal)] *= _JITTER
         self.factor = cho_factor(normal, check_finite=False)
         solution = np.zeros((n_outputs, *penalties.shape))

@@ -15,14 +15,16 @@ from ..models.shared.examples import Examples
 from ..models.shared.names import input_names
 from ..models.shared.outliers import are_usual
 from ..models.shared.scaling import Scaler
-from ..models.shared.seeding import one_thread, seed_of
+from ..models.shared.seeding import seed_of
 from ..models.shared.stored import AT_LEAST_ONE, POSITIVE, StoredArrays
+from ..models.threads import using_threads
 from ..numerics.jit import Floats, Ints
 from ..optim.optimizer import Optimizer
 from ..optim.registry import get_optimizer
 from .extraction import MAX_RULES
+from .starts import Settings
 from .system import Premises, SugenoSystem
-from .training import Settings, train
+from .training import train
 
 _CHOICES: dict[str, list[str]] = {
     "training": ["regularized", "paper", "hybrid"],
@@ -67,6 +69,8 @@ class ANFIS(Estimator):
         Whether up to `epochs` gradient steps follow the regularised search; "auto" takes them only
         while they help on held-out rows, which takes 50 rows, or 500 to classify. Hybrid
         training runs for `epochs`.
+    n_jobs
+        Threads, as in scikit-learn. They never change the result.
 
     Attributes
     ----------
@@ -90,6 +94,7 @@ class ANFIS(Estimator):
     scaling: Literal["auto", "standard", "robust"] = "auto"
     refine: bool | Literal["auto"] = "auto"
     epochs: int = 100
+    n_jobs: int | None = None
     random_state: int | np.random.RandomState | None = 0
 
     @property
@@ -158,7 +163,7 @@ class ANFIS(Estimator):
             # Merge duplicates, or a row that is left out would be predicted from its copy.
             rows = Examples.merged(X, Y, rows.weights, None, average=True, times=times)
             rows = rows._replace(weights=rows.weights / rows.weights.mean())
-        with one_thread():
+        with using_threads(self.n_jobs, len(rows.X)):
             trained = train(rows, settings)
         self.scaler_, self.system_, self.trials_, self.search_, self.refine_steps_, unseen = trained
         return unseen
@@ -200,6 +205,7 @@ class ANFIS(Estimator):
                 raise ValueError("coverage sets the rule count: drop n_rules, and any other rules=")
         if self.rules == "grid" and self.n_rules is not None:
             raise ValueError("a grid's rule count follows from grid_size, so drop n_rules")
+        del chosen["n_jobs"]
         chosen["seed"] = seed_of(chosen.pop("random_state"))
         return Settings(
             **chosen, class_scores=is_classifier(self) and self.training == "regularized"

@@ -11,6 +11,7 @@ from scipy.special import expit
 
 from ..models.shared.examples import Examples
 from ..models.shared.training import levenberg_marquardt
+from ..models.threads import in_threads
 from ..numerics.jit import Floats
 from .consequents import Ridge, design, squared_errors
 from .system import Premises, SugenoSystem
@@ -39,16 +40,23 @@ class Projected:
         factor, size = self._ridge.factor[0], len(self.x)
         JtJ, Jtr = np.zeros((size, size)), np.zeros(size)
         overlaps = np.zeros((self._rows.Y.shape[1], len(factor), size))
-        for chunk in self._rows.chunks():
-            regressors = design(self.system.premises, chunk, self._penalties)
-            for k, (jacobian, residuals) in enumerate(_linearise(self.system, chunk)):
-                JtJ += jacobian @ jacobian.T
-                Jtr += jacobian @ residuals
-                overlaps[k] += regressors @ jacobian.T
+        for products in in_threads(self._products, self._rows.chunks()):
+            for total, part in zip((JtJ, Jtr, overlaps), products, strict=True):
+                total += part
         for overlap in overlaps:
             absorbed = solve_triangular(factor, overlap, trans="T", check_finite=False)
             JtJ -= absorbed.T @ absorbed
         return JtJ, Jtr
+
+    def _products(self, chunk: Examples) -> tuple[Floats, Floats, Floats]:
+        """These rows' JᵀJ and Jᵀr, and for each output the regressors' products with J."""
+        regressors, size = design(self.system.premises, chunk, self._penalties), len(self.x)
+        JtJ, Jtr, overlaps = np.zeros((size, size)), np.zeros(size), []
+        for jacobian, residuals in _linearise(self.system, chunk):
+            JtJ += jacobian @ jacobian.T
+            Jtr += jacobian @ residuals
+            overlaps.append(regressors @ jacobian.T)
+        return JtJ, Jtr, np.array(overlaps)
 
 
 def _linearise(system: SugenoSystem, rows: Examples) -> Iterator[tuple[Floats, Floats]]:

@@ -28,6 +28,7 @@ _EVEN_ROWS = 150  # at which leave-one-out error and the marginal likelihood cou
 _RELEVANCE_HALF_RANGE = 1.5
 _FIRST_WIDTHS, _FIRST_RIDGES = (1.0, 2.0), (3.0, 0.3, 0.03, 1e-3, 1e-6)
 _PRIOR_DEVIATIONS = 4.0  # of the prior, in each half-range
+_CARRYING_STEP = 0.15  # of a position's range
 _INDEPENDENT_ROWS = 200  # the most that a history's rows count for, against the prior
 
 
@@ -160,6 +161,25 @@ def smoothness_problem(
         x0, least = coarse[errors.argmin()], float(errors.min())
     bounds, prior = np.column_stack([x0 - half_range, x0 + half_range]), np.array([x0, precision])
     return TrainingProblem(loss, (*args, prior), bounds, x0), least
+
+
+def carry_over(move: Floats, problem: TrainingProblem) -> Floats:
+    """Repeat the move that a search made with fewer rules, and adjust it to this many.
+
+    That is one Newton step, from a parabola along each setting that the number of rules affects.
+    """
+    axes = np.diag(_CARRYING_STEP * np.ptp(problem.bounds, axis=1))
+    relevance = np.where(np.arange(len(move)) >= RELEVANCE, move / 2, 0.0)
+    steps = np.array([*axes[[WIDTH, RIDGE, RULE_SLOPES, BELL_SLOPE]], relevance])
+    steps = steps[steps.any(axis=1)]
+    errors = problem.loss(points := np.array([problem.x0, problem.x0 + move]))
+    x, here = points[errors.argmin()], errors.min()
+    above, below = problem.loss(around := np.vstack([x + steps, x - steps])).reshape(2, -1)
+    # The floor keeps each move within two steps.
+    curvature = np.maximum(above + below - 2 * here, abs(above - below) / 4 + 1e-300)
+    further = x + np.outer([1.0, 0.5], (below - above) / (2 * curvature) @ steps)
+    errors = np.concatenate([[here], above, below, problem.loss(further)])
+    return np.vstack([x, around, further])[np.nanargmin(errors)]
 
 
 def apply_smoothness(x: Floats, premises: Premises, factors: Floats) -> tuple[Premises, Floats]:

@@ -1,9 +1,7 @@
 """The three ways to train: qevo's regularised default, the paper's search, and Jang's hybrid."""
 
 import math
-from collections.abc import Iterator
-from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -17,56 +15,21 @@ from ..numerics.blocked import in_blocks
 from ..numerics.jit import Floats
 from ..optim.result import Result
 from . import extraction
-from .consequents import MAX_COEFFICIENTS, Ridge, squared_errors, uniform_penalties
+from .consequents import Ridge, squared_errors, uniform_penalties
 from .gradient import Projected, descend, descent, hybrid_learning
 from .inference import population_mse
-from .smoothness import apply_smoothness, penalty_factors, smoothness_problem, with_cost
+from .smoothness import apply_smoothness, carry_over
+from .starts import CHEAP, LEAST_SQUARES, Settings, Start, Trial, list_starts
 from .system import Premises, SugenoSystem
 from .validation import unseen_outputs
 
 PAPER_EVALS = 820  # a population of 20, and 40 generations after the first
 _DEFAULT_EVALS = (50, 300)
+_PILOT_EVALS, _PILOT_RULES = 200, 8  # the most, and the fewest, when fewer rules are searched
 _WORK = 2.5e7  # multiplications that a stage may spend on each of its rows
 _SEARCH_ROWS, _REFINE_ROWS = 3000, 20_000  # a larger table is sampled for these stages
-_LARGE = 5000  # rows, from which more rules are worth their time
-_SMALL = 1000  # rows, below which many rules that share their slopes are tried too
-_MANY_RULES_DEVIANCE = 5.0  # what those rules must gain, as they are harder to read
 _PATIENCE = 4  # steps
-_LEAST_SQUARES = 1e-6  # the penalty that only settles what the rows leave open
-_JANG_SLOPE, _HEAVY_TAILED_SLOPE = 2.0, 0.6
 _TOLERANCE = 1.01  # a simpler model wins unless another's error is lower by this factor
-
-
-@dataclass(frozen=True)
-class Settings:
-    """An estimator's options, checked, with each "auto" that the training decides resolved."""
-
-    training: str
-    rules: str
-    n_rules: int | None
-    coverage: float | None
-    grid_size: int
-    membership: str
-    order: int
-    scaling: str
-    optimizer: Any
-    max_evals: int | None
-    refine: bool | str
-    epochs: int
-    seed: int
-    class_scores: bool
-
-
-class Trial(NamedTuple):
-    """A rule base that training considered."""
-
-    n_rules: int
-    coverage: float
-    """Its threshold; NaN unless the rules came from coverage."""
-    membership: str
-    scaling: str
-    error: float
-    """MSE on unseen rows, in standard units for a regression; or the regularised search's score."""
 
 
 class Trained(NamedTuple):
@@ -80,21 +43,11 @@ class Trained(NamedTuple):
     """Some training rows, and outputs for them that were not fitted to them."""
 
 
-class _Start(NamedTuple):
-    trial: Trial
-    scaler: Scaler
-    premises: Premises
-    penalties: Floats
-    """As they are, or as factors for the search to scale."""
-    problem: TrainingProblem | None
-
-
 def train(raw: Examples, settings: Settings) -> Trained:
     """Fit a system to rows whose inputs are still in their own units."""
     rng = np.random.default_rng(settings.seed)
     sample = raw.sample_in_order(_SEARCH_ROWS, rng)
-    n_terms = 1 + settings.order * raw.X.shape[1]
-    starts = sorted(_starts(raw, sample, n_terms, settings), key=lambda start: start.trial.n_rules)
+    starts = list_starts(raw, sample, settings)
     least = min(start.trial.error for start in starts)
     chosen = next(start for start in starts if start.trial.error <= least * _TOLERANCE)
     _, scaler, premises, penalties, problem = chosen
@@ -102,9 +55,7 @@ def train(raw: Examples, settings: Settings) -> Trained:
 
     search = None
     if problem is not None:
-        sizes = np.isfinite(penalties).sum(), len(sample.X)
-        affordable = _WORK * len(sample.X) / (min(sizes) ** 2 * max(sizes))
-        x, search = _search(problem, settings, int(np.clip(affordable, *_DEFAULT_EVALS)))
+        x, search = _tune(chosen, starts, len(sample.X), settings)
         premises, penalties = apply_smoothness(x, premises, penalties)
     unseen, steps = unseen_outputs(premises, sample, penalties), 0
 
@@ -120,6 +71,37 @@ def train(raw: Examples, settings: Settings) -> Trained:
         consequents = x[-system.consequents.size :].reshape(system.consequents.shape)
         system = SugenoSystem(premises.unpack(x), consequents)
     return Trained(scaler, system, [start.trial for start in starts], search, steps, unseen)
+
+
+def _tune(
+    chosen: Start, starts: list[Start], n_rows: int, settings: Settings
+) -> tuple[Floats, Result | None]:
+    """Search the smoothness. Fewer rules find much the same, at a fraction of the cost."""
+
+    def problem_of(start: Start) -> TrainingProblem:
+        assert start.problem is not None
+        return start.problem.threaded() if start.work(n_rows) > CHEAP / 10 else start.problem
+
+    is_default = settings.max_evals is None and settings.optimizer is not None
+    pilot = _pilot(chosen, starts, n_rows) if is_default else chosen
+    budget = int(np.clip(_WORK * n_rows / pilot.work(n_rows), *_DEFAULT_EVALS))
+    if pilot is chosen:
+        return _search(problem_of(chosen), settings, budget)
+    x, search = _search(problem := problem_of(pilot), settings, min(budget, _PILOT_EVALS))
+    return carry_over(x - problem.x0, problem_of(chosen)), search
+
+
+def _pilot(chosen: Start, starts: list[Start], n_rows: int) -> Start:
+    """The largest rule base of the chosen kind that is cheap to search, or else the smallest."""
+    pilot = chosen
+    for start in reversed(starts):
+        alike = start.scaler is chosen.scaler and start.trial.membership == chosen.trial.membership
+        fewer = _PILOT_RULES <= start.trial.n_rules < pilot.trial.n_rules
+        if alike and fewer and pilot.work(n_rows) > CHEAP:
+            pilot = start
+    return (
+        pilot if np.isfinite(chosen.penalties).all() else chosen
+    )  # shared slopes are unlike these
 
 
 def _search(
@@ -143,7 +125,7 @@ def paper_problem(X: ArrayLike, y: ArrayLike, n_rules: int = 7) -> TrainingProbl
         raise ValueError("X must be a table of finite numbers, and y a finite number for each row")
     rows = Examples(Scaler.standard(X).transform(X), y[:, None], np.ones(len(y)))
     premises = extraction.by_coverage(rows.X, check_count("n_rules", n_rules, 1))[0]
-    penalties = uniform_penalties(len(premises), 1 + X.shape[1], _LEAST_SQUARES)
+    penalties = uniform_penalties(len(premises), 1 + X.shape[1], LEAST_SQUARES)
     return _around(Ridge(premises, rows, penalties).system, rows)
 
 
@@ -157,82 +139,6 @@ def _around(system: SugenoSystem, rows: Examples) -> TrainingProblem:
     args = (*map(in_blocks, (rows.X, rows.Y, shares)), *system.consequents.shape[1:])
     bounds = np.column_stack([x0 - half_range, x0 + half_range])
     return TrainingProblem(population_mse, args, bounds, x0)
-
-
-def _starts(raw: Examples, sample: Examples, n_terms: int, settings: Settings) -> Iterator[_Start]:
-    """Every rule base that the settings leave open, the plainer kinds first."""
-    regularized = settings.training == "regularized"
-    kinds = ["gaussian", "bell"] if settings.membership == "auto" else [settings.membership]
-    for scaler in _scalers(raw.X, settings.scaling):
-        rows = sample._replace(X=scaler.transform(sample.X))
-        for gaussians, threshold, own_slopes in _placements(rows.X, len(raw.X), n_terms, settings):
-            # Rules that share their slopes do best as bells, so only the last kind is tried.
-            for kind in kinds if own_slopes else kinds[-1:]:
-                premises, problem = gaussians, None
-                if kind == "bell":
-                    slope = _HEAVY_TAILED_SLOPE if regularized else _JANG_SLOPE
-                    premises = extraction.as_bells(gaussians, slope)
-                if regularized:
-                    penalties = penalty_factors(len(premises), n_terms, own_slopes)
-                    problem, error = smoothness_problem(
-                        premises, rows, penalties, settings.class_scores
-                    )
-                    if not own_slopes:
-                        cost = _MANY_RULES_DEVIANCE / len(rows.X)
-                        error = with_cost(error, cost, settings.class_scores)
-                else:
-                    penalties = uniform_penalties(len(premises), n_terms, _LEAST_SQUARES)
-                    error = _least_squares_error(premises, rows, penalties)
-                scaling = "standard" if scaler.affine else "robust"
-                trial = Trial(len(premises), threshold, kind, scaling, error)
-                yield _Start(trial, scaler, premises, penalties, problem)
-
-
-def _least_squares_error(premises: Premises, rows: Examples, penalties: Floats) -> float:
-    """On unseen rows, and clipped, or one far row's extreme output would make the choice alone."""
-    tested, outputs = unseen_outputs(premises, rows, penalties)
-    outputs = outputs.clip(rows.Y.min(0), rows.Y.max(0))
-    return float(np.average(((outputs - tested.Y) ** 2).mean(axis=1), weights=tested.weights))
-
-
-def _scalers(X: Floats, scaling: str) -> list[Scaler]:
-    if scaling == "standard":
-        return [Scaler.standard(X)]
-    robust = Scaler.robust(X)
-    return [robust] if scaling == "robust" or robust.affine else [Scaler.standard(X), robust]
-
-
-def _placements(
-    Z: Floats, n_rows: int, n_terms: int, settings: Settings
-) -> Iterator[tuple[Premises, float, bool]]:
-    """Gaussian rules, their coverage threshold, and whether each has slopes of its own."""
-    if settings.rules == "grid":
-        yield extraction.on_grid(Z, settings.grid_size), math.nan, True
-    elif settings.coverage is not None:
-        yield extraction.by_threshold(Z, settings.coverage), settings.coverage, True
-    else:
-        counts = _rule_counts(n_rows, n_terms, settings)
-        for count in counts:
-            if settings.rules == "coverage":
-                yield *extraction.by_coverage(Z, count), True
-            else:
-                yield extraction.by_clustering(Z, count, settings.seed), math.nan, True
-        # A rule that adds only a constant is cheap, so many can follow what a few would miss.
-        many = min(n_rows // 3, 64, MAX_COEFFICIENTS // n_terms)
-        default = settings.training == "regularized" and settings.rules == "cluster"
-        if default and settings.n_rules is None and n_rows < _SMALL and many > counts[-1]:
-            yield extraction.by_clustering(Z, many, settings.seed), math.nan, False
-
-
-def _rule_counts(n_rows: int, n_terms: int, settings: Settings) -> list[int]:
-    if settings.n_rules is not None:
-        return [settings.n_rules]
-    if settings.training == "regularized":
-        counts, most = [2, 4, 8, 16, 32, 64], min(n_rows / 4, 32 if n_rows < _LARGE else 64)
-    else:  # nothing is penalised, so the rows must outnumber the coefficients
-        counts, most = list(range(2, 13)), n_rows / n_terms
-    most = min(most, (480 if n_rows < _LARGE else 800) / n_terms)
-    return [count for count in counts if count <= most] or [min(2, n_rows)]
 
 
 def _refine(

@@ -21,6 +21,7 @@ from .shared.decisions import decide
 from .shared.names import source_columns, target_names
 from .shared.outliers import usual_ranges
 from .shared.stored import StoredArrays
+from .threads import in_threads, using_threads
 
 MAX_CLASSES = 100
 _MAX_IMPORTANCES = 15
@@ -82,6 +83,8 @@ class Estimator(Storable):
     """`compare` leaves the model out of a longer table, unless it is named."""
     directions_: Ints | None = None
     """Of a monotone model: 1 for each rising input, −1 for each falling one, and otherwise 0."""
+    n_jobs: int | None = 1
+    """A model that makes this a parameter predicts its blocks of rows on so many threads."""
     _block_cells = 2**16  # of the input, so that what is made from them stays in the cache
 
     def _count_inputs(self) -> int:
@@ -134,11 +137,14 @@ class Estimator(Storable):
         if len(rows) <= size:
             return first
         wholes = [np.empty((len(rows), *part.shape[1:]), part.dtype) for part in first]
-        for start in range(0, len(rows), size):
+
+        def fill(start: int) -> None:
             block = np.array(rows[start : start + size], np.float64, order="C")
-            parts = function(block) if start else first
-            for whole, part in zip(wholes, parts, strict=True):
+            for whole, part in zip(wholes, function(block) if start else first, strict=True):
                 whole[start : start + size] = part
+
+        with using_threads(self.n_jobs, len(rows)):
+            list(in_threads(fill, range(0, len(rows), size)))
         return wholes
 
     def _checked(self, X: Any) -> np.ndarray:

@@ -24,6 +24,7 @@ from .data.suspects import DataCheck
 from .pipeline.table_model import TableModel
 from .scoring.alarms import alarm_tables, miss_warnings
 from .scoring.cross_validation import HeldOutResults, baseline, evaluate
+from .scoring.parallel import on_threads
 from .scoring.reversals import count_reversals, is_hazard, supported_directions
 from .scoring.tables import class_table, glossary, metrics_table, relative_error_tables
 from .scoring.verdicts import UNSELECTED, best_model, verdict
@@ -164,7 +165,7 @@ def compare(
     ablation: bool = False,
     miss_cost: float = 1.0,
     seed: int = 0,
-    workers: int = 1,
+    workers: int = -1,
     progress: bool = False,
     bound_for: PathLike | None = None,
 ) -> Comparison:
@@ -210,7 +211,8 @@ def compare(
     found.update([trivial])
 
     notes = [data.describe(), *data.notes]
-    reversals = _reversals(contenders, data, seed, notes) if is_hazard(data) else {}
+    with on_threads(workers):
+        reversals = _reversals(contenders, data, seed, notes) if is_hazard(data) else {}
     searches = {name: [fit.search for fit in found[name].fits] for name in papers}
     searches = {name: own for name, own in searches.items() if own[0]}
     return Comparison(

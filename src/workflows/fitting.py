@@ -14,6 +14,7 @@ from .pipeline.kinds import new_estimator
 from .pipeline.table_model import TableModel
 from .scoring.alarms import miss_warnings
 from .scoring.cross_validation import baseline, evaluate
+from .scoring.parallel import on_threads
 from .scoring.reversals import count_reversals, directions_to_check, is_hazard
 from .scoring.scores import Scores
 from .scoring.tolerances import check_tolerances, tolerance_scores
@@ -56,7 +57,7 @@ def fit_table(
     folds: int = 5,
     repeats: int | None = None,
     seed: int = 0,
-    workers: int = 1,
+    workers: int = -1,
     progress: bool = False,
 ) -> TableModel:
     """Cross-validate a model beside the baseline, then fit it to every row.
@@ -93,7 +94,8 @@ def fit_table(
         except ValueError as refusal:  # as of more inputs than this model can take
             remarks.append(f"there is no score without selection: {refusal}")
     rows = data.for_training()
-    model.reseeded(seed).fit(rows.inputs, rows.y, rows.groups, rows.side, rows.times)
+    with on_threads(workers):
+        model.reseeded(seed).fit(rows.inputs, rows.y, rows.groups, rows.side, rows.times)
     if data.task == "regress":
         tested = pd.concat(found[kind].runs)
         model.calibrate_on_held_out(tested, data.inputs, data.y, data.groups, data.times)
@@ -104,7 +106,7 @@ def fit_table(
     if tolerances:
         model.held_out_["tolerances"] = tolerance_scores(found[kind].runs, tolerances)
     if data.order and data.order.inferred:
-        model.held_out_["shuffled"] = _on_shuffled_rows(scored, data, seed)
+        model.held_out_["shuffled"] = _on_shuffled_rows(scored, data, seed, workers)
     # The page counts any other model's reversals, and draws each model's curves, from these rows.
     model.training_sample_ = data.take(
         np.sort(np.random.default_rng(0).permutation(len(data))[:_SAMPLE])
@@ -122,8 +124,10 @@ def fit_table(
     return model
 
 
-def _on_shuffled_rows(models: Mapping[str, TableModel], data: Dataset, seed: int) -> Scores:
+def _on_shuffled_rows(
+    models: Mapping[str, TableModel], data: Dataset, seed: int, workers: int
+) -> Scores:
     """The scores that hold if the order, which was only inferred, means nothing after all."""
     data = replace(data, order=None)
-    found = evaluate(models, data, hold_out(data, 0.2, 1, seed), seed)
+    found = evaluate(models, data, hold_out(data, 0.2, 1, seed), seed, workers)
     return {name: evaluation.scores for name, evaluation in found.items()}

@@ -12,6 +12,7 @@ from ..reporting.table import Table
 from .data.dataset import Dataset
 from .fitting import new_model
 from .pipeline.selection import selector_inputs
+from .scoring.parallel import on_threads
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -92,10 +93,11 @@ class Selection:
         return Table(title, header, rows, _SCORE_NOTES[self.selector.ranked_by], labels=4)
 
 
-def select_inputs(data: Dataset) -> Selection:
+def select_inputs(data: Dataset, *, workers: int = -1) -> Selection:
     """Choose the inputs that help to predict the targets, from every row.
 
-    It uses the selector of `prepare`'s `steps`, or else a default `GreyMICSelector`.
+    It uses the selector of `prepare`'s `steps`, or else a default `GreyMICSelector`, on `workers`
+    threads.
 
     Examples
     --------
@@ -110,7 +112,8 @@ def select_inputs(data: Dataset) -> Selection:
     data = data.for_training()
     steps = replace(data.steps, selector=data.steps.selector or GreyMICSelector())
     model = new_model(replace(data, steps=steps), "forest", {})
-    every = model.learn_columns(data.inputs, data.y, data.side, data.groups, data.times)
+    with on_threads(workers):
+        every = model.learn_columns(data.inputs, data.y, data.side, data.groups, data.times)
     inputs = selector_inputs(model.selector_, every.drop(columns=list(steps.withheld)), data.inputs)
     notes = [data.describe(), *data.notes, _CAUTION]
     return Selection(model.selector_, inputs, list(data.targets), notes)

@@ -26,7 +26,7 @@ from ..estimator import ANFIS
 from .system import RampSystem
 from .training import Settings, Trained, as_system, train
 
-_SHARED_SETTINGS = {"optimizer", "max_evals", "n_rules", "random_state"}
+_SHARED_SETTINGS = {"optimizer", "max_evals", "n_rules", "n_jobs", "random_state"}
 _TAIL = 0.01  # of the rows at each end of an input, over which a class's score is level
 
 

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import islice, product
 from typing import Any, Literal, Self
 
@@ -18,10 +19,12 @@ from ..scaled import ScaledModel
 from ..shared.decisions import check_decision, softmax
 from ..shared.examples import Examples
 from ..shared.scaling import Scaler
-from ..shared.seeding import one_thread, seed_of
+from ..shared.seeding import seed_of
 from ..shared.stored import AT_LEAST_ONE, StoredArrays
 from ..shared.weights import weighted_rows
-from .network import Design, Network, activate, averaged
+from ..threads import in_threads, using_threads
+from .loss import activate
+from .network import Design, Network, averaged
 
 MAX_WEIGHTS = 1_000_000
 _ACTIVATIONS = ["tanh", "relu"]
@@ -52,6 +55,8 @@ class BP(ScaledModel):
         How many are trained, each from its own start. Their outputs are averaged.
     scaling
         "standard", or "robust" to transform skewed inputs too. "auto" does so where it helps.
+    n_jobs
+        Threads, as in scikit-learn. They never change the result.
 
     Attributes
     ----------
@@ -75,6 +80,7 @@ class BP(ScaledModel):
     epochs: int = 300
     n_networks: int = 5
     scaling: Literal["auto", "standard", "robust"] = "auto"
+    n_jobs: int | None = None
     random_state: int | np.random.RandomState | None = 0
 
     def summary(self) -> str:
@@ -85,21 +91,22 @@ class BP(ScaledModel):
     def _train(self, rows: Examples) -> None:
         """`rows` have scaled outputs. Repeats cost nothing: their mean has the same gradient."""
         shapes, seed = self._shapes(rows), seed_of(self.random_state)
-        rng, trained = np.random.default_rng(seed), []
-        with one_thread():
+        rng, starts = np.random.default_rng(seed), []
+        with using_threads(self.n_jobs, len(rows.X)):
             self._survey(rows)
             rows = rows._replace(X=self.scaler_.transform(rows.X))
             self.design_ = self._validate(rows, shapes, seed)
             network = self._network(rows, self.design_)
             for _ in range(int(self.n_networks)):
-                x, self.search_, self.refine_steps_ = network.start(rng), None, 0
+                x, self.search_ = network.start(rng), None
                 if self.optimizer is not None:
                     problem, own_seed = network.problem(x), int(rng.integers(2**31))
                     self.search_ = problem.search(self.optimizer, self.max_evals, own_seed)
                     x = self.search_.x
-                if self.epochs:
-                    x, self.refine_steps_ = network.descend(x, int(self.epochs))
-                trained.append(x)
+                starts.append(x)
+            descend = partial(network.descend, epochs=int(self.epochs))
+            ends = list(in_threads(descend, starts))
+        trained, self.refine_steps_ = [x for x, _ in ends], ends[-1][1]
         self.loss_ = float(np.mean([network.loss_and_gradient(x)[0] for x in trained]))
         self.hidden_weights_, self.output_weights_ = averaged(
             trained, rows.X.shape[1], rows.Y.shape[1]
@@ -141,17 +148,27 @@ class BP(ScaledModel):
         if len(shapes) * len(alphas) == 1 or not folds:
             return Design(*shapes[0], alphas[index])
 
-        def loss_at(shape: tuple[str, int], index: int) -> float:
-            if not 0 <= index < len(alphas):
-                return math.inf
-            if (design := Design(*shape, alphas[index])) not in losses:
-                each = [self._held_out_loss(design, *fold, seed) for fold in folds]
-                losses[design] = sum(each) / sum(tested.weights.sum() for _, tested in folds)
-            return losses[design]
+        tested_weight = sum(tested.weights.sum() for _, tested in folds)
+
+        def improves(shape: tuple[str, int], index: int, step: int) -> bool:
+            if not 0 <= index + step < len(alphas):
+                return False
+            return measure(shape, index + step, index) < _IMPROVEMENT * measure(shape, index)
+
+        def measure(shape: tuple[str, int], *indices: int) -> float:
+            """The loss with the first of these penalties. The others run beside it."""
+            designs = [Design(*shape, alphas[index]) for index in indices]
+            new = [design for design in designs if design not in losses]
+            jobs = [(design, *fold, seed) for design in new for fold in folds]
+            each = list(in_threads(lambda job: self._held_out_loss(*job), jobs))
+            for design, own in zip(new, np.array(each).reshape(-1, len(folds)), strict=True):
+                losses[design] = float(own.sum() / tested_weight)
+            return losses[designs[0]]
 
         for shape, step in product(shapes, (1, -1)):
-            while loss_at(shape, index + step) < _IMPROVEMENT * loss_at(shape, index):
+            while improves(shape, index, step):
                 index += step
+            measure(shape, index)
         return min(losses, key=losses.__getitem__)
 
     def _held_out_loss(

@@ -1,52 +1,72 @@
-"""L-BFGS without bounds. SciPy's spends longer on a step than a small network's gradient takes."""
+"""L-BFGS for a network. SciPy's spends longer on a step than a small network's gradient takes."""
 
 import math
-from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
 from ...numerics.jit import Floats, allocating_kernel
 from ...numerics.linalg import add_scaled, dot, multiply
+from ..threads import stop_if_abandoned
+from .loss import network_loss
 
 _MEMORY = 10  # pairs of s and y
 _MAX_TRIALS = 30  # in one line search
 _C1, _C2 = 1e-4, 0.9  # in Wolfe's conditions: sufficient decrease, and curvature
 _TOLERANCE = 1e-9  # a decrease this small, or this share of the loss, ends the descent
+_SLICE = 500_000_000  # steps × weights × rows between two chances for Ctrl-C
 
 
-def lbfgs(
-    function: Callable[[Floats], tuple[float, Floats]], x: Floats, max_steps: int
-) -> tuple[Floats, int]:
-    """Minimise a function that returns a loss and its gradient. Returns x and the steps taken.
+def lbfgs(x: Floats, args: tuple[Any, ...], max_steps: int) -> tuple[Floats, int]:
+    """Minimise `network_loss` with these arguments. Returns x and the steps taken."""
+    x, gradient = x.copy(), np.zeros(len(x))
+    loss = network_loss(x, gradient, *args)
+    S, Y = np.zeros((2, _MEMORY, len(x)))  # the latest changes in x, and in the gradient
+    step, ended, at_once = 0, False, 1 + _SLICE // (len(x) * args[0][:, 0].size)
+    while step < max_steps and not ended:
+        stop_if_abandoned()
+        last = min(step + at_once, max_steps)
+        loss, step, ended = _take_steps(x, loss, gradient, S, Y, step, last, args)
+    return x, step
+
+
+@allocating_kernel
+def _take_steps(
+    x: Floats, loss: float, gradient: Floats, S: Floats, Y: Floats, first: int, last: int, args: Any
+) -> tuple[float, int, bool]:
+    """Changes the arrays. Returns the loss, the steps so far, and whether the descent has ended.
 
     A step's length is bisected until it meets Wolfe's weak conditions, as Lewis and Overton advise
     for a loss with kinks, such as ReLU's.
     """
-    loss, gradient = function(x)
-    S, Y = np.zeros((2, _MEMORY, len(x)))  # the latest changes in x, and in the gradient
-    for step in range(max_steps):
+    new_x, new_gradient = np.empty(len(x)), np.empty(len(x))
+    for step in range(first, last):
         direction = _direction(gradient, S, Y, step)
-        derivative = gradient @ direction
+        derivative = dot(gradient, direction)
         if not derivative < 0:
-            return x, step
+            return loss, step, True
         low, length, high = 0.0, 1.0, math.inf
         for _ in range(_MAX_TRIALS):
-            s = length * direction
-            new_loss, new_gradient = function(x + s)
+            for m in range(len(x)):
+                new_x[m], new_gradient[m] = x[m] + length * direction[m], 0.0
+            new_loss = network_loss(new_x, new_gradient, *args)
             if not new_loss <= loss + _C1 * length * derivative:
                 high = length
-            elif new_gradient @ direction < _C2 * derivative:
+            elif dot(new_gradient, direction) < _C2 * derivative:
                 low = length
             else:
                 break
             length = 2 * length if high == math.inf else (low + high) / 2
         else:
-            return x, step
+            return loss, step, True
+        s, y = S[step % _MEMORY], Y[step % _MEMORY]
+        for m in range(len(x)):
+            s[m], y[m] = length * direction[m], new_gradient[m] - gradient[m]
+            x[m], gradient[m] = new_x[m], new_gradient[m]
         if loss - new_loss <= _TOLERANCE * max(loss, 1.0):
-            return x + s, step + 1
-        S[step % _MEMORY], Y[step % _MEMORY] = s, new_gradient - gradient
-        x, loss, gradient = x + s, new_loss, new_gradient
-    return x, max_steps
+            return new_loss, step + 1, True
+        loss = new_loss
+    return loss, last, False
 
 
 @allocating_kernel

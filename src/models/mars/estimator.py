@@ -58,6 +58,8 @@ class MARSRegressor(MultiRegressor):
         The most rounds of growing and pruning. Each starts from the terms that the last one kept.
     saturate
         Hold inputs and outputs within a quarter of their training range past either end.
+    n_jobs
+        Threads for a large prediction, as in scikit-learn.
 
     Attributes
     ----------
@@ -90,6 +92,7 @@ class MARSRegressor(MultiRegressor):
     max_knots: int = 512
     passes: int = 3
     saturate: bool = True
+    n_jobs: int | None = None
 
     def fit(
         self, X: Any, y: Any, sample_weight: Any = None, times: Any = None, groups: Any = None

@@ -14,14 +14,16 @@ _TRIES = 3  # to find a cut that splits a node's rows
 
 @allocating_kernel
 def out_of_bag(
-    Z: np.ndarray, Y: Floats, columns: Ints, bags: Flags, rng: np.random.Generator
+    Z: np.ndarray, Y: Floats, columns: Ints, bags: Flags, shuffle: bool, rng: np.random.Generator
 ) -> tuple[Floats, np.ndarray]:
-    """Each row's prediction, and the rise in its squared error when each column is shuffled.
+    """Summed over the trees that leave it out: each row's prediction and, if `shuffle`, the rise in
+    its squared error when each column is shuffled.
 
     Z is [row, feature], as single-precision ranks centred on 0. `columns` gives each feature's
-    column, in rising order. `bags` is [tree, row], and leaves each row out of some tree.
+    column, in rising order. `bags` is [tree, row].
     """
-    predictions, rises = np.zeros(Y.shape), np.zeros((len(Z), columns[-1] + 1), np.float32)
+    predictions = np.zeros(Y.shape)
+    rises = np.zeros((len(Z), columns[-1] + 1 if shuffle else 0), np.float32)
     for bag in bags:
         features, cuts, children, means = _grow(Z, Y, np.flatnonzero(bag), rng)
         last_row = np.full(rises.shape[1], -1)
@@ -35,6 +37,8 @@ def out_of_bag(
                 leaf = children[leaf] + (Z[i, features[leaf]] > cuts[leaf])
             for k in range(Y.shape[1]):
                 predictions[i, k] += means[leaf, k]
+            if not shuffle:
+                continue
             for node in path[:depth]:  # only the columns on its path can move a row
                 column = columns[features[node]]
                 if last_row[column] == i:
@@ -46,9 +50,6 @@ def out_of_bag(
                 for k in range(Y.shape[1]):
                     shuffled, real = Y[i, k] - means[node, k], Y[i, k] - means[leaf, k]
                     rises[i, column] += shuffled**2 - real**2
-    for row, n_trees in enumerate((~bags).sum(axis=0)):
-        predictions[row] /= n_trees
-        rises[row] /= n_trees
     return predictions, rises
 
 

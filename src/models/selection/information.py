@@ -15,6 +15,7 @@ from .grids import best_grid
 
 MAX_CELLS = 1000  # which n^0.6 reaches at 100,000 rows; the time grows as its cube
 _MAX_CLUMPS = 15 * MAX_CELLS
+_ROUGH_C, _ROUGH_SHARE = 3.0, 0.6  # with that c, a search finds well over this share of a high MIC
 _MAX_WORK = 1e12  # pairs × cells³, which is hours
 
 
@@ -35,13 +36,21 @@ class Pairs:
         counts = np.arange(len(X) + 1.0)
         self._f, self._sorted = xlogy(counts, counts), [_sorted(column) for column in X.T]
 
-    def mic(self, i: int, j: int, enough: float = 1.0) -> float:
+    def exceeds(self, i: int, j: int, limit: float) -> bool:
+        """A rough search settles most pairs, which are far below the limit."""
+        rough = self._search(i, j, min(self._c, _ROUGH_C), limit)
+        return rough > _ROUGH_SHARE * limit and self._search(i, j, self._c, limit) > limit
+
+    def mic(self, i: int, j: int) -> float:
+        return self._search(i, j, self._c, 1.0)
+
+    def _search(self, i: int, j: int, c: float, enough: float) -> float:
         """Stops early, with a lower bound, once that is over `enough`."""
         found, enough = 0.0, min(enough, 1 - 1e-12)
         for x, y in dict.fromkeys([(i, j), (j, i)]):
             if found <= enough:
                 pair = self._sorted[x], self._sorted[y]
-                found = max(found, best_grid(*pair, self._f, self._cells, self._c, enough))
+                found = max(found, best_grid(*pair, self._f, self._cells, c, enough))
         return found
 
     def matrix(self, workers: int = 1) -> Floats:

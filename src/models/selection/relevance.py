@@ -1,6 +1,9 @@
 """Which columns are relevant: by permutation importance, and by t-tests."""
 
 import warnings
+from collections.abc import Iterator
+from functools import reduce
+from operator import iadd
 from typing import NamedTuple
 
 import numpy as np
@@ -8,6 +11,7 @@ from scipy.special import stdtr
 from scipy.stats import false_discovery_control, rankdata
 
 from ...numerics.jit import Flags, Floats, Ints
+from ..threads import in_threads
 from .columns import unit_range
 from .extra_trees import out_of_bag
 from .linear import correlated, group_sums, leave_one_out, stepwise, unit_length
@@ -17,6 +21,8 @@ _MAX_ROWS = 10_000
 _MIN_GROUPS = 8  # with fewer, no test across groups could pass
 _TREES, _MIN_TREES, _TREE_ROWS = 192, 24, 100_000
 _FOLDS = 3  # each tree leaves out one
+_PARTS = 8  # of a forest, each with its own random numbers
+_CLEAR_LEAD = 0.7  # least squares' error over the trees', below which no more trees are grown
 _NULL_SPREAD = 1.2  # of t for noise columns: over 1, as the rows predict each other
 _LINEAR_SHARE = 0.3
 
@@ -54,7 +60,9 @@ class Predictors:
         self._Y /= np.sqrt(self._Y.var(axis=0).sum()) + 1e-300
         n_trees = np.clip(_TREE_ROWS // len(rows), _MIN_TREES, _TREES)
         folds = [rng.permutation(groups.max() + 1) % _FOLDS for _ in range(n_trees // _FOLDS)]
-        self._bags = np.array([f[self._groups] != k for f in folds for k in range(_FOLDS)])
+        bags = np.array([[f[self._groups] != k for k in range(_FOLDS)] for f in folds])
+        self._parts = [part.reshape(-1, len(rows)) for part in np.array_split(bags, _PARTS)]
+        self._n_tests = len(folds)  # of each row
 
     def relevance(self, candidates: Ints, alpha: float) -> Relevance:
         """`alpha` is the trees' false discovery rate. Each linear test has a share of it."""
@@ -76,17 +84,31 @@ class Predictors:
 
     def losses(self, chosen: Ints) -> Floats:
         """Each group's held-out squared error by the better model, over the target's variance."""
-        residuals = [self._Y - self._forest(chosen)[0]]
+        linear = np.full(len(self._Y), np.inf)
         if (X := self._X[:, np.isin(self._columns, chosen)]).shape[1] < len(X) / 2:
-            residuals.append(leave_one_out(X, self._Y))
-        totals = group_sums(min(((r**2).sum(axis=1) for r in residuals), key=np.sum), self._groups)
+            linear = (leave_one_out(X, self._Y) ** 2).sum(axis=1)
+        squares = min(self._tree_squares(chosen, linear.sum()), linear, key=np.sum)
+        totals = group_sums(squares, self._groups)
         return totals * len(totals) / len(X)
+
+    def _tree_squares(self, chosen: Ints, rival: float) -> Floats:
+        """Each row's squared error; or inf, as soon as the trees are sure to lose to the rival."""
+        sums = [predicted for predicted, _ in self._forest(chosen, range(2), shuffle=False)]
+        a, b = (self._Y - sums[k] * _FOLDS / len(self._parts[k]) for k in range(2))
+        # Two independent parts share only the error that no number of trees would remove.
+        if rival < _CLEAR_LEAD * (a * b).sum():
+            return np.full(len(self._Y), np.inf)
+        sums += [
+            predicted for predicted, _ in self._forest(chosen, range(2, _PARTS), shuffle=False)
+        ]
+        return ((self._Y - np.sum(sums, axis=0) / self._n_tests) ** 2).sum(axis=1)
 
     def _by_trees(self, candidates: Ints, alpha: float) -> tuple[Flags, Floats]:
         """Drops the worst in rounds: interactions show once there is less noise to split on."""
         left, importances = candidates, np.zeros(self._columns[-1] + 1)
         while len(left):
-            rises = self._forest(left)[1]
+            each = (own for _, own in self._forest(left, range(_PARTS), shuffle=True))
+            rises = reduce(iadd, each) / self._n_tests
             importances[left], p_values = rises.mean(axis=0), self._p_values(rises)
             # The columns that have gone still count as tests.
             every = np.pad(p_values, (0, len(candidates) - len(left)), constant_values=1)
@@ -97,11 +119,16 @@ class Predictors:
             left = np.delete(left, worst[: (len(worst) + 1) // 2])
         return np.isin(np.arange(len(importances)), left), importances
 
-    def _forest(self, chosen: Ints) -> tuple[Floats, np.ndarray]:
+    def _forest(self, chosen: Ints, parts: range, shuffle: bool) -> Iterator[tuple[Floats, Floats]]:
+        """What `out_of_bag` gives for each of these parts."""
         used = np.isin(self._columns, chosen)
-        columns = np.searchsorted(chosen, self._columns[used])
-        rng = np.random.default_rng(self._seed)
-        return out_of_bag(self._ranks.compress(used, axis=1), self._Y, columns, self._bags, rng)
+        Z, columns = self._ranks.compress(used, axis=1), chosen.searchsorted(self._columns[used])
+
+        def grow(k: int) -> tuple[Floats, Floats]:
+            rng = np.random.default_rng([self._seed, k])
+            return out_of_bag(Z, self._Y, columns, self._parts[k], shuffle, rng)
+
+        return in_threads(grow, parts)
 
     def _p_values(self, rises: np.ndarray) -> Floats:
         """By a one-sided t-test that the groups' mean rise is over 0."""

@@ -15,6 +15,7 @@ from sklearn.utils.validation import check_consistent_length, check_is_fitted, v
 from ...checks import check_count, check_name, check_number, suggestion
 from ...numerics.jit import Flags, Floats, Ints
 from ..shared.names import input_names
+from ..threads import using_threads
 from .columns import replicates, unit_range
 from .grey import grey_relational_grades
 from .labels import coded, features_of, targets_of, text_columns
@@ -64,6 +65,8 @@ class GreyMICSelector(SelectorMixin, BaseEstimator):
         As in `grey_relational_grades`.
     variant
         "qevo" or "paper".
+    n_jobs
+        Threads, as in scikit-learn. They never change the result.
     random_state
         Seeds the trees and the shuffling.
 
@@ -100,6 +103,7 @@ class GreyMICSelector(SelectorMixin, BaseEstimator):
     rho: float = 0.5
     orient: bool = True
     variant: str = "qevo"
+    n_jobs: int | None = None
     random_state: int = 0
 
     @classmethod
@@ -133,7 +137,8 @@ class GreyMICSelector(SelectorMixin, BaseEstimator):
             rows = replicates(X) if groups is None else pd.factorize(np.asarray(groups))[0]
             features, seed = features_of(X, text), self.random_state
             models = [Predictors(*features, Y.to_numpy(), rows, seed) for Y in targets.values()]
-            importances = self._select_by_test(sieve, X, text, models)
+            with using_threads(self.n_jobs, len(X)):
+                importances = self._select_by_test(sieve, X, text, models)
             order = self._apply_limits(
                 sieve, pd.DataFrame(importances, None, list(targets)), column_groups
             )

@@ -77,7 +77,7 @@ def drop_dependent(sieve: Sieve, X: Floats, order: Ints, limit: float, most: int
         for b in to_compare:
             n_pairs += 1
             allowed = limit * max(ceilings[a], ceilings[b])
-            if pairs.mic(a, b, enough=allowed) > allowed:
+            if pairs.exceeds(a, b, allowed):
                 sieve.drop(
                     j, "MIC", f"has MIC {pairs.mic(a, b):.2f} with {sieve.names[candidates[b]]}"
                 )

@@ -64,9 +64,9 @@ class Examples(NamedTuple):
             return self
         return self.take(np.sort(rng.choice(len(self.X), most, replace=False)))
 
-    def chunks(self, size: int = 1024) -> Iterator[Self]:
+    def chunks(self, size: int = 1024) -> list[Self]:
         """A few rows at a time, so that what is made from them takes little memory."""
-        return (self.take(slice(start, start + size)) for start in range(0, len(self.X), size))
+        return [self.take(slice(start, start + size)) for start in range(0, len(self.X), size)]
 
     def folds(self, count: int, rng: np.random.Generator) -> Iterator[tuple[Self, Self]]:
         """Rows to fit and rows to test, with no group in both. One group gives no folds.

@@ -11,6 +11,7 @@ from ...numerics.jit import Floats
 from ...optim.api import minimize
 from ...optim.optimizer import Optimizer
 from ...optim.result import Result
+from ..threads import in_threads, thread_count
 
 
 class TrainingProblem(NamedTuple):
@@ -24,6 +25,15 @@ class TrainingProblem(NamedTuple):
 
     def loss(self, candidates: Floats) -> Floats:
         return self.kernel(np.array(candidates, np.float64, order="C", ndmin=2), *self.args)
+
+    def threaded(self) -> "TrainingProblem":
+        """The same problem, for candidates that are costly enough to share among threads."""
+
+        def kernel(candidates: Floats) -> Floats:
+            parts = np.array_split(candidates, min(thread_count.get(), len(candidates)))
+            return np.concatenate(list(in_threads(self.loss, parts)))
+
+        return self._replace(kernel=kernel, args=())
 
     def search(self, optimizer: str | Optimizer, max_evals: int, seed: int) -> Result:
         return minimize(

@@ -19,13 +19,15 @@ from ..scaled import ScaledModel
 from ..shared.examples import Examples
 from ..shared.names import target_names
 from ..shared.scaling import Scaler
-from ..shared.seeding import one_thread, seed_of
+from ..shared.seeding import seed_of
 from ..shared.stored import ANY_SIZE, StoredArrays
-from .search import SPACE, Race, complexity_penalty, prepared_folds
+from ..threads import in_threads, using_threads
+from .search import SPACE, Race, prepared_folds
 from .solver import Hyperparameters, InnerProducts, mean_squares, solve
 
 MAX_ROWS = 10_000  # whose kernel matrix takes 400 MB
 _TUNING_ROWS = 1500  # a larger table is sampled for the search
+_KRIGING_EVALS = 30  # a model of the error needs fewer than a population does
 _MAX_STEPS = 10_000_000
 
 
@@ -45,12 +47,15 @@ class MixedKernelSVR(Regressor, ScaledModel):
         The polynomial's share of the kernel, its degree, and the radial part's variance.
     optimizer, max_evals
         Any qevo optimiser, to search all five from these values for the least cross-validated
-        squared error. By default the budget is from 60 for a large table to 150 for a small one.
+        squared error. By default the budget is 30 for "kriging". For the others it is
+        from 60 for a large table to 150 for a small one.
     cv
         A number of folds, which keep each of `groups` and each row's repeats together; or any
         scikit-learn splitter. If `fit` is given each row's time in `times`, the folds run forward.
     scaling
         "standard", or "robust" to transform skewed inputs too. "auto" does so where it helps.
+    n_jobs
+        Threads, as in scikit-learn. They never change the result.
 
     Attributes
     ----------
@@ -68,7 +73,7 @@ class MixedKernelSVR(Regressor, ScaledModel):
     >>> from qevo.models import MixedKernelSVR
     >>> X = np.random.default_rng(0).random((120, 2))
     >>> y = np.sin(3 * X[:, 0]) + X[:, 1]
-    >>> model = MixedKernelSVR(optimizer="auto", max_evals=10).fit(X[:100], y[:100])
+    >>> model = MixedKernelSVR(optimizer="kriging", max_evals=10).fit(X[:100], y[:100])
     >>> model.score(X[100:], y[100:]) > 0.9
     True
     """
@@ -82,6 +87,7 @@ class MixedKernelSVR(Regressor, ScaledModel):
     max_evals: int | None = None
     cv: Any = 5
     scaling: Literal["auto", "standard", "robust"] = "auto"
+    n_jobs: int | None = None
     random_state: int | np.random.RandomState | None = 0
 
     max_rows = MAX_ROWS
@@ -89,7 +95,7 @@ class MixedKernelSVR(Regressor, ScaledModel):
     @classmethod
     def workflow_defaults(cls, given: Mapping[str, Any]) -> dict[str, Any]:
         """It tunes itself, unless the user has set a hyperparameter."""
-        return {} if given.keys() & set(Hyperparameters._fields) else {"optimizer": "auto"}
+        return {} if given.keys() & set(Hyperparameters._fields) else {"optimizer": "kriging"}
 
     def fit(
         self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, times: Any = None
@@ -115,7 +121,7 @@ class MixedKernelSVR(Regressor, ScaledModel):
                 "(`average_repeats=True`), reduce the rows to k-means centres (`reduce=`), "
                 "or use BP"
             )
-        with one_thread():
+        with using_threads(self.n_jobs, len(rows.X)):
             self._survey(rows)
             self.search_: Any = None
             if self.optimizer is not None:
@@ -163,6 +169,8 @@ class MixedKernelSVR(Regressor, ScaledModel):
         if not folds:
             return params
         budget = int(np.clip(40_000 / len(rows.X), 60, 150))
+        if self.optimizer == "kriging":
+            budget = _KRIGING_EVALS
         self.search_ = minimize(
             Race(folds),
             SPACE,
@@ -174,15 +182,19 @@ class MixedKernelSVR(Regressor, ScaledModel):
             progress=False,
         )
         best = Hyperparameters(**self.search_.x)
-        self.cv_error_ = self.search_.fun / complexity_penalty(best)
+        exact = in_threads(lambda fold: fold.error(best, tolerance=0.0)[0], folds)
+        self.cv_error_ = sum(exact) / len(folds)
         return best
 
     def _solve(self, rows: Examples, params: Hyperparameters) -> None:
         Z, outputs = self.scaler_.transform(rows.X), Scaler.standard(rows.Y)
         kernel, squares = np.empty((len(Z), len(Z)), np.float32), mean_squares(Z)
-        for start in range(0, len(Z), 64):  # so that only one full matrix is ever held
+
+        def fill(start: int) -> None:  # a few rows, so that only one full matrix is ever held
             block = InnerProducts.between(Z[start : start + 64], Z, squares)
             kernel[start : start + 64] = block.kernel(params, np.float32)
+
+        list(in_threads(fill, range(0, len(Z), 64)))
         if not kernel.diagonal().max() < 1e30:
             raise ValueError(f"a kernel of degree {params.degree} overflows on these rows")
         found = solve(kernel, outputs.transform(rows.Y)[:, 0], rows.weights, params, _MAX_STEPS)

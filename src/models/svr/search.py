@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from contextlib import closing
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,8 @@ from ..coverage import covered_range
 from ..scaled import choose_scaler
 from ..shared.examples import Examples
 from ..shared.scaling import Scaler
-from .solver import Hyperparameters, InnerProducts, solve
+from ..threads import in_threads
+from .solver import TOLERANCE, Hyperparameters, InnerProducts, solve
 
 SPACE = {
     "C": Real(2**-5, 2**10, log=True),
@@ -22,6 +24,7 @@ SPACE = {
 }
 _MAX_BYTES = 4e9
 _STEPS_PER_ROW = 60  # of the solver, past which a candidate is given up
+_ROUGHNESS = 0.1  # the solver's tolerance in a search, as a share of the least RMSE so far
 _RACE_MARGIN = 2.5  # over the root of the rows tested: the share by which one may trail the best
 
 
@@ -43,10 +46,15 @@ class Fold:
         self.y, self.weights = self.outputs.transform(fitted.Y)[:, 0], fitted.weights
         self.tested = tested
 
-    def error(self, params: Hyperparameters) -> tuple[float, bool]:
-        """The held-out mean squared error, and whether the solver finished in time."""
+    def error(self, params: Hyperparameters, tolerance: float) -> tuple[float, bool]:
+        """The held-out mean squared error, and whether the solver finished in time.
+
+        `tolerance` is in the target's units.
+        """
         steps = _STEPS_PER_ROW * max(len(self.y), 600)
-        found = solve(self.within.kernel(params, np.float32), self.y, self.weights, params, steps)
+        kernel = self.within.kernel(params, np.float32)
+        tolerance = max(tolerance / self.outputs.scale.item(), TOLERANCE)
+        found = solve(kernel, self.y, self.weights, params, steps, tolerance)
         scaled = self.across.kernel(params) @ found.coefficients + found.intercept
         predicted = scaled * self.outputs.scale + self.outputs.offset
         squares = (predicted - self.tested.Y[:, 0]) ** 2
@@ -75,12 +83,14 @@ class Race:
 
     def __call__(self, candidate: dict[str, Any]) -> float:
         params, totals = Hyperparameters(**candidate), list[float]()
-        for fold, best, limit in zip(self.folds, self.best, self.limits, strict=True):
-            error, finished = fold.error(params)
-            totals.append(complexity_penalty(params) * error + (totals[-1] if totals else 0.0))
-            if math.isfinite(best) and (not finished or totals[-1] > limit * best):
-                ratio = max(totals[-1] / (best + 1e-300), 1.0) * (1.0 if finished else 1.05)
-                return ratio * self.best[-1] / len(self.folds)
+        least = self.best[-1] / len(self.folds)
+        tolerance = _ROUGHNESS * math.sqrt(least) if math.isfinite(least) else 0.0
+        with closing(in_threads(lambda fold: fold.error(params, tolerance), self.folds)) as errors:
+            for (error, finished), best, limit in zip(errors, self.best, self.limits, strict=True):
+                totals.append(complexity_penalty(params) * error + (totals[-1] if totals else 0.0))
+                if math.isfinite(best) and (not finished or totals[-1] > limit * best):
+                    ratio = max(totals[-1] / (best + 1e-300), 1.0) * (1.0 if finished else 1.05)
+                    return ratio * self.best[-1] / len(self.folds)
         if totals[-1] < self.best[-1]:
             self.best = np.array(totals)
         return totals[-1] / len(self.folds)

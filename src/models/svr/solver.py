@@ -10,10 +10,11 @@ import numpy as np
 
 from ...numerics.elementary import exp
 from ...numerics.jit import Floats, Scalars, fitness_kernel, inline
+from ..threads import stop_if_abandoned
 
-_TOLERANCE = 1e-3  # in the target's deviations
+TOLERANCE = 1e-3  # of a final fit, in the target's deviations
 _BLOCKED = 1e100  # the cost of moving a coefficient past its bound
-_ROW_BITS = 2**16 - 1  # of a tagged number, so params most this many rows
+_ROW_BITS = 2**16 - 1  # of a tagged number, so at most this many rows
 _SLICE = 50_000_000  # steps × rows between two chances for Ctrl-C
 
 
@@ -81,7 +82,12 @@ class Solution(NamedTuple):
 
 
 def solve(
-    kernel: Scalars, y: Floats, weights: Floats, params: Hyperparameters, steps: int
+    kernel: Scalars,
+    y: Floats,
+    weights: Floats,
+    params: Hyperparameters,
+    steps: int,
+    tolerance: float = TOLERANCE,
 ) -> Solution:
     """`kernel` is in single precision, as libsvm's is."""
     coefficients, residuals, limits = np.zeros(len(y)), np.array(y, np.float64), params.C * weights
@@ -89,7 +95,10 @@ def solve(
     converged = False
     while steps > 0 and not converged:
         some = min(steps, _SLICE // len(y))
-        converged = _smo(kernel, limits, params.epsilon, coefficients, residuals, rise, fall, some)
+        stop_if_abandoned()
+        converged = _smo(
+            kernel, limits, params.epsilon, tolerance, coefficients, residuals, rise, fall, some
+        )
         steps -= some
     intercept = ((residuals + rise).max() + (residuals + fall).min()) / 2
     return Solution(coefficients, intercept, converged)
@@ -100,6 +109,7 @@ def _smo(
     kernel: Scalars,
     limits: Floats,
     epsilon: float,
+    tolerance: float,
     coefficients: Floats,
     residuals: Floats,
     rise: Floats,
@@ -125,12 +135,12 @@ def _smo(
         best = n_violating = 0
         for k in range(n):
             gap = top - residuals[k] - fall[k]
-            n_violating += gap > _TOLERANCE
+            n_violating += gap > tolerance
             best = max(best, _tagged(gap * abs(gap) / _curvature(K_ii, diagonal[k], K_i[k]), k))
         if not n_violating or step == steps:
             return not n_violating
         j = best & _ROW_BITS
-        ceiling = limits[i] if coefficients[i] >= 0.0 else 0.0  # the derivatives jump params 0
+        ceiling = limits[i] if coefficients[i] >= 0.0 else 0.0  # the derivatives jump at 0
         floor = -limits[j] if coefficients[j] <= 0.0 else 0.0
         above, below = ceiling - coefficients[i], coefficients[j] - floor
         unclipped = (top - residuals[j] - fall[j]) / _curvature(K_ii, diagonal[j], K_i[j])

@@ -5,23 +5,22 @@ import warnings
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass
-from itertools import cycle, groupby
+from functools import lru_cache, partial
+from itertools import groupby
 from statistics import median
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
-from joblib import Parallel, delayed
-from joblib.parallel import LokyBackend
 from sklearn.base import clone
 from sklearn.dummy import DummyClassifier, DummyRegressor
 
 from ...models.shared.decisions import mistake_costs
-from ...processes import serve_parent
 from ...reporting.progress import new_progress_bar
 from ..data.dataset import Dataset
 from ..data.splits import Split
 from ..pipeline.table_model import TableModel
+from .parallel import run_jobs
 from .scores import Scores, score
 
 
@@ -32,6 +31,7 @@ class SplitResult(NamedTuple):
     rows: pd.DataFrame
     """The tested rows' targets and assessments."""
     seconds: float
+    """Processor time, which does not depend on how many threads or other fits were running."""
     search: Any
     trials: Any
     warned: list[Any]
@@ -84,19 +84,12 @@ def baseline(data: Dataset, miss_cost: float = 1.0) -> dict[str, TableModel]:
     return {"training mean": TableModel(DummyRegressor())}
 
 
-class _ServingBackend(LokyBackend):
-    """Its workers end with their parent. `Parallel` takes an initializer only since joblib 1.5."""
-
-    def configure(self, *arguments: Any, **options: Any) -> int:
-        return super().configure(*arguments, initializer=serve_parent, **options)
-
-
 def evaluate(
     models: Mapping[str, TableModel],
     data: Dataset,
     splits: Sequence[Split],
     seed: int = 0,
-    workers: int = 1,
+    workers: int = -1,
     progress: bool = False,
     examine: Mapping[str, Examine] | None = None,
 ) -> dict[str, HeldOutResults]:
@@ -105,20 +98,21 @@ def evaluate(
     All are judged by the first one's miss cost. Fitted models are not kept, so `examine` has, by a
     model's name, a function that takes what else is wanted from each fit.
     """
-    results = Parallel(workers, _ServingBackend(), return_as="generator")(
-        delayed(_fit_and_test)(model, split, seed + split.run, (examine or {}).get(name))
-        for split in splits
-        for name, model in models.items()
-    )
-    fits: dict[str, list[SplitResult]] = {name: [] for name in models}
-    bar = new_progress_bar()
-    task = bar.add_task("fitting", total=len(splits) * len(models))
+    names, split_at = list(models), lru_cache(2)(lambda index: splits[index])
+
+    def job_at(index: int) -> Callable[[], SplitResult]:
+        split, name = split_at(index // len(names)), names[index % len(names)]
+        examiner = (examine or {}).get(name)
+        return partial(_fit_and_test, models[name], split, seed + split.run, examiner)
+
+    bar, n_fits = new_progress_bar(), len(splits) * len(models)
+    task = bar.add_task("fitting", total=n_fits)
     with bar if progress else nullcontext():
-        for fitted, name in zip(results, cycle(models)):
-            fits[name].append(fitted)
-            bar.advance(task)
-            for message in fitted.warned:
-                warnings.warn(message, stacklevel=2)
+        results = run_jobs(job_at, n_fits, workers, partial(bar.advance, task))
+    for fitted in results:
+        for message in fitted.warned:
+            warnings.warn(message, stacklevel=2)
+    fits = {name: results[k :: len(models)] for k, name in enumerate(models)}
     miss_cost = next(iter(models.values())).miss_cost
     return {name: _gather(own, data, miss_cost) for name, own in fits.items()}
 
@@ -127,11 +121,11 @@ def _fit_and_test(
     model: TableModel, split: Split, seed: int, examine: Examine | None
 ) -> SplitResult:
     model = clone(model).reseeded(seed)
-    started = time.perf_counter()
+    started = time.process_time()
     train = split.train
     with warnings.catch_warnings(record=True) as caught:
         model.fit(train.inputs, train.y, train.groups, train.side, train.times)
-    seconds = time.perf_counter() - started
+    seconds = time.process_time() - started
     rows = pd.concat([split.test.targets, model.assess(split.test.inputs)], axis=1)
     search, trials = (getattr(model.estimator_, name, None) for name in ("search_", "trials_"))
     warned, examined = [one.message for one in caught], examine and examine(model, split)

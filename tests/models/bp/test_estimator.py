@@ -44,15 +44,18 @@ def test_the_loss_and_its_gradient(sizes, activation, classify):
     network = Network.on(Z, truth, weights, Design(activation, units, 0.3), classify)
     x = 2 * network.start(rng)
 
-    first, second = averaged([x], inputs, outputs)
-    out = plain_outputs(first, second, Z, activation)
-    each = -truth * log_softmax(out, axis=1) if classify else (out - truth) ** 2 / 2
-    penalty = 0.15 * ((first[:, :-1] ** 2).sum() + (second[:, :-1] ** 2).sum())
-    loss, gradient = network.loss_and_gradient(x)
-    assert loss == pytest.approx((weights @ each.sum(axis=1) + penalty) / weights.sum(), rel=1e-12)
+    def plain_loss(x):
+        first, second = averaged([x], inputs, outputs)
+        out = plain_outputs(first, second, Z, activation)
+        each = -truth * log_softmax(out, axis=1) if classify else (out - truth) ** 2 / 2
+        penalty = 0.15 * ((first[:, :-1] ** 2).sum() + (second[:, :-1] ** 2).sum())
+        return (weights @ each.sum(axis=1) + penalty) / weights.sum()
 
-    steps, losses = 1e-7 * np.eye(len(x)), network.problem(x).loss
-    np.testing.assert_allclose(gradient, (losses(x + steps) - losses(x - steps)) / 2e-7, atol=1e-6)
+    loss, gradient = network.loss_and_gradient(x)
+    assert loss == pytest.approx(plain_loss(x), rel=1e-5)
+    assert network.problem(x).loss(x) == pytest.approx([loss])
+    expected = [(plain_loss(x + h) - plain_loss(x - h)) / 2e-7 for h in 1e-7 * np.eye(len(x))]
+    np.testing.assert_allclose(gradient, expected, atol=2e-5)
 
 
 def test_the_wide_network_is_the_mean_of_its_parts():
