@@ -3,8 +3,8 @@
     python benchmarks/optim/study_speed.py
 
 qevo is timed as a warm call, statistics and tables included, and as the whole command, from
-starting Python to writing the report. pymoo is timed through its own `minimize` alone, on the same
-compiled functions, and scaled up from a sample of runs.
+starting Python to writing the report, on every core and on one. pymoo is timed on one core, through
+its own `minimize` alone, on the same compiled functions, and scaled up from a sample of runs.
 """
 
 import resource
@@ -46,8 +46,8 @@ def time_call(runs):
     return seconds
 
 
-def time_command(runs):
-    command = [sys.executable, "-m", "qevo", "bench", "--optimizers", *OURS]
+def time_command(runs, *flags):
+    command = [sys.executable, "-m", "qevo", "bench", *flags, "--optimizers", *OURS]
     command += f"--dim {DIM} --runs {runs} --max-evals {BUDGET}".split()
     with tempfile.TemporaryDirectory() as folder:
         started = time.perf_counter()
@@ -67,6 +67,7 @@ def time_pymoo(kind):
 def main():
     time_call(runs=1)  # compiles the kernels, or reads them from the cache
     call, command = time_call(RUNS), time_command(RUNS)
+    alone = time_command(RUNS, "--workers", "1")
     peak = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss
     megabytes = peak / (1e6 if sys.platform == "darwin" else 1e6 / 1024)
     paces = {kind.__name__: time_pymoo(kind) for kind in (GA, DE, PSO)}
@@ -75,6 +76,7 @@ def main():
     print(f"pymoo           {theirs:6.0f} s  ({each})")
     print(f"qevo.benchmark  {call:6.2f} s  {theirs / call:.0f}x")
     print(f"qevo bench      {command:6.2f} s  {theirs / command:.0f}x, {megabytes:.0f} MB at most")
+    print(f"on one core     {alone:6.2f} s  {theirs / alone:.0f}x")
 
 
 if __name__ == "__main__":

@@ -18,7 +18,7 @@ from .text import shortened
 
 # Okabe and Ito's colours, which colour-blind readers can tell apart; their yellow is darkened.
 COLOURS = ["#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#222222", "#999933"]
-INK, GREY = "#222222", "#9aa3ab"
+INK, GREY, GRID = "#222222", "#9aa3ab", "#e8e8e8"
 
 
 def house_style() -> AbstractContextManager[None]:
@@ -33,7 +33,7 @@ def house_style() -> AbstractContextManager[None]:
             "axes.spines.right": False,
             "axes.grid": True,
             "axes.axisbelow": True,
-            "grid.color": "#e8e8e8",
+            "grid.color": GRID,
             "legend.frameon": False,
             "text.parse_math": False,  # a user's $ is a dollar
             "text.usetex": False,

@@ -8,6 +8,7 @@ import math
 import re
 import textwrap
 import unicodedata
+from bisect import bisect_left
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import pairwise
 
@@ -60,11 +61,9 @@ def as_latex(tables: Iterable[Table]) -> str:
 def _floats(table: Table) -> Iterator[str]:
     header, *rows = _wrapped(table)
     note_lines = math.ceil(len(table.note) / _NOTE_WIDTH)
-    room = max(_PAGE_LINES - _height(header) - note_lines, 1)
+    pages = _even_pages(rows, max(_PAGE_LINES - _height(header) - note_lines, 1))
     parts = [
-        (columns, page)
-        for columns in _column_groups(len(header), table.labels)
-        for page in _pages(rows, room)
+        (columns, page) for columns in _column_groups(len(header), table.labels) for page in pages
     ]
     is_grouped = not all(row[0] for row in rows)
     for number, (columns, page) in enumerate(parts, start=1):
@@ -122,6 +121,14 @@ def _column_groups(columns: int, labels: int) -> list[list[int]]:
     return [[*range(labels), *range(first, last)] for first, last in pairwise(edges)]
 
 
+def _even_pages(rows: Sequence[Sequence[Cell]], room: int) -> list[list[int]]:
+    """As few as `room` allows, with the last not much shorter than the rest."""
+    fewest = len(_pages(rows, room))
+    rooms = range((room + 1) // 2, room + 1)
+    least = bisect_left(rooms, True, key=lambda lines: len(_pages(rows, lines)) <= fewest)
+    return _pages(rows, rooms[least])
+
+
 def _pages(rows: Sequence[Sequence[Cell]], room: int) -> list[list[int]]:
     """A row with no first cell belongs to the row above, and stays with it if a page holds both."""
     starts = [i for i, row in enumerate(rows) if row[0] or i == 0]
@@ -132,7 +139,7 @@ def _pages(rows: Sequence[Sequence[Cell]], room: int) -> list[list[int]]:
         left -= rule
         for i in range(first, last):
             together = rows[first:last] if i == first else [rows[i]]
-            if sum(map(_height, together)) > left:
+            if sum(map(_height, together)) > left or not pages:
                 pages.append([])
                 left = room
             pages[-1].append(i)

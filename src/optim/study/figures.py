@@ -5,29 +5,30 @@ longer than a compiled study's runs.
 """
 
 import math
-import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.axis import Axis
 from matplotlib.cbook import boxplot_stats
 from matplotlib.collections import LineCollection, PolyCollection
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
-from matplotlib.ticker import EngFormatter, LogLocator, MaxNLocator, PercentFormatter
+from matplotlib.ticker import EngFormatter, PercentFormatter
+from matplotlib.transforms import Bbox
 from rich.cells import cell_len
 
 from ...numerics.arrays import Floats, Ints
 from ...reporting.figures import COLOURS, INK, HouseFigure
+from ...reporting.panel import Panel, Scale
 from ...reporting.report import Plot
 from ...reporting.text import shortened
 from . import statistics
 from .cases import Case
 from .journal import curve_counts
 from .results import Results
-from .tables import digits_to_tell_apart, titled
+from .scales import count_scale, value_scale
+from .tables import titled
 
 _WIDTH, _MOST_HEIGHT, _LINE, _CHARACTER = 7.0, 8.5, 0.15, 0.066  # inches
 _POINTS = 7.5  # the size of the type
@@ -82,28 +83,26 @@ def _pages(study: Results, most: int) -> Iterator[tuple[str, list[int]]]:
 
 def convergence(study: Results, positions: Sequence[int]) -> Figure:
     columns = min(len(positions), _COLUMNS)
-    above, panel = _legend_height(study), 1.45 if columns > 2 else 2.4
-    figure, panels = _grid(study, positions, columns, panel, above, left=0.2, gap=0.55)
-    for i, ax in zip(positions, panels, strict=True):
+    above, height = _legend_height(study), 1.45 if columns > 2 else 2.4
+    figure, cells = _grid(len(positions), columns, height, above, left=0.2, gap=0.55)
+    for i, box in zip(positions, cells, strict=True):
         case, counts = study.cases[i], curve_counts(study.cases[i].max_evals)
         quartiles = _shown(case, study.quartiles[:, i])
         end = _end_of_change(counts, quartiles[1])
         limits = _range_that_differs(quartiles[:, :, -1], quartiles[1][:, counts >= end / 20])
-        scale = _scale(ax.yaxis, limits)
-        lower, median, upper = scale(quartiles)
+        scale, (lower, median, upper) = value_scale(limits, quartiles, most_ticks=4)
+        panel = _panel(figure, box, count_scale(end), scale, study.functions[i])
         for j in range(len(study.entrants)):
             # Each curve's markers are at other places, so that none hides another's.
             places = end * (np.arange(3) + (j + 0.5) / len(study.entrants)) / 3
             x = np.union1d(counts, places)
             marked = np.searchsorted(x, places).tolist()
-            y = np.interp(x, counts, median[j])
-            ax.add_line(Line2D(x, y, markevery=marked, **line_style(j)))
+            panel.add(Line2D(x, np.interp(x, counts, median[j]), markevery=marked, **line_style(j)))
             if len(study.entrants) <= _MOST_BANDS:
-                colour = line_style(j)["color"]
-                ax.fill_between(counts, lower[j], upper[j], color=colour, alpha=0.12, lw=0)
-        ax.set(xlim=(0, end), ylim=_padded(scale(limits)))
-        ax.xaxis.set_major_locator(MaxNLocator(3, steps=[1, 2, 5], integer=True))
-        ax.xaxis.set_major_formatter(EngFormatter(sep=""))
+                known = ~np.isnan(upper[j])
+                below, over = (np.c_[counts, edge[j]][known] for edge in (lower, upper))
+                band = np.vstack([below, over[::-1]])
+                panel.add(PolyCollection([band], facecolors=line_style(j)["color"], alpha=0.12))
     figure.supxlabel("evaluations", y=0.04 / figure.get_figheight(), size=_POINTS + 1)
     figure.supylabel(_measure(study, positions), x=0.003, size=_POINTS + 1)
     _legend(figure, study)
@@ -133,35 +132,30 @@ def _range_that_differs(finals: Floats, medians: Floats) -> Floats:
 def boxes(study: Results, positions: Sequence[int]) -> Figure:
     labels, columns = _labels(study), min(len(positions), _box_columns(study))
     left = _CHARACTER * max(map(cell_len, labels))
-    figure, panels = _grid(study, positions, columns, _box_panel_height(study), 0.0, left, 0.3)
-    for place, (i, ax) in enumerate(zip(positions, panels, strict=True)):
+    figure, cells = _grid(len(positions), columns, _box_panel_height(study), 0.0, left, 0.3)
+    rows = Scale(len(labels) - 0.4, -0.6, {})
+    for place, (i, box) in enumerate(zip(positions, cells, strict=True)):
         errors = _shown(study.cases[i], study.errors[i])
         found = errors[~np.isnan(errors)]
         limits = np.array([found.min(), found.max()] if len(found) else [0.0, 1.0])
-        scale = _scale(ax.xaxis, limits, most_ticks=3)
-        _draw_boxes(ax, scale(errors))
-        ax.set(xlim=_padded(scale(limits)), ylim=(len(labels) - 0.4, -0.6), yticks=[])
+        scale, samples = value_scale(limits, errors, most_ticks=3)
+        panel = _panel(figure, box, scale, rows, study.functions[i])
+        _draw_boxes(panel, scale, samples)
         if place % columns == 0:
-            beside: dict[str, Any] = {
-                "ha": "right",
-                "va": "center",
-                "transform": ax.get_yaxis_transform(),
-            }
             for j, label in enumerate(labels):
-                ax.text(-0.03, j, label, size=_POINTS, **beside)
+                panel.label(j, label)
     figure.supxlabel(_measure(study, positions), y=0.04 / figure.get_figheight(), size=_POINTS + 1)
     return figure
 
 
-def _draw_boxes(ax: Axes, samples: Floats) -> None:
+def _draw_boxes(panel: Panel, scale: Scale, samples: Floats) -> None:
     """Tukey's boxes, a row each, as a few collections: `Axes.boxplot` makes six artists a box."""
-    across = ax.get_yaxis_transform()
-    stripes = [_rectangle(0, 1, j, 0.5) for j in range(0, len(samples), 2)]
-    ax.add_collection(PolyCollection(stripes, fc="#f0f0f0", transform=across, zorder=0), False)
+    stripes = [_rectangle(scale.low, scale.high, j, 0.5) for j in range(0, len(samples), 2)]
+    panel.add(PolyCollection(stripes, facecolors="#f0f0f0", zorder=0))
     bodies, colours, whiskers, medians, outliers = [], [], [], [], []
     for j, sample in enumerate(samples):
         if missing := np.isnan(sample).sum():
-            ax.text(1, j, f"{missing}×", size=_POINTS - 1, va="center", transform=across)
+            panel.label(j, f"{missing}×", "right")
         if missing < len(sample):
             [box] = boxplot_stats(sample[~np.isnan(sample)])
             bodies.append(_rectangle(box["q1"], box["q3"], j, 0.3))
@@ -171,10 +165,10 @@ def _draw_boxes(ax: Axes, samples: Floats) -> None:
             ]
             medians.append([(box["med"], j - 0.36), (box["med"], j + 0.36)])
             outliers += [(value, j) for value in box["fliers"]]
-    ax.add_collection(PolyCollection(bodies, facecolors=colours, edgecolors=INK, lw=0.5), False)
+    panel.add(PolyCollection(bodies, facecolors=colours, edgecolors=INK, linewidths=0.5))
     widths = [0.6] * len(whiskers) + [1.3] * len(medians)
-    ax.add_collection(LineCollection(whiskers + medians, colors=INK, linewidths=widths), False)
-    ax.add_line(Line2D(*np.reshape(outliers, (-1, 2)).T, ls="", marker=".", ms=2, color=INK))
+    panel.add(LineCollection(whiskers + medians, colors=INK, linewidths=widths))
+    panel.add(Line2D(*np.reshape(outliers, (-1, 2)).T, ls="", marker=".", ms=2, color=INK))
 
 
 def _rectangle(left: float, right: float, y: float, half: float) -> list[tuple[float, float]]:
@@ -267,28 +261,22 @@ def line_style(position: int) -> dict[str, Any]:
 
 
 def _grid(
-    study: Results,
-    positions: Sequence[int],
-    columns: int,
-    panel: float,
-    above: float,
-    left: float,
-    gap: float,
-) -> tuple[Figure, list[Axes]]:
-    """A titled panel for each function, in inches. `gap` is the room on each panel's left."""
-    height = above + panel * math.ceil(len(positions) / columns) + 0.22
-    figure, width = HouseFigure(figsize=(_WIDTH, height)), (_WIDTH - left - 0.2) / columns
-    names = study.functions
-    for place, i in enumerate(positions):
+    count: int, columns: int, pitch: float, above: float, left: float, gap: float
+) -> tuple[Figure, list[Bbox]]:
+    """A figure and its panels' places, in inches. `gap` is the room on each panel's left."""
+    height = above + pitch * math.ceil(count / columns) + 0.22
+    width, cells = (_WIDTH - left - 0.25) / columns, []
+    for place in range(count):
         row, column = divmod(place, columns)
-        x, y = left + column * width + gap, height - above - (row + 1) * panel + 0.24
-        ax = figure.add_axes(
-            (x / _WIDTH, y / height, (width - gap) / _WIDTH, (panel - 0.46) / height)
-        )
-        ax.tick_params(labelsize=_POINTS - 1, length=2, pad=2)
-        # A fixed y saves measuring the whole panel.
-        ax.set_title(shortened(names[i], int(width / _CHARACTER) - 1), size=_POINTS, y=1.0, pad=3)
-    return figure, figure.axes
+        x, y = left + column * width + gap, height - above - (row + 1) * pitch + 0.24
+        cells.append(Bbox.from_bounds(x, y, width - gap, pitch - 0.46))
+    return HouseFigure(figsize=(_WIDTH, height)), cells
+
+
+def _panel(figure: Figure, box: Bbox, x: Scale, y: Scale, title: str) -> Panel:
+    panel = Panel(figure, box, x, y, _POINTS)
+    panel.title(shortened(title, int((box.width + 0.3) / _CHARACTER)))
+    return panel
 
 
 def _labels(study: Results) -> list[str]:
@@ -320,38 +308,3 @@ def _measure(study: Results, positions: Sequence[int]) -> str:
 def _shown(case: Case, errors: Floats) -> Floats:
     errors = np.maximum(errors, statistics.SOLVED) if case.optimum_known else errors
     return np.where(np.isfinite(errors), errors, np.nan)
-
-
-def _scale(axis: Axis, limits: Floats, most_ticks: int = 4) -> Callable[[Floats], Floats]:
-    """Label an axis for this range, and return the map from values to places on it.
-
-    Powers of ten on a linear axis look like a log axis, and are drawn far sooner.
-    """
-    if 0 < 100 * limits[0] < limits[1]:
-        axis.set_major_locator(MaxNLocator(most_ticks, integer=True))
-        axis.set_major_formatter(lambda place, _: f"1e{round(place)}")
-        return lambda values: np.log10(np.maximum(values, limits[0] / 10))
-    low, high = _padded(limits)
-    if 0 < 10 * limits[0] < limits[1]:
-        ticks = np.array(LogLocator(subs=(1, 3)).tick_values(*limits))
-        ticks = ticks[(ticks > limits[0] / 1.1) & (ticks < limits[1] * 1.1)]
-        axis.set_ticks(np.log10(ticks), [_tick_text(tick, 1) for tick in ticks])
-        return lambda values: np.log10(np.maximum(values, limits[0] / 10))
-    ticks = np.array(MaxNLocator(most_ticks).tick_values(low, high))
-    ticks = ticks[(ticks >= low) & (ticks <= high)]
-    digits = digits_to_tell_apart(ticks, 2) + 1
-    if digits > 5:  # the labels are long
-        ticks = ticks[[0, -1] if digits < 9 else [len(ticks) // 2]]
-    axis.set_ticks(ticks, [_tick_text(tick, digits) for tick in ticks])
-    return lambda values: values
-
-
-def _tick_text(value: float, digits: int) -> str:
-    return re.sub(r"e\+?(-?)0?", r"e\1", f"{float(f'{value:.{digits}g}'):.{max(digits, 5)}g}")
-
-
-def _padded(limits: Floats) -> tuple[float, float]:
-    low, high = limits
-    is_flat = high - low <= 1e-11 * abs(low)
-    margin = (abs(low) / 2 or 1.0) if is_flat else 0.06 * (high - low)
-    return low - margin, high + margin

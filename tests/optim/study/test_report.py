@@ -3,6 +3,7 @@ import re
 import numpy as np
 import pandas as pd
 import pytest
+from matplotlib.lines import Line2D
 
 import qevo
 from qevo.optim.functions import Function
@@ -20,6 +21,10 @@ def saved(tmp_path_factory):
     optimizers = {"qpso": "qpso", AWKWARD: "random", "_sometimes": sometimes}
     given = ["sphere", "hartmann-3", Function(AWKWARD, sum, [(-1, 1)] * 2)]
     return qevo.benchmark(optimizers, functions=given, runs=5, max_evals=300, out=folder), folder
+
+
+def curves_in(figure):
+    return [artist for artist in figure.artists if isinstance(artist, Line2D)]
 
 
 def test_the_csv_files_hold_the_studys_numbers(saved):
@@ -56,9 +61,9 @@ def test_the_report_is_whole_and_keeps_text_as_text(saved):
 def test_the_convergence_plot_ends_at_the_median_errors(saved):
     study, _ = saved
     figure = figures.convergence(study, [0])
-    ends = [line.get_ydata()[-1] for line in figure.axes[0].lines]
+    ends = [line.get_ydata()[-1] for line in curves_in(figure)]
     assert ends == pytest.approx(np.log10(np.median(study.errors[0], axis=1)))
-    assert len({line.get_marker() for line in figure.axes[0].lines}) == 3
+    assert len({line.get_marker() for line in curves_in(figure)}) == 3
     assert [text.get_text() for text in figure.legends[0].texts] == study.optimizers
 
 
@@ -71,11 +76,9 @@ def test_files_that_no_study_wrote_are_not_overwritten(saved, tmp_path):
 
 def test_each_box_is_named_beside_it(saved):
     study, _ = saved
-    texts = figures.boxes(study, [0]).axes[0].texts
-    assert [(text.get_text(), text.get_position()[1]) for text in texts] == [
-        ("1×", 2),
-        *zip(study.optimizers, range(3), strict=True),
-    ]
+    heights = {text.get_text(): text.get_position()[1] for text in figures.boxes(study, [0]).texts}
+    assert sorted(study.optimizers, key=heights.get, reverse=True) == study.optimizers
+    assert heights["1×"] == heights["_sometimes"]
 
 
 def settling_at(value):
@@ -97,8 +100,12 @@ def close():
 
 
 def test_close_results_fill_a_good_part_of_the_panel(close):
-    low, high = figures.convergence(close, [0]).axes[0].get_ylim()
-    assert low < 5885.3 < 5885.34 < high < low + 5 * 0.04
+    figure = figures.convergence(close, [0])
+    lines = curves_in(figure)
+    ends = [line.get_transform().transform(line.get_xydata()[-1])[1] for line in lines]
+    panel = lines[0].get_clip_box()
+    assert panel.y0 < min(ends) < max(ends) < panel.y1
+    assert np.ptp(ends) > panel.height / 5
 
 
 def test_the_table_tells_means_apart_and_takes_the_proposed_methods_side(close):
