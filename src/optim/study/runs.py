@@ -54,10 +54,14 @@ _compiling = _CompileTimer()
 event.register("numba:compiler_lock", _compiling)
 
 
+def clock_for(case: Case) -> Callable[[], float]:
+    """CPU time does not depend on what else is running. But a user's function may wait."""
+    return time.perf_counter if case.is_users else time.thread_time
+
+
 def perform(case: Case, entrant: Entrant, seed: int) -> Record:
     """One run. A failure is recorded, not raised."""
-    # CPU time does not depend on what else is running. But a user's function may wait on a program.
-    clock = time.perf_counter if case.is_users else time.thread_time
+    clock = clock_for(case)
     function = case.instance(seed)
     optimum = math.nan if function.optimum is None else float(function.optimum)
     if function.n_objectives > 1:

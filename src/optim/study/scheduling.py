@@ -1,7 +1,6 @@
 """Where a study's runs are made: here, on threads, or in other processes. None changes a result."""
 
 import signal
-import time
 from collections import deque
 from collections.abc import Generator, Iterable, Iterator, Sequence
 from concurrent.futures import Executor, ThreadPoolExecutor
@@ -14,12 +13,12 @@ from ...processes import WorkerDiedError, count_workers
 from ..interrupts import pending_interrupts
 from ..running.dispatch import open_dispatcher
 from .journal import Record
-from .runs import Task, perform
+from .runs import Task, clock_for, perform
 
 _POLL_SECONDS = 0.1  # on Windows, a wait with no limit cannot be interrupted
 _ONE_THREAD_EACH = {f"{library}_NUM_THREADS": "1" for library in ("OMP", "OPENBLAS", "MKL")}
 # In seconds: for a process to start, of runs made so far, and of runs still to make.
-_START_SECONDS, _ENOUGH_TO_JUDGE, _WORTH_PROCESSES = 2.0, 1.0, 8.0
+_START_SECONDS, _ENOUGH_TO_JUDGE, _WORTH_PROCESSES = 2.0, 0.5, 8.0
 _SHARE_OF_FREE_MEMORY = 0.5
 
 Finished = Iterator[tuple[Task, Record]]
@@ -71,14 +70,19 @@ def _on_threads(tasks: Sequence[Task], count: int) -> Finished:
 
 def _in_processes_if_worthwhile(tasks: Sequence[Task], count: int) -> Finished:
     """Make runs here until they show that the rest would take long."""
-    waiting, seconds, may_leave = deque(tasks), 0.0, count > 1
+    waiting, may_leave = deque(tasks), count > 1
+    seconds, longest = 0.0, 0.0
     while waiting:
-        task, started = waiting.popleft(), time.perf_counter()
+        task = waiting.popleft()
+        clock = clock_for(task.case)
+        started = clock()
         record = perform(*task)
-        seconds += time.perf_counter() - started - record.compile_seconds
+        took = clock() - started - record.compile_seconds
         yield task, record
-        left = seconds / (len(tasks) - len(waiting)) * len(waiting)
-        if may_leave and seconds > _ENOUGH_TO_JUDGE and left > _WORTH_PROCESSES:
+        seconds, longest = seconds + took, max(longest, took)
+        usual = seconds - min(longest, _START_SECONDS)  # one run may have paid for imports
+        left = usual / (len(tasks) - len(waiting)) * len(waiting)
+        if may_leave and usual > _ENOUGH_TO_JUDGE and left > _WORTH_PROCESSES:
             size = min(count, len(waiting), int(left / _START_SECONDS), _room_for_processes())
             if size > 1 and _can_send(waiting):
                 yield from _dispatched(list(waiting), size)
