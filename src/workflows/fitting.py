@@ -103,6 +103,9 @@ def fit_table(
         "method": splits.method,
         "models": {name: evaluation.scores for name, evaluation in found.items()},
     }
+    if data.task == "regress":
+        measured = pd.DataFrame(data.y).items()
+        model.held_out_["ranges"] = {name: [float(y.min()), float(y.max())] for name, y in measured}
     if tolerances:
         model.held_out_["tolerances"] = tolerance_scores(found[kind].runs, tolerances)
     if data.order and data.order.inferred:

@@ -127,7 +127,9 @@ def recommend(
     best, is_short = margins.solve(search, errors, margin, optimizer, budget)
     shown = None
     if is_allowed(best)[0] and trade_off != "none":
-        best, shown = _trade_off(search, best, list(errors), trade_off, level, is_short)
+        best, shown = _trade_off(
+            search, best, _measured_ranges(models, table), trade_off, level, is_short
+        )
 
     recipe, values = space.table(best.recipes), derived.of_recipe(best.recipes[0])
     met = dict(zip(errors, best.misses.reshape(2, -1).max(axis=0) <= 0, strict=True))
@@ -180,6 +182,18 @@ def _held_out_errors(models: Sequence[TableModel], inputs: Iterable[str]) -> dic
     return errors
 
 
+def _measured_ranges(models: Sequence[TableModel], table: pd.DataFrame | None) -> Limits:
+    """Of every output: as its model recorded it, or else as in the table."""
+    ranges = {}
+    for model in models:
+        for name in model.targets_:
+            ends = -math.inf, math.inf
+            if table is not None and name in table and table[name].notna().any():
+                ends = table[name].min(), table[name].max()
+            ranges[name] = tuple(model.held_out_.get("ranges", {}).get(name, ends))
+    return ranges
+
+
 def _ends(names: Iterable[str], limits: Limits) -> Floats:
     """The least value of each, then the most."""
     return np.reshape([limits.get(name, (-math.inf, math.inf)) for name in names], (-1, 2)).T
@@ -206,14 +220,17 @@ def _intervals(models: list[TableModel], recipes: pd.DataFrame, level: float) ->
 def _trade_off(
     search: RecipeSearch,
     best: Candidates,
-    outputs: list[str],
+    ranges: Limits,
     name: str | None,
     level: float,
     is_short: bool,
 ) -> tuple[Candidates, TradeOff | None]:
     """The best recipe, and its trade-off unless no other recipe is worth showing."""
+    outputs = list(ranges)
     j = int(best.misses[0].argmax()) % len(outputs) if name is None else outputs.index(name)
-    best, found = search_trade_off(search, best, j, may_cheapen=not is_short)
+    best, found = search_trade_off(
+        search, best, j, np.array(ranges[outputs[j]]), may_cheapen=not is_short
+    )
     recipes = search.space.table(found.recipes)
     columns = (
         found.costs.tolist(),

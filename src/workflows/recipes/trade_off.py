@@ -14,28 +14,38 @@ _END_STARTS, _OTHER_STARTS = 12, 8  # for each end of the front, and for each le
 
 
 def search_trade_off(
-    search: RecipeSearch, best: Candidates, output: int, may_cheapen: bool
+    search: RecipeSearch, best: Candidates, output: int, measured: Floats, may_cheapen: bool
 ) -> tuple[Candidates, Candidates]:
-    """The best recipe, which may now be a cheaper one; and the trade-off, which includes it."""
+    """The best recipe, which may now be a cheaper one; and the trade-off, which includes it.
+
+    Its other recipes are predicted to lie between the least and the most that was `measured`.
+    """
     (low, high), predicted = search.aims[:, output], best.outputs[0, output]
     sign = 1.0 if predicted - low < high - predicted else -1.0  # by the end that holds it back
-    points = np.vstack([best.points, _points(search, best, output, sign)])
+    points = np.vstack([best.points, _points(search, best, output, sign, measured)])
     found = search.evaluate(points)
     rivals = is_acceptable(found) & (found.costs < found.costs[0] - 1e-4 * abs(found.costs[0]))
     if may_cheapen and rivals.any():
         best = search.refined(points[np.where(rivals, found.costs, np.inf).argmin()])
         found = search.evaluate(points := np.vstack([best.points, points[1:]]))
-    return best, search.evaluate(points[_undominated(found.costs, sign * found.outputs[:, output])])
+    values = found.outputs[:, output]
+    slack = 1e-6 * np.ptp(values)
+    is_shown = (values >= measured[0] - slack) & (values <= measured[1] + slack)
+    is_shown[0] = True
+    kept = _undominated(found.costs[is_shown], sign * values[is_shown])
+    return best, search.evaluate(points[is_shown][kept])
 
 
-def _points(search: RecipeSearch, best: Candidates, output: int, sign: float) -> Floats:
+def _points(
+    search: RecipeSearch, best: Candidates, output: int, sign: float, measured: Floats
+) -> Floats:
     """For round levels of the output, the cheapest that keeps to every other target and limit.
 
     The front gives the span of the levels, and a start for each. Descents then cheapen those, as
     they did the recommended recipe.
     """
     free = search.aims.copy()
-    free[:, output] = -math.inf, math.inf
+    free[:, output] = measured
 
     def objectives(points: Floats) -> tuple[Floats, Floats]:
         found = search.evaluate(points, free)
@@ -55,6 +65,7 @@ def _points(search: RecipeSearch, best: Candidates, output: int, sign: float) ->
         maximize=[False, True],
         x0=starts,
         vectorized=True,
+        noisy=False,
         max_evals=len(starts) + _EVALS_PER_INPUT * len(search.space.names),
         **search.options(cheapest),
     )
@@ -62,7 +73,7 @@ def _points(search: RecipeSearch, best: Candidates, output: int, sign: float) ->
         return best.points
     costs, gains = front.F.T
     highest = gains.max() - 1e-3 * np.ptp(gains)  # with room for a descent
-    levels = [-math.inf, *_round_levels(gains.min(), highest), highest]
+    levels = [min(sign * measured), *_round_levels(gains.min(), highest), highest]
     aims = free[None].repeat(len(levels), axis=0)
     aims[:, 0 if sign > 0 else 1, output] = sign * np.array(levels)
     on_front = front.X[[np.where(gains >= level, costs, np.inf).argmin() for level in levels]]

@@ -244,6 +244,7 @@ class _HeldOut(Struct):
     shuffled: Annotated[dict[str, _ModelScores], Meta(min_length=2)] | UnsetType = UNSET
     notes: list[str] = []
     seed: int = 0
+    ranges: dict[str, tuple[float, float]] = {}  # of the measured targets
     tolerances: dict[str, _Tolerance] = {}
     reversals: _Reversals | None = None
     steps: _ErrorsByStep = field(default_factory=lambda: _ErrorsByStep([], {}))
