@@ -7,12 +7,10 @@ from typing import Any, Literal
 
 import numpy as np
 
-from .. import optim
 from ..checks import check_name
 from ..files import PathLike
 from .fronts.goals import MAX_POINTS, Goals
 from .fronts.result import Front
-from .objectives.constraints import has_equality
 from .objectives.pymoo import is_pymoo_problem
 from .optimizer import Optimizer
 from .registry import get_optimizer
@@ -167,7 +165,7 @@ def pareto(
 ) -> Front:
     """Search `bounds` for the best trade-offs between several objectives.
 
-    It takes the options of `minimize`, except `target` and `noisy`. The objectives need no scaling.
+    It takes the options of `minimize`, except `target`. The objectives need no scaling.
 
     Parameters
     ----------
@@ -203,12 +201,4 @@ def pareto(
     if n_objectives is None and is_pymoo_problem(objective):
         n_objectives = objective.n_obj
     goals = Goals.of(n_objectives, maximize, names, max_points)
-    method = get_optimizer(optimizer)
-    has_equalities = getattr(objective, "n_eq_constr", 0) or has_equality(
-        options.get("constraints")
-    )
-    if has_equalities and isinstance(method, optim.Auto):
-        from .algorithms.multiobjective.repair import Repairing
-
-        method = Repairing(options.get("equality_tol", shared["equality_tol"].default))
-    return run(objective, bounds, method, goals=goals, **options)
+    return run(objective, bounds, get_optimizer(optimizer), goals=goals, **options)

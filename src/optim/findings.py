@@ -3,6 +3,7 @@
 import copy
 import math
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,7 @@ from .fronts.result import Front
 from .population import Population
 from .record.table import Record
 from .result import History, Result
+from .saving.evaluations import Evaluations
 
 STILL_RUNNING = "still running"
 
@@ -29,10 +31,11 @@ def result_of(search: Any, reason: str) -> Result:
     )
     result = ledger.result(search.space, search.n_constraints > 0, message, kept)
     row = ledger.best.points[0]
-    if search.is_noisy and search.estimate is not None:
+    is_noisy = search.is_noisy and search.goals is None
+    if is_noisy and search.estimate is not None:
         estimate, row = search.estimate
         result = _averaged(search, result, estimate, row)
-    elif search.is_noisy and result.success:
+    elif is_noisy and result.success:
         note = "the objective is noisy, so this single value is probably too good"
         result = replace(result, fun_error=math.nan, message=f"{result.message}; {note}")
     if ledger.archive is None or not len(search.space.box.warp.scale):
@@ -49,7 +52,24 @@ def result_of(search: Any, reason: str) -> Result:
 
 def front_of(search: Any, reason: str) -> Front:
     archive: Any = _with_open_batch(search)[0].archive
-    return Front(result_of(search, reason), search.space, search.goals, archive.members_later())
+    result, members, errors = result_of(search, reason), archive.members_later(), None
+    if search.is_noisy and search.estimate is not None:
+        rows, averages, repeats = search.estimate[0]
+        outputs = np.hstack([averages.objectives * search.signs, averages.residuals])
+        members = partial(Evaluations, rows, outputs, np.full(len(rows), np.nan))
+        note, errors = f"each value is the mean of {repeats} new evaluations", averages.errors
+        if not len(rows):
+            note = "new evaluations found its points infeasible, or their values not finite"
+        message = f"{result.message}; the objectives are noisy, and {note}"
+        result = replace(result, message=message, success=result.success and len(rows) > 0)
+    elif (slight := getattr(search.phase.algorithm, "slight_noise", None)) is not None:
+        note = "the objectives are noisy, but by under 1% of the front's range"
+        result, errors = replace(result, message=f"{result.message}; {note}"), slight
+    elif search.is_noisy and result.success:
+        note = "the objectives are noisy, so these single values are probably too good"
+        result = replace(result, message=f"{result.message}; {note}")
+        errors = np.full(search.n_objectives, np.nan)
+    return Front(result, search.space, search.goals, members, errors)
 
 
 def _with_open_batch(search: Any) -> tuple[Ledger, list[Any]]:

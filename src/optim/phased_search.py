@@ -1,7 +1,6 @@
 """A search as a series of phases: when each begins, and what they have found."""
 
 import math
-import re
 import secrets
 from collections.abc import Callable, Mapping
 from typing import Any
@@ -14,23 +13,26 @@ from ..numerics.arrays import Floats, Ints
 from . import findings
 from .engine import phases
 from .engine.archive import Archive
+from .engine.driver import rows_from_units
 from .engine.journal import KEPT_BYTES, Journal
 from .engine.memory import Memory, shows_noise
 from .engine.phases import Outset, PythonPhase
-from .engine.records import Ledger, is_satisfied, record
+from .engine.records import Ledger, is_satisfied, standings
 from .engine.visited import MOST_REMEMBERED, Visited
+from .fronts.equalities import allowances
 from .fronts.geometry import spread
 from .fronts.goals import Goals
-from .noise import Averaging, Estimate
-from .population import Population
+from .fronts.survey import Survey
+from .noise.several import FrontAveraging
+from .noise.single import Averaging
 from .problem import Algorithm, Told, check_room
 from .record.known import read_known
 from .result import Result
 from .saving.checkpoint import Checkpoint
 from .saving.contents import Leg
 from .saving.evaluations import Evaluations, Past, keys_of
-from .saving.fingerprint import fingerprint
 from .saving.replay import replay
+from .saving.settings import settings_of
 from .space import Space
 
 EVALS_PER_VARIABLE = 2_000
@@ -58,6 +60,7 @@ class PhasedSearch:
         patience: int | None = None,
         noisy: bool | None = None,
         n_constraints: int = 0,
+        equality_tol: float = 1e-6,
         maximize: bool = False,
         goals: Goals | None = None,
         known: Any = None,
@@ -77,7 +80,8 @@ class PhasedSearch:
         self._target = math.nan if target is None else check_number("target", target)
         if noisy not in (None, True, False):
             raise ValueError(f"noisy must be True, False or None, not {noisy!r}")
-        self._noisy = noisy
+        self._noisy, self._equality_tol = noisy, check_number("equality_tol", equality_tol, 0)
+        self._surveys = goals is not None and optimizer.detects_noise
 
         if isinstance(seed, np.random.Generator):
             seed = int(seed.integers(2**63))
@@ -93,7 +97,7 @@ class PhasedSearch:
         self.signs = np.array([self.sign]) if goals is None else goals.signs
         self.n_outputs, self._has_residuals = self.n_objectives + self.n_constraints, has_residuals
         if goals is not None:
-            goals.check_options(space, target, noisy)
+            goals.check_options(space, target)
         if max_kept is None:
             max_kept = kept_bytes // (8 * (len(space.low) + self.n_outputs + 1))
         self._max_kept = check_count("max_kept", max_kept, 0)
@@ -117,12 +121,15 @@ class PhasedSearch:
         capacity = min(self._max_kept, self.max_evals - past.nfev)
         self.journal = Journal.empty(capacity, len(space.low), self.n_outputs)
         self._memory: Memory | None = None
+        self._survey: Survey | None = None
         if past.is_empty:
             self._begin(space.starts, self.first_seed, noisy)
             return
         members = getattr(self.optimizer, "pop_size", None)
         count = _STARTS if goals is None else _STARTS_ON_A_FRONT
         count = max(members // 2, 1) if isinstance(members, int) else count
+        outputs = np.vstack([past.known.outputs, past.spent.outputs])
+        self._allow_for_equalities(outputs[:, self.n_objectives : self.n_outputs])
         self._memory = Memory(past, space, self.ledger, self._visited, self.signs, count)
         # The same seed alone would propose the same first points again.
         seed = _derived(self.first_seed, past.nfev, len(past.known))
@@ -134,7 +141,7 @@ class PhasedSearch:
         self.settle()
 
     def _noise_at(self, past: Past) -> bool | None:
-        if self._noisy is not None or self.goals is not None or not self.optimizer.detects_noise:
+        if self._noisy is not None or not self.optimizer.detects_noise:
             return bool(self._noisy)
         if past.nfev and (shown := shows_noise(past.spent)) is not None:
             return shown
@@ -142,6 +149,11 @@ class PhasedSearch:
         budget, unseen = self._first_budget - past.nfev, self.space.size - len(past.known)
         can_test = budget >= _LEAST_TO_TEST_FOR_NOISE and unseen not in (1, self._first_budget)
         return None if can_test else False
+
+    def _allow_for_equalities(self, residuals: Floats) -> None:
+        if (archive := self.ledger.archive) is not None and len(residuals):
+            found = allowances(residuals, self._equality_tol)
+            np.maximum(archive.allowances, found, out=archive.allowances)
 
     def _good_points(self, noisy: bool | None) -> Floats:
         """The best so far and, where they will cost nothing, other good ones from the past."""
@@ -157,9 +169,16 @@ class PhasedSearch:
         budget: float = self._ends_at - self.nfev
         algorithm, visited, memory = self.optimizer, self._visited, self._memory
         stopping = self.sign * self._target, self.patience or math.inf
+        known = Told.nothing(len(self.space.levels)) if memory is None else memory.told
+        may_hide_equalities = self.n_constraints > 1 and memory is None and self._survey is None
+        if self._surveys and (noisy is None or may_hide_equalities):
+            self._survey = algorithm = Survey(noisy, known)
+            noisy = None
+        elif self._survey is not None:
+            known = self._survey.told
         if not noisy:
             budget = min(budget, self.space.size - np.count_nonzero(visited.used))
-        if noisy is None and self.space.box.whole.all():
+        if noisy is None and self.space.box.whole.all() and self.goals is None:
             budget = min(budget, max(len(starts), 1))  # then it is tested
         # A discrete space has its own way with repeats, and no memory holds residuals.
         self._recalls = memory is not None and not (
@@ -168,12 +187,15 @@ class PhasedSearch:
         if budget <= 0 or is_satisfied(self.ledger):
             algorithm, budget, noisy = phases.Ended(), 0, bool(noisy)
         elif noisy:  # a lucky value must not stop the run, and points are meant to repeat
-            algorithm, budget = Averaging(algorithm, self.space, earlier, *stopping), budget + 1
-            stopping, visited = (math.nan, math.inf), Visited.empty(self.space, 0)
+            if (archive := self.ledger.archive) is None:
+                algorithm = Averaging(algorithm, self.space, earlier, *stopping)
+            else:
+                algorithm = FrontAveraging(algorithm, self.space, earlier, archive, stopping[1])
+            budget, stopping = budget + 1, (math.nan, math.inf)
+            visited = Visited.empty(self.space, 0, self.n_objectives)
         elif memory is not None and self._recalls:
             budget += np.count_nonzero(memory.has(starts))
         self.ledger.now["target"], self.ledger.patience[0] = stopping
-        known = Told.nothing(len(self.space.levels)) if memory is None else memory.told
         setting = phases.Setting(
             self.space, self.n_constraints, self.ledger, visited, self.journal, known
         )
@@ -185,7 +207,17 @@ class PhasedSearch:
     def _go_on(self, noisy: bool | None) -> None:
         self._fruitless = self._fruitless + 1 if self.phase.outset.after == self.nfev else 0
         starts = self.space.blank_rows(0) if self._fruitless > 1 else self._good_points(noisy)
+        if self._survey is not None and self._memory is None:  # it is told of them, for nothing
+            starts = self.space.starts if len(self.space.box.permutations) else starts[:0]
         self._begin(starts, _derived(self.phase.outset.seed, self.nfev), noisy)
+
+    def _follow(self, survey: Survey) -> None:
+        self._allow_for_equalities(survey.told.residuals)
+        if survey.noisy is None and survey.tested is not None:
+            start, outputs = rows_from_units(self.space, survey.tested[0]), survey.tested[1]
+            self._begin(start, _derived(self.phase.outset.seed, self.nfev), True, outputs)
+        else:
+            self._go_on(bool(survey.noisy))
 
     def _test_for_noise(self) -> None:
         """Evaluate the best point again; or, if that is from the past, the best since."""
@@ -200,10 +232,7 @@ class PhasedSearch:
 
     def standings(self, outputs: Floats) -> tuple[Floats, Floats]:
         """The violations and the values by which rows of a single objective rank."""
-        scored = Population.of(np.zeros((len(outputs), 1)))
-        ledger = Ledger.empty(np.zeros((1, 1)), max(len(outputs), 1), self.sign)
-        record(ledger, scored, np.ascontiguousarray(outputs[:, : self.n_outputs]))
-        return scored.violations, scored.values
+        return standings(outputs[:, : self.n_outputs], self.sign)
 
     def begin_phase(self, budget: int) -> None:
         """Start the algorithm again from the best point, with up to so many evaluations."""
@@ -212,7 +241,7 @@ class PhasedSearch:
         if front:  # its points are paid for again, but the algorithm could not otherwise know it
             count = min(_STARTS_ON_A_FRONT, 1 + budget // 5)
             starts = front.rows[spread(front.outputs[:, : self.n_objectives] * self.signs, count)]
-            self._begin(starts, _derived(self.phase.outset.seed, self.nfev), noisy=False)
+            self._begin(starts, _derived(self.phase.outset.seed, self.nfev), self.is_noisy)
         else:
             self._go_on(self.is_noisy)
         self.settle()
@@ -251,7 +280,9 @@ class PhasedSearch:
         """Go on until some point needs evaluating, or the search has ended."""
         while True:
             if self.is_pausing:
-                if self.is_noisy is None:
+                if self.is_noisy is None and self._survey is not None:
+                    self._follow(self._survey)
+                elif self.is_noisy is None:
                     self._test_for_noise()
                 else:
                     self._go_on(False)
@@ -289,7 +320,7 @@ class PhasedSearch:
         return self.phase.outset.noisy and self.phase.algorithm.found_noise
 
     @property
-    def estimate(self) -> tuple[Estimate, Floats] | None:
+    def estimate(self) -> tuple[Any, Floats] | None:
         """Under noise, once the chosen point has been evaluated afresh: its mean, and its row."""
         estimate = self.phase.algorithm.estimate
         return None if estimate is None else (estimate, self.run.rows[0])
@@ -348,19 +379,7 @@ class PhasedSearch:
 
     def open_checkpoint(self, path: PathLike, identify: Callable[..., str]) -> Checkpoint:
         """Resume from this file if it exists. `identify` names the objective."""
-        scale = self.space.scale
-        settings = {
-            "space": fingerprint(self.space.description),
-            "optimiser": re.sub(r" at 0x\w+", "", repr(self.optimizer)),
-            "seed": self.seed,
-            "x0": self.space.starts.tolist(),
-            "scale": np.nan_to_num(scale).tolist() if np.isfinite(scale).any() else None,
-            "direction": "minimize" if self.sign > 0 else "maximize",
-            "noisy": self._noisy,
-            "number of constraints": self.n_constraints,
-            **({} if self.goals is None else self.goals.settings),
-        }
-        return Checkpoint(path, self, settings, identify)
+        return Checkpoint(path, self, settings_of(self, self._noisy), identify)
 
     def replay(self, leg: Leg) -> bool:
         return replay(self, leg)

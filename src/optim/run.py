@@ -117,6 +117,7 @@ def run(
             patience=patience,
             noisy=noisy,
             n_constraints=n_constraints + sum(constraint.n_residuals for constraint in parsed),
+            equality_tol=tolerance,
             maximize=maximize,
             goals=goals,
             known=None if is_new_log(known, log) else known,

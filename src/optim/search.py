@@ -20,8 +20,8 @@ class Search:
     """A search in progress, as `Optimizer.start` returns it.
 
     It takes `qevo.minimize`'s `max_evals`, `seed`, `x0`, `scale`, `target`, `patience`, `noisy`,
-    `n_constraints`, `known`, `max_kept` and `maximize`. With `checkpoint`, each `tell` saves the
-    search, and starting it again resumes it.
+    `n_constraints`, `equality_tol`, `known`, `max_kept` and `maximize`. With `checkpoint`, each
+    `tell` saves the search, and starting it again resumes it.
 
     With `asynchronous=True`, `ask(n)` gives n new points whenever it is called, and their results
     may be told in any order, or never. A point counts against `max_evals` once it is asked for.

@@ -122,7 +122,7 @@ class Generations:
         ledger = Ledger.empty(space.blank_rows(1), outset.budget, shared.now["sign"].item())
         if shared.archive is not None:
             archive = Archive.empty(len(space.low), 0, shared.archive.signs, 0, outset.budget)
-            ledger = ledger._replace(archive=archive)
+            ledger = ledger._replace(archive=archive._replace(allowances=shared.archive.allowances))
         visited = Visited.empty(space, 0, shared.n_objectives)
         own = Setting(space, setting.n_constraints, ledger, visited, known=setting.known)
         self.phase = phases.begin(algorithm, own, outset)

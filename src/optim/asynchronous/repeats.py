@@ -6,7 +6,7 @@ import numpy as np
 
 from ...numerics.arrays import Floats
 from ..engine.phases import Setting
-from ..noise import Estimate, estimate_of
+from ..noise.single import Estimate, estimate_of
 from .proposers import Results, best_keys, key_of, told_of
 
 _MOST_CANDIDATES, _LEAST_REPEATS = 8, 3

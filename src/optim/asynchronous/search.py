@@ -15,7 +15,8 @@ from ..engine.memory import MOST_TOLD, shows_noise
 from ..engine.phases import Outset, Setting
 from ..engine.records import is_satisfied
 from ..engine.visited import replace_repeats
-from ..noise import Estimate
+from ..fronts.equalities import POINTS_NEEDED, find_equalities
+from ..noise.single import Estimate
 from ..phased_search import PhasedSearch
 from ..saving.evaluations import Evaluations, Past, keys_of
 from .proposers import Results, best_keys, key_of, proposer_for, told_of
@@ -57,6 +58,7 @@ class AsynchronousSearch(PhasedSearch):
         self._results: Results = dict(zip(keys_of(found.rows), found.outputs, strict=True))
         self._repeats: Repeats | None = None
         self._tested: Floats | None = None  # for noise: the latest row to have worked
+        self._surveyed: list[Floats] = []  # the constraints of the first rows to have worked
         super().start_from(past)
 
     def _begin(
@@ -95,7 +97,7 @@ class AsynchronousSearch(PhasedSearch):
         return self._has_stopped or (could_have_seen_all and self.has_seen_all())
 
     def _can_repeat(self) -> bool:
-        return bool(self._noise and self.ledger.now["any_finite"])
+        return bool(self._noise and self.goals is None and self.ledger.now["any_finite"])
 
     @property
     def done(self) -> bool:
@@ -205,10 +207,19 @@ class AsynchronousSearch(PhasedSearch):
             self.phase.proposer.hear(row, outputs)
             if self._noise is None and np.isfinite(outputs).all():
                 self._tested = row
+            self._look_for_equalities(outputs)
         elif self._tested is not None and key == key_of(self._tested):
             both = np.array([self._results[key], outputs])
             twice = Evaluations(np.array([row, row]), both, np.zeros(2))
             self._noise = self._noise or bool(shows_noise(twice))
+
+    def _look_for_equalities(self, outputs: Floats) -> None:
+        """Begin again if there are any, since `auto` has another method for them."""
+        if self._surveys and len(self._surveyed) < POINTS_NEEDED and np.isfinite(outputs).all():
+            self._surveyed.append(outputs[self.n_objectives :])
+            if find_equalities(residuals := np.array(self._surveyed)):
+                self._allow_for_equalities(residuals)
+                self._go_on(self._noise)
 
     def end_phase(self) -> None:
         self._ends_at = self._sent

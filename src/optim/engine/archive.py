@@ -44,6 +44,7 @@ class Archive(NamedTuple):
     span: Floats
     now: Scalars
     signs: Floats  # −1 to maximise
+    allowances: Floats  # by how much each constraint may exceed 0
     limit: Ints
     point: Floats  # this and the rest are scratch
     keys: Floats
@@ -70,6 +71,7 @@ class Archive(NamedTuple):
             span=np.zeros(m),
             now=scalars(size=0, pending=0, thinned=False),
             signs=signs,
+            allowances=np.zeros(n_constraints),
             limit=np.array([limit]),
             point=np.zeros(m),
             keys=np.zeros(slots),

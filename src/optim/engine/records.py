@@ -147,6 +147,8 @@ def _record_several(ledger: Ledger, archive: Archive, scored: Population, output
     now, best, m = ledger.now[0], ledger.best, len(archive.signs)
     for i in range(len(scored.points)):
         value, violation = 0.0, _violation(outputs, i, m)
+        if violation > 0.0 and _is_allowed(archive.allowances, outputs, i, m):
+            violation = 0.0
         for k in range(m):
             archive.point[k] = archive.signs[k] * outputs[i, k]
             value += archive.point[k]
@@ -183,6 +185,14 @@ def _violation(outputs: Floats, i: int, first: int) -> float:
 
 
 @inline
+def _is_allowed(allowances: Floats, outputs: Floats, i: int, first: int) -> bool:
+    allowed = len(allowances) > 0
+    for k in range(len(allowances)):
+        allowed &= outputs[i, first + k] <= allowances[k]
+    return allowed
+
+
+@inline
 def _extend_history(ledger: Ledger) -> None:
     now = ledger.now[0]
     if now.nfev >= now.next_entry_at:
@@ -190,3 +200,11 @@ def _extend_history(ledger: Ledger) -> None:
         now.next_entry_at = now.nfev * HISTORY_SPACING
     ledger.history_nfev[now.entries - 1] = now.nfev
     ledger.history_best[now.entries - 1] = now.fun
+
+
+def standings(outputs: Floats, sign: float) -> tuple[Floats, Floats]:
+    """Violations and values, as `record` makes them of a single objective."""
+    scored = Population.of(np.zeros((len(outputs), 1)))
+    ledger = Ledger.empty(np.zeros((1, 1)), max(len(outputs), 1), sign)
+    record(ledger, scored, np.ascontiguousarray(outputs))
+    return scored.violations, scored.values

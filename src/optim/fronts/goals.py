@@ -67,8 +67,8 @@ class Goals:
         directions = ["minimize" if sign > 0 else "maximize" for sign in self.signs]
         return {"direction": directions}
 
-    def check_options(self, space: Space, target: float | None, noisy: bool | None) -> None:
-        """Refuses a name that is taken, and the options that need one best point."""
+    def check_options(self, space: Space, target: float | None) -> None:
+        """Refuses a name that is taken, and a target."""
         if shared := set(variable_names(space)) & set(self.names):
             raise ValueError(
                 f"a variable and an objective are both called {shared.pop()!r}: set `names=`"
@@ -76,10 +76,6 @@ class Goals:
         if target is not None:
             raise ValueError(
                 "several objectives have no one target value: stop with `patience=` instead"
-            )
-        if noisy:
-            raise ValueError(
-                "`noisy=True` needs one objective: with several, return the means of a few repeats"
             )
 
 

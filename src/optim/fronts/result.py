@@ -61,13 +61,22 @@ class Front(Recorded):
     """
 
     def __init__(
-        self, result: Result, space: Space, goals: Goals, members: Callable[[], Evaluations]
+        self,
+        result: Result,
+        space: Space,
+        goals: Goals,
+        members: Callable[[], Evaluations],
+        errors: Floats | None = None,
     ) -> None:
-        """All that takes time waits until it is needed, since a callback may only count."""
+        """All that takes time waits until it is needed, since a callback may only count.
+
+        `errors` has a row for each member if their values are means, or else one number for each
+        objective.
+        """
         self._result, self._space, self._goals, self._get_members = result, space, goals, members
         self.names, self.nfev, self.nit = list(goals.names), result.nfev, result.nit
         self.success, self.message = result.success and not result.violation, result.message
-        self.violation = result.violation
+        self.violation, self._errors = result.violation, errors
         self.closest = result.x if 0 < self.violation < math.inf else None
         if result.success and result.violation:
             self.message = f"no point was exactly feasible; {result.message}"
@@ -84,7 +93,9 @@ class Front(Recorded):
     def record(self) -> Record:  # type: ignore[override]
         """For `known=`. If it could not keep every evaluation, it still has the whole front."""
         record = self._result.record
-        if not record.n_left_out:
+        if (
+            not record.n_left_out or getattr(self._errors, "ndim", 0) == 2
+        ):  # a mean is no evaluation
             return record
         kept = {key for part in record.parts for key in keys_of(part.rows)}
         is_lost = [key not in kept for key in keys_of(self._members.rows)]
@@ -107,6 +118,14 @@ class Front(Recorded):
     def F(self) -> Floats:  # noqa: N802
         """Their objectives, as the function returned them: (n, n_objectives)."""
         return self._minimised[self._kept] * self._goals.signs
+
+    @cached_property
+    def F_error(self) -> Floats | None:  # noqa: N802
+        """Under noise, the standard errors of `F`: NaN if the run was cut short or asynchronous.
+        None without noise."""
+        if self._errors is None:
+            return None
+        return np.broadcast_to(self._errors, self._minimised.shape)[self._kept]
 
     @property
     def brief(self) -> str:
@@ -153,10 +172,13 @@ class Front(Recorded):
         return self._solution(allowed[geometry.compromise(Z[allowed], shares)])
 
     def table(self) -> "pd.DataFrame":
-        """A row for each point: its variables, then its objectives."""
+        """A row for each point: its variables, its objectives and, under noise, their errors."""
         import pandas as pd
 
-        return pd.DataFrame(self._variables() | dict(zip(self.names, self.F.T, strict=True)))
+        columns = self._variables() | dict(zip(self.names, self.F.T, strict=True))
+        if self.F_error is not None:
+            columns |= {f"{k} error": e for k, e in zip(self.names, self.F_error.T, strict=True)}
+        return pd.DataFrame(columns)
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
         """Draw the front and its knee: as a scatter plot or, past three objectives, in parallel
@@ -182,6 +204,7 @@ class Front(Recorded):
         from ...reporting.report import Report
 
         facts: dict[str, Any] = {"names": self.names, "X": self.X, "F": self.F}
+        facts["F_error"] = self.F_error
         facts["knee"] = self._marked[0] if len(self) else None
         for name in ("nfev", "nit", "success", "message", "violation", "closest"):
             facts[name] = getattr(self, name)

@@ -60,11 +60,6 @@ def parse_constraints(
     return parsed
 
 
-def has_equality(given: Any) -> bool:
-    entries = [] if given is None else given if isinstance(given, list | tuple) else [given]
-    return any(np.any(np.equal(*_function_and_limits(entry)[1:])) for entry in entries)
-
-
 def _function_and_limits(entry: Any) -> tuple[Callable[[Any], Any], Any, Any]:
     if isinstance(entry, Mapping):
         check_name("constraint type", entry.get("type"), ["eq", "ineq"])

@@ -122,7 +122,8 @@ def test_a_small_discrete_space_gives_its_exact_front(name):
     front = search(name, tour, space, max_evals=2_000)
     assert front.F.tolist() == [[4, 8], [5, 6], [6, 4], [7, 2], [8, 1], [10, -1], [11, -2]]
     grid = search(name, bounds=[Integer(-2, 2)] * 3)
-    assert (grid.nfev, grid.F.tolist()) == (125, [[0, 2], [1, 1], [2, 0]])
+    assert grid.nfev == (126 if name == "auto" else 125)  # with its test for noise
+    assert grid.F.tolist() == [[0, 2], [1, 1], [2, 0]]
 
 
 def test_a_broken_run_keeps_its_front_and_resumes(name, tmp_path):

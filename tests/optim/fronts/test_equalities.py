@@ -5,6 +5,7 @@ import pytest
 from scipy.optimize import LinearConstraint, NonlinearConstraint
 
 import qevo
+from qevo.optim.fronts.equalities import find_equalities
 
 
 def test_a_linear_equality_costs_almost_nothing_and_gives_the_known_front():
@@ -37,3 +38,36 @@ def test_an_equality_that_cannot_hold_gives_an_empty_front():
     options = {"constraints": never, "n_objectives": 2, "max_evals": 200, "seed": 0}
     front = qevo.pareto(lambda x: x, [(0, 1)] * 2, **options)
     assert (len(front), front.nfev, front.closest.tolist()) == (0, 200, [1, 1])
+
+
+@pytest.mark.parametrize("asynchronous", [False, True])
+@pytest.mark.parametrize(("unit", "other"), [(1, 1), (1e6, 3), (1e-9, 1e-9)])
+def test_a_curved_equality_written_as_two_inequalities(unit, other, asynchronous):
+    def coordinates(x):
+        return x[:2], (unit * (x @ x - 1), other * (1 - x @ x))
+
+    options = {"n_objectives": 2, "n_constraints": 2, "max_evals": 1_000, "seed": 0}
+    front = qevo.pareto(coordinates, [(-2, 2)] * 3, asynchronous=asynchronous, **options)
+    assert len(front) > 30
+    assert np.linalg.norm(front.X, axis=1) == pytest.approx(1, abs=1e-5)
+    assert np.median(np.hypot(*front.F.T)) == pytest.approx(1, abs=0.02)
+
+
+def test_an_equality_in_ask_and_tell_keeps_its_front_when_extended(tmp_path):
+    options = {"n_objectives": 2, "n_constraints": 2, "checkpoint": tmp_path / "run", "seed": 0}
+    sizes = []
+    for budget in (500, 1_000):
+        search = qevo.optim.Auto().start([(-2, 2)] * 2, max_evals=budget, **options)
+        while not search.done:
+            X = search.ask()
+            h = (X**2).sum(axis=1) - 1
+            search.tell(X, np.column_stack([h, -h]))
+        assert np.hypot(*search.result().F.T) == pytest.approx(1, abs=1e-6)
+        sizes.append(len(search.result()))
+    assert 20 < sizes[0] < sizes[1]
+
+
+def test_a_wide_band_and_unrelated_limits_are_no_equalities():
+    a, b = np.random.default_rng(0).normal(size=(2, 4))
+    residuals = np.column_stack([a - 0.5, -a - 0.5, b, np.zeros(4), b * a, -2 * b * a])
+    assert [one.column for one in find_equalities(residuals)] == [4, 5]

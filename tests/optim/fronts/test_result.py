@@ -98,7 +98,6 @@ def test_an_empty_front_says_why():
         ({"names": ["a", "a"]}, "different names"),
         ({"names": ["x0", "a"]}, "both called 'x0'"),
         ({"n_objectives": 2, "target": 1}, "no one target"),
-        ({"n_objectives": 2, "noisy": True}, "needs one objective"),
         ({"n_objectives": 2, "max_eval": 9}, "did you mean 'max_evals'"),
         ({"n_objectives": 2, "optimizer": "qpso"}, "QPSO optimises one objective"),
         ({"n_objectives": 2, "optimizer": "pymoo:de"}, "optimises one objective"),

@@ -140,7 +140,11 @@ class ParetoAuto(CompiledOptimizer):
 
     def suited_to(self, problem: Problem) -> Optimizer:
         """On a small budget a surrogate gains more than descents do; for longer where constraints
-        or whole numbers hamper them."""
+        or whole numbers hamper them. Variation alone seldom lands on an equality."""
+        if problem.n_constraints > 1:  # by name, so that changing it recompiles nothing here
+            repairing = import_module("..repair", __name__).Repairing.of(problem)
+            if repairing is not None:
+                return repairing
         is_hampered = problem.n_constraints or np.isfinite(problem.levels).any()
         is_small = problem.max_evals <= _SCREENED_UP_TO * (2 if is_hampered else 1)
         if is_small and problem.dim <= _MOST_SCREENED_VARIABLES and not len(problem.permutations):

@@ -11,9 +11,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .... import optim
 from ....numerics.arrays import Flags, Floats
 from ....numerics.rng import new_rng
+from ...fronts.equalities import find_equalities
 from ...optimizer import Optimizer
 from ...population import Batch
 from ...problem import Problem, Told
@@ -21,7 +21,7 @@ from .nsga2 import NSGA2
 
 _MOST_STEPS = 8  # for one offspring
 _MOST_CHANGES = 8  # of the active set, within one step
-_DIFFERENCE = 1e-6
+_DIFFERENCE = _MARGIN = 1e-6
 _GENERATIONS_REMEMBERED = 3
 
 
@@ -54,13 +54,19 @@ class Linearised(NamedTuple):
 
 @dataclass(frozen=True)
 class Repairing(Optimizer):
-    margin: float
-    """By how much a step aims to satisfy a constraint: the middle of an equality's tolerance."""
+    margins: tuple[float, ...]
+    """By how much a step aims to satisfy each constraint: for an equality, to its middle."""
 
     is_multiobjective = True
 
-    def suited_to(self, problem: Problem) -> Optimizer:
-        return self if np.isinf(problem.levels).any() else optim.Auto().suited_to(problem)
+    @classmethod
+    def of(cls, problem: Problem) -> "Repairing | None":
+        """If the known results show an equality, and some variable is continuous."""
+        found = find_equalities(problem.known.residuals)
+        if not found or np.isfinite(problem.levels).all():
+            return None
+        margins = {one.column: one.half_width for one in found}
+        return cls(tuple(margins.get(k, _MARGIN) for k in range(problem.n_constraints)))
 
     def propose(self, problem: Problem) -> Generator[Floats, Told, None]:
         genetic = NSGA2(pop_size=int(np.clip(problem.max_evals // 200, 12, 100)))
@@ -122,7 +128,7 @@ class Repairing(Optimizer):
             J = here.jacobians * active[:, :, None] * movable[:, None]
             norms = np.linalg.norm(J, axis=2)
             norms[norms == 0] = np.inf
-            wanted = -(here.residuals + self.margin) / norms * violated.any(axis=1, keepdims=True)
+            wanted = -(here.residuals + self.margins) / norms * violated.any(axis=1, keepdims=True)
             inverse = np.linalg.pinv(J / norms[:, :, None], 1e-6)
             points = here.points + np.einsum("ndc,nc->nd", inverse, wanted)
             movable &= (points >= 0) & (points <= 1)

@@ -10,13 +10,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..numerics.arrays import Floats
-from .engine import phases
-from .engine.driver import rows_from_units
-from .engine.records import Ledger, is_satisfied
-from .engine.visited import Visited
-from .problem import LEAST_NOISE, Problem, Told
-from .space import Space
+from ...numerics.arrays import Floats
+from ..engine import phases
+from ..engine.driver import rows_from_units
+from ..engine.records import Ledger, is_satisfied
+from ..engine.visited import Visited
+from ..problem import LEAST_NOISE, Problem, Told
+from ..space import Space
 
 _RACE_SHARE, _REPORT_SHARE, _LEAST_REPORTED = 0.08, 0.04, 8  # of the budget; and evaluations
 _WINDOWS, _LUCKIEST = 6, 6  # candidates

@@ -1,0 +1,1 @@
+"""Searching noisy objectives, whose best values are mostly luck."""
