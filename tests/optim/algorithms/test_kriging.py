@@ -164,3 +164,25 @@ def test_auto_still_descends_from_a_guess_among_mostly_continuous_variables():
     space, options = [Integer(-5, 5), *[(-5, 5)] * 3], {"max_evals": 60, "seed": 0}
     found = qevo.minimize(lambda x: sum((x - 1) ** 2), space, x0=[1, 1.1, 0.9, 1.2], **options)
     assert found.fun < 1e-8
+
+
+def test_a_constraint_is_modelled_when_most_points_lie_on_it():
+    rng, encoding = np.random.default_rng(0), Encoding(Space([(0, 1)] * 2))
+    points, others = rng.random((60, 2)), rng.random((50, 2))
+    points[20:, 0] = 0.5 + 0.02 * rng.random(40)
+    points[20:, 1] = points[20:, 0] ** 2 + 1e-7 * rng.standard_normal(40)
+    process = GaussianProcess(encoding, np.array([True]))
+    process.fit(points, points[:, :1] ** 2 - points[:, 1:], 12)
+    truth = process.transform(others[:, :1] ** 2 - others[:, 1:])
+    assert abs(process.predict(others)[0] - truth).mean() < 0.02
+
+
+def test_it_seldom_goes_back_to_where_evaluations_failed():
+    def slope(x):
+        return np.nan if x[0] < 0.15 else ((x - 0.6) ** 2 + 0.05 * np.sin(12 * x)).sum()
+
+    runs = (
+        qevo.minimize(slope, [(0, 1)] * 3, optimizer="kriging", max_evals=60, seed=seed)
+        for seed in range(3)
+    )
+    assert sum(run.evaluations.value.isna().sum() for run in runs) <= 16

@@ -141,6 +141,8 @@ class ModelSearch:
             elite[: len(feasible)], best = feasible[np.argsort(means)], means.min()
         else:
             best = np.nanmax(process.transform(targets)[:, 0], initial=0)
+        if (failed := np.isnan(targets[:, 0])).any():  # or the doubt there would draw it back
+            process.believe(self.points[kept[failed]])
         acquisition = Acquisition(process, self.points[elite], self.points[kept], best, rng)
         if len(self._pending):
             acquisition.believe(self._pending[-_MAX_POINTS:])

@@ -36,9 +36,11 @@ class Transforms(NamedTuple):
         low = np.where(is_constraint, np.minimum(low, 0), low)
         high = np.where(is_constraint, np.maximum(high, 0), high)
         spread = np.where(high > low, high - low, 1.0)
+        # Not the median: late in a search, most values of an active constraint are almost 0.
+        large = np.nan_to_num(np.take_along_axis(np.sort(abs(Y)), 9 * last // 10, axis=1)) / unit
         below, above, size = (
             np.where(gap > 0, gap, spread).clip(1e-12)
-            for gap in (median - low, high - median, abs(median))
+            for gap in (median - low, high - median, large)
         )
         # A cost is often a product, and a constraint a ratio less 1, or 1 less a ratio.
         natural = (is_constraint * [-1.0, 1.0] / unit).clip(-1e9, 1e9)
