@@ -106,7 +106,9 @@ class Result(Recorded):
         found = f"The best value found is {self.fun:.8g}" if self.success else "The search failed"
         if self.success and self.fun_error > 0:
             found += f" ± {self.fun_error:.2g}"
-        return f"{found}, in {self.nfev:,} evaluations."
+        n_known = 0 if self.record is None else len(self.record.parts[0])
+        known = f", after {n_known:,} known ones" if n_known else ""
+        return f"{found}, in {self.nfev:,} evaluations{known}."
 
     def _repr_html_(self) -> str:
         from .record import views

@@ -19,6 +19,7 @@ from .table import Record, variable_names
 MOST_PANELS, MOST_BARS, MOST_POINTS = 12, 20, 2_000
 _MOST_DECADES, _MOST_OPTIONS = 8, 12
 _EARLY_TO_LATE = LinearSegmentedColormap.from_list("order", ["#b5dcf2", COLOURS[0], "#00233a"])
+_FAILED: dict[str, Any] = {"label": "failed", "marker": "|", "color": COLOURS[1], "lw": 0.9}
 
 
 def plotted_columns(record: Record, ranking: Importances | None) -> list[int]:
@@ -32,7 +33,8 @@ def plotted_columns(record: Record, ranking: Importances | None) -> list[int]:
 
 def draw_variables(figure: Figure, record: Record, objective: int, columns: list[int]) -> Figure:
     found, names = record.evaluations, variable_names(record.space)
-    worked = np.flatnonzero(np.isfinite(found.outputs[:, objective]))
+    is_finite = np.isfinite(found.outputs[:, objective])
+    worked, failed = np.flatnonzero(is_finite), np.flatnonzero(~is_finite)[:MOST_POINTS]
     if not columns or not len(worked):
         raise ValueError("there is nothing to plot: no finite value, or no variable but an order")
     values = found.outputs[:, objective]
@@ -68,6 +70,9 @@ def draw_variables(figure: Figure, record: Record, objective: int, columns: list
                 ax.scatter(places[rows], heights[rows], rasterized=True, **style)
                 for rows, style in kinds
             ]
+            top = _FAILED | {"transform": ax.get_xaxis_transform(), "clip_on": False}
+            marks.append(ax.scatter(places[failed], np.ones(len(failed)), rasterized=True, **top))
+            ax.update_datalim(np.column_stack([places[failed]] * 2), updatey=False)
             ax.set_xlabel(shortened(names[j], 28))
             ax.set_ylabel("" if k % across else shortened(record.objective_names[objective], 24))
             ax.tick_params(labelleft=k % across == 0)
@@ -80,7 +85,8 @@ def draw_variables(figure: Figure, record: Record, objective: int, columns: list
         ticks = MaxNLocator(5, integer=True)
         figure.colorbar(marks[1], ax=axes, label="evaluation", aspect=18 * down, ticks=ticks)
         keyed = [marks[k] for k in (2, 0) if len(kinds[k][0])]
-        add_legend(figure, keyed, loc="outside upper right", ncols=2)
+        keyed += marks[3:] if len(failed) else []
+        add_legend(figure, keyed, loc="outside upper right", ncols=3)
     return figure
 
 

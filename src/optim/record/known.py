@@ -4,7 +4,7 @@ import logging
 import math
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import takewhile
+from itertools import compress, takewhile
 from typing import Any
 
 import numpy as np
@@ -24,7 +24,10 @@ _log = logging.getLogger("qevo")
 def read_known(
     known: Any, space: Space, objective_names: Sequence[str], n_constraints: int
 ) -> Evaluations:
-    """The rows that can be used, each once. A warning counts the others, by their faults."""
+    """The rows that can be used, each once. A warning counts the others, by their faults.
+
+    A failure is a result too, and its outputs are NaN.
+    """
     nothing = Evaluations.none(len(space.low), len(objective_names) + n_constraints)
     if known is None:
         return nothing
@@ -37,7 +40,7 @@ def read_known(
     cells = [_take(columns, name) for name in variables]
     columns.reverse()
     results = [_take(columns, name) for name in outputs]
-    status, seconds, _ = (_take(columns, name) for name in LAST_COLUMNS)
+    status, seconds, errors = (_take(columns, name) for name in LAST_COLUMNS)
     for j, column in enumerate(cells):
         if column is None and space.low[j] == space.high[j]:
             cells[j] = [space.cells(space.blank_rows(1))[0][j]] * count
@@ -47,17 +50,48 @@ def read_known(
 
     rows = np.column_stack(list(map(_coded, space.variables, cells)))
     table = np.column_stack([_numbers(column) for column in results])
+    failed = _failures(status, results, table)
+    table[failed] = np.nan
     usable, reasons = np.ones(count, np.bool_), []
-    for fault, reason, shown in _faults(space, rows, table, status, cells):
+    for fault, reason, shown in _faults(space, rows, table, failed, status, cells):
         if (fault := fault & usable).any():
             example = "" if shown is None else f", such as {str(shown[fault.argmax()])[:40]!r}"
             reasons.append(f"{fault.sum()} {reason}{example}")
             usable &= ~fault
+    if usable.any() and failed[usable].all():  # the objective was broken, and may now be mended
+        reasons.append(f"{usable.sum()} that failed, since none worked")
+        usable[:] = False
     if reasons:
         message = "qevo: using %d of the %d known evaluations. Left out: %s"
         _log.warning(message, usable.sum(), count, "; ".join(reasons))
     times = np.full(count, np.nan) if seconds is None else _numbers(seconds)
-    found = Evaluations(rows.clip(space.low, space.high), table, times)[usable]
+    rows, failed = rows.clip(space.low, space.high), failed & usable
+    texts = (
+        [] if errors is None else zip(keys_of(rows[failed]), compress(errors, failed), strict=True)
+    )
+    causes = {key: text for key, text in texts if isinstance(text, str) and text}
+    return _each_once(Evaluations(rows, table, times, causes)[usable])
+
+
+def _failures(status: Any, results: list[Any], table: Floats) -> Flags:
+    """Rows that raised or returned NaN. With no status, NaN may only mean "not yet evaluated"."""
+    if status is None:
+        return np.zeros(len(table), np.bool_)
+    failed = _states(status) == "failed"
+    for i in np.flatnonzero(np.isnan(table).any(axis=1)):
+        failed[i] |= any(str(cells[i]).strip().lower() == "nan" for cells in results)
+    return failed
+
+
+def _states(status: Any) -> np.ndarray:
+    return np.char.lower(np.char.strip(np.array(status, str)))
+
+
+def _each_once(found: Evaluations) -> Evaluations:
+    """A point that has both failed and worked has worked."""
+    if (failed := np.isnan(found.outputs[:, 0])).any():
+        worked = set(keys_of(found.rows[~failed]))
+        found = found[~failed | [key not in worked for key in keys_of(found.rows)]]
     keys = keys_of(np.hstack([found.rows, found.outputs]))
     firsts = dict(zip(keys[::-1], range(len(keys) - 1, -1, -1), strict=True))
     return found[sorted(firsts.values())]
@@ -99,14 +133,14 @@ def _listed(names: list[str]) -> str:
 
 
 def _faults(
-    space: Space, rows: Floats, outputs: Floats, status: Any, cells: list[Any]
+    space: Space, rows: Floats, outputs: Floats, failed: Flags, status: Any, cells: list[Any]
 ) -> Iterator[tuple[Flags, str, Any]]:
     """Rows, what is wrong with them, and the cells from which to show an example."""
     if status is not None:
-        states = np.char.lower(np.char.strip(np.array(status, str)))
-        yield states == "failed", "that failed", None
-        yield ~np.isin(states, ["ok", "known"]), "whose status is not 'ok'", status
-    yield np.isnan(outputs).sum(axis=1) > 0, "with a result that is missing or not a number", None
+        is_other = ~np.isin(_states(status), ["ok", "failed", "known"])
+        yield is_other, "whose status is not 'ok' or 'failed'", status
+    is_missing = np.isnan(outputs).any(axis=1) & ~failed
+    yield is_missing, "with a result that is missing or not a number", None
     for j, (name, variable) in enumerate(zip(variable_names(space), space.variables, strict=True)):
         column, low, high = rows[:, j], space.low[j], space.high[j]
         kind = "one of its choices" if isinstance(variable, Choice) else "a number"

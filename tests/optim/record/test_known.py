@@ -95,13 +95,13 @@ def test_rounded_values_do_not_pass_for_noise():
 
 def test_it_says_what_it_could_not_use(caplog):
     good = {"温度": 0.5, "n": 2, "kind": "钢", "on": True, "value": 1.0, "g0": 0.0, "status": "ok"}
-    faults = [{"温度": 3}, {"n": 2.5}, {"kind": "lead"}, {"status": "failed"}, {"value": "#NUM!"}]
+    faults = [{"温度": 3}, {"n": 2.5}, {"kind": "lead"}, {"status": "queued"}, {"value": "#NUM!"}]
     frame = pd.DataFrame([good, *(good | fault for fault in faults)]).assign(note="mine")
     result = minimize(design, SPACE, n_constraints=1, known=frame)
     assert (result.evaluations.status == "known").sum() == 1
     for words in [
         "using 1 of the 6",
-        "1 that failed",
+        "1 whose status is not 'ok' or 'failed', such as 'queued'",
         "1 where '温度' is out of bounds, such as '3.0'",
         "1 where 'n' is not whole",
         "1 where 'kind' is not one of its choices, such as 'lead'",
@@ -109,6 +109,46 @@ def test_it_says_what_it_could_not_use(caplog):
         "ignored: 'note'",
     ]:
         assert words in caplog.text
+
+
+def fragile(x):
+    if x[0] < 0:
+        raise RuntimeError("diverged")
+    return np.nan if x[1] < 0 else sphere(x)
+
+
+@pytest.mark.parametrize("asynchronous", [False, True])
+def test_a_known_failure_is_not_paid_for_again(tmp_path, asynchronous, caplog):
+    grid, options = [Integer(-4, 4)] * 2, {"on_error": "worst", "asynchronous": asynchronous}
+    first = minimize(fragile, grid, max_evals=50, log=tmp_path / "log.csv", **options)
+    before = first.evaluations
+    assert {*before.status[before.value.isna()]} == {"ok", "failed"}
+    for known in (first, before, tmp_path / "log.csv"):
+        table = minimize(fragile, grid, known=known, **options).evaluations
+        assert len(table) == len(table.drop_duplicates(["x0", "x1"])) == 81
+        assert table.error[:50].tolist() == before.error.tolist()
+    assert "Left out" not in caplog.text
+
+
+def test_the_model_learns_where_known_points_failed():
+    def failures(known):
+        options = {"optimizer": "kriging", "max_evals": 10, "on_error": "worst", "known": known}
+        return (minimize(slope, BOX[:2], **options).evaluations.status == "failed").sum()
+
+    def slope(x):
+        return x[0] + x[1] ** 2 + 0 * fragile([x[0], 0] * np.ones(2))
+
+    table = minimize(slope, BOX[:2], optimizer="random", on_error="worst").evaluations
+    assert failures(table) < failures(table.query("status == 'ok'"))
+
+
+def test_failures_from_before_the_objective_was_mended_are_forgotten(caplog):
+    broken = pd.DataFrame({"x0": [0, 1, 2], "value": np.nan, "status": "failed"})
+    assert minimize(sphere, [Integer(0, 2)], known=broken).nfev == 3
+    assert "3 that failed, since none worked" in caplog.text
+    mended = pd.concat([broken, pd.DataFrame({"x0": [1], "value": 0.0, "status": "ok"})])
+    result = minimize(sphere, [Integer(0, 2)], known=mended)
+    assert (result.nfev, result.fun, len(result.evaluations)) == (0, 0, 3)
 
 
 def test_a_line_that_a_crash_cut_short_is_not_believed(tmp_path):

@@ -63,7 +63,7 @@ def test_the_plot_shows_each_point_against_its_own_variable():
     figure, frame = result.plot_variables(), result.evaluations
     panels = {ax.get_xlabel(): ax for ax in figure.axes if ax.get_xlabel()}
     assert len(panels) == 12
-    _, points, best = (marks.get_offsets().tolist() for marks in panels["x13"].collections)
+    _, points, best, _ = (marks.get_offsets().tolist() for marks in panels["x13"].collections)
     assert (points, best) == (
         frame[["x13", "value"]].to_numpy().tolist(),
         [[result.x[13], result.fun]],
