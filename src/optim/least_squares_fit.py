@@ -49,8 +49,9 @@ def least_squares(
     It runs Levenberg-Marquardt from `x0`, and then from other starts until the budget is spent.
     The options are those of `minimize`.
 
-    With constraints, whole numbers, choices, `noisy=True`, `asynchronous=True` or an `optimizer`,
-    it minimises the sum of squares as `minimize` would, and gives no standard errors.
+    With constraints, whole numbers, choices, `noisy=True` or an `optimizer`, it minimises the sum
+    of squares as `minimize` would, and gives no standard errors. Only then does `asynchronous=True`
+    apply: each step of Levenberg-Marquardt needs the last, so its workers share each Jacobian.
 
     Examples
     --------
@@ -70,12 +71,12 @@ def least_squares(
     covariance = np.full((len(space.low), len(space.low)), np.nan)
     objective = _SumOfSquares(residuals, vectorized)
     needs_another = space.box.whole.any() or any(
-        options.get(name) for name in ("constraints", "noisy", "asynchronous")
+        options.get(name) for name in ("constraints", "noisy")
     )
     if optimizer is not None or needs_another:
         result = run(objective, bounds, get_optimizer(optimizer or "auto"), **shared)
     else:
-        method = LevenbergMarquardt(space)
+        method, shared["asynchronous"] = LevenbergMarquardt(space), False
         result = run(objective.with_residuals, bounds, method, has_residuals=True, **shared)
         if method.jacobian is not None and result.fun_error == 0:
             covariance[:] = 0.0

@@ -95,7 +95,7 @@ class PhasedSearch:
         self.goals, self.objective_names = goals, ["value"] if goals is None else goals.names
         self.n_objectives = len(self.objective_names)
         self.signs = np.array([self.sign]) if goals is None else goals.signs
-        self.n_outputs, self._has_residuals = self.n_objectives + self.n_constraints, has_residuals
+        self.n_outputs, self.has_residuals = self.n_objectives + self.n_constraints, has_residuals
         if goals is not None:
             goals.check_options(space, target)
         if max_kept is None:
@@ -158,7 +158,7 @@ class PhasedSearch:
     def _good_points(self, noisy: bool | None) -> Floats:
         """The best so far and, where they will cost nothing, other good ones from the past."""
         best = self.ledger.best.points
-        if self._memory is None or noisy or self._has_residuals:
+        if self._memory is None or noisy or self.has_residuals:
             return best
         return np.vstack([best, self._memory.starts[(self._memory.starts != best).any(axis=1)]])
 
@@ -182,7 +182,7 @@ class PhasedSearch:
             budget = min(budget, max(len(starts), 1))  # then it is tested
         # A discrete space has its own way with repeats, and no memory holds residuals.
         self._recalls = memory is not None and not (
-            noisy or len(visited.keys) or self._has_residuals
+            noisy or len(visited.keys) or self.has_residuals
         )
         if budget <= 0 or is_satisfied(self.ledger):
             algorithm, budget, noisy = phases.Ended(), 0, bool(noisy)
@@ -201,7 +201,7 @@ class PhasedSearch:
         )
         outset = Outset(self.nfev, int(budget), starts.tolist(), seed, noisy, earlier)
         self.phase, self._recalled_at = phases.begin(algorithm, setting, outset), -1
-        if self._has_residuals and isinstance(self.phase, PythonPhase):
+        if self.has_residuals and isinstance(self.phase, PythonPhase):
             self.phase.expect_residuals()
 
     def _go_on(self, noisy: bool | None) -> None:

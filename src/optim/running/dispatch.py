@@ -62,6 +62,10 @@ class Dispatcher:
     def is_idle(self) -> bool:
         return not (self._unsent or self._running or self._refused)
 
+    @property
+    def has_replies(self) -> bool:
+        return not self._finished.empty()
+
     def count_workers(self) -> int | None:
         """As many as there are now, if the executor says. Standard ones say it privately."""
         if isinstance(self._executor, DaskExecutor):

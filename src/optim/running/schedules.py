@@ -124,7 +124,8 @@ class SupervisedSchedule:
             self._sent = False
             search.step()
             self._give_up_if_nothing_works()
-            self._idle.end_batch(self._pool.size)
+            if not search.has_residuals:  # Levenberg-Marquardt has no asynchronous form
+                self._idle.end_batch(self._pool.size)
             return 0
         if not self._sent:
             self._pool.begin(run.rows, waiting, search.phase.outputs.shape[1])
@@ -162,7 +163,10 @@ class SupervisedSchedule:
 
 
 class AsynchronousSchedule(SupervisedSchedule):
-    """Gives each free worker a point, and then waits for one result."""
+    """Gives each free worker a point, and then waits for one result.
+
+    Results that are waiting go first, since a kill would lose them and the next point needs them.
+    """
 
     _search: AsynchronousSearch
 
@@ -180,7 +184,7 @@ class AsynchronousSchedule(SupervisedSchedule):
     def advance(self, quota: int, seconds_left: float) -> int:
         search, pool = self._search, self._pool
         pause = time.perf_counter() + min(SLICE_SECONDS, seconds_left)
-        while search.n_running < self._most_running():
+        while search.n_running < self._most_running() and not pool.has_replies:
             began = time.perf_counter()
             if (row := search.ask()) is None:
                 break
@@ -188,7 +192,7 @@ class AsynchronousSchedule(SupervisedSchedule):
             slot = self._free_slot()
             self._rows[slot] = row
             pool.begin(self._rows, np.array([slot]), search.n_outputs)
-            if time.perf_counter() > pause:  # results must not wait long to be saved
+            if time.perf_counter() > pause:  # for the clock and Ctrl-C
                 seconds_left = 0.0
                 break
         if not search.n_running or (arrival := pool.next_arrival(seconds_left)) is None:

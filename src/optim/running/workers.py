@@ -93,6 +93,11 @@ class Pool:
         """The number of workers, as far as it is known."""
         return 1
 
+    @property
+    def has_replies(self) -> bool:
+        """Whether a worker has sent something that `next_arrival` has not yet read."""
+        return False
+
     def begin(self, rows: Floats, indices: Ints, width: int) -> None:
         """Take on these rows of a batch, each of which has `width` outputs."""
         self._rows, self._waiting, self._width = rows, indices, width
@@ -154,6 +159,10 @@ class WorkerPool(Pool):
     @property
     def size(self) -> int:
         return self._dispatcher.count_workers() or len(self._dispatcher.workers_seen)
+
+    @property
+    def has_replies(self) -> bool:
+        return self._dispatcher.has_replies
 
     def begin(self, rows: Floats, indices: Ints, width: int) -> None:
         super().begin(rows, indices, width)

@@ -9,6 +9,7 @@ from concurrent.futures import Executor, ThreadPoolExecutor
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.optimize import curve_fit
 
 import qevo
 from qevo.optim.running.schedules import IdleWatch
@@ -182,3 +183,37 @@ def test_batches_say_once_when_the_workers_are_mostly_idle(monkeypatch, caplog):
     with ThreadPoolExecutor(16) as executor:
         qevo.minimize(cost, BOX, optimizer="random(pop_size=2)", max_evals=16, workers=executor)
     assert caplog.text.count("16 workers have been idle") == 1
+
+
+def test_results_are_saved_before_another_point_is_chosen(threads, tmp_path):
+    log, go, saved = tmp_path / "log.csv", threading.Event(), []
+
+    class Slow(qevo.optim.Optimizer):
+        steady_state = True
+
+        def propose(self, problem):
+            for count in itertools.count(1):
+                if count == 5:  # the other three finish while this one is being chosen
+                    go.set()
+                    time.sleep(0.2)
+                saved.append(len(pd.read_csv(log)))
+                yield problem.rng.random((1, problem.dim))
+
+    calls = itertools.count()
+
+    def cost(x):
+        call = next(calls)
+        time.sleep(0.2 if call in (0, 4) else 0)
+        assert not call or go.wait(20)
+        return bowl(x)
+
+    qevo.minimize(cost, BOX, optimizer=Slow(), max_evals=6, log=log, **threads)
+    assert saved[5] >= 4
+
+
+def test_least_squares_keeps_its_method_and_its_errors(threads):
+    t, y = np.arange(4), np.array([10.1, 6.0, 3.7, 2.2])
+    options = {"x0": [1, 1], "max_evals": 100} | threads
+    fit = qevo.least_squares(lambda p: p[0] * np.exp(-p[1] * t) - y, **options)
+    _, covariance = curve_fit(lambda t, a, b: a * np.exp(-b * t), t, y)
+    assert fit.x_error == pytest.approx(np.sqrt(covariance.diagonal()), rel=1e-3)
