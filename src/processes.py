@@ -126,7 +126,7 @@ def _serve(pipe: Connection) -> None:
     global _to_parent
     _to_parent = pipe
     serve_parent()
-    with suppress(EOFError):
+    with suppress(EOFError, ConnectionError):  # the parent has gone
         while True:
             task = pipe.recv_bytes()
             try:
@@ -134,6 +134,7 @@ def _serve(pipe: Connection) -> None:
                 pipe.send((function(*arguments), None))
             except BaseException as error:
                 pipe.send((None, sendable(error)))
+    _end_with_children()
 
 
 def serve_parent() -> None:
@@ -147,21 +148,21 @@ def serve_parent() -> None:
         else:
             while os.getppid() == parent.pid:
                 time.sleep(_WATCH_SECONDS)
-        try:
-            _kill_children()
-        finally:
-            os._exit(1)
+        _end_with_children()
 
     signal.signal(signal.SIGINT, lambda *_: None)  # unlike SIG_IGN, programs do not inherit it
     threading.Thread(target=watch, daemon=True).start()
 
 
-def _kill_children() -> None:
-    import psutil
+def _end_with_children() -> None:
+    try:
+        import psutil
 
-    for child in psutil.Process().children(recursive=True):
-        with suppress(psutil.Error):
-            child.kill()
+        for child in psutil.Process().children(recursive=True):
+            with suppress(psutil.Error):
+                child.kill()
+    finally:
+        os._exit(1)
 
 
 def sendable(error: BaseException) -> BaseException:
