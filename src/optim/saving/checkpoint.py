@@ -1,7 +1,7 @@
 """A checkpoint: the seed, and each evaluation as it finishes. It holds no algorithm's state.
 
 To resume, the search starts again and is given the recorded answers. If it proposes other points,
-as after an upgrade, or has another budget, it goes on from the record as it would from `known=`.
+as it may after an upgrade or with another budget, it goes on from the record as from `known=`.
 """
 
 import logging
@@ -200,7 +200,7 @@ class Checkpoint:
         new = given[_are_absent(given.rows, past)]
         addition = note_frame({"objectives": self._objectives}, *contents.counts)
         is_whole = len(leg.numbers) == past.nfev - earlier.nfev
-        if is_whole and not len(new) and contents.notes["limits"] == search.limits:
+        if is_whole and not len(new):
             search.start_from(earlier)
             if search.replay(leg):
                 return addition

@@ -1,7 +1,7 @@
 """What a checkpoint holds, and how that is laid out in frames.
 
 A *leg* is a stretch of the run over which one start of the optimiser chose the points. A run has
-one, and gets another each time that it goes on from its record, as when it is extended.
+one, and gets another each time that it goes on from its record, since a replay has failed.
 """
 
 import json

@@ -6,10 +6,12 @@ import sys
 import threading
 import time
 from concurrent.futures import BrokenExecutor, ProcessPoolExecutor, ThreadPoolExecutor
+from contextlib import suppress
 from multiprocessing import get_context
 
 import numba
 import numpy as np
+import psutil
 import pytest
 
 import qevo
@@ -228,6 +230,40 @@ def test_a_killed_run_resumes_mid_batch_and_repeats_nothing(python, tmp_path):
     assert "resuming from run.ckpt after 23 evaluations" in last.stderr
     assert last.stdout == f"{expected.x.tolist()} {expected.fun} 40 {expected.nit}\n"
     assert len((tmp_path / "calls").read_text().splitlines()) == 40
+
+
+ORPHANING_SCRIPT = """
+import os, subprocess, sys, time, qevo
+
+def simulate(x):
+    sleeper = [sys.executable, "-S", "-c", "import time; time.sleep(30)"]
+    child = subprocess.Popen(sleeper, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+    print(child.pid, flush=True)
+    os.kill(os.getppid(), 9)
+    time.sleep(0.05)
+    return 0.0
+
+qevo.minimize(simulate, [(0, 1)], optimizer="random", timeout=30)
+"""
+
+
+def test_the_workers_of_a_killed_run_end_quietly_with_their_programs(python, tmp_path):
+    (tmp_path / "run.py").write_text(ORPHANING_SCRIPT)
+    killed = python("run.py", check=False)
+    assert "Traceback" not in killed.stderr
+    with suppress(psutil.NoSuchProcess):
+        assert psutil.Process(int(killed.stdout.split()[0])).status() == psutil.STATUS_ZOMBIE
+
+
+@pytest.mark.parametrize("name", ["auto", "cmaes"])
+def test_an_extended_run_keeps_what_its_optimiser_had_learned(tmp_path, name):
+    def valley(x):
+        return float(np.sum(100 * (x[1:] - x[:-1] ** 2) ** 2 + (1 - x[:-1]) ** 2))
+
+    options = {"bounds": [(-5, 5)] * 5, "optimizer": name, "seed": 0}
+    for budget in (50, 100, 100, 150):
+        extended = qevo.minimize(valley, max_evals=budget, checkpoint=tmp_path / "c", **options)
+    assert extended.x.tolist() == qevo.minimize(valley, max_evals=150, **options).x.tolist()
 
 
 def test_an_objective_that_counts_its_calls_resumes_in_the_same_process(tmp_path):

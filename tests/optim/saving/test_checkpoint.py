@@ -102,7 +102,8 @@ def test_a_larger_budget_extends_a_run_and_repeats_nothing(name, stop, tmp_path)
     shutil.copy(tmp_path / "a", tmp_path / "b")
     extended = run("a", after := [], 400)
     assert extended.nfev == len(before + after) == 400
-    assert not set(before) & set(after)
+    run("c", unbroken := [], 400)  # in which `auto` repeats a point to test for noise
+    assert before + after == unbroken or not set(before) & set(after)
     assert extended.fun <= first.fun == extended.history.at(first.nfev)
     assert extended.evaluations[["x0", "x1"]].to_numpy().tolist() == [*map(list, before + after)]
     run("b", broken := [], 400, stop=250)
