@@ -44,14 +44,14 @@ def of_call(call, judge=None):
     return Cost(min(times), added, judge and judge(result))
 
 
-def of_program(*command):
-    """From start to exit, with the whole process's memory. Needs GNU time."""
-    timed = ["/usr/bin/time", "-f", "%U %S %M", *map(str, command)]
+def of_program(*command, wall=False):
+    """From start to exit, with the memory of its largest process. Needs GNU time."""
+    timed = ["/usr/bin/time", "-f", "%e %U %S %M", *map(str, command)]
     process = subprocess.run(timed, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True)
     if process.returncode:
         raise RuntimeError(process.stderr)
-    user, system, kilobytes = map(float, process.stderr.splitlines()[-1].split())
-    return Cost(user + system, kilobytes / 1024)
+    elapsed, user, system, kilobytes = map(float, process.stderr.splitlines()[-1].split())
+    return Cost(elapsed if wall else user + system, kilobytes / 1024)
 
 
 def _peak():

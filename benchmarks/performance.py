@@ -4,6 +4,9 @@ A pattern such as "fit svr*" chooses jobs by name. `--list` names them, `--alone
 peers, and `--size 0` or `1` runs only the usual or the larger size. Needs Linux, GNU time, the
 `peers` and `lstm` extras, Rscript with earth, a Python with minepy in MINEPY_PYTHON, and diamonds
 through QEVO_DATA.
+
+Times are processor time on one core. With `--against FOLDER`, the commands are timed by the clock
+on every core, beside those of the qevo that PYTHONPATH=FOLDER gives. Run it twice: once compiles.
 """
 
 import argparse
@@ -18,6 +21,7 @@ from fnmatch import fnmatch
 from functools import cache, partial
 from pathlib import Path
 from typing import NamedTuple
+from unittest.mock import patch
 
 import anfis_toolbox
 import joblib
@@ -41,6 +45,7 @@ from qevo import fuzzy, models, workflows
 SCRATCH = tempfile.TemporaryDirectory()
 FOLDER, PLAIN = Path(SCRATCH.name), Path(__file__).with_name("plain_commands.py")
 USUAL, ROWS, MANY, ONE = 1000, (1000, 10_000), (100_000, 1_000_000), ("array", "DataFrame")
+WALL = False
 INPUTS = ["rw", "r", "Tu", "Hu", "Tl", "Hl", "L", "Kw"]
 
 
@@ -440,12 +445,18 @@ def command(line, rows=table):
             named["forest.joblib"] = joblib.dump(fitted(PAIRS["forest"][2], True), FOLDER / "peer")[
                 0
             ]
-        return of_program(sys.executable, *(named.get(word, word) for word in words))
+        return of_program(sys.executable, *(named.get(word, word) for word in words), wall=WALL)
 
     return side
 
 
+def first_demo(_):
+    with tempfile.TemporaryDirectory() as empty, patch.dict(os.environ, NUMBA_CACHE_DIR=empty):
+        return of_program(sys.executable, "-mqevo", "demo", "--plot", FOLDER / "d.png", wall=WALL)
+
+
 def command_jobs():
+    yield Job("qevo demo, first", (600,), first_demo)
     for name, sizes, folds in [("fit", ROWS, 5), ("fit diamonds,", ("diamonds",), 2)]:
         for kind in ("anfis", "svr", "bp", "mars", "forest"):
             ours = f"qevo fit TABLE --target flow --model {kind} --out OUT.qevo --folds {folds}"
@@ -496,14 +507,20 @@ if __name__ == "__main__":
     parser.add_argument("--list", action="store_true")
     parser.add_argument("--alone", action="store_true")
     parser.add_argument("--size", type=int, choices=[0, 1])
+    parser.add_argument("--against", metavar="FOLDER")
     options = parser.parse_args()
+    WALL = bool(options.against)
     warnings.simplefilter("ignore")
     optuna.logging.set_verbosity(optuna.logging.ERROR)
-    os.environ |= {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}  # for the programs
+    for limit in () if WALL else ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "LOKY_MAX_CPU_COUNT"):
+        os.environ[limit] = "1"  # for the programs
     threadpool_limits(1)
     for job in (job for group in GROUPS for job in group()):
         if not any(fnmatch(job.name, pattern) for pattern in options.patterns):
             continue
+        if options.against and job.name.startswith("qevo "):
+            other = patch.dict(os.environ, PYTHONPATH=options.against)(job.ours)
+            job = job._replace(peer_name=options.against, peer=other)
         for size in job.sizes if options.size is None else job.sizes[options.size :][:1]:
             sides = [job.ours, None if options.alone else job.peer] * (not options.list)
             costs = [side(size) if side else "" for side in sides]

@@ -40,6 +40,7 @@ def fit(
 ) -> None:
     """Cross-validate a model on a table, then fit it to every row and save it."""
     terminal.check_files(context, [table, ranges], (out, [".qevo"]))
+    import_sklearn_without_stats()
     chosen = read_settings(settings, optimizer=optimizer, max_evals=max_evals)
     tolerances = read_pairs("--tolerance", tolerance, number)
     import_sklearn_without_stats()

@@ -19,7 +19,7 @@ def infrequent_garbage_collection() -> Iterator[None]:
 
 
 def import_sklearn_without_stats() -> None:
-    """scikit-learn imports scipy.stats, which is slow to load, for a function that predicting never
+    """scikit-learn imports scipy.stats, which is slow to load, for a function that qevo never
     calls. This leaves it to be imported by whatever first uses it."""
     name = "scipy.stats"
 
