@@ -42,7 +42,7 @@ class KernelCache(NullCache):
 
     def load_overload(self, types: Any, context: Any) -> Any:
         context.refresh()
-        path = self._path(types, context)
+        path = self.path_for(types, context)
         try:
             content = path.read_bytes()
             checksum, pickled = content[:_CHECKSUM_BYTES], content[_CHECKSUM_BYTES:]
@@ -57,7 +57,7 @@ class KernelCache(NullCache):
     def save_overload(self, types: Any, compiled: Any) -> None:
         if compiled.library.has_dynamic_globals:  # addresses, good in this process only
             return
-        path = self._path(types, compiled.target_context)
+        path = self.path_for(types, compiled.target_context)
         pickled = serialize.dumps((types, compiled._reduce()))
         try:
             path.parent.mkdir(parents=True, exist_ok=True)
@@ -71,7 +71,7 @@ class KernelCache(NullCache):
                 )
             KernelCache.warned = True
 
-    def _path(self, types: Any, context: Any) -> Path:
+    def path_for(self, types: Any, context: Any) -> Path:
         key = (
             (self._identity, str(types)),
             (numba.__version__, sys.implementation.cache_tag, context.codegen().magic_tuple()),
@@ -80,6 +80,12 @@ class KernelCache(NullCache):
         name = f"{self._name}-{hashlib.sha256(repr(key).encode()).hexdigest()[:24]}"
         root = os.environ.get("NUMBA_CACHE_DIR") or platformdirs.user_cache_dir()
         return Path(root, "qevo", "kernels", name)
+
+
+def is_missing(kernel: Any, types: tuple) -> bool:
+    """Whether compiling this kernel for these types would add a file to the cache."""
+    cache = kernel._cache
+    return isinstance(cache, KernelCache) and not cache.path_for(types, kernel.targetctx).exists()
 
 
 def is_cacheable(function: Callable[..., Any]) -> bool:

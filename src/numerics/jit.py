@@ -5,12 +5,14 @@ seed gives one result. It cannot allocate: in exchange numba counts no reference
 otherwise cost more than a cheap objective does.
 """
 
+import gc
 from collections.abc import Callable
 from functools import cache
 from typing import Any, TypeVar
 
 import numba
 import numpy as np
+from numba.core import event
 
 from .arrays import Flags as Flags
 from .arrays import Floats as Floats
@@ -71,3 +73,23 @@ def _cached(function: _Function, options: dict[str, Any]) -> _Function:
     if is_cacheable(function):
         dispatcher._cache = KernelCache(function, repr(options))
     return dispatcher
+
+
+class _RareGarbageCollection(event.Listener):
+    """Compiling keeps millions of objects alive, and searching them for garbage took an eighth of
+    its time. numba compiles under one lock, so no other thread is here."""
+
+    def __init__(self) -> None:
+        self._thresholds: list[tuple[int, int, int]] = []
+
+    def on_start(self, compilation: Any) -> None:
+        if is_cacheable(compilation.data["dispatcher"].py_func):
+            self._thresholds.append(gc.get_threshold())
+            gc.set_threshold(500_000)
+
+    def on_end(self, compilation: Any) -> None:
+        if is_cacheable(compilation.data["dispatcher"].py_func):
+            gc.set_threshold(*self._thresholds.pop())
+
+
+event.register("numba:compile", _RareGarbageCollection())

@@ -31,6 +31,15 @@ class Linked(NamedTuple):
     address: int
 
 
+class Signature(NamedTuple):
+    kernel: Any
+    types: tuple
+
+    @classmethod
+    def of(cls, kernel: Any, *arguments: Any) -> Self:
+        return cls(kernel, tuple(map(numba.typeof, arguments)))
+
+
 def _once_for_each_type(find: Callable[..., _Found]) -> Callable[..., _Found]:
     """Turn find(function, types) into a memoised find(function, *arguments)."""
     found: dict[Any, _Found] = {}
@@ -95,13 +104,23 @@ class Bound:
     def __deepcopy__(self, memo: dict[int, Any]) -> Self:
         return type(self)(self._function, *deepcopy(self._arguments, memo))
 
+    @staticmethod
+    def signatures(function: Any, *arguments: Any) -> tuple[Signature, Signature]:
+        """What binding these compiles."""
+        return _for_binding(function, numba.typeof(arguments))
+
+
+def _for_binding(function: Any, contents: Any) -> tuple[Signature, Signature]:
+    pointer, frame = numba.types.CPointer(contents), numba.int64[::1]
+    return Signature(function, (pointer,)), Signature(_lay_out, (frame, contents))
+
 
 @_once_for_each_type
 def _bind(function: Any, types: tuple) -> tuple[int, int, Callable[..., int]]:
     context, contents = function.targetctx, types[0]
     words = context.get_abi_sizeof(context.get_data_type(contents)) // 8
-    address = _compile(function, (numba.types.CPointer(contents),)).address
-    return address, words, _compile(_lay_out, (numba.int64[::1], contents)).call
+    bound, laying_out = (_compile(*signature) for signature in _for_binding(function, contents))
+    return bound.address, words, laying_out.call
 
 
 @kernel

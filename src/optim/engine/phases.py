@@ -10,13 +10,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ...numerics.arrays import Floats
-from ...numerics.linking import Bound, link
+from ...numerics.linking import Bound, Signature, link
 from ...numerics.rng import new_rng
 from ..population import Batch, rank
 from ..problem import Problem, Told
 from ..space import Space
 from . import driver, rescue
 from .driver import Run
+from .first_run import compile_at_once
 from .journal import Journal
 from .records import Ledger
 from .visited import Visited
@@ -85,13 +86,19 @@ class CompiledPhase(Phase):
             capacity = max(capacity, self._problem.dim + 1)
         self.run = run = self._new_run(capacity, new_rng(self._problem.rng))
         self.outputs = run.batch.outputs
-        ask, tell = (link(kernel, state, run.batch).address for kernel in algorithm.kernels)
-        if self.rescue is None:
-            self.step = Bound(driver.step, ask, tell, state, run)
-        else:
-            descent = self.rescue.addresses(run.batch)
-            self.step = Bound(rescue.step, ask, tell, state, run, self.rescue, *descent)
+        if not algorithm.kernels[1].overloads:  # its first use in this process
+            ask, tell = (Signature.of(kernel, state, run.batch) for kernel in algorithm.kernels)
+            compile_at_once(tell, [ask, *Bound.signatures(*self._stepping(0, 0))])
+        addresses = (link(kernel, state, run.batch).address for kernel in algorithm.kernels)
+        self.step = Bound(*self._stepping(*addresses))
         self.step()
+
+    def _stepping(self, ask: int, tell: int) -> tuple[Any, ...]:
+        """The kernel that takes a step, and its arguments."""
+        if self.rescue is None:
+            return driver.step, ask, tell, self.state, self.run
+        descent = self.rescue.addresses(self.run.batch)
+        return rescue.step, ask, tell, self.state, self.run, self.rescue, *descent
 
 
 class PythonPhase(Phase):

@@ -56,7 +56,8 @@ class _CompilationNotice(event.Listener):
         module = compilation.data["dispatcher"].py_func.__module__ or ""
         if not self.given and module.startswith("qevo.optim.algorithms"):
             self.given = True
-            print("qevo: compiling this optimiser; later runs will reuse it", file=sys.stderr)
+            wait = "15 to 30" if "auto" in module else "5 to 10"
+            print(f"qevo: compiling for {wait} s; later runs will reuse it", file=sys.stderr)
 
     def on_end(self, compilation: Any) -> None:
         pass
@@ -65,7 +66,7 @@ class _CompilationNotice(event.Listener):
 @contextmanager
 def compilation_notice(progress: bool | None) -> Iterator[None]:
     """Explains the one long pause, the first time that an optimiser runs on a machine."""
-    if is_wanted(progress) or (progress is None and "ipykernel" in sys.modules):
+    if progress is not False and sys.stderr is not None:
         with event.install_listener("numba:compile", _CompilationNotice()):
             yield
     else:
