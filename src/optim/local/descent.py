@@ -145,7 +145,13 @@ def tell(descent: Descent, batch: Batch, incumbent: float) -> bool:
     if not going and len(descent.penalties) == 1 and now.difference == FINE:  # try central ones
         going = now.iterations > 1 and not now.central
         now.central = True
-    return going and now.crawled < 8 and now.gain >= _MIN_GAIN * (now.best_merit - incumbent)
+    pays = now.gain >= _MIN_GAIN * (now.best_merit - incumbent)
+    return going and pays and not is_crawling(descent)
+
+
+@inline
+def is_crawling(descent: Descent) -> bool:
+    return descent.now[0].crawled >= 8
 
 
 @part

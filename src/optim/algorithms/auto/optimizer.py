@@ -125,7 +125,9 @@ def _tell_method(state: AutoState, batch: Batch) -> bool:
     elif stage.method == DESCENT and now.difference != 0:
         incumbent = best[1] if best[0] == 0 and not stage.from_guess else math.inf
         going = descent.tell(state.descent, batch, incumbent)
-        _note(state.now, plan.HESSIAN, state.descent.now[0].iterations >= 2 * len(state.start))
+        steps, crawls = state.descent.now[0].iterations, descent.is_crawling(state.descent)
+        _note(state.now, plan.NO_GRADIENT, crawls)
+        _note(state.now, plan.HESSIAN, steps >= 2 * len(state.start) and not crawls)
     elif stage.method == CMA_ES:
         going = surrogate.tell(state.surrogate, state.strategy, batch, best)
         left = now.deadline - batch.now[0].spent

@@ -22,15 +22,15 @@ INITIAL_DESIGN, AXES, LINES, DESCENT, CMA_ES, EVOLUTION = range(N_METHODS)
 # Findings, as bits.
 GAINED = 1  # the stage before found a new best
 RUGGED = 2  # there are hills along straight lines
-NO_GRADIENT = 4  # the values are rounded or rough
+NO_GRADIENT = 4  # the values are rounded or rough, or the last descent crawled along a kink
 HESSIAN = 8  # the last descent took enough steps to learn the curvature
 CMA_ES_LEADS = 16  # its trial run did better than the evolution's
 PAUSED = 32  # the evolution has not finished its run
 
 # The most that a stage may spend, as a share of the budget.
-_AXES_SHARE = 0.1
+_AXES_SHARE, _LARGEST_AXES_SHARE = 0.1, 0.6
 _GUESS_SHARE = 0.4  # the descent from x0
-_DESCENT_SHARE, _SQP_SHARE = 0.5, 0.2  # the first descent, without and with constraints
+_DESCENT_SHARE, _MIXED_DESCENT_SHARE, _SQP_SHARE = 0.8, 0.6, 0.2  # the first descent
 _REFINING_SHARE, _REFINING_PATIENCE = 0.5, 0.05  # CMA-ES, going on from a descent
 _TRIAL_SHARE, _SMOOTH_TRIAL_SHARE = 0.06, 0.4
 _INTERLUDE_SHARE = 0.18  # a descent while the evolution pauses
@@ -51,7 +51,7 @@ _MAX_FOR_DIAGONAL_MODEL = 100  # such a surrogate makes a quick start, but misle
 _MAX_FOR_MODEL = 1_000
 
 # The least budgets: in all, and for each variable.
-_MIN_FOR_EVOLUTION = 700, 40  # on less, it does worse than a local search
+_MIN_FOR_EVOLUTION = 350, 15  # on less, it does worse than a local search
 _MIN_FOR_TRIAL = 1_000, 60  # a shorter run says little of a long one
 
 # CMA-ES's first step size σ, as a share of the box.
@@ -183,7 +183,7 @@ def _constrained_stages(problem: Problem) -> Iterator[Stage]:
 def _mixed_stages(problem: Problem) -> Iterator[Stage]:
     yield from _from_guess(problem)
     yield Stage(AXES, 2 * problem.dim + 4)  # little more than two rounds of probes
-    yield _descent(problem, _DESCENT_SHARE)
+    yield _descent(problem, _MIXED_DESCENT_SHARE)
     yield _cma_es(problem, _WIDE)
     yield _multistart(problem, _MULTISTART_SHARE)
     yield _neighbours(problem)
@@ -198,10 +198,10 @@ def _continuous_stages(problem: Problem) -> Iterator[Stage]:
     can_evolve = _is_enough(budget, dim, _MIN_FOR_EVOLUTION)
     yield from _from_guess(problem)
     if dim > FULL_UP_TO and not len(problem.x0):  # among so many, a weak coupling passes for none
-        if can_evolve:  # on less, these evaluations are a large part of the descent's
+        if budget >= _ONE_DESCENT * dim:  # on less, the descent needs these evaluations
             yield Stage(AXES, 3 * (dim + 1))
         yield _descent(problem, _DESCENT_SHARE)
-    enough = min(_DESCENT_SHARE * budget, _ENOUGH_FOR_LOCAL_SEARCH * dim)
+    enough = min(_LARGEST_AXES_SHARE * budget, _ENOUGH_FOR_LOCAL_SEARCH * dim)
     yield Stage(AXES, max(_AXES_SHARE * budget, enough))
     if can_evolve and not len(problem.x0):  # a guess says which valley is wanted
         yield Stage(LINES)
