@@ -24,9 +24,7 @@ _CENTRAL_SHARE, _MOVES_SHARE = 0.12, 0.85  # the most extra trials, for each mem
 _JUMP_CHANCE, _JUMP = 0.65, 0.33  # a move's chance of being a jump, and its deviation
 _NEXT_VARIABLE_CHANCE = 0.25  # neighbours often belong together, as a point's coordinates do
 _FIRST_CR, _ELITE_SHARE, _ARCHIVE_RATE = 0.6, 0.2, 1.5
-_LEAST_REACH = (
-    0.4  # a first member is drawn toward the centre, to between this and all of its distance
-)
+_MOST_PULL = 0.6  # of a first member toward the centre, as a share of its distance
 _CONVERGED = 1e-10  # the range of the members' values, as a share of the best
 
 
@@ -63,11 +61,19 @@ def largest_batch(evolution: Evolution) -> int:
     return len(evolution.shade.members) + len(evolution.extras)
 
 
+@inline
+def _haste(evolution: Evolution) -> float:
+    """Variables for each member, up to 1. Short cuts find a good point sooner and the best one less
+    often, so a population takes them only as far as it is too small for its space."""
+    return min(1.0, len(evolution.mean) / evolution.shade.now[0].first_size)
+
+
 @part
 def start(evolution: Evolution, batch: Batch, ends: int) -> None:
     """From a new Latin hypercube, to shrink until evaluation `ends`."""
     shade, now, points = evolution.shade, evolution.shade.now[0], evolution.shade.parents.points
     size = min(_size_for(ends - batch.now[0].spent), len(shade.members))
+    now.size, now.first_size, now.archived, now.began, now.ends = size, size, 0, -1, ends
     for i in range(len(shade.members)):
         shade.members[i] = i
     for i in range(size):
@@ -76,13 +82,12 @@ def start(evolution: Evolution, batch: Batch, ends: int) -> None:
             points[i, j] = points[other, j]
             points[other, j] = (i + uniform(batch.rng)) / size
     for i in range(size):  # among many variables, a uniform sample lies wholly near the walls
-        reach = 1 - (1 - _LEAST_REACH) * uniform(batch.rng)
+        reach = 1 - _MOST_PULL * _haste(evolution) * uniform(batch.rng)
         for j in range(points.shape[1]):
             if evolution.least_steps[j] == 0:
                 points[i, j] = 0.5 + reach * (points[i, j] - 0.5)
     fill(shade.memory[0], 0.5)
     fill(shade.memory[1], _FIRST_CR)
-    now.size, now.first_size, now.archived, now.began, now.ends = size, size, 0, -1, ends
     fill(evolution.steps, 0.1)
     coupling.forget(evolution.coupling)
 
@@ -105,11 +110,7 @@ def ask(evolution: Evolution, batch: Batch) -> int:
     for i in range(size):
         coupling.repair(evolution.coupling, batch.points[i], points[members[i]], rng)
 
-    # The extra trials find a good point sooner, and the best one less often.
-    haste, elapsed = (
-        min(1.0, points.shape[1] / shade.now[0].first_size),
-        lshade.elapsed(shade, batch),
-    )
+    haste, elapsed = _haste(evolution), lshade.elapsed(shade, batch)
     n_central = int(_CENTRAL_SHARE * haste * size + uniform(rng))
     n_moves = int(_MOVES_SHARE * (haste * elapsed) ** (1.3 - 0.6 * haste) * size + uniform(rng))
     _weighted_mean(evolution.mean, points, members[: size // 2])

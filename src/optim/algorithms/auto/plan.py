@@ -216,7 +216,7 @@ def _continuous_stages(problem: Problem) -> Iterator[Stage]:
     if _is_enough(_TRIAL_SHARE * budget, dim, _MIN_FOR_TRIAL):
         yield from _trials(problem)
     elif can_evolve:
-        yield local._replace(when=NO_GRADIENT, unless=RUGGED)
+        yield local._replace(patience=_ONE_DESCENT * dim, when=NO_GRADIENT, unless=RUGGED)
     else:
         yield local
         yield _multistart(problem, _MULTISTART_SHARE)
