@@ -85,6 +85,8 @@ def tell(state: AutoState, batch: Batch) -> None:
     if beats(batch, winner, state.best, 0, 0.0):
         take(state.best, 0, batch, winner)
         now.gained_at = spent
+        if stage.method == EVOLUTION:
+            _note(state.now, plan.HESSIAN, False)
     if stage.is_trial and beats(batch, winner, state.trials, stage.method, 0.0):
         take(state.trials, stage.method, batch, winner)
         _note(

@@ -23,7 +23,7 @@ INITIAL_DESIGN, AXES, LINES, DESCENT, CMA_ES, EVOLUTION = range(N_METHODS)
 GAINED = 1  # the stage before found a new best
 RUGGED = 2  # there are hills along straight lines
 NO_GRADIENT = 4  # the values are rounded or rough, or the last descent crawled along a kink
-HESSIAN = 8  # the last descent took enough steps to learn the curvature
+HESSIAN = 8  # the last descent learned the curvature around the best point
 CMA_ES_LEADS = 16  # its trial run did better than the evolution's
 PAUSED = 32  # the evolution has not finished its run
 
@@ -46,6 +46,7 @@ _ONE_STEP = 6  # evaluations besides the gradient's, up to the end of a first st
 _MIN_FOR_LOCAL_SEARCH = 4  # a smaller budget has no axes and no descent
 _ENOUGH_FOR_LOCAL_SEARCH = 100  # each of those may take this many, if its share is fewer
 _ONE_DESCENT = 50  # about what a descent takes to settle
+_MOST_REFINING = 400  # CMA-ES converges in fewer, unless it is on a kink
 _TINY_BUDGET = 15  # CMA-ES has a handful of generations in all, so its population is cut
 _MAX_FOR_DIAGONAL_MODEL = 100  # such a surrogate makes a quick start, but misleads a long run
 _MAX_FOR_MODEL = 1_000
@@ -206,15 +207,19 @@ def _continuous_stages(problem: Problem) -> Iterator[Stage]:
     if can_evolve and not len(problem.x0):  # a guess says which valley is wanted
         yield Stage(LINES)
     yield _descent(problem, _DESCENT_SHARE)._replace(unless=RUGGED)
-    local = _cma_es(problem, _LOCAL)
+    local, has_trials = (
+        _cma_es(problem, _LOCAL),
+        _is_enough(_TRIAL_SHARE * budget, dim, _MIN_FOR_TRIAL),
+    )
+    if has_trials:  # first, as it may show that the descent's valley is not worth refining
+        yield _evolution(problem, _TRIAL_SHARE)._replace(is_trial=True)
     if dim <= FULL_UP_TO:  # where differences are too coarse to go further
+        most = min(_REFINING_SHARE * budget, _MOST_REFINING * dim)
         patience = max(_REFINING_PATIENCE * budget, 25 * dim)
-        yield local._replace(
-            most=_REFINING_SHARE * budget, patience=patience, when=HESSIAN, resumes=True
-        )
+        yield local._replace(most=most, patience=patience, when=HESSIAN, resumes=True)
 
-    if _is_enough(_TRIAL_SHARE * budget, dim, _MIN_FOR_TRIAL):
-        yield from _trials(problem)
+    if has_trials:
+        yield from _other_trials(problem)
     elif can_evolve:
         yield local._replace(patience=_ONE_DESCENT * dim, when=NO_GRADIENT, unless=RUGGED)
     else:
@@ -237,12 +242,11 @@ def _from_guess(problem: Problem) -> Iterator[Stage]:
         yield Stage(DESCENT, max(_GUESS_SHARE * problem.max_evals, least), from_guess=True)
 
 
-def _trials(problem: Problem) -> Iterator[Stage]:
+def _other_trials(problem: Problem) -> Iterator[Stage]:
     """Whole runs, though short: the first part of a long run favours the greedier search."""
     budget, local = problem.max_evals, _cma_es(problem, _LOCAL)._replace(is_trial=True)
     yield local._replace(most=_SMOOTH_TRIAL_SHARE * budget, when=HESSIAN)
     yield local._replace(most=_TRIAL_SHARE * budget, unless=HESSIAN)
-    yield _evolution(problem, _TRIAL_SHARE)._replace(is_trial=True)
     if _MULTISTART_SHARE * budget >= _ONE_DESCENT * problem.dim:
         yield _multistart(problem, _MULTISTART_SHARE)
         yield _multistart(problem, _LONG_MULTISTART_SHARE)._replace(when=GAINED)
