@@ -4,8 +4,11 @@ from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.axis import Axis
 from matplotlib.collections import LineCollection
+from matplotlib.colors import LogNorm
 from matplotlib.figure import Figure
+from matplotlib.ticker import NullFormatter
 
 from ...numerics.arrays import Floats
 from ...reporting.figures import COLOURS, GREY, INK, add_legend, drawing, panels
@@ -14,6 +17,7 @@ from .goals import Goals
 
 _AS_TEXT: dict[str, Any] = {"parse_math": False}  # on the user's axes too, a $ is a dollar
 _MOST_PANELS = 12
+_WIDE = 30  # the greatest value over the least, from which an axis may be logarithmic
 
 
 def draw_front(ax: Axes, F: Floats, goals: Goals, marked: int, label: str) -> None:
@@ -37,9 +41,25 @@ def variables_figure(columns: dict[str, list], along: Floats, name: str, marked:
             ax.plot(along, heights, ".", markersize=4)
             ax.plot(along[marked], heights[marked], "o", color=COLOURS[1])
             ax.set_title(shortened(title))
-            ax.locator_params(axis="x", nbins=4)
+            if _is_logarithmic(along):
+                ax.set_xscale("log")
+                _label_plainly(ax.xaxis)
+            else:
+                ax.locator_params(axis="x", nbins=4)
         figure.supxlabel(shortened(name, 60), size="medium")
     return figure
+
+
+def _is_logarithmic(values: Floats) -> bool:
+    """Whether they span decades and crowd the low end; but not from near 0, as a square does."""
+    low, lower, middle, high = np.quantile(values, [0, 0.1, 0.5, 1])
+    return bool(low > 0 and _WIDE * low < high and middle < high / 5 and lower < _WIDE * low)
+
+
+def _label_plainly(axis: Axis) -> None:
+    """A log axis's own labels are formulas, which qevo's figures show as text."""
+    axis.set_major_formatter("{x:g}")
+    axis.set_minor_formatter(NullFormatter())
 
 
 def _scatter(ax: Axes, F: Floats, goals: Goals, marked: int, label: str) -> None:
@@ -51,8 +71,18 @@ def _scatter(ax: Axes, F: Floats, goals: Goals, marked: int, label: str) -> None
     if len(titles) == 2:
         ax.scatter(F[:, 0], F[:, 1], size, COLOURS[0], linewidths=0)
     else:
-        points = ax.scatter(F[:, 0], F[:, 1], size, F[:, 2], cmap="viridis", linewidths=0)
-        ax.figure.colorbar(points, ax=ax).set_label(titles[2], **_AS_TEXT)
+        norm = LogNorm() if _is_logarithmic(F[:, 2]) else None
+        points = ax.scatter(
+            F[:, 0], F[:, 1], size, F[:, 2], cmap="viridis", norm=norm, linewidths=0
+        )
+        bar = ax.figure.colorbar(points, ax=ax)
+        bar.set_label(titles[2], **_AS_TEXT)
+        if norm is not None:
+            _label_plainly(bar.ax.yaxis)
+    for values, name, axis in zip(F.T, "xy", (ax.xaxis, ax.yaxis), strict=False):
+        if _is_logarithmic(values):
+            ax.set(**{f"{name}scale": "log"})
+            _label_plainly(axis)
     ring = ax.plot(*F[marked, :2], "o", color=COLOURS[1], ms=11, mfc="none", mew=2, label=label)
     add_legend(ax, ring)
     ax.set_xlabel(titles[0], **_AS_TEXT)
@@ -61,7 +91,8 @@ def _scatter(ax: Axes, F: Floats, goals: Goals, marked: int, label: str) -> None
 
 def _parallel_coordinates(ax: Axes, F: Floats, goals: Goals, marked: int, label: str) -> None:
     """Each axis has its best value at the bottom."""
-    minimised, places = F * goals.signs, np.arange(F.shape[1])
+    is_log, places = [_is_logarithmic(values) for values in F.T], np.arange(F.shape[1])
+    minimised = np.log(F, out=F.copy(), where=is_log) * goals.signs
     best, worst = minimised.min(axis=0), minimised.max(axis=0)
     heights = (minimised - best) / np.where(worst > best, worst - best, 1.0)
     lines = [np.column_stack([places, row]) for row in heights]
@@ -69,10 +100,13 @@ def _parallel_coordinates(ax: Axes, F: Floats, goals: Goals, marked: int, label:
     ax.add_collection(LineCollection(lines, colors=COLOURS[0], linewidths=0.7, alpha=opacity))
     ax.vlines(places, 0, 1, GREY)
     line = ax.plot(places, heights[marked], "o-", color=COLOURS[1], linewidth=2, label=label)
-    for place, (low, high) in enumerate((np.array([best, worst]) * goals.signs).T):
+    ends = F[minimised.argmin(axis=0), places], F[minimised.argmax(axis=0), places]
+    for place, (low, high) in enumerate(zip(*ends, strict=True)):
         ax.text(place, -0.02, number_text(low, 4), ha="center", va="top", color=INK)
         ax.text(place, 1.02, number_text(high, 4), ha="center", va="bottom", color=INK)
-    ax.set_xticks(places, [wrapped(name, 14) for name in goals.names], **_AS_TEXT)
+    notes = np.where(is_log, "\n(log scale)", "")
+    titles = [wrapped(name, 14) + note for name, note in zip(goals.names, notes, strict=True)]
+    ax.set_xticks(places, titles, **_AS_TEXT)
     ax.set_yticks([0, 1], ["best", "worst"])
     ax.set(xlim=(-0.35, places[-1] + 0.35), ylim=(-0.08, 1.08))
     ax.tick_params(length=0)

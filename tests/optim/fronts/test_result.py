@@ -138,3 +138,12 @@ def test_a_front_that_runs_off_is_no_success():
     front = qevo.pareto(lambda x: (x[0] ** 2, -x[0]), x0=[3], n_objectives=2, seed=0)
     assert not front.success
     assert "give it a bound" in repr(front)
+
+
+def test_only_objectives_that_span_decades_get_log_axes():
+    options = {"n_objectives": 2, "max_evals": 2_000, "optimizer": "random", "seed": 0}
+    ax = qevo.pareto(lambda x: (1e3 ** x[0], 1e3 ** -x[0]), [(0, 1)], **options).figure().axes[0]
+    assert (ax.get_xscale(), ax.get_yscale()) == ("log", "log")
+    assert "100" in [label.get_text() for label in ax.get_xticklabels()]
+    ax = qevo.pareto(lambda x: (x[0] ** 2, (1 - x[0]) ** 4), [(0, 1)], **options).figure().axes[0]
+    assert (ax.get_xscale(), ax.get_yscale()) == ("linear", "linear")
