@@ -37,8 +37,11 @@ def spread(F: Floats, count: int) -> Ints:
     if len(F) <= count:
         return np.arange(len(F))
     ends = np.unique(F.argmin(axis=0))[:count]
-    floor = -np.inf if F.shape[1] <= 3 else 0.0
-    return _farthest_first(np.ascontiguousarray(scaled(F).T), ends, count, floor)
+    Z, floor = scaled(F), -np.inf
+    if F.shape[1] > 3:
+        usual = 2 * np.quantile(Z, 0.9, axis=0)  # one far point must not flatten an objective
+        Z, floor = Z / np.where(usual > 0, usual, 1.0).clip(1e-3, 1), 0.0
+    return _farthest_first(np.ascontiguousarray(Z.T), ends, count, floor)
 
 
 @allocating_kernel

@@ -67,7 +67,7 @@ class FrontAveraging:
     ) -> None:
         self._algorithm, self._space, self._earlier = algorithm, space, earlier
         self._allowances, self._patience = archive.allowances, patience
-        self.found_noise, self.reason = earlier is None, "spent the budget (max_evals)"
+        self.found_noise, self.reason = earlier is None, "spent its budget"
         self.estimate: FrontEstimate | None = None
         self.slight_noise: Floats | None = None
         """Each objective's standard deviation, if none was worth averaging."""

@@ -22,7 +22,9 @@ class TimeBudget:
 
     def update(self, elapsed: float) -> None:
         search = self._search
-        if search.is_noisy and search.phase.outset.noisy and self._evaluations:
+        # A slow start, as from loading code, can make a phase far too short.
+        was_short = search.is_phase_over and elapsed < self._seconds / 3 and not search.patience
+        if search.is_noisy and search.phase.outset.noisy and self._evaluations and not was_short:
             self._hurry(elapsed)
             return  # a further phase would only put a worse estimate in place of a good one
         if not search.is_phase_over and elapsed >= self._cut:
