@@ -70,7 +70,7 @@ def draw_variables(figure: Figure, record: Record, objective: int, columns: list
                 ax.scatter(places[rows], heights[rows], rasterized=True, **style)
                 for rows, style in kinds
             ]
-            top = _FAILED | {"transform": ax.get_xaxis_transform(), "clip_on": False}
+            top = dict[str, Any](_FAILED, transform=ax.get_xaxis_transform(), clip_on=False)
             marks.append(ax.scatter(places[failed], np.ones(len(failed)), rasterized=True, **top))
             ax.update_datalim(np.column_stack([places[failed]] * 2), updatey=False)
             ax.set_xlabel(shortened(names[j], 28))

@@ -140,10 +140,10 @@ class SupervisedSchedule:
     def _take_in(self, indices: Ints, outcome: Outcome) -> None:
         search, run = self._search, self._search.run
         search.finish(indices, outcome.outputs, outcome.seconds, outcome.errors)
+        if self._log is not None:  # first, since the checkpoint may then wait for the disk
+            self._log.append(run.rows[indices], outcome)
         if self._checkpoint is not None and len(indices):
             self._checkpoint.append(*search.numbered(indices))
-        if self._log is not None:
-            self._log.append(run.rows[indices], outcome)
         if outcome.raised is not None:
             raise outcome.raised
         self._any_worked |= len(outcome.errors) < len(indices)
