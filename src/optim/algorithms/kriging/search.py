@@ -15,6 +15,7 @@ _FIRST_STEPS, _STEPS = 12, 3  # up the likelihood
 _RADIUS, _LEAST_RADIUS, _MOST_RADIUS = 0.2, 0.01, 0.5  # of the trust region
 _GROWTH, _SHRINKAGE = 1.5, 0.85  # of the radius: after a gain, and for each point without one
 _RUNNING_PER_POINT = 6  # with many workers, one fit serves several points
+_FORGETTING = 0.99  # for each point, of the most that have run at once
 _MOST_AT_ONCE = 500
 _THREAD_POOLS = ThreadpoolController()
 
@@ -29,6 +30,7 @@ class ModelSearch:
         self.violations, self._pending = problem.known.violations, self.points[:0]
         self._process: GaussianProcess | None = None
         self._radius, self.asked, self._fitted = _RADIUS, 0, 0
+        self._workers = 0.0  # an estimate, so that one fit serves all that are idle
         self._tests = [0, problem.max_evals // 2] if problem.stops_for_noise else []
         self._repeated: int | None = None  # the row that is being evaluated again
         self.is_noisy = False
@@ -44,7 +46,9 @@ class ModelSearch:
         """So many points; or by default, as many as cost little in quality."""
         problem = self._problem
         if problem.asynchronous:
-            count = 1 + len(self._pending) // _RUNNING_PER_POINT
+            self._workers = max(len(self._pending) + 1, _FORGETTING * self._workers)
+            idle = round(self._workers) - len(self._pending)
+            count = max(idle, 1 + round(self._workers - 1) // _RUNNING_PER_POINT)
         spare = min(max(problem.max_evals - 200, 0) // 15, 50)
         count = count or min(2 + len(self.points) // 15 + spare, _MOST_AT_ONCE)
         if not len(self._queue):
