@@ -14,6 +14,7 @@ import typer
 from . import terminal
 from .bench import ListsAfterOneFlag, bench
 from .compare import compare
+from .compile import compile_
 from .demo import demo
 from .explain import explain
 from .fit import fit
@@ -38,6 +39,7 @@ app = typer.Typer(
 for command in (demo, minimize, fit, predict, explain, compare, select, recommend, forecast):
     app.command()(command)
 app.command(cls=ListsAfterOneFlag)(bench)
+app.command("compile")(compile_)
 
 
 @app.callback()

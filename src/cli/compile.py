@@ -1,0 +1,12 @@
+"""`qevo compile`."""
+
+from . import terminal
+
+
+def compile_() -> None:
+    """Compile the optimisers and models now, so that no later run waits for that."""
+    from ..workflows.compiling import compile_all
+
+    terminal.show("Compiling takes a few minutes, and less with more cores.")
+    for name in compile_all():
+        terminal.show(f"ready: {name}")

@@ -1,0 +1,77 @@
+"""`qevo compile`: a small job of every kind, which leaves its kernels in the cache."""
+
+import warnings
+from collections.abc import Iterator
+from concurrent.futures import as_completed
+from typing import Any
+
+import numba
+import numpy as np
+
+from ..optim import Permutation
+from ..optim.api import minimize, pareto
+from ..processes import Processes, count_workers
+from .data.dataset import prepare
+from .fitting import fit_table
+from .selecting import select_inputs
+from .simulated import CLASSES, DIRECTIONS, simulated_outbursts
+
+_BOX = [(-1.0, 2.0)] * 2
+_QUIET: dict[str, Any] = {"max_evals": 2_000, "seed": 0, "progress": False}
+
+
+def compile_all() -> Iterator[str]:
+    """Yields each job's name as it is done."""
+    single = ["auto", "cmaes", "lshade", "irqga", "irqga-paper", "qpso", "rqga"]
+    jobs: dict[str, tuple[Any, ...]] = {name: (_search, name) for name in single}
+    jobs |= {
+        f"{name}, several objectives": (_trade_off, name) for name in ["auto", "nsga2", "irqga"]
+    }
+    jobs |= {"permutations": (_orders,), "selection": (_select,)}
+    jobs |= {name: (_fit, name) for name in ["anfis", "svr", "bp", "mars"]}
+    with Processes(count_workers(-1)) as pool:
+        names = {pool.submit(_without_warnings, *job): name for name, job in jobs.items()}
+        for future in as_completed(names):
+            future.result()
+            yield names[future]
+
+
+def _without_warnings(job: Any, *arguments: str) -> None:
+    with warnings.catch_warnings(action="ignore"):
+        job(*arguments)
+
+
+def _bowl(x: np.ndarray) -> float:
+    return x[0] ** 2 + x[1] ** 2
+
+
+def _two_bowls(x: np.ndarray) -> tuple[float, float]:
+    return x[0] ** 2 + x[1] ** 2, (x[0] - 1) ** 2 + x[1] ** 2
+
+
+def _search(optimizer: str) -> None:
+    minimize(numba.njit(_bowl), _BOX, optimizer=optimizer, **_QUIET)
+    minimize(_bowl, _BOX, optimizer=optimizer, constraints=lambda x: 1 - x[0], **_QUIET)
+
+
+def _trade_off(optimizer: str) -> None:
+    pareto(numba.njit(_two_bowls), _BOX, n_objectives=2, optimizer=optimizer, **_QUIET)
+
+
+def _orders() -> None:
+    minimize(_bowl, Permutation(12), **_QUIET)
+    pareto(_two_bowls, Permutation(12), n_objectives=2, **_QUIET)
+
+
+def _select() -> None:
+    select_inputs(prepare(simulated_outbursts(60), next(iter(DIRECTIONS))))
+
+
+def _fit(model: str) -> None:
+    table = simulated_outbursts(60)
+    fit_table(prepare(table, next(iter(DIRECTIONS)), drop=["outburst"]), model)
+    if model in ("anfis", "bp"):
+        hazards = prepare(table, "outburst", classes=CLASSES)
+        fit_table(hazards, model)
+    if model == "anfis":
+        fit_table(hazards, model, {"monotonic_cst": DIRECTIONS})

@@ -1,0 +1,18 @@
+"""`qevo compile` leaves a user's jobs nothing of qevo's to compile."""
+
+from qevo.workflows import compiling
+
+
+def test_a_job_covers_other_problems_of_its_kind(python):
+    compiling._search("qpso")
+    script = """
+import qevo
+from numba.core import event
+
+space = {"a": qevo.Real(1, 9, log=True), "b": qevo.Integer(0, 5), "c": qevo.Choice(["x", "y"])}
+with event.install_recorder("numba:compile") as recorder:
+    qevo.minimize(lambda p: p["a"], space, optimizer="qpso", max_evals=90)
+    qevo.minimize(lambda x: (x[0], x[1:]), [(-1, 1)] * 7, optimizer="qpso", n_constraints=6)
+print(len(recorder.buffer))
+"""
+    assert python("-c", script).stdout.strip() == "0"
