@@ -8,7 +8,7 @@ from numba import njit
 
 import qevo
 from qevo.optim import IRQGA, functions
-from qevo.optim.algorithms.irqga import strategies
+from qevo.optim.algorithms.irqga import genes, strategies
 
 
 @njit
@@ -32,6 +32,46 @@ def test_trials_follow_their_equations(dim, turn, seed):
     differ = 2 * chances < own * (1 - guide) + guide * (1 - own)
     masked = np.where(differ, reflected(rotated + turn * (a - b)), own)
     np.testing.assert_allclose(trials, [reflected(rotated + step), masked], atol=1e-12)
+
+
+@njit
+def decoded_and_back(rows):
+    points = np.zeros_like(rows)
+    genes.decode(points, rows, len(rows))
+    return points, np.array([genes.gene_at(position) for position in points.ravel()])
+
+
+def test_a_gene_is_straight_in_the_middle_and_flat_at_the_bounds():
+    grid = np.linspace(0, 1, 1001)
+    points, back = decoded_and_back(grid.reshape(77, 13))
+    middles = (grid[1:] + grid[:-1]) / 2
+    slopes = np.minimum(np.minimum(middles, 1 - middles) / genes.BEND, 1)
+    np.testing.assert_allclose(points.ravel()[1:], slopes.cumsum() / slopes.sum(), atol=1e-12)
+    np.testing.assert_allclose(back, grid, atol=1e-12)
+    assert (points.min(), points.max()) == (0, 1)
+
+
+def best_values(objective, bounds, max_evals, runs, **options):
+    options |= {"optimizer": "irqga", "max_evals": max_evals, "vectorized": True}
+    return np.array([qevo.minimize(objective, bounds, seed=s, **options).fun for s in range(runs)])
+
+
+def test_it_finds_a_small_basin_near_the_bounds():
+    """As in tuning a controller, where all but small gains are unstable."""
+
+    def cost(X):
+        gains = abs(X) / [0.07, 0.03, 0.07, 0.03, 0.01, 0.06]
+        return np.minimum((np.log(gains + 1e-9) ** 2).reshape(-1, 2, 3).sum(axis=2), 4).sum(axis=1)
+
+    found = best_values(cost, [(0, 1)] * 3 + [(-1, 0)] * 3, 2_000, runs=40) < 1
+    assert found.mean() >= 0.8
+
+
+def test_it_finds_an_optimum_with_most_variables_on_a_bound():
+    target = np.where(np.arange(30) % 5, np.linspace(-2, -0.5, 30), 0.1)
+    least = (target[target < 0] ** 2).sum()
+    values = best_values(lambda X: ((X - target) ** 2).sum(axis=1), [(0, 1)] * 30, 4_000, runs=9)
+    assert np.median(values) - least < 0.005
 
 
 def errors(name, dim, optimizer, max_evals, runs):

@@ -1,8 +1,7 @@
 """IRQGA's moves, on plain rows of genes, apart from any rule for choosing among the results.
 
-In qevo's variant a gene is held as sin²θ, the chance of measuring a 1. That is its place in the
-unit box, so a straight valley stays straight; in θ it would be bent. Every move is built from
-differences, so nothing pulls toward the centre.
+In qevo's variant a gene lies in [0, 1], and is the chance of measuring a 1. Every move is built
+from differences, so nothing pulls toward the centre.
 """
 
 import math
@@ -89,7 +88,7 @@ def masked_trial(
     guide: Floats,
     a: Floats,
     b: Floats,
-    turn: float,
+    reach: float,
     x: float,
     max_angle: float,
     thinning: float,
@@ -100,7 +99,7 @@ def masked_trial(
     """
     for j in steps(len(trial)):
         gene, target = load(own, j), load(guide, j)
-        moved = rotate(gene, target, turn, max_angle) + x * (load(a, j) - load(b, j))
+        moved = rotate(gene, target, reach, max_angle) + x * (load(a, j) - load(b, j))
         moves = bits_differ(gene, target, thinning * load(trial, j))
         store(trial, j, where(moves, reflect(moved, 1.0), gene))
 

@@ -39,6 +39,7 @@ from ...population import (
 )
 from ...problem import Problem
 from ..qubits import FIXED_ROTATION
+from .genes import decode, gene_at
 from .strategies import (
     adaptive_angle,
     cauchy_trial,
@@ -54,10 +55,12 @@ from .strategies import (
 )
 
 MASKED, UNMASKED = 0, 1
-ELITE_SHARE = 0.25  # the guide is one of these
-FIRST_TURN, TURN_RATE = 0.42, 0.15
+ELITE_SHARE = 0.35  # the guide is one of these
+FIRST_TURNS = (0.7, 0.5)  # wide, so that early trials reach the bounds
+TURN_RATE = 0.15
+MASKED_STRIDE = 1.2  # a masked trial's step, as a multiple of its angle
 GAIN_MEMORY = 0.9
-MASKED_FAVOUR = 3.0  # a masked trial gains less at once, but keeps the population diverse
+MASKED_FAVOUR = 2.0  # a masked trial gains less at once, but keeps the population diverse
 DRIFT_RATE = 0.25
 # The best member's mutants of each kind, as shares of the population. A Cauchy step seldom gains,
 # so its share is slower to fall.
@@ -67,7 +70,8 @@ GAUSS_SUCCESS = 0.1  # the rate that σ is steered to
 
 
 class VariantState(NamedTuple):
-    parents: Population  # and after their rows, where each of them was before its last move
+    parents: Population  # in genes, and after their rows, where each was before its last move
+    trials: Floats  # the batch, in genes
     members: Ints  # the population's rows: the elite first, best first, and the worst last
     mean: Floats
     trail: Floats  # a moving average of `mean`
@@ -83,7 +87,7 @@ class VariantState(NamedTuple):
 
 def default_size(problem: Problem) -> int:
     return problem.population_near(
-        min(0.4 * math.sqrt(problem.max_evals), 10 + 20 * problem.dim), 10
+        min(0.45 * math.sqrt(problem.max_evals), 10 + 20 * problem.dim), 10
     )
 
 
@@ -91,10 +95,12 @@ def prepare(
     problem: Problem, first: Floats, settings: dict[str, float]
 ) -> tuple[VariantState, int]:
     size, dim = first.shape
+    capacity = size + 2 + 2 * math.ceil(MOST_MUTANTS * size)
     # With few evaluations a variable, mixing members' genes in bulk gains the most.
     evals_per_variable = problem.max_evals / dim
     state = VariantState(
         parents=Population.of(np.vstack([first, first])),
+        trials=np.zeros((capacity, dim)),
         members=np.arange(size),
         mean=np.zeros(dim),
         trail=np.zeros(dim),
@@ -125,7 +131,7 @@ def prepare(
             sigma=0.0,
         ),
     )
-    return state, size + 2 + 2 * math.ceil(MOST_MUTANTS * size)
+    return state, capacity
 
 
 @kernel
@@ -138,9 +144,10 @@ def ask(state: VariantState, batch: Batch) -> int:
         return count
     _rotate_members(state, batch)
     if settings.differential:
-        count += _mutate_worst(state, batch.points[count:], batch.rng)
+        count += _mutate_worst(state, state.trials[count:], batch.rng)
     if now.mutating:
-        count += _mutate_best(state, batch.points[count:], batch.rng)
+        count += _mutate_best(state, state.trials[count:], batch.rng)
+    decode(batch.points, state.trials, count)
     return count
 
 
@@ -161,18 +168,17 @@ def _rotate_members(state: VariantState, batch: Batch) -> None:
         along, across = spiral_point(turns[i])
         x[i], y[i] = strength * along, strength * across
     if masked:
-        fill_uniforms(rng, batch.points, masked)
+        fill_uniforms(rng, state.trials, masked)
     for i in range(masked):
-        batch.points[i, below(rng, points.shape[1])] = -1.0  # at least one gene moves
+        state.trials[i, below(rng, points.shape[1])] = -1.0  # at least one gene moves
 
     for i in range(size):
-        trial, own = batch.points[i], points[_parent(state, i)]
+        trial, own = state.trials[i], points[_parent(state, i)]
         elite, first, second = _draw_rows(state, rng)
         guide, a, b, turn = points[elite], points[first], points[second], turns[i]
         if i < masked:
-            masked_trial(
-                trial, own, guide, a, b, turn, strength * turn, max_angle, settings.thinning
-            )
+            stride = strength * MASKED_STRIDE * turn
+            masked_trial(trial, own, guide, a, b, 1.0, stride, max_angle, settings.thinning)
         else:
             spiral_trial(trial, own, guide, a, b, state.mean, turn, x[i], y[i], max_angle)
 
@@ -263,11 +269,13 @@ def tell(state: VariantState, batch: Batch) -> None:
 def _start(state: VariantState, batch: Batch) -> None:
     now, points = state.now[0], state.parents.points
     for i in range(now.size):
-        take(state.parents, state.members[i], batch, i)
-        copy(points[len(state.members) + state.members[i]], batch.points[i])
+        row = state.members[i]
+        for j in range(points.shape[1]):
+            state.trials[i, j] = points[row, j] = gene_at(batch.points[i, j])
+        _replace(state, row, batch, i)
     centroid(state.trail, points, state.members[: now.size])
     for kind in (MASKED, UNMASKED):
-        state.usual_turns[kind], state.gains[kind] = FIRST_TURN, 1.0
+        state.usual_turns[kind], state.gains[kind] = FIRST_TURNS[kind], 1.0
     now.stalled, now.mutating, now.masked_share = 0, False, 0.5
     now.gauss_share, now.cauchy_share = LEAST_GAUSS, 2 * LEAST_CAUCHY
     now.sigma = 0.6 / math.sqrt(points.shape[1])
@@ -354,7 +362,7 @@ def _gain(before: Standing, after: Standing) -> float:
 @inline
 def _replace(state: VariantState, row: int, batch: Batch, i: int) -> None:
     copy(state.parents.points[len(state.members) + row], state.parents.points[row])
-    take(state.parents, row, batch, i)
+    take(state.parents, row, Population(state.trials, batch.values, batch.violations), i)
 
 
 @inline
