@@ -109,7 +109,7 @@ def test_expected_improvement_is_its_closed_form(gain):
     assert found == pytest.approx(np.log(expected))
 
 
-@pytest.mark.parametrize("budget", [40, 201, 400, 800])
+@pytest.mark.parametrize("budget", [40, 201, 800, 1600])
 def test_auto_solves_a_mixed_design_on_either_side_of_each_threshold(budget):
     result = qevo.minimize(bars, BARS, n_constraints=2, max_evals=budget, seed=0)
     assert result.fun == pytest.approx(BEST_BARS, rel=1e-3)

@@ -19,7 +19,7 @@ from ...problem import Problem
 from .. import lshade
 from . import coupling
 
-MIN_SIZE = 8
+MIN_SIZE = 12
 _CENTRAL_SHARE, _MOVES_SHARE = 0.12, 0.85  # the most extra trials, for each member
 _JUMP_CHANCE, _JUMP = 0.65, 0.33  # a move's chance of being a jump, and its deviation
 _NEXT_VARIABLE_CHANCE = 0.25  # neighbours often belong together, as a point's coordinates do

@@ -65,7 +65,7 @@ _FROM_BEST, _FROM_MIDDLE, _FROM_ANYWHERE = 0.0, 0.6, 0.8
 # Bayesian optimisation takes milliseconds a point, and leads only while that saves evaluations.
 _MOST_KRIGING_EVALS, _MOST_KRIGING_VARIABLES, _MOST_KRIGING_CONSTRAINTS = 200, 30, 40
 _MANY_FOR_KRIGING = 10  # continuous variables
-_LEAST_KRIGING, _MIXED_KRIGING_UP_TO, _CONTINUOUS_KRIGING_UP_TO = 10, 250, 60  # for each variable
+_LEAST_KRIGING, _MIXED_KRIGING_UP_TO, _CONTINUOUS_KRIGING_UP_TO = 10, 500, 60  # for each variable
 
 _MAX_MODEL_WORK = 3e10  # terms³ × evaluations: about a second of fitting
 _NEVER = 2**62
