@@ -30,6 +30,7 @@ from .. import cma
 from ..cmaes import CMAES
 from . import axes, evolution, lines, plan, roughness, surrogate
 from .plan import AXES, CMA_ES, DESCENT, EVOLUTION, INITIAL_DESIGN, LINES
+from .small_budgets import kriging_evals
 
 _NOISY_GENERATIONS = 40  # and 10 more for each variable
 _LAST_GENERATIONS = 40  # a strategy near its deadline shrinks, so that this many remain
@@ -238,7 +239,7 @@ class Auto(CompiledOptimizer):
             return import_module("...multiobjective.auto", __name__).ParetoAuto().suited_to(problem)
         if len(problem.permutations):
             return optim.Annealing().suited_to(problem)  # imported only now
-        if evaluations := plan.kriging_evals(problem):
+        if evaluations := kriging_evals(problem):
             return optim.Kriging().before(self, evaluations)
         return self
 

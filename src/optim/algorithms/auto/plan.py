@@ -43,7 +43,7 @@ _PAUSE_AT = 0.6  # of the evolution's run
 _ONE_STEP = 6  # evaluations besides the gradient's, up to the end of a first step
 
 # Evaluations for each variable.
-_MIN_FOR_LOCAL_SEARCH = 4  # a smaller budget has no axes and no descent
+MIN_FOR_LOCAL_SEARCH = 4  # a smaller budget has no axes and no descent
 _ENOUGH_FOR_LOCAL_SEARCH = 100  # each of those may take this many, if its share is fewer
 _ONE_DESCENT = 50  # about what a descent takes to settle
 _MOST_REFINING = 400  # CMA-ES converges in fewer, unless it is on a kink
@@ -61,11 +61,6 @@ _WIDE, _GLOBAL, _LOCAL, _NARROW, _POLISH = 0.2, 0.13, 0.1, 0.003, 0.001
 _CONSTRAINED, _LARGE, _LARGEST = 2, 10, 160
 # Where a run starts: see `Stage.scatter`.
 _FROM_BEST, _FROM_MIDDLE, _FROM_ANYWHERE = 0.0, 0.6, 0.8
-
-# Bayesian optimisation takes milliseconds a point, and leads only while that saves evaluations.
-_MOST_KRIGING_EVALS, _MOST_KRIGING_VARIABLES, _MOST_KRIGING_CONSTRAINTS = 200, 30, 40
-_MANY_FOR_KRIGING = 10  # continuous variables
-_LEAST_KRIGING, _MIXED_KRIGING_UP_TO, _CONTINUOUS_KRIGING_UP_TO = 10, 500, 60  # for each variable
 
 _MAX_MODEL_WORK = 3e10  # terms³ × evaluations: about a second of fitting
 _NEVER = 2**62
@@ -95,7 +90,7 @@ class Stage(NamedTuple):
 def plan_for(problem: Problem) -> Scalars:
     """A row for each stage that the problem allows."""
     dim, excluded = problem.dim, set()
-    if dim > descent.MAX_VARIABLES or problem.max_evals < _MIN_FOR_LOCAL_SEARCH * dim:
+    if dim > descent.MAX_VARIABLES or problem.max_evals < MIN_FOR_LOCAL_SEARCH * dim:
         excluded |= {AXES, DESCENT}
     if dim <= descent.MAX_VARIABLES and len(problem.x0) and problem.max_evals > dim + _ONE_STEP:
         excluded.discard(DESCENT)  # near a good guess, little else finds a better point
@@ -103,42 +98,6 @@ def plan_for(problem: Problem) -> Scalars:
         excluded.add(DESCENT)
     stages = [stage for stage in _stages(problem) if stage.method not in excluded]
     return np.array(stages, np.dtype(list(Stage.__annotations__.items()), align=True))
-
-
-def kriging_evals(problem: Problem) -> int:
-    """How many evaluations go to Bayesian optimisation, before the plan goes on from its best.
-
-    It leads on mixed and on constrained spaces. Its share shrinks as the budget grows, and ends
-    where the plan alone does as well.
-    """
-    dim, budget, least = problem.dim, problem.max_evals, _LEAST_KRIGING * (problem.dim + 1)
-    mixed = np.isfinite(problem.levels).any()
-    largest = dim * (_MIXED_KRIGING_UP_TO if mixed else _CONTINUOUS_KRIGING_UP_TO)
-    if problem.asynchronous:  # it would choose every point, too slowly for a hundred workers
-        largest = min(largest, 2 * _MOST_KRIGING_EVALS)
-    if (
-        budget > max(largest, _MOST_KRIGING_EVALS)
-        or _descent_is_quicker(problem)
-        or dim > _MOST_KRIGING_VARIABLES
-        or problem.n_constraints > _MOST_KRIGING_CONSTRAINTS
-    ):
-        return 0
-    if not mixed:  # a descent finds the last digits
-        return budget if budget < least + _MIN_FOR_LOCAL_SEARCH * dim else least
-    most = _MOST_KRIGING_EVALS
-    return min(budget, int(np.interp(budget, [most, max(largest, most + 1)], [most, least])))
-
-
-def _descent_is_quicker(problem: Problem) -> bool:
-    """It is from a guess, and where the budget is too small to model so many variables."""
-    continuous = int(np.isinf(problem.levels).sum())
-    has_guess = len(problem.x0) > 0 and not len(problem.known.points)
-    if continuous == problem.dim:
-        return has_guess or not problem.n_constraints
-    if problem.n_constraints or continuous < 2 * (problem.dim - continuous):
-        return False
-    too_many = continuous >= _MANY_FOR_KRIGING and problem.max_evals < _LEAST_KRIGING * problem.dim
-    return has_guess or too_many
 
 
 def model_terms(problem: Problem) -> int:
@@ -197,6 +156,7 @@ def _mixed_stages(problem: Problem) -> Iterator[Stage]:
 def _continuous_stages(problem: Problem) -> Iterator[Stage]:
     dim, budget = problem.dim, problem.max_evals
     can_evolve = _is_enough(budget, dim, _MIN_FOR_EVOLUTION)
+    has_trials = _is_enough(_TRIAL_SHARE * budget, dim, _MIN_FOR_TRIAL)
     yield from _from_guess(problem)
     if dim > FULL_UP_TO and not len(problem.x0):  # among so many, a weak coupling passes for none
         if budget >= _ONE_DESCENT * dim:  # on less, the descent needs these evaluations
@@ -207,10 +167,7 @@ def _continuous_stages(problem: Problem) -> Iterator[Stage]:
     if can_evolve and not len(problem.x0):  # a guess says which valley is wanted
         yield Stage(LINES)
     yield _descent(problem, _DESCENT_SHARE)._replace(unless=RUGGED)
-    local, has_trials = (
-        _cma_es(problem, _LOCAL),
-        _is_enough(_TRIAL_SHARE * budget, dim, _MIN_FOR_TRIAL),
-    )
+    local = _cma_es(problem, _LOCAL)
     if has_trials:  # first, as it may show that the descent's valley is not worth refining
         yield _evolution(problem, _TRIAL_SHARE)._replace(is_trial=True)
     if dim <= FULL_UP_TO:  # where differences are too coarse to go further
