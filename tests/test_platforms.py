@@ -24,7 +24,7 @@ def test_a_windows_path_names_a_function_or_an_optimiser(tmp_path, monkeypatch):
     file = r"C:\Program Files (x86)\煤 a\f.py" if os.name == "posix" else str(tmp_path / "f.py")
     (tmp_path / file).write_text(FUNCTIONS)
     assert minimize_file(f"{file}:bowl", ["0:1:int"], 2, optimizer="qpso").fun == 0
-    problems = with_bounds([f"{file}:bowl"], ["-1:1"], 2)
+    problems = with_bounds([f"{file}:bowl"], ["-1:1"], [2])
     study = qevo.benchmark([f"{file}:corner", f"{file}:corner(end=1)"], functions=problems, runs=1)
     assert study.curves[..., -1].ravel().tolist() == [8, 0]
 

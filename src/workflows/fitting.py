@@ -105,7 +105,9 @@ def fit_table(
     }
     if data.task == "regress":
         measured = pd.DataFrame(data.y).items()
-        model.held_out_["ranges"] = {name: [float(y.min()), float(y.max())] for name, y in measured}
+        model.held_out_["ranges"] = {
+            name: list(usual_range(y.to_numpy(float))) for name, y in measured
+        }
     if tolerances:
         model.held_out_["tolerances"] = tolerance_scores(found[kind].runs, tolerances)
     if data.order and data.order.inferred:

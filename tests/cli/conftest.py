@@ -1,3 +1,4 @@
+import re
 import shlex
 from typing import NamedTuple
 
@@ -16,4 +17,9 @@ class Ending(NamedTuple):
 def command(tmp_path, monkeypatch, capfd):
     """Run a command line in this process, inside `tmp_path`, with errors as a user gets them."""
     monkeypatch.chdir(tmp_path)
-    return lambda line: Ending(run(shlex.split(line)), *capfd.readouterr())
+
+    def ending(line):
+        status, (out, err) = run(shlex.split(line)), capfd.readouterr()
+        return Ending(status, out, re.sub("qevo: compiling for .*\n", "", err))  # on an empty cache
+
+    return ending

@@ -238,6 +238,7 @@ def test_history_stays_small_and_plots():
 
 
 def test_the_progress_bar_shows_the_count_the_best_and_the_time_left(capsys):
+    minimize(lambda x: 2.5, max_evals=50, progress=False)  # which may have to compile
     minimize(lambda x: 2.5, max_evals=50)
     assert capsys.readouterr().err == ""
     minimize(lambda x: 2.5, max_evals=50, progress=True)

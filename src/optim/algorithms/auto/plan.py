@@ -60,7 +60,7 @@ _WIDE, _GLOBAL, _LOCAL, _NARROW, _POLISH = 0.2, 0.13, 0.1, 0.003, 0.001
 # Its population, as a multiple of the default. Each restart doubles the large one, as in IPOP.
 _CONSTRAINED, _LARGE, _LARGEST = 2, 10, 160
 # Where a run starts: see `Stage.scatter`.
-_FROM_BEST, _FROM_MIDDLE, _FROM_ANYWHERE = 0.0, 0.6, 0.8
+_FROM_BEST, _NEAR_MIDDLE, _FROM_MIDDLE, _FROM_ANYWHERE = 0.0, 0.2, 0.6, 0.8
 
 _MAX_MODEL_WORK = 3e10  # terms³ × evaluations: about a second of fitting
 _NEVER = 2**62
@@ -203,7 +203,8 @@ def _other_trials(problem: Problem) -> Iterator[Stage]:
     """Whole runs, though short: the first part of a long run favours the greedier search."""
     budget, local = problem.max_evals, _cma_es(problem, _LOCAL)._replace(is_trial=True)
     yield local._replace(most=_SMOOTH_TRIAL_SHARE * budget, when=HESSIAN)
-    yield local._replace(most=_TRIAL_SHARE * budget, unless=HESSIAN)
+    # Not from the best point, which would give it the evolution's result as a head start.
+    yield local._replace(most=_TRIAL_SHARE * budget, unless=HESSIAN, scatter=_NEAR_MIDDLE)
     if _MULTISTART_SHARE * budget >= _ONE_DESCENT * problem.dim:
         yield _multistart(problem, _MULTISTART_SHARE)
         yield _multistart(problem, _LONG_MULTISTART_SHARE)._replace(when=GAINED)
