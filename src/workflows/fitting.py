@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 from sklearn.base import clone
 
+from ..models.shared.outliers import usual_range
 from .data.dataset import Dataset
 from .data.splits import cross_validation, hold_out
 from .pipeline.kinds import new_estimator

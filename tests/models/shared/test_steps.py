@@ -3,11 +3,11 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
-from scipy.optimize import minimize, minimize_scalar, rosen, rosen_der
+from scipy.optimize import minimize, minimize_scalar
 from scipy.special import log_softmax, softmax
 from scipy.stats import skew
 
-from qevo.models.bp.lbfgs import lbfgs
+from qevo.models.bp.network import Design, Network
 from qevo.models.shared.decisions import decide, fit_logit_map, fit_sharpness, soften
 from qevo.models.shared.scaling import Scaler
 from qevo.models.shared.training import levenberg_marquardt, stop_early
@@ -77,12 +77,17 @@ def test_levenberg_marquardt_solves_rosenbrock():
     np.testing.assert_allclose(points[-1].x, 1, atol=1e-6)
 
 
-def test_lbfgs_solves_rosenbrock_in_about_as_many_steps_as_scipys():
-    start = np.tile([-1.2, 1.0], 10)
-    x, steps = lbfgs(lambda x: (rosen(x), rosen_der(x)), start, 1000)
-    np.testing.assert_allclose(x, 1, atol=1e-3)
-    assert steps < 1.3 * minimize(rosen, start, jac=rosen_der, method="L-BFGS-B").nit
-    assert lbfgs(lambda x: (x @ x, 2 * x), np.zeros(3), 10)[1] == 0
+def test_lbfgs_trains_a_network_as_far_as_scipys_does_in_as_many_steps():
+    rng = np.random.default_rng(0)
+    Z = rng.normal(size=(200, 3))
+    Y = np.sin(Z[:, :1]) * Z[:, 1:2]
+    network = Network.on(Z, Y, np.ones(200), Design("tanh", 8, 1e-2), classify=False)
+    ratios, options = [], {"method": "L-BFGS-B", "options": {"maxiter": 100, "ftol": 0}}
+    for start in (network.start(rng) for _ in range(5)):
+        x, _ = network.descend(start, 100)
+        peer = minimize(network.loss_and_gradient, start, jac=True, **options)
+        ratios.append(network.loss_and_gradient(x)[0] / peer.fun)
+    assert 0.5 < np.median(ratios) < 1.3
 
 
 def test_early_stopping_keeps_the_start_unless_a_gain_is_clear():
