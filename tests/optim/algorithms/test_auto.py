@@ -6,7 +6,7 @@ import pytest
 import qevo
 from qevo.numerics.jit import kernel
 from qevo.numerics.rng import new_rng
-from qevo.optim import Auto
+from qevo.optim import Auto, functions
 from qevo.optim.algorithms.auto import coupling, plan
 from qevo.optim.phased_search import PhasedSearch
 
@@ -97,3 +97,9 @@ def test_the_axes_give_up_once_a_penalty_couples_the_variables():
         return (X**2).sum(axis=1) + 1e5 * np.abs(X.sum(axis=1) - 20)
 
     assert spending(linear_until_met, 10, 2_000)[0][plan.AXES] < 0.1
+
+
+def test_a_creeping_descent_leaves_room_for_cma_es():
+    problems = [functions.get("penalized-1", 30, instance) for instance in range(1, 6)]
+    errors = [qevo.minimize(f, f.bounds, max_evals=15_000, seed=0).fun for f in problems]
+    assert np.median(errors) < 1e-6

@@ -29,10 +29,12 @@ PAUSED = 32  # the evolution has not finished its run
 
 # The most that a stage may spend, as a share of the budget.
 _AXES_SHARE, _LARGEST_AXES_SHARE = 0.1, 0.6
-_GUESS_SHARE = 0.4  # the descent from x0
+_GUESS_SHARE = 0.4  # the descent from x0, or a long one
 _DESCENT_SHARE, _MIXED_DESCENT_SHARE, _SQP_SHARE = 0.8, 0.6, 0.2  # the first descent
-_REFINING_SHARE, _REFINING_PATIENCE = 0.5, 0.05  # CMA-ES, going on from a descent
-_TRIAL_SHARE, _SMOOTH_TRIAL_SHARE = 0.06, 0.4
+_REFINING_SHARE, _REFINING_SHARE_BEFORE_TRIAL = 0.5, 0.1  # CMA-ES, going on from a descent
+_REFINING_PATIENCE = 0.05
+_TRIAL_SHARE, _LARGEST_TRIAL_SHARE, _SMOOTH_TRIAL_SHARE = 0.06, 0.11, 0.4
+_NO_GRADIENT_SHARE = 0.75  # CMA-ES, where there is no room for trials
 _INTERLUDE_SHARE = 0.18  # a descent while the evolution pauses
 _MULTISTART_SHARE, _LONG_MULTISTART_SHARE, _LATE_MULTISTART_SHARE = 0.05, 0.25, 0.1
 _SQP_MULTISTART_SHARE, _MIXED_SQP_MULTISTART_SHARE = 0.2, 0.1
@@ -46,6 +48,7 @@ _ONE_STEP = 6  # evaluations besides the gradient's, up to the end of a first st
 MIN_FOR_LOCAL_SEARCH = 4  # a smaller budget has no axes and no descent
 _ENOUGH_FOR_LOCAL_SEARCH = 100  # each of those may take this many, if its share is fewer
 _ONE_DESCENT = 50  # about what a descent takes to settle
+_LONG_DESCENT = 220  # one that takes more is creeping
 _MOST_REFINING = 400  # CMA-ES converges in fewer, unless it is on a kink
 _TINY_BUDGET = 15  # CMA-ES has a handful of generations in all, so its population is cut
 _MAX_FOR_DIAGONAL_MODEL = 100  # such a surrogate makes a quick start, but misleads a long run
@@ -53,7 +56,7 @@ _MAX_FOR_MODEL = 1_000
 
 # The least budgets: in all, and for each variable.
 _MIN_FOR_EVOLUTION = 350, 15  # on less, it does worse than a local search
-_MIN_FOR_TRIAL = 1_000, 60  # a shorter run says little of a long one
+_MIN_FOR_TRIAL = 1_000, 45  # a shorter run says little of a long one
 
 # CMA-ES's first step size σ, as a share of the box.
 _WIDE, _GLOBAL, _LOCAL, _NARROW, _POLISH = 0.2, 0.13, 0.1, 0.003, 0.001
@@ -155,8 +158,9 @@ def _mixed_stages(problem: Problem) -> Iterator[Stage]:
 
 def _continuous_stages(problem: Problem) -> Iterator[Stage]:
     dim, budget = problem.dim, problem.max_evals
-    can_evolve = _is_enough(budget, dim, _MIN_FOR_EVOLUTION)
-    has_trials = _is_enough(_TRIAL_SHARE * budget, dim, _MIN_FOR_TRIAL)
+    can_evolve = budget >= _least(dim, _MIN_FOR_EVOLUTION)
+    trial_share = max(_TRIAL_SHARE, _least(dim, _MIN_FOR_TRIAL) / budget)
+    has_trials = trial_share <= _LARGEST_TRIAL_SHARE
     yield from _from_guess(problem)
     if dim > FULL_UP_TO and not len(problem.x0):  # among so many, a weak coupling passes for none
         if budget >= _ONE_DESCENT * dim:  # on less, the descent needs these evaluations
@@ -166,19 +170,21 @@ def _continuous_stages(problem: Problem) -> Iterator[Stage]:
     yield Stage(AXES, max(_AXES_SHARE * budget, enough))
     if can_evolve and not len(problem.x0):  # a guess says which valley is wanted
         yield Stage(LINES)
-    yield _descent(problem, _DESCENT_SHARE)._replace(unless=RUGGED)
+    longest = max(_GUESS_SHARE, _LONG_DESCENT * dim / budget)
+    yield _descent(problem, min(_DESCENT_SHARE, longest))._replace(unless=RUGGED)
     local = _cma_es(problem, _LOCAL)
     if has_trials:  # first, as it may show that the descent's valley is not worth refining
-        yield _evolution(problem, _TRIAL_SHARE)._replace(is_trial=True)
+        yield _evolution(problem, trial_share)._replace(is_trial=True)
     if dim <= FULL_UP_TO:  # where differences are too coarse to go further
-        most = min(_REFINING_SHARE * budget, _MOST_REFINING * dim)
+        share = _REFINING_SHARE_BEFORE_TRIAL if has_trials else _REFINING_SHARE
+        most = min(share * budget, _MOST_REFINING * dim)
         patience = max(_REFINING_PATIENCE * budget, 25 * dim)
         yield local._replace(most=most, patience=patience, when=HESSIAN, resumes=True)
 
     if has_trials:
-        yield from _other_trials(problem)
+        yield from _other_trials(problem, trial_share)
     elif can_evolve:
-        yield local._replace(patience=_ONE_DESCENT * dim, when=NO_GRADIENT, unless=RUGGED)
+        yield local._replace(most=_NO_GRADIENT_SHARE * budget, when=NO_GRADIENT, unless=RUGGED)
     else:
         yield local
         yield _multistart(problem, _MULTISTART_SHARE)
@@ -199,12 +205,12 @@ def _from_guess(problem: Problem) -> Iterator[Stage]:
         yield Stage(DESCENT, max(_GUESS_SHARE * problem.max_evals, least), from_guess=True)
 
 
-def _other_trials(problem: Problem) -> Iterator[Stage]:
+def _other_trials(problem: Problem, share: float) -> Iterator[Stage]:
     """Whole runs, though short: the first part of a long run favours the greedier search."""
     budget, local = problem.max_evals, _cma_es(problem, _LOCAL)._replace(is_trial=True)
     yield local._replace(most=_SMOOTH_TRIAL_SHARE * budget, when=HESSIAN)
     # Not from the best point, which would give it the evolution's result as a head start.
-    yield local._replace(most=_TRIAL_SHARE * budget, unless=HESSIAN, scatter=_NEAR_MIDDLE)
+    yield local._replace(most=share * budget, unless=HESSIAN, scatter=_NEAR_MIDDLE)
     if _MULTISTART_SHARE * budget >= _ONE_DESCENT * problem.dim:
         yield _multistart(problem, _MULTISTART_SHARE)
         yield _multistart(problem, _LONG_MULTISTART_SHARE)._replace(when=GAINED)
@@ -216,8 +222,8 @@ def _broad_stages(problem: Problem) -> Iterator[Stage]:
     yield _cma_es(problem, _NARROW)
 
 
-def _is_enough(evaluations: float, dim: int, least: tuple[int, int]) -> bool:
-    return evaluations >= max(least[0], least[1] * dim)
+def _least(dim: int, minima: tuple[int, int]) -> int:
+    return max(minima[0], minima[1] * dim)
 
 
 def _descent(problem: Problem, share: float) -> Stage:
