@@ -79,7 +79,7 @@ def test_running_without_the_compiler_is_refused_by_name(python):
 
 def test_a_first_run_is_announced_in_a_pipe_and_fills_the_cache(python, tmp_path, monkeypatch):
     """Two processes share the compiling, and neither changes the result."""
-    monkeypatch.setenv("NUMBA_CACHE_DIR", str(tmp_path))
+    monkeypatch.setenv("NUMBA_CACHE_DIR", str(tmp_path / "kernels"))
     call = "qevo.minimize(sum, [(-1, 2)] * 3, optimizer='rqga', max_evals=99, seed=0).fun"
     first, second = (python("-c", f"import qevo; print({call})") for _ in range(2))
     assert first.stderr.startswith("qevo: compiling for 5 to 10 s")
