@@ -1,8 +1,7 @@
 """`qevo explain`."""
 
-from functools import partial
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Context, Option
 
@@ -36,7 +35,7 @@ def explain(
         raise ValueError("--row needs the table that holds the row")
     import_sklearn_without_stats()
     from ..workflows import model_report, row_report
-    from ..workflows.explaining import write_model_file
+    from ..workflows.explaining import model_files
     from ..workflows.predicting import measured_columns
     from ..workflows.storage.file import load
 
@@ -45,10 +44,10 @@ def explain(
         report = model_report(fitted)
     else:
         report = row_report(fitted, flags.table_from(context, table, measured_columns(fitted)), row)
-    writers = {
-        path: partial(write_model_file, fitted, name)
-        for name, path in {"fis": fis, **plots}.items()
-    }
-    writers[surface] = partial(writers[surface], x=x, y=y)
+    writers: dict[Any, Any] = {}
+    for name, path in {"fis": fis, **plots}.items():
+        if path is not None:
+            axes = {"x": x, "y": y} if name == "surface" else {}
+            writers |= model_files(fitted, name, path, **axes)
     only_files = table is None and any(writers)
     terminal.deliver(context, report.unprinted() if only_files else report, writers)

@@ -26,7 +26,6 @@ def fit(
     ] = "anfis",
     optimizer: options.Optimizer = "",
     max_evals: options.MaxEvals = None,
-    sum_as: step_options.SumAs = None,
     tolerance: step_options.Tolerance = None,
     ranges: step_options.Ranges = None,
     rising: flags.Rising = None,
@@ -40,7 +39,6 @@ def fit(
 ) -> None:
     """Cross-validate a model on a table, then fit it to every row and save it."""
     terminal.check_files(context, [table, ranges], (out, [".qevo"]))
-    import_sklearn_without_stats()
     chosen = read_settings(settings, optimizer=optimizer, max_evals=max_evals)
     tolerances = read_pairs("--tolerance", tolerance, number)
     import_sklearn_without_stats()

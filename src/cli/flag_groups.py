@@ -35,27 +35,28 @@ def columns(
     real: flags.Real = None,
     limits: step_options.Limits = None,
     derive: step_options.Derive = None,
+    group: flags.Group = None,
+    time: flags.Time = None,
 ) -> None:
-    """Which columns and rows make the data."""
+    """Which columns and rows make the data, and how the rows are related."""
 
 
 def training(
-    group: flags.Group = None,
-    time: flags.Time = None,
     average_repeats: flags.AverageRepeats = False,
     outlier_sigma: flags.OutlierSigma = None,
     separate: step_options.Separate = False,
+    sum_as: step_options.SumAs = None,
     stratify: step_options.Stratify = None,
     reduce: step_options.Reduce = None,
     cluster_on: step_options.ClusterOn = None,
     select: step_options.Select = False,
-    rank_by: step_options.RankBy = None,
 ) -> None:
     """How rows are split, and what is done to the training side."""
 
 
 def selection(
     selector: step_options.Selector = None,
+    rank_by: step_options.RankBy = None,
     column_group: step_options.ColumnGroup = None,
     quota: step_options.Quota = None,
     keep: step_options.Keep = None,

@@ -1,5 +1,6 @@
 """The flags for the steps between a table and its model."""
 
+import re
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -23,7 +24,10 @@ Limits = Annotated[
     ),
 ]
 Derive = Annotated[list[str] | None, _repeated("An input computed from others.", "NAME=A*B/C")]
-SumAs = Annotated[str | None, Option(help="Also predict the targets' sum.", metavar="NAME")]
+SumAs = Annotated[
+    str | None,
+    Option(help="Also predict the sum of the targets, or of these.", metavar="NAME[=A,B]"),
+]
 Separate = Annotated[bool, Option("--separate", help="Fit a model of its own to each target.")]
 Stratify = Annotated[str | None, Option(help="Split within each of its values.", metavar="COLUMN")]
 Reduce = Annotated[int | None, Option(help="Train on this many k-means centres a stratum.")]
@@ -52,11 +56,16 @@ def steps_from(context: Context) -> "Steps":
     from ..workflows.data.steps import Steps
 
     given = {name: value for name, value in context.params.items() if value not in (None, ())}
-    plain = ("sum_as", "separate", "stratify", "reduce", "cluster_on", "rank_by")
+    plain = ("separate", "stratify", "reduce", "cluster_on", "rank_by")
     selecting = given.get("select") or "selector" in given or context.command.name == "select"
+    sum_as, *sum_of = map(str.strip, re.split("[=＝]", given.get("sum_as", ""), maxsplit=1))
+    if sum_of and not sum_as:
+        raise ValueError("--sum-as takes NAME or NAME=A,B")
     return Steps(
         limits=_limits(context),
         derive=read_pairs("--derive", given.get("derive"), str, commas=True),
+        sum_as=sum_as or None,
+        sum_of=sum_of,
         selector=_selector(given, bool(selecting)),
         **{name: given[name] for name in plain if name in given},
     )

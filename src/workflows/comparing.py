@@ -1,7 +1,9 @@
 """`qevo compare`: several models, scored on the same held-out rows."""
 
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import chain
 from typing import TYPE_CHECKING, Any
 
 import pandas as pd
@@ -34,6 +36,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 _BLOCKS = 5  # of rows that have an order
+_SELECTED_SHOWN = 20  # or as many as one split kept
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,6 +59,8 @@ class Comparison:
     check: DataCheck | None = None
     reversals: Mapping[str, Any] = field(default_factory=dict)
     """Each model's, if the table is of a hazard."""
+    selected: Sequence[Sequence[str]] = ()
+    """For each split, the inputs that a selector chose from its training rows."""
 
     @property
     def scores(self) -> dict[str, Any]:
@@ -72,6 +77,9 @@ class Comparison:
         tables = relative_error_tables(scores)
         if not tables or not self.curves.empty:
             tables.append(self._training_table())
+        if self.selected:
+            found["selected"] = self.selected
+            tables.append(self._selection_table())
         if self.reversals:
             found["reversals"] = self.reversals
             tables.insert(0, compared_reversals(self.reversals))
@@ -136,6 +144,17 @@ class Comparison:
         if not self.curves.empty:
             note = "The error on the training rows. A lower one need not mean better predictions."
             yield Plot("Convergence", self.plot(), note)
+
+    def _selection_table(self) -> Table:
+        counts = Counter(chain(*self.selected))
+        sizes = sorted({len(names) for names in self.selected})
+        shown = counts.most_common(max(sizes[-1], _SELECTED_SHOWN))
+        rows = [[name, f"{count} of {len(self.selected)}"] for name, count in shown]
+        span = f"{sizes[0]} to {sizes[-1]}" if len(sizes) > 1 else sizes[0]
+        note = f"Each split kept {span}, chosen on its own training rows."
+        if rest := len(counts) - len(shown):
+            note += f" {rest} more were kept no more often than these."
+        return Table("Selected inputs", ["input", "splits that kept it"], rows, note)
 
     def _training_table(self) -> Table:
         rows = []
@@ -226,6 +245,7 @@ def compare(
         seed,
         data.check,
         reversals,
+        [fit.columns for fit in found[next(iter(contenders))].fits if data.steps.selector],
     )
 
 

@@ -1,12 +1,15 @@
 """The report of a model, which `qevo fit` and `qevo explain` give, and of one row."""
 
-from collections.abc import Iterator
+import re
+from collections.abc import Callable, Iterator
 from dataclasses import asdict, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
+from ..models.separate import SeparateRegressor
 from ..notes import WarningNote
 from ..reporting.outputs import write_plot
 from ..reporting.report import Block, Listing, Part, Plot, Report
@@ -115,8 +118,13 @@ def row_report(model: Any, table: pd.DataFrame, number: int | None = None) -> Re
     return replace(whole, title=title, summary=summary, parts=parts, facts=facts, notes=notes)
 
 
-def write_model_file(model: Any, name: str, path: Path, **options: Any) -> None:
-    """Write one of the estimator's `report_files`, or "effects", which every model has."""
+def model_files(
+    model: Any, name: str, path: Path, **options: Any
+) -> dict[Path, Callable[[Path], None]]:
+    """What writes one of the estimator's `report_files`, or "effects", which every model has.
+
+    Separate models get a file each, with the target's number and name added to that of `path`.
+    """
     if is_forecaster(model):
         raise ValueError(f"a forecaster has no {name} to save; its report has its figures")
     model = load_for_tables(model)
@@ -126,11 +134,24 @@ def write_model_file(model: Any, name: str, path: Path, **options: Any) -> None:
 
         write_plot(plot_all_effects(model), path)
 
-    writers = {"effects": write_effects} | model.estimator_.report_files()
-    if name not in writers:
-        kind, known = kind_of(model.estimator_)[0], ", ".join(writers)
-        raise ValueError(f"this {kind} model has no {name} to save; it has only: {known}")
-    writers[name](path, **options)
+    owners = {path: model.estimator_}
+    if isinstance(model.estimator_, SeparateRegressor) and name != "effects":
+        owners = {
+            path.with_stem(f"{path.stem}-{number}-{_in_file_name(target)}"): estimator
+            for number, (target, estimator) in enumerate(model.estimator_.estimators_.items(), 1)
+        }
+    files: dict[Path, Callable[[Path], None]] = {}
+    for own_path, estimator in owners.items():
+        writers = {"effects": write_effects} | estimator.report_files()
+        if name not in writers:
+            kind, known = kind_of(model.estimator_)[0], ", ".join(writers)
+            raise ValueError(f"this {kind} model has no {name} to save; it has only: {known}")
+        files[own_path] = partial(writers[name], **options)
+    return files
+
+
+def _in_file_name(text: str) -> str:
+    return "_".join(re.findall(r"\w+", text))[:40]
 
 
 def _decision_rule(model: TableModel) -> list[str]:

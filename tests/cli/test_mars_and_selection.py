@@ -8,6 +8,8 @@ from typer.testing import CliRunner
 
 from qevo import load
 from qevo.cli import app
+from qevo.models import GreyMICSelector
+from qevo.workflows import Steps, fit_table, prepare
 from qevo.workflows.views.text import formula
 
 
@@ -109,6 +111,8 @@ def test_a_forest_classifies_with_selected_inputs(qevo):
         ("--limits mass=1", "cannot read --limits"),
         ("--limits mass=5:6", "every row has mass outside 5 to 6"),
         ("--sum-as total", "two or more targets"),
+        ("--target filter --sum-as total=paper,mass", "'mass' is not one"),
+        ("--target filter --sum-as =paper,filter", "NAME or NAME=A,B"),
         ("--cluster-on mass", "needs --reduce"),
         ("--reduce 9 --cluster-on mass --drop mass", "unknown input to cluster on"),
         ("--select --selector papr", "did you mean 'paper'"),
@@ -141,3 +145,58 @@ def test_separate_models_are_those_fitted_one_at_a_time(qevo, kind):
     total = found["predicted paper"] + found["predicted filter"]
     np.testing.assert_allclose(found["predicted total"], total)
     assert "predicted total" in qevo("explain both.qevo c.csv --row 2").stdout
+
+
+def test_a_sum_of_some_targets_and_a_file_for_each_separate_model(qevo, tmp_path):
+    table = cigarettes().rename(columns={"noise_a": "../draw"})
+    table.to_csv("c.csv", index=False)
+    line = "c.csv --target paper,../draw,filter --separate --sum-as total=paper,filter --json"
+    qevo(f"fit {line} --model mars --folds 2 --out m.qevo")
+    model = load("m.qevo")
+    found = model.assess(table)
+    total = found["predicted paper"] + found["predicted filter"]
+    np.testing.assert_allclose(found["predicted total"], total)
+    assert formula(model).endswith("total = paper + filter")
+
+    qevo("explain m.qevo --gcv g.svg")
+    for name, own in zip(
+        ["1-paper", "2-draw", "3-filter"], model.estimator_.estimators_.values(), strict=True
+    ):
+        assert f"GCV {own.gcv_:.4g}" in (tmp_path / f"g-{name}.svg").read_text("utf-8")
+
+    table[500:].drop(columns="total").to_csv("test.csv", index=False)
+    qevo(f"compare {line} --models mars --runs 1 --test test.csv --out rows.csv")
+    rows = pd.read_csv("rows.csv").query("model == 'mars'")
+    np.testing.assert_allclose(rows.total, table.total[500:])
+    np.testing.assert_allclose(rows["predicted total"], rows.total, atol=1)
+
+
+def test_compare_says_what_each_split_selected(qevo):
+    line = "compare c.csv --target paper --drop total,filter,brand --models linear --runs 3"
+    line += " --selector paper --quota 2"
+    selected = json.loads(qevo(f"{line} --json").stdout)["selected"]
+    assert selected == [["mass", "length"]] * 3
+    assert "3 of 3\nEach split kept 2," in qevo(line).stdout
+
+
+def test_select_holds_out_a_history_in_blocks_as_a_fit_does(qevo):
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame(rng.normal(size=(600, 7)).cumsum(axis=0)).add_prefix("walk")
+    table["fuel"] = rng.normal(size=600)
+    table["nox"] = table.pop("walk6") + 8 * table.fuel
+    table.assign(time=pd.date_range("2024", periods=600, freq="h")).to_csv("h.csv", index=False)
+    in_order, shuffled = (
+        json.loads(qevo(f"select h.csv --target nox --json {flag}").stdout)["kept"]
+        for flag in ("", "--time none")
+    )
+    data = prepare(table, "nox", time="rows", steps=Steps(selector=GreyMICSelector()))
+    fitted = fit_table(data, "linear", folds=2)
+    assert set(in_order) == set(fitted.columns_) < set(shuffled)
+
+
+def test_mars_counts_a_text_column_once(qevo):
+    table = cigarettes()
+    table["filter"] += 10 * (table.brand == "丙")
+    table.to_csv("c.csv", index=False)
+    found = qevo("fit c.csv --model mars --target filter --features brand,holes --folds 2")
+    assert "on 2 of 2 input(s)" in found.stdout

@@ -3,8 +3,9 @@
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.compose import TransformedTargetRegressor
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import MinMaxScaler
+from sklearn.preprocessing import MinMaxScaler, StandardScaler
 from sklearn.svm import SVR
 
 from qevo.fuzzy import ANFISClassifier
@@ -46,9 +47,14 @@ def test_an_experiment_that_cannot_be_run_is_refused(time, options, message):
         compare(prepare(MILL, "brightness", time=time), ["linear"], **options)
 
 
+def scaled_svr(**settings):
+    svr = make_pipeline(MinMaxScaler(), SVR(tol=1e-9, **settings))
+    return TransformedTargetRegressor(svr, transformer=StandardScaler())
+
+
 def test_readings_and_means_are_both_tested_against_means_of_unseen_recipes():
     data = prepare(MILL, "brightness", time="none", average_repeats=True, outlier_sigma=0)
-    found = compare(data, ["rbf-svr"], runs=1, hold_out=8, ablation=True)
+    found = compare(data, ["rbf-svr"], {"tol": 1e-9}, runs=1, hold_out=8, ablation=True)
     assert list(found.scores) == ["rbf-svr", "rbf-svr without averaging", "training mean"]
     recipes = MILL.groupby(BLENDS).ngroup()
     means = MILL.assign(brightness=MILL.brightness.groupby(recipes).transform("mean"))
@@ -59,7 +65,7 @@ def test_readings_and_means_are_both_tested_against_means_of_unseen_recipes():
         [run] = found.evaluations[name].runs
         assert run.brightness.to_numpy() == pytest.approx(means.brightness[run.index])
         train = table[~recipes[table.index].isin(recipes[run.index])]
-        twin = make_pipeline(MinMaxScaler(), SVR()).fit(train[BLENDS], train.brightness)
+        twin = scaled_svr().fit(train[BLENDS], train.brightness)
         expected = twin.predict(MILL.loc[run.index, BLENDS])
         assert run["predicted brightness"].to_numpy() == pytest.approx(expected)
 
@@ -76,8 +82,8 @@ def test_an_ablation_of_reduction_scores_as_a_table_without_it():
 def test_the_octane_papers_svr_is_scikit_learns_on_scaled_training_rows():
     train, test = MILL[:100], MILL[120:]
     data = prepare(train, "brightness", time="none")
-    found = compare(data, ["rbf-svr"], {"C": 3}, runs=1, test=test)
-    twin = make_pipeline(MinMaxScaler(), SVR(C=3)).fit(train[BLENDS], train.brightness)
+    found = compare(data, ["rbf-svr"], {"C": 3, "tol": 1e-9}, runs=1, test=test)
+    twin = scaled_svr(C=3).fit(train[BLENDS], train.brightness)
     predicted = found.predictions().query("model == 'rbf-svr'")["predicted brightness"]
     assert predicted.to_numpy() == pytest.approx(twin.predict(test[BLENDS]))
 

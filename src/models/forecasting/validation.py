@@ -58,9 +58,9 @@ def compare_widths(forecaster: Any, X: Any, y: Any) -> pd.DataFrame:
     model = clone(forecaster)
     history = model._begin(X, y)
     read = model._series_to_read(history)[1]
-    rows = {
-        width: {"correlation": fill_correlation(read, width, model.max_gap)}
-        | _validation_scores(model.set_params(gap_width=width), history)
-        for width in WIDTHS
-    }
+    rows, scores = {}, dict[str, float]()
+    for width in WIDTHS:
+        if not scores or np.isnan(history.X).any() or np.isnan(read).any():  # or all are the same
+            scores = _validation_scores(model.set_params(gap_width=width), history)
+        rows[width] = {"correlation": fill_correlation(read, width, model.max_gap)} | scores
     return pd.DataFrame.from_dict(rows, "index").rename_axis("width")

@@ -16,7 +16,7 @@ from ...reporting.table import Table
 from ..base import MultiRegressor
 from ..coverage import covered_range
 from ..shared.folds import forward_folds
-from ..shared.names import input_names, quoted
+from ..shared.names import input_names, quoted, source_columns
 from ..shared.stored import AT_LEAST_ONE, StoredArrays
 from ..shared.weights import timed_rows
 from .formula import held, write_formula
@@ -141,8 +141,9 @@ class MARSRegressor(MultiRegressor):
         return write_formula(self.terms_, self.coef_, *names, limits, digits)
 
     def summary(self) -> str:
+        used = set(np.array(source_columns(self))[self._used])
         return (
-            f"MARS with {self.pruning_.kept.sum()} term(s) on {self._used.sum()} of "
+            f"MARS with {self.pruning_.kept.sum()} term(s) on {len(used)} of "
             f"{self._count_inputs()} input(s), GCV {self.gcv_:.4g}"
         )
 

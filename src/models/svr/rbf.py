@@ -2,6 +2,7 @@
 
 from typing import Any, Self
 
+import numpy as np
 from sklearn.preprocessing import MinMaxScaler
 from sklearn.svm import SVR
 
@@ -9,11 +10,16 @@ from ...numerics.arrays import Floats
 
 
 class MinMaxSVR(SVR):
-    """scikit-learn's SVR, untuned, on inputs that are scaled to [0, 1] by the training rows."""
+    """scikit-learn's SVR, untuned, on inputs that are scaled to [0, 1] by the training rows.
+
+    The target is standardised, since `C` and `epsilon` are in its units.
+    """
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         self.scaler_ = MinMaxScaler().fit(X)
-        return super().fit(self.scaler_.transform(X), y, sample_weight)
+        self.mean_, self.deviation_ = np.mean(y), np.std(y) or 1.0
+        standard = (y - self.mean_) / self.deviation_
+        return super().fit(self.scaler_.transform(X), standard, sample_weight)
 
     def predict(self, X: Any) -> Floats:
-        return super().predict(self.scaler_.transform(X))
+        return self.mean_ + self.deviation_ * super().predict(self.scaler_.transform(X))

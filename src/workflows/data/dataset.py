@@ -21,7 +21,7 @@ from .counters import find_counters, numbers_the_rows
 from .directions import declared_directions
 from .ordering import Order, inferred_order, stated_order, time_columns
 from .screening import choose_inputs
-from .steps import NO_STEPS, Steps
+from .steps import NO_STEPS, Steps, with_sum
 from .suspects import DataCheck
 from .targets import as_classes, class_order, guess_task, read_targets
 
@@ -151,6 +151,9 @@ class Dataset:
     def like(self, table: pd.DataFrame) -> Self:
         """Another table's rows, with these columns."""
         table = _with_plain_labels(table)
+        if self.steps.sum_as is not None:
+            parts = match_columns(table, self.steps.summed(list(self.targets)))
+            table = with_sum(table, self.steps.sum_as, parts)[1]
         found = match_columns(table, list(self.inputs))
         inputs = {name: table[own] for name, own in zip(self.inputs, found, strict=True)}
         for name, column in inputs.items():
@@ -217,9 +220,15 @@ def prepare(
         drop = [*find_columns(table, drop), *time_columns(table, time)]
     if timed := set(time_columns(table, time)) & set(targets):
         raise ValueError(f"{timed.pop()!r} is the target, so it cannot be the time too")
-    if steps.reduce is not None and task == "classify":
-        raise ValueError(
-            'classes cannot be averaged; leave out `reduce=`, or pass `task="regress"`'
+    if steps.reduce is not None:
+        if task == "classify":
+            raise ValueError(
+                'classes cannot be averaged; leave out `reduce=`, or pass `task="regress"`'
+            )
+        whose = f"each {steps.stratify}'s" if steps.stratify else "its"
+        notes.append(
+            f"a fit learns from up to {steps.reduce} k-means centres of {whose} training rows; "
+            "the tested rows are not reduced"
         )
     features, drop = steps.amend(find_columns(table, features), find_columns(table, drop))
     inputs = choose_inputs(table, targets, features, drop, task == "classify", notes)

@@ -32,6 +32,8 @@ class Steps:
     """Further inputs, each an `Expression` of the table's columns and the earlier ones."""
     sum_as: str | None = None
     """The name of one more output, which is predicted as the sum of the targets."""
+    sum_of: Iterable[str] = ()
+    """The targets that it adds up; by default all."""
     separate: bool = False
     """Fit a model of its own to each target."""
     stratify: str | None = None
@@ -59,19 +61,28 @@ class Steps:
             raise ValueError("`rank_by=` needs `selector=`")
         if self.separate and len(targets) < 2:
             raise ValueError("`separate=True` needs two or more targets")
+        if self.sum_of and self.sum_as is None:
+            raise ValueError("sum_of needs `sum_as=`, the name of the sum")
         rank_by, sum_as = find_columns(table, self.rank_by), self.sum_as
+        sum_of = find_columns(table, self.sum_of)
         if sum_as is not None:
-            sum_as, table = _with_sum(table, sum_as, targets)
+            _check_sum(sum_as, sum_of or targets, targets)
+            sum_as, table = with_sum(table, sum_as, sum_of or targets)
         for name, text in self.derive.items():
             table = _with_derived(table, name, text, [*targets, *rank_by, sum_as])
         steps = replace(
             self,
             sum_as=sum_as,
+            sum_of=sum_of,
             stratify=find_column(table, self.stratify) if self.stratify else None,
             cluster_on=find_columns(table, self.cluster_on),
             rank_by=[name for name in rank_by if name not in targets],
         )
         return steps, within(table, self.limits, notes)
+
+    def summed(self, targets: list[str]) -> list[str]:
+        """Those of a model's targets that `sum_as` adds up."""
+        return list(self.sum_of) or [name for name in targets if name != self.sum_as]
 
     def amend(self, features: list[str], drop: list[str]) -> tuple[list[str], list[str]]:
         """A derived column is an input unless it is dropped, and an output never is."""
@@ -114,15 +125,20 @@ def needed_for(columns: Iterable[str], formulas: Mapping[str, str]) -> list[str]
     return list(dict.fromkeys(needed))
 
 
-def _with_sum(table: pd.DataFrame, name: str, targets: list[str]) -> tuple[str, pd.DataFrame]:
+def with_sum(table: pd.DataFrame, name: str, parts: list[str]) -> tuple[str, pd.DataFrame]:
     """A measured total is what the sum gets scored against."""
-    total = pd.Series(sum(as_numbers(table[target]) for target in targets), table.index)
+    total = pd.Series(sum(as_numbers(table[part]) for part in parts), table.index)
     if folded(name) in map(folded, table):
         name = find_column(table, name)
         total = pd.Series(as_numbers(table[name]), table.index).fillna(total)
-    if len(targets) < 2 or name in targets:
-        raise ValueError(f"`sum_as=` needs two or more targets other than {name!r} to add up")
     return name, _with_column(table.drop(columns=name, errors="ignore"), name, total)
+
+
+def _check_sum(name: str, parts: list[str], targets: list[str]) -> None:
+    if len(parts) < 2 or folded(name) in map(folded, targets):
+        raise ValueError(f"`sum_as=` needs two or more targets other than {name!r} to add up")
+    if strays := [part for part in parts if part not in targets]:
+        raise ValueError(f"`sum_as=` adds up targets, and {strays[0]!r} is not one")
 
 
 def _with_derived(table: pd.DataFrame, name: str, text: str, outputs: list[Any]) -> pd.DataFrame:

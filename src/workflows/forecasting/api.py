@@ -10,8 +10,9 @@ import pandas as pd
 
 from ...checks import check_name, check_number
 from ...models.forecasting.forecaster import RidgeForecaster
+from ...models.forecasting.gaps import fill_gaps
 from ...models.forecasting.lstm import VARIANTS
-from ...models.forecasting.validation import compare_widths, last_value
+from ...models.forecasting.validation import compare_widths
 from ...models.forecasting.windows import ahead
 from ...notes import WarningNote
 from ...numerics.jit import Floats
@@ -28,7 +29,7 @@ from ..pipeline.kinds import new_estimator
 from ..scoring.tables import glossary, score_tables
 from ..scoring.verdicts import verdict
 from .explanation import describe, importance_plots
-from .scores import LAST_VALUE, RIDGE, score_forecasts
+from .scores import RIDGE, score_forecasts, trivial_forecasts
 from .series_model import RegularSeries, SeriesModel, with_time_as_column
 
 _TRAINING_SHARE = 0.7
@@ -153,7 +154,7 @@ def forecast_table(
     cut = rows[int(_TRAINING_SHARE * len(rows))]
     forecasts = {name: one.fit(X[:cut], y[:cut]).predict(X, y) for name, one in models.items()}
     steps = first.steps_
-    forecasts[LAST_VALUE] = last_value(y.to_numpy(), steps)
+    forecasts |= trivial_forecasts(first, y.to_numpy())
     truth = ahead(y.to_numpy(), steps).copy()
     truth[: cut - steps[0]] = np.nan  # an earlier origin's model has seen its future
     scores = score_forecasts(forecasts, truth, steps, goal.name, "the last 30%")
@@ -165,11 +166,14 @@ def forecast_table(
     at_horizon = pd.DataFrame({name: found[:, -1] for name, found in forecasts.items()}, y.index)
     held_out = at_horizon[cut - steps[0] :].shift(steps[-1])[steps[0] :]
 
+    notes += _untrained(models)
     chosen = getattr(first, "best_params_", {})
     if chosen:
         notes.append(f"tuned on the first 70%: {chosen}")
     first.set_params(**chosen, optimizer=None)
     compared = compare_widths(first, X[:cut], y[:cut]) if widths else None
+    if widths:
+        notes.append(_filled_note(first.channels_, X[:cut], y[:cut]))
     first.fit(X, y)
     used = set(X.columns[first.channels_.columns])
     until = str(y.index[-1].tz_localize(None)) if isinstance(y.index, pd.DatetimeIndex) else None
@@ -229,9 +233,30 @@ def _describe(fitted: Any, names: pd.Index) -> list[str]:
     return notes
 
 
+def _untrained(models: Mapping[str, Any]) -> list[str]:
+    return [
+        f"{name} kept 0 epochs, as none lowered the error on the newest training windows; so its "
+        f"scores are those of {'its linear start' if one.linear_start else 'an untrained network'}"
+        for name, one in models.items()
+        if name != RIDGE and not one.n_epochs_
+    ]
+
+
+def _filled_note(channels: Any, X: pd.DataFrame, y: pd.Series) -> str:
+    read = X.iloc[:, channels.columns].to_numpy()
+    if channels.sees_past:
+        read = np.column_stack([read, y])
+    filled = np.isnan(read).sum() - np.isnan(fill_gaps(read, 1, channels.max_gap)).sum()
+    return (
+        f"gap filling gives {filled:,} of the {read.size:,} values that the model reads in the "
+        "first 70%; another `seed=` shows how far the widths' scores differ by chance"
+    )
+
+
 def _warnings(scores: Mapping[str, Any], variant: str) -> list[str]:
     errors = {name: own[-1] for name, own in scores["steps"]["RMSE"].items()}
-    better = [name for name in (RIDGE, LAST_VALUE) if errors[name] < errors[variant]]
+    *_, baseline = errors
+    better = [name for name in (RIDGE, baseline) if errors[name] < errors[variant]]
     return [
         WarningNote(f"{name!r} forecast the held-out rows better than {variant}") for name in better
     ]

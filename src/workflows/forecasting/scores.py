@@ -1,15 +1,26 @@
 """Scores of forecasts, every model's on the same measured targets."""
 
 from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from ...models.forecasting.validation import last_value
 from ...numerics.jit import Floats, Ints
 from ..scoring.scores import Scores, score
 
 LAST_VALUE = "repeat the last value"
+MEAN = "training mean"
 RIDGE = "ridge on lags"
+
+
+def trivial_forecasts(fitted: Any, y: Floats) -> dict[str, Floats]:
+    """As [origin, step]. The last is the baseline, which knows no more than `fitted` does."""
+    found = {LAST_VALUE: last_value(y, fitted.steps_)}
+    if not fitted.channels_.sees_past:
+        found[MEAN] = fitted.channels_.unscale(np.zeros(found[LAST_VALUE].shape))
+    return found
 
 
 def score_forecasts(

@@ -7,7 +7,6 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 import pandas as pd
 
-from ...models.forecasting.validation import last_value
 from ...models.forecasting.windows import ahead
 from ...models.shared.names import input_names
 from ...notes import WarningNote
@@ -19,7 +18,7 @@ from ...tables.times.stamps import find_time_columns
 from ...tables.times.timeline import Clock, Timeline
 from ..scoring.scores import Scores
 from .drift import interval_note
-from .scores import LAST_VALUE, RIDGE, score_forecasts
+from .scores import RIDGE, score_forecasts, trivial_forecasts
 
 
 class RegularSeries(NamedTuple):
@@ -104,7 +103,7 @@ class SeriesModel:
         y = series.y.to_numpy()
         truth = ahead(np.where(self._is_new(series.y.index), y, np.nan), steps)
         name = str(getattr(self.estimator_, "variant", RIDGE))
-        forecasts = {name: found, LAST_VALUE: last_value(y, steps)}
+        forecasts = {name: found} | trivial_forecasts(self.estimator_, y)
         scores = score_forecasts(forecasts, truth, steps, self.target.name, "the new rows")
         if scores and self.margins:
             scores["intervals"] = self._interval_hits(found, truth)

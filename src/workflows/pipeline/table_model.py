@@ -314,9 +314,10 @@ class TableModel(IntervalMixin, BaseEstimator):
         """A regression's predictions as [row, target], with no warning of `outside` rows."""
         with warnings.catch_warnings(action="ignore", category=OutsideCoverageWarning):
             values = self.estimator_.predict(encoded).reshape(len(encoded), -1)
-        return (
-            values if self.steps.sum_as is None else np.column_stack([values, values.sum(axis=1)])
-        )
+        if self.steps.sum_as is None:
+            return values
+        parts = [self.targets_.index(name) for name in self.steps.summed(self.targets_)]
+        return np.column_stack([values, values[:, parts].sum(axis=1)])
 
     def _encode(self, table: pd.DataFrame) -> tuple[pd.DataFrame, np.ndarray]:
         check_is_fitted(self, "inputs_")

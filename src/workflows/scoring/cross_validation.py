@@ -36,6 +36,8 @@ class SplitResult(NamedTuple):
     trials: Any
     warned: list[Any]
     """Kept for the caller, whose filters and display a worker does not share."""
+    columns: list[str]
+    """Those that the estimator took."""
     examined: Any = None
     """What the caller's `examine` made of the fitted model."""
 
@@ -129,7 +131,7 @@ def _fit_and_test(
     rows = pd.concat([split.test.targets, model.assess(split.test.inputs)], axis=1)
     search, trials = (getattr(model.estimator_, name, None) for name in ("search_", "trials_"))
     warned, examined = [one.message for one in caught], examine and examine(model, split)
-    return SplitResult(split.run, rows, seconds, search, trials, warned, examined)
+    return SplitResult(split.run, rows, seconds, search, trials, warned, model.columns_, examined)
 
 
 def _gather(fits: list[SplitResult], data: Dataset, miss_cost: float) -> HeldOutResults:

@@ -151,6 +151,7 @@ def _table_header(model: TableModel) -> dict[str, Any]:
         "derived": [asdict(one) for one in model.derived_],
         "targets": model.targets_,
         "sum_as": model.steps.sum_as,
+        "sum_of": list(model.steps.sum_of),
         "separate": isinstance(model.estimator_, SeparateRegressor),
         "classes": model.classes,
         "miss_cost": model.miss_cost,
@@ -216,6 +217,7 @@ def _table_model(table: TableHeader, estimator: Any) -> TableModel:
     steps = Steps(
         derive={one.name: one.formula for one in table.derived},
         sum_as=table.sum_as,
+        sum_of=table.sum_of,
         separate=table.separate,
         withheld=[name for name in table.features if name not in taken],
     )

@@ -30,6 +30,7 @@ class TableHeader(Struct):
     held_out: Scores
     derived: list[Input] = []
     sum_as: str | None = None
+    sum_of: list[str] = []
     separate: bool = False
 
     def __post_init__(self) -> None:
@@ -102,6 +103,8 @@ class Header(Struct):
         expected = 1 if self.labels else len(self.targets) + len(sums)
         if len(table.targets) != expected or table.targets[len(self.targets) :] != sums:
             raise ValueError("the table's targets are not the estimator's")
+        if not set(table.sum_of) <= set(table.targets[: len(self.targets)]):
+            raise ValueError("the sum has a part that is not a target")
         _check_distinct(table.targets)
         if self.labels:
             check_order(self.labels, table.classes, table.miss_cost)

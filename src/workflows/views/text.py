@@ -20,7 +20,8 @@ def formula(model: TableModel, digits: int = 12) -> str | None:
         lines.append("# `A=b` is 1 where column A holds b, and otherwise 0")
     lines.append(own)
     if (total := model.steps.sum_as) is not None:
-        lines.append(f"{quoted(total)} = {' + '.join(map(quoted, model.estimator_.target_names_))}")
+        parts = model.steps.summed(model.targets_)
+        lines.append(f"{quoted(total)} = {' + '.join(map(quoted, parts))}")
     return "\n".join(lines)
 
 

@@ -85,6 +85,30 @@ def test_a_soft_sensor_is_applied_without_the_target(plant):
     assert not found.scores
 
 
+def test_a_soft_sensor_is_judged_beside_the_mean_as_it_has_no_last_value(plant):
+    plant["nox"] = np.sin(np.arange(len(plant)) / 9) + 2
+    found = study(plant[:500], soft_sensor=True, horizon=None)
+    assert_allclose(found.held_out["training mean"], plant["nox"][:350].mean())
+    assert "baseline (training mean)" in found.report().summary
+    assert not any("repeat the last value" in note for note in found.notes)
+    assert list(predict_table(found.model, plant).scores["models"])[-1] == "training mean"
+
+
+def test_a_network_that_learned_nothing_is_named(plant):
+    notes = study(plant, linear_start=False, learning_rate=0).notes
+    assert any(note.startswith("lstm kept 0 epochs") for note in notes)
+    learning = {"learning_rate": 0.02, "max_epochs": 10, "batch_size": 16}
+    assert not any("kept 0" in note for note in study(plant, linear_start=False, **learning).notes)
+
+
+@pytest.mark.parametrize(("gap", "filled"), [(0, 0), (7, 5)])
+def test_widths_come_with_the_count_of_filled_values(plant, gap, filled):
+    plant.iloc[100 : 100 + gap, 0] = np.nan
+    found = forecast_table(plant, "nox", SMALL, variants="lstm", widths=True)
+    assert any(f"gap filling gives {filled} of the" in note for note in found.notes)
+    assert found.widths["validation RMSE"].nunique() == (5 if gap else 1)
+
+
 def test_a_forecaster_from_python_predicts_a_table(plant):
     X, y = plant.drop(columns="nox"), plant["nox"]
     model = LSTMForecaster(**SMALL, variant="lstm").fit(X, y)

@@ -25,7 +25,7 @@ from qevo.workflows import (
     row_report,
 )
 from qevo.workflows.contenders import new_contenders
-from qevo.workflows.explaining import write_model_file
+from qevo.workflows.explaining import model_files
 from qevo.workflows.pipeline.kinds import KINDS
 from qevo.workflows.storage.file import FORMAT_VERSION
 
@@ -220,7 +220,8 @@ def test_an_empty_table_is_refused_by_name(registered):
 )
 def test_any_model_saves_its_effects(registered, tmp_path, table, targets, kind, shown):
     model = fit_table(prepare(table, targets), kind, repeats=1)
-    write_model_file(model, "effects", tmp_path / "e.svg")
+    [(path, write)] = model_files(model, "effects", tmp_path / "e.svg").items()
+    write(path)
     assert all(text in (tmp_path / "e.svg").read_text("utf-8") for text in shown)
     with pytest.raises(ValueError, match=f"this {kind} model has no gcv to save"):
-        write_model_file(model, "gcv", tmp_path / "g.svg")
+        model_files(model, "gcv", tmp_path / "g.svg")
