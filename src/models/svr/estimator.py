@@ -26,6 +26,7 @@ from .search import SPACE, Race, prepared_folds
 from .solver import Hyperparameters, InnerProducts, mean_squares, solve
 
 MAX_ROWS = 10_000  # whose kernel matrix takes 400 MB
+_FEWEST_POOLS = 10  # for each input, or pooling its readings would be too like averaging
 _TUNING_ROWS = 1500  # a larger table is sampled for the search
 _KRIGING_EVALS = 30  # a model of the error needs fewer than a population does
 _MAX_STEPS = 10_000_000
@@ -113,7 +114,7 @@ class MixedKernelSVR(Regressor, ScaledModel):
             )
         X, Y = self._examples(X, y, sample_weight=sample_weight, groups=groups, times=times)
         given = X, Y, sample_weight
-        rows = Examples.merged(*given, groups, average=False, times=times)
+        rows = _pooled(Examples.merged(*given, groups, average=False, times=times), MAX_ROWS)
         if len(rows.X) > MAX_ROWS:
             raise ValueError(
                 f"an SVR of {len(rows.X):,} rows needs a {4e-9 * len(rows.X) ** 2:.1f} GB kernel, "
@@ -230,6 +231,30 @@ class MixedKernelSVR(Regressor, ScaledModel):
         self.params_, self.support_vectors_ = _checked(stored)._asdict(), arrays["support_vectors"]
         self.dual_coef_, self.intercept_ = arrays["dual_coef"], float(arrays["intercept"])
         self._squares = mean_squares(self.support_vectors_)
+
+
+def _pooled(rows: Examples, most: int) -> Examples:
+    """At most this many, if they are mostly repeats: an input's nearest readings take their mean.
+
+    The loss of a pool is exact unless an edge of the epsilon tube passes through it. `rows` are
+    sorted, as `Examples.merged` leaves them.
+    """
+    if len(rows.X) <= most:
+        return rows
+    starts = np.flatnonzero(np.append(True, (rows.X[1:] != rows.X[:-1]).any(axis=1)))
+    if len(starts) * _FEWEST_POOLS > most:
+        return rows
+    counts = np.diff(starts, append=len(rows.X))
+    pools = np.minimum(counts, most // len(starts))
+    firsts = np.concatenate(
+        [
+            start + np.arange(n) * count // n
+            for start, count, n in zip(starts, counts, pools, strict=True)
+        ]
+    )
+    weights = np.add.reduceat(rows.weights, firsts)
+    means = np.add.reduceat(rows.weights[:, None] * rows.Y, firsts) / weights[:, None]
+    return rows.take(firsts)._replace(Y=means, weights=weights)
 
 
 def _checked(settings: Mapping[str, Any]) -> Hyperparameters:

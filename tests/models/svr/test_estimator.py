@@ -135,3 +135,15 @@ def test_only_inputs_that_gain_by_it_are_bent(data):
     assert "age_days" in bent
     skewed = np.random.default_rng(0).lognormal(size=(200, 3))
     assert MixedKernelSVR().fit(skewed, skewed.sum(axis=1) + X[:100, :2].ravel()).scaler_.affine
+
+
+def test_repeats_past_the_row_limit_give_the_model_of_every_reading(monkeypatch):
+    rng = np.random.default_rng(0)
+    recipes = rng.random((20, 2))
+    X = recipes.repeat(rng.integers(1, 120, 20), axis=0)
+    y = np.sin(3 * X[:, 0]) + X[:, 1] + rng.exponential(0.3, len(X))
+    exact = MixedKernelSVR(scaling="standard").fit(X, y).predict(recipes)
+    monkeypatch.setattr("qevo.models.svr.estimator.MAX_ROWS", len(X) // 3)
+    pooled = MixedKernelSVR(scaling="standard").fit(X, y)
+    assert len(pooled.dual_coef_) <= len(X) // 3
+    np.testing.assert_allclose(pooled.predict(recipes), exact, atol=0.05 * y.std())
