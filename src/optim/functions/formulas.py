@@ -6,9 +6,9 @@ import numpy as np
 
 from ...numerics import lanes
 from ...numerics.elementary import clip, cos, exp, sin
-from ...numerics.jit import Floats, fitness_kernel, inline, kernel
-from ...numerics.lanes import load, steps, store
-from ...numerics.linalg import add_product, add_scaled
+from ...numerics.jit import Floats, fitness_kernel, inline, part
+from ...numerics.lanes import flat, load, steps, store
+from ...numerics.linalg import add_scaled
 from ...numerics.rng import as_uniform, mix
 
 _KOWALIK_RATES = np.array(
@@ -47,17 +47,78 @@ _SHEKEL_CENTRES = np.array(  # a column for each well
 
 @fitness_kernel
 def evaluate(X: Floats, number: int, z_opt: Floats, solution: Floats, rotation: Floats) -> Floats:
-    """Function `number` at z_opt + (x − solution)·rotation. An empty rotation is the identity."""
+    """Function `number` at z_opt + (x − solution)·rotation. An empty rotation is the identity.
+
+    The sums are all here. A second `fitness_kernel` would have them in one order when it is
+    compiled, and in another when it comes from the cache as a part of this one.
+    """
     if X.shape[1] != len(z_opt):
         raise ValueError("the points do not have the function's number of variables")
-    values, Z = np.empty(len(X)), np.empty(X.shape)
+    values, Z, dim = np.empty(len(X)), np.empty(X.shape), len(z_opt)
     _shift_and_rotate(Z, np.empty(X.shape), np.ascontiguousarray(X), z_opt, solution, rotation)
     for i in range(len(X)):
-        values[i] = _scalable(number, Z, i) if number <= 13 else _fixed(number, Z[i])
+        z, total, product, running = Z[i], 0.0, 1.0, 0.0
+        match number:
+            case 1:  # sphere
+                for j in range(dim):
+                    total += z[j] ** 2
+            case 2:  # Schwefel 2.22
+                for j in range(dim):
+                    total += abs(z[j])
+                    product *= abs(z[j])
+                total += product
+            case 3:  # Schwefel 1.2
+                for j in range(dim):
+                    running += z[j]
+                    total += running**2
+            case 4:  # Schwefel 2.21
+                for j in range(dim):
+                    total = max(total, abs(z[j]))
+            case 5:  # Rosenbrock
+                for j in range(dim - 1):
+                    total += 100 * (z[j + 1] - z[j] ** 2) ** 2 + (z[j] - 1) ** 2
+            case 6:  # step
+                for j in range(dim):
+                    total += np.floor(z[j] + 0.5) ** 2
+            case 7:  # quartic; its noise is a hash of the value, so that runs repeat
+                for j in range(dim):
+                    total += (j + 1) * z[j] ** 4
+                total += as_uniform(mix(np.float64(total).view(np.uint64)))
+            case 8:  # Schwefel 2.26
+                for j in range(dim):
+                    total -= z[j] * sin(math.sqrt(abs(z[j])))
+            case 9:  # Rastrigin, with 10 − 10·cos 2πz as 20·sin² πz
+                for j in range(dim):
+                    total += z[j] ** 2 + 20 * _sin2_pi(z[j])
+            case 10:  # Ackley
+                for j in range(dim):
+                    total += z[j] ** 2
+                    running += _sin2_pi(z[j])
+                total = 20 * (1 - exp(-0.2 * math.sqrt(total / dim)))
+                total += math.e * (1 - exp(-2 * running / dim))
+            case 11:  # Griewank
+                for j in range(dim):
+                    total += z[j] ** 2 / 4000
+                    product *= cos(z[j] / math.sqrt(j + 1))
+                total += 1 - product
+            case 12:  # penalised 1, in y = (z + 1)/4
+                for j in range(dim - 1):
+                    running += ((z[j] + 1) / 4) ** 2 * (1 + 10 * _sin2_pi((z[j + 1] + 1) / 4))
+                running += 10 * _sin2_pi((z[0] + 1) / 4) + ((z[dim - 1] + 1) / 4) ** 2
+                total = math.pi / dim * running + _penalty(z, 10.0)
+            case 13:  # penalised 2
+                for j in range(dim - 1):
+                    running += (z[j] - 1) ** 2 * (1 + _sin2_pi(3 * z[j + 1]))
+                last = z[dim - 1]
+                running += _sin2_pi(3 * z[0]) + (last - 1) ** 2 * (1 + _sin2_pi(2 * last))
+                total = 0.1 * running + _penalty(z, 5.0)
+            case _:
+                total = _fixed(number, z)
+        values[i] = total
     return values
 
 
-@kernel
+@part
 def _shift_and_rotate(
     Z: Floats, offsets: Floats, X: Floats, z_opt: Floats, solution: Floats, rotation: Floats
 ) -> None:
@@ -66,71 +127,28 @@ def _shift_and_rotate(
         for j in steps(len(z_opt)):
             store(offsets[i], j, load(X[i], j) - load(solution, j))
             store(Z[i], j, load(z_opt, j))
-    for i in range(len(X)):
-        if len(rotation):
-            add_product(Z[i], offsets[i], rotation, 0)
-        else:
-            add_scaled(Z[i], 1.0, offsets[i])
+    if len(rotation):
+        _add_rotated(Z, offsets, rotation)
+    else:
+        add_scaled(flat(Z), 1.0, flat(offsets))
 
 
-@fitness_kernel
-def _scalable(number: int, Z: Floats, row: int) -> float:
-    z, dim = Z[row], Z.shape[1]
-    total, product, running = 0.0, 1.0, 0.0
-    match number:
-        case 1:  # sphere
-            for j in range(dim):
-                total += z[j] ** 2
-        case 2:  # Schwefel 2.22
-            for j in range(dim):
-                total += abs(z[j])
-                product *= abs(z[j])
-            total += product
-        case 3:  # Schwefel 1.2
-            for j in range(dim):
-                running += z[j]
-                total += running**2
-        case 4:  # Schwefel 2.21
-            for j in range(dim):
-                total = max(total, abs(z[j]))
-        case 5:  # Rosenbrock
-            for j in range(dim - 1):
-                total += 100 * (z[j + 1] - z[j] ** 2) ** 2 + (z[j] - 1) ** 2
-        case 6:  # step
-            for j in range(dim):
-                total += np.floor(z[j] + 0.5) ** 2
-        case 7:  # quartic; its noise is a hash of the value, so that runs repeat
-            for j in range(dim):
-                total += (j + 1) * z[j] ** 4
-            total += as_uniform(mix(np.float64(total).view(np.uint64)))
-        case 8:  # Schwefel 2.26
-            for j in range(dim):
-                total -= z[j] * sin(math.sqrt(abs(z[j])))
-        case 9:  # Rastrigin, with 10 − 10·cos 2πz as 20·sin² πz
-            for j in range(dim):
-                total += z[j] ** 2 + 20 * _sin2_pi(z[j])
-        case 10:  # Ackley
-            for j in range(dim):
-                total += z[j] ** 2
-                running += _sin2_pi(z[j])
-            total = 20 * (1 - exp(-0.2 * math.sqrt(total / dim)))
-            total += math.e * (1 - exp(-2 * running / dim))
-        case 11:  # Griewank
-            for j in range(dim):
-                total += z[j] ** 2 / 4000
-                product *= cos(z[j] / math.sqrt(j + 1))
-            total += 1 - product
-        case 12:  # penalised 1, in y = (z + 1)/4
-            for j in range(dim - 1):
-                running += ((z[j] + 1) / 4) ** 2 * (1 + 10 * _sin2_pi((z[j + 1] + 1) / 4))
-            running += 10 * _sin2_pi((z[0] + 1) / 4) + ((z[dim - 1] + 1) / 4) ** 2
-            total = math.pi / dim * running + _penalty(z, 10.0)
-        case 13:  # penalised 2
-            for j in range(dim - 1):
-                running += (z[j] - 1) ** 2 * (1 + _sin2_pi(3 * z[j + 1]))
-            running += _sin2_pi(3 * z[0]) + (z[dim - 1] - 1) ** 2 * (1 + _sin2_pi(2 * z[dim - 1]))
-            total = 0.1 * running + _penalty(z, 5.0)
-    return total
+@inline
+def _add_rotated(Z: Floats, X: Floats, rotation: Floats) -> None:
+    """Z += X·rotation. Four rows at once share each load, and their additions overlap."""
+    last = len(X) - 1
+    for a in range(0, len(X), 4):
+        b, c, d = min(a + 1, last), min(a + 2, last), min(a + 3, last)
+        xa, xb, xc, xd = X[a], X[b], X[c], X[d]
+        for j in steps(len(rotation)):
+            za, zb, zc, zd = load(Z[a], j), load(Z[b], j), load(Z[c], j), load(Z[d], j)
+            for k in range(len(rotation)):
+                r = load(rotation[k], j)
+                za, zb, zc, zd = za + xa[k] * r, zb + xb[k] * r, zc + xc[k] * r, zd + xd[k] * r
+            store(Z[a], j, za)
+            store(Z[b], j, zb)
+            store(Z[c], j, zc)
+            store(Z[d], j, zd)
 
 
 @inline
@@ -149,7 +167,7 @@ def _penalty(z: Floats, limit: float) -> float:
     return 100 * lanes.total(sums)
 
 
-@fitness_kernel
+@part
 def _fixed(number: int, z: Floats) -> float:
     total, x, y = 0.0, z[0], z[1]
     match number:

@@ -1,3 +1,7 @@
+import os
+import subprocess
+import sys
+
 import numpy as np
 import pytest
 from numpy import cos, exp, pi, sin, sqrt
@@ -145,3 +149,24 @@ def test_bad_requests_are_refused_by_name():
         functions.get("sphere", 10**5)
     with pytest.raises(ValueError, match="takes 10 numbers"):
         functions.get("sphere")([1.0, 2.0])
+
+
+def test_a_machines_first_run_gives_the_same_values_as_its_later_ones(tmp_path):
+    script = """
+import numpy as np
+from qevo.optim import functions
+for name in functions.SUITES["classic"]:
+    f = functions.get(name, 50)
+    X = np.random.default_rng(0).uniform(*np.transpose(f.bounds), (9, len(f.bounds)))
+    print(f.objective(X, *f.args).tolist())
+"""
+    env = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)}
+    first, later = (subprocess.check_output([sys.executable, "-c", script], env=env) for _ in "12")
+    assert first == later
+
+
+@pytest.mark.parametrize("count", [1, 4, 7])
+def test_a_batch_gives_each_point_the_value_that_it_has_alone(count):
+    f = functions.get("rosenbrock", 19)
+    X = np.random.default_rng(count).uniform(-30, 30, (count, 19))
+    assert f.objective(X, *f.args).tolist() == [f(x) for x in X]
