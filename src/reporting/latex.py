@@ -1,4 +1,4 @@
-"""Tables as LaTeX floats that fit a journal's page, in one column or two.
+"""Tables and figures as LaTeX floats that fit a journal's page, in one column or two.
 
 Lines and pages are broken here, for the smallest of the usual pages. Only the width is left to
 LaTeX, which shrinks a table that is still too wide for its template.
@@ -12,15 +12,19 @@ from bisect import bisect_left
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import pairwise
 
+from .report import Plot
 from .table import Table
 from .text import one_line
 
 # In lines and characters of 8-point type, on the `article` class's page of 345 by 550 points.
 _PAGE_LINES, _NOTE_WIDTH, _RULE_LINES = 50, 85, 0.6
 _MOST_CHARACTERS, _MOST_COLUMNS = 110, 8  # across: after shrinking, and of numbers
-_LABEL_WIDTH = 22
+_LABEL_WIDTH, _PROSE_WIDTH = 24, 64
 _MOST_WAITING_FLOATS = 16  # LaTeX holds few that it has not yet placed
-_PREAMBLE = r"% Needs \usepackage{booktabs,graphicx}"
+# LaTeX sets this to the folder of the file that it is reading, and has since 2020.
+_FOLDER = r"\CurrentFilePath"
+_PREAMBLE = rf"""% Needs \usepackage{{booktabs,graphicx}}, and for Chinese also xeCJK or ctex.
+\providecommand{{{_FOLDER}}}{{}}"""
 
 _ACCENTS = dict(
     zip(
@@ -50,8 +54,35 @@ Cell = list[str]  # its lines
 
 def as_latex(tables: Iterable[Table]) -> str:
     """The tables, each in as many floats as it needs."""
+    return _file_of(one for table in tables for one in _floats(table))
+
+
+def figures_as_latex(plots: Iterable[Plot], pdf: str) -> str:
+    """A float for each page of the PDF file of this name, which is in the same folder."""
+    size = r"width=\linewidth,height=0.85\textheight,keepaspectratio"
+    return _file_of(
+        "\n".join(
+            [
+                r"\begin{figure*}[!tp]",
+                rf"\centering\linespread{{1}}\selectfont\graphicspath{{{{{_FOLDER}/}}}}",
+                rf"\includegraphics[page={page},{size}]{{{pdf}}}",
+                rf"\caption{{{_paragraph(f'{plot.title}. {plot.note}')}}}",
+                _label("fig", plot.title),
+                r"\end{figure*}",
+            ]
+        )
+        for page, plot in enumerate(plots, start=1)
+    )
+
+
+def _label(kind: str, title: str) -> str:
+    """With the folder in it, so that one manuscript can hold several studies."""
+    return rf"\label{{{kind}:{_FOLDER}:{'-'.join(re.findall('[a-z0-9]+', title.lower()))}}}"
+
+
+def _file_of(floats: Iterable[str]) -> str:
     parts = [_PREAMBLE]
-    for count, one in enumerate(one for table in tables for one in _floats(table)):
+    for count, one in enumerate(floats):
         if count and count % _MOST_WAITING_FLOATS == 0:
             parts.append(r"\clearpage")
         parts.append(one)
@@ -65,9 +96,15 @@ def _floats(table: Table) -> Iterator[str]:
     parts = [
         (columns, page) for columns in _column_groups(len(header), table.labels) for page in pages
     ]
+    note = (r"\raggedright " if note_lines > 1 else r"\centering ") + _paragraph(table.note)
     is_grouped = not all(row[0] for row in rows)
     for number, (columns, page) in enumerate(parts, start=1):
         title = table.title if len(parts) == 1 else f"{table.title} ({number} of {len(parts)})"
+        caption = rf"\caption{{{_paragraph(title)}}}"
+        if number == 1:
+            caption += _label("tab", table.title)
+        else:  # the parts share a number
+            caption = r"\addtocounter{table}{-1}" + caption
         alignments = ["l" if j < table.labels else "r" for j in columns]
         body = []
         for i in page:
@@ -82,7 +119,7 @@ def _floats(table: Table) -> Iterator[str]:
         yield "\n".join(
             [
                 r"\begin{table*}[!tp]",
-                rf"\caption{{{_paragraph(title)}}}",
+                caption,
                 r"\smallskip\centering\linespread{1}\fontsize{8}{9.5}\selectfont\setlength{\tabcolsep}{4pt}",
                 r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
                 rf"\begin{{tabular}}{{@{{}}{''.join(alignments)}@{{}}}}",
@@ -91,7 +128,7 @@ def _floats(table: Table) -> Iterator[str]:
                 *body,
                 r"\bottomrule",
                 r"\end{tabular}}",
-                rf"\par\smallskip\parbox{{\linewidth}}{{\raggedright {_paragraph(table.note)}}}",
+                rf"\par\smallskip\parbox{{\linewidth}}{{{note}}}",
                 r"\end{table*}",
             ]
         )
@@ -101,7 +138,10 @@ def _wrapped(table: Table) -> list[list[Cell]]:
     """The header and the rows. A table of few columns has room for longer lines."""
     width = max(_LABEL_WIDTH, _MOST_CHARACTERS // (len(table.header) + 1))
     header = [_lines(one_line(cell), width // 2 + 1) for cell in table.header]
-    return [header, *([_lines(one_line(cell), width) for cell in row] for row in table.rows)]
+    widths = [width] * len(header)
+    if table.labels == len(header):  # a table of words has its prose last
+        widths[-1] = max(width, _PROSE_WIDTH)
+    return [header, *(list(map(_lines, map(one_line, row), widths)) for row in table.rows)]
 
 
 def _lines(text: str, width: int) -> Cell:
@@ -179,5 +219,8 @@ def _character(character: str) -> str:
         return f"\\{_ACCENTS[marks[0]]}{{{letter}}}"
     if (plain := unicodedata.normalize("NFKC", character)).isascii():
         return _escaped(plain)
-    # XeLaTeX and LuaLaTeX take any character. pdfLaTeX would stop at it, so it gets the code.
-    return rf"\ifdefined\Umathchar {character}\else{{\tiny {ord(character):04X}\,}}\fi{{}}"
+    # With no font for it, pdfLaTeX would stop and XeLaTeX would leave it out. So it gets the code.
+    code = f"{ord(character):04X}"
+    in_font = rf'\ifdefined\Umathchar\iffontchar\font"{code} 1\fi\fi'
+    has_font = rf"\ifnum0\ifdefined\CJKfamily1\fi{in_font}>0"
+    return rf"{has_font} {character}\else{{\tiny {code}\,}}\fi{{}}"

@@ -170,10 +170,17 @@ def _collect(
             cleanup.enter_context(journal)
         if bar := cleanup.enter_context(new_progress_bar()) if is_wanted(progress) else None:
             line = bar.add_task("runs", total=len(tasks), completed=len(tasks) - len(waiting))
-        for task, record in cleanup.enter_context(closing(perform_all(waiting, workers))):
+        finished = perform_all(waiting, workers, None if journal is None else _prepare_report)
+        for task, record in cleanup.enter_context(closing(finished)):
             found[task.key] = record
             if journal is not None and record.status != "failed":  # the cause may pass
                 journal.append(task.key, with_constraints(task, record))
             if bar:
                 bar.advance(line)
     return found
+
+
+def _prepare_report() -> None:
+    from .report import prepare
+
+    prepare()

@@ -40,7 +40,8 @@ _CONVERGENCE = (
     "The median over the runs{bands}. Each panel shows the range in which the optimisers end, "
     "so a curve may enter from above."
 )
-_BOXES = "Each run's final result. A count such as 3× is of runs that gave none."
+_BOXES = "Each run's final result. Whiskers reach up to 1.5 times the length of the box."
+_NO_RESULT = " A count such as 3× is of runs that gave none."
 _TARGETS = (
     "The share of 51 target errors, from 1e2 to 1e-8, that the runs have reached, "
     "over the functions whose optimum is known."
@@ -58,12 +59,17 @@ def plots(study: Results) -> list[Plot]:
         drawn.append(Plot("Targets reached", targets(study), _TARGETS))
     bands = ", in a band between the quartiles" if len(study.entrants) <= _MOST_BANDS else ""
     caption = _CONVERGENCE.format(bands=bands)
-    for words, page in _pages(study, _COLUMNS * 5):
-        drawn.append(Plot(f"Convergence{words}", convergence(study, page), caption))
+    for words, page in _pages(study, _COLUMNS, 5):
+        drawn.append(
+            Plot(f"Convergence{words}", convergence(study, page), caption + _floor(study, page))
+        )
     rows = max(1, int((_MOST_HEIGHT - 0.3) / _box_panel_height(study)))
     for view in study.views:
-        for words, page in _pages(view, _box_columns(study) * rows):
-            drawn.append(Plot(titled("Box plots", view) + words, boxes(view, page), _BOXES))
+        for words, page in _pages(view, _box_columns(study), rows):
+            caption = _BOXES + _floor(view, page)
+            if np.isinf(view.errors[page]).any():
+                caption += _NO_RESULT
+            drawn.append(Plot(titled("Box plots", view) + words, boxes(view, page), caption))
     for view in study.views:
         for words, positions in view.by_dimension.items():
             if len(positions) > 1 and len(study.entrants) > 1:
@@ -72,10 +78,16 @@ def plots(study: Results) -> list[Plot]:
     return drawn
 
 
-def _pages(study: Results, most: int) -> Iterator[tuple[str, list[int]]]:
+def _floor(study: Results, positions: list[int]) -> str:
+    is_solved = any(study.cases[i].optimum_known and 0 in study.errors[i] for i in positions)
+    return " An error of 0 is drawn at 1e-8." if is_solved else ""
+
+
+def _pages(study: Results, columns: int, most_rows: int) -> Iterator[tuple[str, list[int]]]:
     """Words for each page's title, and the positions of its functions."""
     for words, positions in study.by_dimension.items():
-        count = math.ceil(len(positions) / most)
+        count = math.ceil(len(positions) / (columns * most_rows))
+        most = columns * math.ceil(len(positions) / (columns * count))  # so that pages are even
         for number in range(count):
             part = f" ({number + 1} of {count})" if count > 1 else ""
             yield words + part, positions[number * most : (number + 1) * most]
@@ -89,15 +101,16 @@ def convergence(study: Results, positions: Sequence[int]) -> Figure:
         case, counts = study.cases[i], curve_counts(study.cases[i].max_evals)
         quartiles = _shown(case, study.quartiles[:, i])
         end = _end_of_change(counts, quartiles[1])
-        limits = _range_that_differs(quartiles[:, :, -1], quartiles[1][:, counts >= end / 20])
+        limits = _range_that_differs(quartiles[:, :, -1], quartiles[1], counts / end)
         scale, (lower, median, upper) = value_scale(limits, quartiles, most_ticks=4)
-        panel = _panel(figure, box, count_scale(end), scale, study.functions[i])
+        panel = _panel(figure, box, count_scale(end, counts[-1]), scale, study.functions[i])
         for j in range(len(study.entrants)):
             # Each curve's markers are at other places, so that none hides another's.
             places = end * (np.arange(3) + (j + 0.5) / len(study.entrants)) / 3
             x = np.union1d(counts, places)
             marked = np.searchsorted(x, places).tolist()
-            panel.add(Line2D(x, np.interp(x, counts, median[j]), markevery=marked, **line_style(j)))
+            style = _curve_style(study, j)
+            panel.add(Line2D(x, np.interp(x, counts, median[j]), markevery=marked, **style))
             if len(study.entrants) <= _MOST_BANDS:
                 known = ~np.isnan(upper[j])
                 below, over = (np.c_[counts, edge[j]][known] for edge in (lower, upper))
@@ -115,18 +128,25 @@ def _end_of_change(counts: Ints, medians: Floats) -> float:
     return counts[-1] if is_final.all() else min(1.2 * counts[np.argmax(is_final)], counts[-1])
 
 
-def _range_that_differs(finals: Floats, medians: Floats) -> Floats:
+def _range_that_differs(finals: Floats, medians: Floats, shares: Floats) -> Floats:
     """From the least final quartile up to where the curves are early on. But if the final medians
-    differ, only so far that their differences fill a quarter of the panel."""
+    differ, only so far that their differences fill a quarter of the panel. Curves that fall
+    steeply to the end would leave that empty, so the lowest is shown from a third of the way."""
     if np.isnan(finals[1]).all():
         return np.array([0.0, 1.0])
     low, best, worst = np.nanmin(finals), np.nanmin(finals[1]), np.nanmax(finals[1])
-    early = np.median([curve[~np.isnan(curve)][0] for curve in medians if not np.isnan(curve[-1])])
+
+    def values_from(share: float) -> list[float]:
+        curves = medians[~np.isnan(finals[1])][:, shares >= share]
+        return [curve[~np.isnan(curve)][0] for curve in curves]
+
+    early, leading = np.median(values_from(1 / 20)), min(values_from(1 / 3))
     if np.isclose(best, worst, rtol=1e-6, atol=0):
         return np.array([low, max(early, worst)])
     with np.errstate(over="ignore"):
         highest = low * (worst / low) ** 4 if low > 0 else low + 4 * (worst - low)
-    return np.array([low, max(worst, min(early, highest))])
+    is_steep = leading > 10 * worst > 0
+    return np.array([low, max(leading if is_steep else worst, min(early, highest))])
 
 
 def boxes(study: Results, positions: Sequence[int]) -> Figure:
@@ -139,6 +159,8 @@ def boxes(study: Results, positions: Sequence[int]) -> Figure:
         found = errors[~np.isnan(errors)]
         limits = np.array([found.min(), found.max()] if len(found) else [0.0, 1.0])
         scale, samples = value_scale(limits, errors, most_ticks=3)
+        if study.cases[i].optimum_known and limits[1] == statistics.SOLVED:
+            scale = scale._replace(ticks={statistics.SOLVED: "0"})
         panel = _panel(figure, box, scale, rows, study.functions[i])
         _draw_boxes(panel, scale, samples)
         if place % columns == 0:
@@ -240,7 +262,7 @@ def draw_targets(study: Results, ax: Axes) -> None:
     budget, *others = {case.max_evals for case in study.cases if case.optimum_known}
     counts = curve_counts(10**6) / 10**6 if others else curve_counts(budget)
     for j, shares in enumerate(study.targets_reached):
-        ax.plot(counts, shares, **line_style(j))
+        ax.plot(counts, shares, **_curve_style(study, j))
     ax.set(xscale="log", xlim=(counts[0] * 0.99, counts[-1]), ylim=(0, None))
     ax.set(xlabel="share of the budget" if others else "evaluations", ylabel="targets reached")
     ax.xaxis.set_major_formatter(PercentFormatter(1, 0) if others else EngFormatter(sep=""))
@@ -258,6 +280,12 @@ def line_style(position: int) -> dict[str, Any]:
         "markeredgewidth": 0.8,
         "markerfacecolor": "white" if position % 2 else COLOURS[position % len(COLOURS)],
     }
+
+
+def _curve_style(study: Results, position: int) -> dict[str, Any]:
+    """The proposed method is bold and in front, so that it can be found among many."""
+    is_proposed = study.optimizers[position] == study.reference
+    return line_style(position) | ({"linewidth": 1.7, "zorder": 2.2} if is_proposed else {})
 
 
 def _grid(
@@ -295,7 +323,7 @@ def _legend_height(study: Results) -> float:
 
 
 def _legend(figure: Figure, study: Results) -> None:
-    lines = [Line2D([], [], **line_style(j)) for j in range(len(study.entrants))]
+    lines = [Line2D([], [], **_curve_style(study, j)) for j in range(len(study.entrants))]
     layout = {"ncols": _legend_columns(study), "handlelength": 3, "columnspacing": 1}
     figure.legend(lines, _labels(study), loc="upper center", fontsize=_POINTS, **layout)
 

@@ -26,6 +26,8 @@ OUTPUTS = (
     "curves.pdf",
     "tables.md",
     "tables.tex",
+    "means.tex",
+    "figures.tex",
 )
 _LIBRARIES = ("qevo", "numpy", "numba", "scipy", "pymoo", "moocore", "ioh", "minionpy")
 

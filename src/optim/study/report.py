@@ -3,11 +3,14 @@
 import csv
 import io
 from functools import partial
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
 from ...files import PathLike, as_cell, write_whole
 from ...reporting.figures import as_pdf, house_style
+from ...reporting.fonts import font_families
+from ...reporting.latex import as_latex, figures_as_latex
 from ...reporting.outputs import write_each
 from ...reporting.report import Block, Downloads, Report
 from ...reporting.table import Table
@@ -17,6 +20,14 @@ from .journal import claim_folder
 from .results import Results
 
 
+def prepare() -> None:
+    """Load now the libraries and fonts that `save` needs, which takes as long as saving does."""
+    for name in ("pdf", "svg"):
+        import_module(f"matplotlib.backends.backend_{name}")
+    import_module("...reporting.page", __package__)
+    font_families()
+
+
 def save(
     study: Results, findings: list[Table], markdown: str, latex: str, folder: PathLike
 ) -> None:
@@ -24,6 +35,7 @@ def save(
     folder = claim_folder(folder)
     with house_style():
         drawn = figures.plots(study)
+    means = tables.means(study)
     exports = {
         "runs.csv": _as_csv(run_rows(study)),
         "summary.csv": _as_csv(summary_rows(study)),
@@ -31,11 +43,14 @@ def save(
         "curves.pdf": as_pdf([plot.figure for plot in drawn]),
         "tables.md": markdown.encode(),
         "tables.tex": latex.encode(),
+        "means.tex": as_latex(means).encode(),
+        "figures.tex": figures_as_latex(drawn, "curves.pdf").encode(),
     }
     blocks: list[Block] = [
         Downloads(exports),
         *findings,
         *drawn,
+        *means,
         *tables.results(study),
         tables.settings(study),
     ]

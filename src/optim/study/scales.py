@@ -11,14 +11,22 @@ from ...reporting.panel import Scale
 from .tables import digits_to_tell_apart
 
 
-def count_scale(end: float) -> Scale:
+def count_scale(end: float, budget: int) -> Scale:
+    """A scale that runs to the budget names it."""
     ticks = MaxNLocator(3, steps=[1, 2, 5], integer=True).tick_values(0, end)
+    if end == budget:
+        ticks = [0, end // 2, end]
     label = EngFormatter(sep="").format_eng
     return Scale(0, end, {tick: label(tick) for tick in ticks if 0 <= tick <= end})
 
 
 def value_scale(limits: Floats, values: Floats, most_ticks: int) -> tuple[Scale, Floats]:
     """A scale for this range, which is logarithmic past a factor of ten, and the values on it."""
+    if limits[1] - limits[0] <= 1e-11 * abs(limits[0]):
+        margin = abs(limits[0]) / 2 or 1.0
+        return Scale(
+            limits[0] - margin, limits[1] + margin, {limits[0]: _tick_text(limits[0], 5)}
+        ), values
     if not 0 < 10 * limits[0] < limits[1]:
         return _linear_scale(*_padded(limits), most_ticks), values
     low, high = _padded(np.log10(limits))
@@ -45,6 +53,5 @@ def _tick_text(value: float, digits: int) -> str:
 
 def _padded(limits: Floats) -> tuple[float, float]:
     low, high = limits
-    is_flat = high - low <= 1e-11 * abs(low)
-    margin = (abs(low) / 2 or 1.0) if is_flat else 0.06 * (high - low)
+    margin = 0.06 * (high - low)
     return low - margin, high + margin

@@ -2,8 +2,9 @@
 
 import signal
 from collections import deque
-from collections.abc import Generator, Iterable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Sequence
 from concurrent.futures import Executor, ThreadPoolExecutor
+from contextlib import closing
 from typing import Any
 
 import cloudpickle
@@ -21,13 +22,19 @@ _ONE_THREAD_EACH = {f"{library}_NUM_THREADS": "1" for library in ("OMP", "OPENBL
 _START_SECONDS, _ENOUGH_TO_JUDGE, _WORTH_PROCESSES = 2.0, 0.5, 8.0
 _SHARE_OF_FREE_MEMORY = 0.5
 
-Finished = Iterator[tuple[Task, Record]]
+Finished = Generator[tuple[Task, Record]]
 
 
 def perform_all(
-    tasks: Sequence[Task], workers: int | Executor | None
-) -> Generator[tuple[Task, Record]]:
-    """Yield each run as it finishes. With None, choose the workers."""
+    tasks: Sequence[Task],
+    workers: int | Executor | None,
+    meanwhile: Callable[[], None] | None = None,
+) -> Finished:
+    """Yield each run as it finishes. With None, choose the workers.
+
+    `meanwhile` is called only if there are runs on threads, which need little of the interpreter
+    and are timed by their own CPU time.
+    """
     if isinstance(workers, Executor):
         yield from _dispatched(tasks, workers)
         return
@@ -35,7 +42,7 @@ def perform_all(
     threaded = [task for task in tasks if count > 1 and _suits_threads(task)]
     rest = [task for task in tasks if not (count > 1 and _suits_threads(task))]
     with threadpool_limits(1):  # as in a worker, so that sums and timings are the same there
-        yield from _on_threads(threaded, count)
+        yield from _on_threads(threaded, count, meanwhile)
         if workers is not None and min(count, len(rest)) > 1:
             yield from _dispatched(rest, min(count, len(rest)))
             return
@@ -56,12 +63,18 @@ def _is_safe(task: Task) -> bool:
     return task.case.is_compiled or not task.case.is_users
 
 
-def _on_threads(tasks: Sequence[Task], count: int) -> Finished:
+def _on_threads(
+    tasks: Sequence[Task], count: int, meanwhile: Callable[[], None] | None
+) -> Finished:
     """These start at once, and stop at Ctrl-C as the main thread would."""
     interrupts: list[list[int]] = []
     threads = ThreadPoolExecutor(count, initializer=lambda: interrupts.append(pending_interrupts()))
     try:
-        yield from _dispatched(tasks, threads)
+        with closing(_dispatched(tasks, threads)) as finished:
+            for position, run in enumerate(finished):
+                yield run
+                if position == 0 and meanwhile:  # by now the threads have finished importing
+                    meanwhile()
     finally:
         threads.shutdown(wait=False, cancel_futures=True)
         for pending in interrupts:

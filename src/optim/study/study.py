@@ -44,10 +44,10 @@ class Study(Results):
 
     def to_latex(self) -> str:
         """The tables, as in tables.tex. They need the booktabs and graphicx packages."""
-        return as_latex(self._tables())
+        return as_latex([*self._tables(), tables.settings(self)])
 
     def save(self, folder: PathLike) -> None:
-        """Write report.html, runs.csv, summary.csv, tables.md, tables.tex and the curves."""
+        """Write report.html, runs.csv, summary.csv, the tables and the figures."""
         from .report import save
 
         save(self, self.findings(), self.to_markdown(), self.to_latex(), folder)

@@ -15,6 +15,7 @@ from .results import Results
 _SIGNS = {-1: "+", 0: "=", 1: "−"}  # for a rival's verdict, from the reference's side
 _TALLY = "+/=/−"
 _MOST_DIGITS = 12
+_MOST_ON_ONE_LINE = 4  # optimisers, each with its mean and its deviation
 
 
 def description(study: Results) -> str:
@@ -71,12 +72,9 @@ def _results(study: Results, positions: list[int], title: str) -> Table:
     has_rivals = len(study.entrants) > 1
     for i in positions:
         columns = [[study.cases[i].name, *[""] * (len(study.entrants) - 1)], study.optimizers]
-        for statistic, table in study.descriptives.items():
-            cells = _cells(study, i, statistic)
-            if has_rivals and statistic != "std" and math.isfinite(table[i].min()):
-                best = cells[table[i].argmin()]
-                bold |= {(len(rows) + j, len(columns)) for j, c in enumerate(cells) if c == best}
-            columns.append(cells)
+        for statistic in study.descriptives:
+            bold |= {(len(rows) + j, len(columns)) for j in _lowest(study, i, statistic)}
+            columns.append(_cells(study, i, statistic))
         if has_rivals:
             verdicts, p_values, _ = (table[i] for table in study.rank_sums)
             columns.append(["" if math.isnan(p) else _p_value(p) for p in p_values])
@@ -85,6 +83,51 @@ def _results(study: Results, positions: list[int], title: str) -> Table:
             )
         rows += map(list, zip(*columns, strict=True))
 
+    header, notes = ["function", "optimiser", *study.descriptives], _design(study, positions)
+    if has_rivals:
+        header += ["p", "test"]
+        notes += ["The lowest values are in bold.", _meaning_of_signs(study)]
+    return Table(title, header, rows, " ".join(notes), 2, bold)
+
+
+def means(study: Results) -> list[Table]:
+    """`results` in brief, for a paper's main text: the optimisers are side by side."""
+    return [
+        _means(view, positions, titled("Means", view) + suffix)
+        for view in study.views
+        for suffix, positions in study.by_dimension.items()
+    ]
+
+
+def _means(study: Results, positions: list[int], title: str) -> Table:
+    rows: list[list[str]] = []
+    bold: set[tuple[int, int]] = set()
+    for i in positions:
+        bold |= {(len(rows), 1 + j) for j in _lowest(study, i, "mean")}
+        name, averages = study.cases[i].name, _cells(study, i, "mean")
+        spreads = [f"({cell})" for cell in _cells(study, i, "std")]
+        signs = [_SIGNS[verdict] for verdict in study.rank_sums.verdicts[i]]
+        signs[study.optimizers.index(study.reference)] = ""
+        if len(study.entrants) <= _MOST_ON_ONE_LINE:
+            rows.append([name, *_joined(averages, spreads, signs)])
+        else:
+            rows += [[name, *_joined(averages, signs)], ["", *spreads]]
+    notes = ["The mean (and standard deviation) of", *_design(study, positions)]
+    if len(study.entrants) > 1:
+        ranks = statistics.friedman(study.errors[positions])[0]
+        rows.append([_TALLY, *_tallies(study, study.rank_sums.verdicts[positions])])
+        rows.append(["Friedman rank", *(f"{rank:.2f}" for rank in ranks)])
+        notes.append(f"The lowest means are in bold, and ranks are by median {study.measure}.")
+        notes.append(_meaning_of_signs(study, "column"))
+    return Table(title, ["function", *study.optimizers], rows, " ".join(notes), 1, bold)
+
+
+def _joined(*rows: list[str]) -> list[str]:
+    return [" ".join(words).rstrip() for words in zip(*rows, strict=True)]
+
+
+def _design(study: Results, positions: list[int]) -> list[str]:
+    """Sentences that say what was run, and what the numbers are."""
     cases = [study.cases[i] for i in positions]
     design = (
         f"{_count(len(study.seeds), 'run')} of {_span([c.max_evals for c in cases])} evaluations, "
@@ -96,11 +139,15 @@ def _results(study: Results, positions: list[int], title: str) -> Table:
         notes.append(f"With no known optimum, the best value is shown for {', '.join(unknown)}.")
     if np.isposinf(study.errors[positions]).any():
         notes.append("A run that failed or found nothing feasible counts as inf.")
-    header = ["function", "optimiser", *study.descriptives]
-    if has_rivals:
-        header += ["p", "test"]
-        notes += ["The lowest values are in bold.", _meaning_of_signs(study)]
-    return Table(title, header, rows, " ".join([design, *notes]), 2, bold)
+    return [design, *notes]
+
+
+def _lowest(study: Results, i: int, statistic: str) -> list[int]:
+    """The optimisers to put in bold: all whose cell reads as the best one's does."""
+    values, cells = study.descriptives[statistic][i], _cells(study, i, statistic)
+    if len(cells) == 1 or statistic == "std" or not math.isfinite(values.min()):
+        return []
+    return [j for j, cell in enumerate(cells) if cell == cells[values.argmin()]]
 
 
 def _cells(study: Results, i: int, statistic: str) -> list[str]:
@@ -131,11 +178,11 @@ def _p_value(p: float) -> str:
     return f"{min(p, statistics.ALPHA - 0.001) if p < statistics.ALPHA else p:.3f}"
 
 
-def _meaning_of_signs(study: Results) -> str:
+def _meaning_of_signs(study: Results, place: str = "row") -> str:
     meaning = (
-        f"+ means that {study.reference} is better than the row's optimiser, − that it is worse, "
-        f"and = that no difference is shown: a two-sided rank-sum test at {statistics.ALPHA}, with "
-        "p after Holm's correction on each function."
+        f"+ means that {study.reference} is better than the {place}'s optimiser, − that it is "
+        "worse, and = that no difference is shown: a two-sided rank-sum test at "
+        f"{statistics.ALPHA}, with p after Holm's correction on each function."
     )
     if statistics.enough_runs(len(study.seeds), len(study.entrants)):
         return meaning
@@ -157,7 +204,6 @@ def standing(study: Results) -> Table:
     seconds, evaluations = np.nansum(study.field("seconds"), 2), study.field("evaluations").sum(2)
     paces = np.ma.median(np.ma.masked_equal(evaluations, 0) ** -1.0 * seconds, axis=0)
     columns["µs per evaluation"] = [_number(1e6 * pace, ",.2f") for pace in paces.filled(np.nan)]
-    columns["compile s"] = [f"{s:.2f}" for s in study.field("compile_seconds").sum(axis=(0, 2))]
 
     notes = [f"Ranks are by median {study.measure}."]
     if not math.isnan(p_value):
@@ -240,7 +286,8 @@ def short_runs(study: Results) -> list[Table]:
 
 def settings(study: Results) -> Table:
     rows = [[entrant.name, entrant.version, entrant.settings] for entrant in study.entrants]
-    note = "A setting of None follows the dimension and the budget."
+    has_none = any("=None" in entrant.settings for entrant in study.entrants)
+    note = "A setting of None follows the dimension and the budget." if has_none else ""
     return Table("Settings", ["optimiser", "version", "settings"], rows, note, labels=3)
 
 

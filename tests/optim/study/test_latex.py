@@ -7,6 +7,7 @@ import pytest
 
 from qevo.optim import Study
 from qevo.optim.functions import Function
+from qevo.optim.study import tables
 from qevo.optim.study.cases import new_case
 from qevo.optim.study.entrants import new_entrant
 from qevo.optim.study.journal import CURVE_POINTS, Record
@@ -62,30 +63,33 @@ def simulated_study(optimizers, kind=Study):
     return kind("Study", cases, entrants, range(10), records, LABELS[0], "", 0)
 
 
-def compile_tables(latex, template, folder):
+def compile_tables(latex, template, folder, engine="pdflatex", preamble=""):
+    needed = [re.findall(r"{(\w+)}", template)[0] + ".cls"]
+    if "xeCJK" in preamble:
+        needed += ["xeCJK.sty", "ctexhook.sty", "FandolSong-Regular.otf"]
+    if not shutil.which(engine) or subprocess.call(["kpsewhich", *needed]):
+        pytest.skip(f"needs {engine}, with {needed}")
     (folder / "tables.tex").write_text(latex, encoding="utf-8")
     (folder / "paper.tex").write_text(
-        rf"\documentclass{template}\usepackage{{booktabs,graphicx}}"
+        rf"\documentclass{template}\usepackage{{booktabs,graphicx}}{preamble}"
         r"\begin{document}Text.\input{tables}\end{document}"
     )
-    command = ["pdflatex", "-interaction=nonstopmode", "-halt-on-error", "paper.tex"]
+    command = [engine, "-interaction=nonstopmode", "-halt-on-error", "paper.tex"]
     done = subprocess.run(command, cwd=folder, capture_output=True, text=True, errors="replace")
     assert done.returncode == 0, done.stdout[-2000:]
-    return done.stdout
+    return (folder / "paper.log").read_text(errors="replace")
 
 
 @pytest.fixture(scope="module")
 def latex():
-    studies = [simulated_study(count) for count in (2, 7, 15)]
+    studies = [simulated_study(count) for count in (2, 4, 7, 15)]
     bias = as_latex(simulated_study(15, CentreBias).findings()[:1])
-    return "\\clearpage".join([*(study.to_latex() for study in studies), bias])
+    means = as_latex(table for study in studies for table in tables.means(study))
+    return "\\clearpage".join([*(study.to_latex() for study in studies), means, bias])
 
 
 @pytest.mark.parametrize("template", TEMPLATES)
 def test_the_tables_fit_the_page(latex, template, tmp_path):
-    needed = [re.findall(r"{(\w+)}", template)[0] + ".cls"]
-    if not shutil.which("pdflatex") or subprocess.call(["kpsewhich", *needed]):
-        pytest.skip("needs LaTeX, with this class")
     log = compile_tables(latex, template, tmp_path)
     assert not re.findall("Overfull.*|Float too large.*|Missing character.*", log)
 
@@ -97,3 +101,22 @@ def test_splitting_a_table_loses_no_row_and_keeps_a_function_on_one_page():
     assert len(floats) > 1
     assert sum(counts) == 6
     assert counts == [part.count(r"& \_mine &") for part in floats]
+
+
+@pytest.mark.parametrize(("preamble", "shown"), [("", "6539"), (r"\usepackage{xeCJK}", "改")])
+def test_xelatex_never_drops_a_label_in_chinese(preamble, shown, tmp_path):
+    latex = as_latex(tables.means(simulated_study(3))) + r"\showoutput"
+    log = compile_tables(latex, "{article}", tmp_path, "xelatex", preamble)
+    assert "Missing character" not in log
+    assert shown in log
+
+
+@pytest.mark.filterwarnings("ignore:no installed font")
+def test_a_manuscript_finds_a_studys_figures_and_refers_to_them(tmp_path):
+    simulated_study(2).save(tmp_path / "my_study")
+    latex = "".join(rf"\input{{my_study/{name}}}" for name in ("means", "figures", "tables"))
+    log = compile_tables(latex, "[journal]{IEEEtran}", tmp_path)
+    assert not re.findall("Overfull.*|Float too large.*", log)
+    labels = dict(re.findall(r"newlabel{(.*?)}{{(.*?)}", (tmp_path / "paper.aux").read_text()))
+    assert labels["tab:my_study:means"] == "I"
+    assert labels["fig:my_study:critical-difference"] == "4"

@@ -116,3 +116,40 @@ def test_the_table_tells_means_apart_and_takes_the_proposed_methods_side(close):
     assert (columns["p"], columns["test"]) == (("", "0.004", "0.004"), ("", "+", "−"))
     tallies = {row[0]: row[2] for row in close.findings()[0].rows}
     assert tallies == {"ours": "reference", "worse": "1/0/0", "better": "0/0/1"}
+
+
+def test_the_means_stand_side_by_side_with_their_tallies_and_ranks(close):
+    [table] = tables.means(close)
+    assert table.header == ["function", "ours", "worse", "better"]
+    assert table.rows == [
+        ["line", "5.88533e+03 (1.87e-06)", "5.88534e+03 (1.87e-06) +", "5.88530e+03 (1.87e-06) −"],
+        ["+/=/−", "reference", "1/0/0", "0/0/1"],
+        ["Friedman rank", "2.00", "3.00", "1.00"],
+    ]
+    assert table.bold == {(0, 3)}
+
+
+def falling_to(value):
+    def loop(f, bounds, max_evals, seed):
+        f(np.geomspace(1e6, value, max_evals)[:, None])
+
+    return loop
+
+
+def study_ending_at(*values):
+    line = Function("line", sum, [(0, 1e7)], optimum=0)
+    given = {str(value): falling_to(value) for value in values}
+    return qevo.benchmark(given, functions=line, runs=2, max_evals=900)
+
+
+def test_curves_that_fall_to_the_end_cross_most_of_the_panel():
+    figure = figures.convergence(study_ending_at(1e-6, 2e-6), [0])
+    line = curves_in(figure)[0]
+    (x, y), panel = line.get_transform().transform(line.get_xydata()).T, line.get_clip_box()
+    assert np.ptp(x[y < panel.y1]) > 0.6 * panel.width
+    assert "900" in [text.get_text() for text in figure.texts]
+
+
+def test_the_boxes_of_a_function_that_every_run_solves_stand_at_zero():
+    texts = [text.get_text() for text in figures.boxes(study_ending_at(1e-9, 1e-10), [0]).texts]
+    assert set(texts) == {"0", "line", "error", "1e-09", "1e-10"}
