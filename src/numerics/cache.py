@@ -21,6 +21,7 @@ import platformdirs
 from numba.core import serialize
 from numba.core.caching import NullCache
 from numba.core.compiler import CompileResult
+from numba.core.runtime import rtsys
 
 from ..files import write_whole
 
@@ -41,7 +42,8 @@ class KernelCache(NullCache):
         self._identity = function.__module__, function.__qualname__, policy, source
 
     def load_overload(self, types: Any, context: Any) -> Any:
-        context.refresh()
+        # numba would also load every typing rule, which takes a fifth of a second.
+        rtsys.initialize(context)
         path = self.path_for(types, context)
         try:
             content = path.read_bytes()
@@ -85,7 +87,9 @@ class KernelCache(NullCache):
 def is_missing(kernel: Any, types: tuple) -> bool:
     """Whether compiling this kernel for these types would add a file to the cache."""
     cache = kernel._cache
-    return isinstance(cache, KernelCache) and not cache.path_for(types, kernel.targetctx).exists()
+    if types in kernel.overloads or not isinstance(cache, KernelCache):
+        return False
+    return not cache.path_for(types, kernel.targetctx).exists()
 
 
 def is_cacheable(function: Callable[..., Any]) -> bool:

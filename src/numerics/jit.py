@@ -19,6 +19,7 @@ from .arrays import Floats as Floats
 from .arrays import Ints as Ints
 from .arrays import Scalars as Scalars
 from .cache import KernelCache, is_cacheable
+from .frames import Frame as Frame  # any kernel may be given one, so its cache key must cover this
 from .parts import register_part
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])

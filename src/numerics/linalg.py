@@ -6,7 +6,7 @@ is installed or on its thread count. Each works on the leading `n` rows and colu
 
 import math
 
-from .jit import Floats, inline, kernel
+from .jit import Floats, inline, kernel, part
 from .lanes import LANES, load, steps, store, total
 
 
@@ -65,6 +65,29 @@ def add_product(target: Floats, weights: Floats, rows: Floats, first: int) -> No
 
 
 @kernel
+def add_gram(target: Floats, decay: float, weights: Floats, rows: Floats, n: int) -> None:
+    """target ← decay·target + Σ weight·row·rowᵀ, in the upper triangle; some of the lower changes.
+
+    It works on four of the target's rows at once, so that their additions overlap.
+    """
+    for a in range(0, n, 4):
+        b, c, d = min(a + 1, n - 1), min(a + 2, n - 1), min(a + 3, n - 1)
+        for start in range(a // LANES * LANES, n, LANES):
+            j = start, n - start
+            w, x = decay * load(target[a], j), decay * load(target[b], j)
+            y, z = decay * load(target[c], j), decay * load(target[d], j)
+            for k in range(len(weights)):
+                row = rows[k]
+                weighted = weights[k] * load(row, j)
+                w, x = w + row[a] * weighted, x + row[b] * weighted
+                y, z = y + row[c] * weighted, z + row[d] * weighted
+            store(target[a], j, w)
+            store(target[b], j, x)
+            store(target[c], j, y)
+            store(target[d], j, z)
+
+
+@kernel
 def cholesky(matrix: Floats, n: int) -> bool:
     """Overwrite A, read from its upper triangle, with U, where UᵀU = A. False unless A > 0."""
     for i in range(n):
@@ -93,3 +116,20 @@ def solve(factor: Floats, vector: Floats, n: int) -> None:
     solve_lower(factor, vector, n)
     for i in range(n - 1, -1, -1):
         vector[i] = (vector[i] - dot(factor[i, i + 1 : n], vector[i + 1 : n])) / factor[i, i]
+
+
+@part
+def invert(inverse: Floats, factor: Floats, scratch: Floats) -> None:
+    """(UᵀU)⁻¹, by `solve`'s two sweeps on all the identity's columns at once."""
+    n = len(factor)
+    for i in range(n):
+        for k in range(i):
+            scratch[k] = -factor[k, i]
+        fill(inverse[i], 0.0)
+        add_product(inverse[i], scratch[:i], inverse, 0)
+        inverse[i, i] = 1.0
+        multiply(inverse[i], 1 / factor[i, i])
+    for i in range(n - 1, -1, -1):
+        multiply(inverse[i], -1.0)
+        add_product(inverse[i], factor[i, i + 1 :], inverse[i + 1 :], 0)
+        multiply(inverse[i], -1 / factor[i, i])

@@ -78,7 +78,7 @@ def _with_open_batch(search: Any) -> tuple[Ledger, list[Any]]:
     if not run.finished.any() or not len(new := np.flatnonzero(run.finished & ~run.recalled)):
         return run.ledger, []
     ledger, found = copy.deepcopy(run.ledger), search.numbered(new)[1].narrowed(search.n_outputs)
-    record(ledger, Population.of(found.rows), found.outputs)
+    record(ledger, *Population.of(found.rows), found.outputs)
     return ledger, [found]
 
 

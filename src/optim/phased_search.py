@@ -357,7 +357,7 @@ class PhasedSearch:
     @property
     def waiting(self) -> Ints:
         """The rows of the batch that are not finished."""
-        return np.flatnonzero(~self.run.finished[: self.size])
+        return (~self.run.finished[: self.size]).nonzero()[0]
 
     @property
     def done(self) -> bool:

@@ -4,10 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..numerics.jit import Floats, Ints, Scalars, inline, kernel, scalars
+from ..numerics.jit import Floats, Ints, Scalars, inline, kernel, part, scalars
 from ..numerics.lanes import load, steps, store
 from ..numerics.linalg import copy
-from ..numerics.rng import Rng
+from ..numerics.rng import Rng, below, uniform
 
 _MOST_INSERTED = 2_000
 
@@ -99,6 +99,19 @@ def propose(batch: Batch, points: Floats) -> int:
     for i in range(len(points)):
         copy(batch.points[i], points[i])
     return len(points)
+
+
+@part
+def scatter(points: Floats, rng: Rng, latin_hypercube: bool) -> None:
+    """Fill `points` at random. A Latin hypercube has one in each stratum of each variable."""
+    count, dim = points.shape
+    for i in range(count):
+        for j in range(dim):
+            points[i, j] = uniform(rng)
+            if latin_hypercube:  # Fisher and Yates's shuffle, from the inside out
+                x, k = (i + points[i, j]) / count, below(rng, i + 1)
+                points[i, j] = points[k, j]
+                points[k, j] = x
 
 
 @kernel

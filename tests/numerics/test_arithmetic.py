@@ -71,6 +71,9 @@ def test_filled_tables_are_uniform_and_independent_in_pairs():
         assert stats.chisquare(counts.ravel()).pvalue > 0.001
 
 
+invert = numba.njit(linalg.invert)
+
+
 @given(st.integers(1, 70), st.integers(0, 5), st.integers(0, 99))
 def test_products_and_solves_at_every_length_leave_the_rest_alone(n, first, seed):
     generator = np.random.default_rng(seed)
@@ -88,6 +91,17 @@ def test_products_and_solves_at_every_length_leave_the_rest_alone(n, first, seed
     linalg.solve(factor, solution, n)
     np.testing.assert_allclose(solution, np.linalg.solve(matrix, weights[:n]), atol=1e-7)
     assert not linalg.cholesky(-matrix, n)
+
+    inverse = np.full((n, n), np.nan)
+    invert(inverse, factor, np.zeros(n))
+    np.testing.assert_allclose(inverse @ matrix, np.eye(n), atol=1e-7)
+
+    gram = np.ones((n + 2, n + 9))
+    linalg.add_gram(gram, 0.5, weights, rows, n)
+    expected = 0.5 + rows[:, :n].T @ (weights[:, None] * rows[:, :n])
+    np.testing.assert_allclose(np.triu(gram[:n, :n]), np.triu(expected), atol=1e-11)
+    assert np.all(gram[n:] == 1)
+    assert np.all(gram[:, n:] == 1)
 
 
 @pytest.mark.parametrize("as_with_avx512", [False, True])

@@ -13,7 +13,18 @@ import numpy as np
 from ...numerics.elementary import reflect
 from ...numerics.jit import Floats, Ints, Scalars, inline, part, scalars
 from ...numerics.lanes import load, steps, store, where
-from ...numerics.linalg import add_product, add_scaled, cholesky, copy, dot, fill, largest, multiply
+from ...numerics.linalg import (
+    add_gram,
+    add_product,
+    add_scaled,
+    cholesky,
+    copy,
+    dot,
+    fill,
+    largest,
+    multiply,
+)
+from ...numerics.methods import method
 from ...numerics.rng import Rng, fill_normals
 from ..population import Population, Standing, precedes, rank, standing
 from ..problem import Problem
@@ -34,7 +45,7 @@ class Strategy(NamedTuple):
     covariance: Floats  # C; empty in the diagonal form
     factor: Floats  # U, where C = UᵀU
     paths: Floats  # p_σ, p_c, and a row of scratch
-    scaled: Floats  # scratch, two numbers for each offspring
+    row_weights: Floats  # scratch: the weights in the order of the rows, and one more
     floors: Floats  # the least deviation that still lets a whole-number variable change
     now: Scalars
 
@@ -56,7 +67,7 @@ def new_strategy(problem: Problem, capacity: int, diagonal: bool) -> Strategy:
         covariance=np.eye(side),
         factor=np.eye(side),
         paths=np.zeros((3, dim)),
-        scaled=np.zeros((2, capacity + 1)),
+        row_weights=np.zeros(capacity + 1),
         floors=min(0.25, 1 / math.sqrt(dim)) / problem.levels,
         now=scalars(**counts, **dict.fromkeys(rates + records, 0.0)),
     )
@@ -188,14 +199,14 @@ def unfold(x: float) -> float:
     return x if x <= 1 - _MARGIN else 1 + _MARGIN - math.sqrt(4 * _MARGIN * max(1 - x, 0.0))
 
 
-@part
+@method
 def update(strategy: Strategy, slack: float, incumbent: Standing) -> bool:
     """Learn from the scored offspring. Returns whether the run is worth going on with.
 
     `incumbent` is the best found by any run: a run that converges to something worse ends early.
     """
     now, n, size = strategy.now[0], len(strategy.mean), strategy.now[0].size
-    p_sigma, p_c, weights = strategy.paths[0], strategy.paths[1], strategy.scaled[0, : size + 1]
+    p_sigma, p_c, weights = strategy.paths[0], strategy.paths[1], strategy.row_weights[: size + 1]
     rank(strategy.offspring, strategy.order[:size], size, slack)
     now.generation += 1
 
@@ -239,20 +250,18 @@ def _cumulate(
 def _adapt_covariance(strategy: Strategy, decay: float, weights: Floats) -> bool:
     """C ← decay·C + Σ weight·yyᵀ. Returns whether C could be factored."""
     now, n, y = strategy.now[0], len(strategy.mean), strategy.y
-    scaled, full = strategy.scaled[1, : len(weights)], len(strategy.factor) > 0
+    full, increments = len(strategy.factor) > 0, strategy.paths[2]
+    for j in steps(n):
+        sums = weights[0] * load(y[0], j) * load(y[0], j)
+        for k in range(1, len(weights)):
+            sums = sums + weights[k] * load(y[k], j) * load(y[k], j)
+        store(increments, j, sums)
+    add_gram(strategy.covariance, decay, weights, y, len(strategy.factor))
     for j in range(n):
-        increment = 0.0
-        for k in range(len(weights)):
-            scaled[k] = weights[k] * y[k, j]
-            increment += scaled[k] * y[k, j]
-        before = strategy.variances[j]
-        least = (strategy.floors[j] / now.sigma) ** 2
-        variance = max(decay * before + increment, 0.25 * before, least)
-        strategy.variances[j] = variance
+        before, least = strategy.variances[j], (strategy.floors[j] / now.sigma) ** 2
+        strategy.variances[j] = max(decay * before + increments[j], 0.25 * before, least)
         if full:
-            multiply(strategy.covariance[j, j:], decay)
-            add_product(strategy.covariance[j, j:], scaled, y, j)
-            strategy.covariance[j, j] = variance
+            strategy.covariance[j, j] = strategy.variances[j]
     if not full or (now.generation - now.factored_at) * (now.c_1 + now.c_mu) * n < 0.2:
         return True
     now.factored_at = now.generation

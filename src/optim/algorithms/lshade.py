@@ -195,9 +195,12 @@ class LSHADE(CompiledOptimizer):
 
     def prepare(self, problem: Problem) -> tuple[LSHADEState, int]:
         first = problem.sample(self.pop_size or default_size(problem, problem.max_evals))
+        return self.first_state(first, problem.max_evals), len(first)
+
+    def first_state(self, first: Floats, max_evals: int) -> LSHADEState:
         size, archive_rate = len(first), float(self.archive_rate)
-        archived = np.zeros((round(archive_rate * size), problem.dim))
-        state = LSHADEState(
+        archived = np.zeros((round(archive_rate * size), first.shape[1]))
+        return LSHADEState(
             parents=Population.of(np.vstack([first, archived])),
             members=np.arange(size),
             memory=np.full((2, int(self.memory_size)), 0.5),
@@ -211,7 +214,6 @@ class LSHADE(CompiledOptimizer):
                 archived=0,
                 slot=0,
                 began=-1,
-                ends=problem.max_evals,
+                ends=max_evals,
             ),
         )
-        return state, size

@@ -36,7 +36,7 @@ class AsynchronousPhase(phases.Phase):
         problem = replace(phases.problem_of(setting, outset), asynchronous=True)
         super().__init__(phases.suited(algorithm, problem), setting, outset, problem)
         self.setting, self.rng = setting, problem.rng
-        self.run = self._new_run(1, new_rng(problem.rng))
+        self._take_up(self._new_run(1, new_rng(problem.rng)))
         self.run.batch.now["budget"] = 2**62  # results come from earlier phases too
         self.outputs = self.run.batch.outputs
         self.proposer = proposer_for(self.algorithm, setting, outset, problem, results)
@@ -194,7 +194,7 @@ class AsynchronousSearch(PhasedSearch):
 
     def step(self) -> None:
         row, outputs = self.run.rows[0].copy(), self.phase.outputs[0].copy()
-        driver.close_batch_kernel(self.run)
+        self.phase.close_batch()
         key = key_of(row)
         self.n_running -= 1
         self.running[key] -= 1

@@ -17,9 +17,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ...numerics.jit import Flags, Floats, Ints, Scalars, inline, kernel, part, scalars
+from ...numerics.jit import Flags, Floats, Ints, Scalars, inline, part, scalars
 from ...numerics.lanes import flat
 from ...numerics.linalg import copy
+from ...numerics.methods import method
 from ..saving.evaluations import Evaluations
 
 Slots = NDArray[np.uint32]  # unsigned, so that indexing makes no test for wrapping
@@ -146,7 +147,7 @@ def _is_gain(archive: Archive) -> bool:
     return _leaf_below(tree, _leaves(now.size), point) < 0
 
 
-@kernel
+@method
 def _merge_pending(archive: Archive) -> None:
     now = archive.now[0]
     if not now.pending:

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, Self
 
 import numba
 import numpy as np
-from numba import float64, types
+from numba import float64, int64, types
 from numba.extending import is_jitted, register_jitable
 
 from ...numerics import clock
@@ -17,16 +17,15 @@ from ...numerics.jit import Flags, Floats, Scalars, allocating_kernel, inline
 from ...numerics.lanes import flat
 from ...numerics.linalg import copy
 from ...numerics.linking import (
-    Bound,
     Linked,
     call_at,
-    call_bound,
     link,
     owns_its_symbols,
     result_type,
 )
 from ..problem import FOR_SEVERAL
 from .driver import Run
+from .stepping import Step
 
 _VALUES = float64[::1]
 _PLAIN = (np.ndarray, np.generic, int, float)
@@ -107,7 +106,7 @@ class CompiledObjective:
             self._local.fill = partial(linked.call, callee)
         return self._local.fill(rows, outputs, finished, seconds)
 
-    def runner(self, step: Bound, run: Run) -> Callable[[int, float, float], int]:
+    def runner(self, step: Step, run: Run) -> Callable[[int, float, float], int]:
         """`_advance` for one search, as a function of its last three arguments."""
         arguments = (
             self._callee,
@@ -222,7 +221,7 @@ def _advance(
             count = _fill(callee, rows[part], outputs[part], finished[part], seconds_left - elapsed)
         done, start = done + count, start + count
         if start == size:
-            size, start = call_bound(step), 0
+            size, start = call_at(step[0], int64, (step[1],)), 0
         elapsed = clock.seconds() - began
     return done
 

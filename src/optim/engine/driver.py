@@ -6,16 +6,15 @@ Every way of running a search goes through `close_batch` and
 """
 
 import math
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from numba import int64, void
 
 from ...numerics.elementary import clip
-from ...numerics.jit import Flags, Floats, inline, kernel
+from ...numerics.jit import Flags, Floats, inline, kernel, part
 from ...numerics.lanes import load, steps, store
 from ...numerics.linalg import copy
-from ...numerics.linking import call_at
+from ...numerics.methods import method, method_if
 from ...numerics.random_keys import order_by
 from ..population import Batch, Population, progress
 from ..space import Box, Space
@@ -41,33 +40,27 @@ class Run(NamedTuple):
     x0_units: Floats
 
 
-@kernel
-def step(frame: Any) -> int:
-    """Take in the evaluated batch, if any, and set out the next. Returns its size: 0 at the end."""
-    ask, tell, state, run = frame[0]
-    if run.batch.now[0].size:
-        if not close_batch(run):
-            return 0
-        call_at(tell, void, (state, run.batch))
-    return open_batch(run, call_at(ask, int64, (state, run.batch)))
-
-
-@inline
+@method
 def open_batch(run: Run, proposed: int) -> int:
     batch, now = run.batch, run.batch.now[0]
     now.size = min(proposed, now.budget - now.spent)
-    decode(run.box, batch.points, run.rows, now.size)
+    _decode(run.box, batch.points, run.rows, now.size)
     for i in range(min(now.size, len(run.x0_rows) - now.spent)):
         copy(run.rows[i], run.x0_rows[now.spent + i])
         copy(batch.points[i], run.x0_units[now.spent + i])
     if len(run.visited.keys):
-        best = run.ledger.best.points[0]
-        replace_repeats(run.visited, run.box, run.rows[: now.size], best, batch.rng)
+        _replace_repeats(run)
     return now.size
 
 
-@kernel
-def decode(box: Box, units: Floats, rows: Floats, count: int) -> None:
+@method_if(lambda run: len(run.visited.keys))
+def _replace_repeats(run: Run) -> None:
+    rows, best = run.rows[: run.batch.now[0].size], run.ledger.best.points[0]
+    replace_repeats(run.visited, run.box, rows, best, run.batch.rng)
+
+
+@part
+def _decode(box: Box, units: Floats, rows: Floats, count: int) -> None:
     """Fill the free columns of `rows`. Clipping comes last, as origin + span can exceed high."""
     dim = len(box.column)
     plain = dim == rows.shape[1] and not len(box.warp.scale)
@@ -97,7 +90,10 @@ def decode(box: Box, units: Floats, rows: Floats, count: int) -> None:
             order_by(units[i, start:stop], rows[i, first : first + stop - start])
 
 
-@inline
+decode = kernel(_decode)
+
+
+@method
 def close_batch(run: Run) -> bool:
     """Returns whether the search goes on."""
     batch, now, ledger = run.batch, run.batch.now[0], run.ledger
@@ -129,14 +125,11 @@ def _take_in(run: Run, start: int, stop: int) -> None:
     scored = Population(
         run.rows[start:stop], batch.values[start:stop], batch.violations[start:stop]
     )
-    record(ledger, scored, outputs)
+    record(ledger, scored.points, scored.values, scored.violations, outputs)
     if run.recalled[start]:
         ledger.now[0].nfev -= stop - start
     else:
         write(run.journal, scored, outputs, run.seconds[start:stop], ledger.best)
-
-
-open_batch_kernel, close_batch_kernel = kernel(open_batch), kernel(close_batch)
 
 
 @inline

@@ -1,4 +1,4 @@
-"""Sharing a machine's first compiling between two processes, which meet in the kernel cache."""
+"""Sharing a machine's first compiling among processes, which meet in the kernel cache."""
 
 import logging
 from concurrent.futures import wait
@@ -9,23 +9,27 @@ from ...numerics.cache import is_missing
 from ...numerics.linking import Signature
 from ...processes import Processes, count_workers
 
-
-def compile_at_once(here: Signature, elsewhere: list[Signature]) -> None:
-    """If the other process fails, its kernels are just compiled here when they are called."""
-    # By name, as a pickled kernel would not know its cache.
-    named = [
-        (kernel.__module__, kernel.__name__, types)
-        for kernel, types in elsewhere
-        if is_missing(kernel, types)
-    ]
-    if named and is_missing(*here) and count_workers(-1) > 1:
-        with Processes(1) as other:
-            compiling = other.submit(_compile, named)
-            here.kernel.compile(here.types)
-            wait([compiling])
+_MOST_PROCESSES = 4  # each takes 200 MB, and more would wait for the longest kernel
+_FEWEST_KERNELS = 4  # fewer are compiled in the time that a process takes to start
 
 
-def _compile(named: list[tuple[str, str, tuple[Any, ...]]]) -> None:
+def compile_at_once(signatures: list[Signature]) -> None:
+    """If another process fails, its kernels are just compiled here when they are called."""
+    missing = [one for one in signatures if is_missing(*one)]
+    if len(missing) < _FEWEST_KERNELS or count_workers(-1) == 1:
+        return
+    with Processes(min(count_workers(-1), _MOST_PROCESSES) - 1) as others:
+        # By name, as a pickled kernel would not know its cache.
+        offered = [
+            others.submit(_compile, kernel.__module__, kernel.__name__, types)
+            for kernel, types in missing
+        ]
+        for (kernel, types), offer in zip(missing, offered, strict=True):
+            if offer.cancel():
+                kernel.compile(types)
+        wait([offer for offer in offered if not offer.cancelled()])
+
+
+def _compile(module: str, name: str, types: tuple[Any, ...]) -> None:
     logging.getLogger("qevo").disabled = True  # the parent says if the cache cannot be written
-    for module, name, types in named:
-        getattr(import_module(module), name).compile(types)
+    getattr(import_module(module), name).compile(types)

@@ -56,8 +56,7 @@ def _restore(past: Past, ledger: Ledger, scored: Population, outputs: Floats) ->
     now, n_known = ledger.now[0], len(past.known)
 
     def enter(start: int, stop: int) -> None:
-        part = Population(*(array[start:stop] for array in scored))
-        record(ledger, part, outputs[start:stop])
+        record(ledger, *(array[start:stop] for array in (*scored, outputs)))
 
     enter(0, n_known)
     if now["entries"]:  # they cost nothing, so the history begins with their best
@@ -80,7 +79,7 @@ def _inherit(inheritance: Inheritance, ledger: Ledger, width: int) -> None:
     outputs[0, 1:2] = inheritance.violation
     for count, value in inheritance.gains:
         ledger.now["nfev"], outputs[0, 0] = count - 1, value
-        record(ledger, Population.of(np.array([inheritance.best], float)), outputs)
+        record(ledger, *Population.of(np.array([inheritance.best], float)), outputs)
 
 
 def _dominated(objectives: Floats, violations: Floats) -> Flags:

@@ -10,7 +10,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ...numerics.arrays import Floats
-from ...numerics.linking import Bound, Signature, link
+from ...numerics.frames import Frame
+from ...numerics.methods import bind, link_methods, method_signatures
 from ...numerics.rng import new_rng
 from ..population import Batch, rank
 from ..problem import Problem, Told
@@ -20,6 +21,7 @@ from .driver import Run
 from .first_run import compile_at_once
 from .journal import Journal
 from .records import Ledger
+from .stepping import Step
 from .visited import Visited
 
 
@@ -76,6 +78,14 @@ class Phase:
             x0_units=space.units_of(self._starts),
         )
 
+    def _take_up(self, run: Run) -> None:
+        """For a phase that Python drives."""
+        self.run, frame = run, Frame(run)
+        compile_at_once(method_signatures(frame))
+        link_methods(frame)
+        self._open_batch = bind(driver.open_batch, frame, 0)
+        self.close_batch = bind(driver.close_batch, frame)
+
 
 class CompiledPhase(Phase):
     def __init__(self, algorithm: Any, setting: Setting, outset: Outset, problem: Problem) -> None:
@@ -84,21 +94,10 @@ class CompiledPhase(Phase):
         self.state, self.rescue = state, rescue.Rescue.of(self._problem)
         if self.rescue is not None:
             capacity = max(capacity, self._problem.dim + 1)
-        self.run = run = self._new_run(capacity, new_rng(self._problem.rng))
-        self.outputs = run.batch.outputs
-        if not algorithm.kernels[1].overloads:  # its first use in this process
-            ask, tell = (Signature.of(kernel, state, run.batch) for kernel in algorithm.kernels)
-            compile_at_once(tell, [ask, *Bound.signatures(*self._stepping(0, 0))])
-        addresses = (link(kernel, state, run.batch).address for kernel in algorithm.kernels)
-        self.step = Bound(*self._stepping(*addresses))
+        self.run = self._new_run(capacity, new_rng(self._problem.rng))
+        self.outputs = self.run.batch.outputs
+        self.step = Step(algorithm.kernels, state, self.run, self.rescue)
         self.step()
-
-    def _stepping(self, ask: int, tell: int) -> tuple[Any, ...]:
-        """The kernel that takes a step, and its arguments."""
-        if self.rescue is None:
-            return driver.step, ask, tell, self.state, self.run
-        descent = self.rescue.addresses(self.run.batch)
-        return rescue.step, ask, tell, self.state, self.run, self.rescue, *descent
 
 
 class PythonPhase(Phase):
@@ -108,7 +107,7 @@ class PythonPhase(Phase):
 
     def __init__(self, algorithm: Any, setting: Setting, outset: Outset, problem: Problem) -> None:
         super().__init__(algorithm, setting, outset, problem)
-        self.run = self._new_run(1, new_rng(self._problem.rng))
+        self._take_up(self._new_run(1, new_rng(self._problem.rng)))
         self.outputs = np.zeros_like(self.run.batch.outputs)
         """Each value, then its constraints or, for least squares, its residuals."""
         self._proposals, self.step = algorithm.propose(self._problem), self._step
@@ -122,7 +121,7 @@ class PythonPhase(Phase):
         batch, size = self.run.batch, self.run.batch.now["size"].item()
         width = batch.outputs.shape[1]
         batch.outputs[:size] = self.outputs[:size, :width]
-        if not driver.close_batch_kernel(self.run):
+        if not self.close_batch():
             return 0
         order = np.arange(size)
         rank(batch, order, size, batch.now["slack"].item())
@@ -149,15 +148,15 @@ class PythonPhase(Phase):
         points = checked(proposed, self.algorithm, self._problem)
         if len(points) > len(self.run.rows):
             run = self._new_run(len(points), self.run.batch.rng)
-            self.run = run._replace(batch=run.batch._replace(now=self.run.batch.now))
+            self._take_up(run._replace(batch=run.batch._replace(now=self.run.batch.now)))
             self.outputs = np.zeros((len(points), self.outputs.shape[1]))
         return points
 
     def _open(self, points: Floats | None) -> int:
         if points is None:
-            return driver.open_batch_kernel(self.run, 0)
+            return self._open_batch(0)
         np.clip(points, 0.0, 1.0, out=self.run.batch.points[: len(points)])
-        return driver.open_batch_kernel(self.run, len(points))
+        return self._open_batch(len(points))
 
 
 def begin(algorithm: Any, setting: Setting, outset: Outset) -> CompiledPhase | PythonPhase:

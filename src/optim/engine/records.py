@@ -8,8 +8,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ...numerics.jit import Floats, Ints, Scalars, inline, kernel, scalars
+from ...numerics.arrays import Matrix, Vector
+from ...numerics.jit import Floats, Ints, Scalars, inline, scalars
 from ...numerics.linalg import copy
+from ...numerics.methods import method
 from ..population import Batch, Population, precedes, standing, take
 from ..result import History, Result
 from ..space import Space
@@ -105,10 +107,12 @@ def is_satisfied(ledger: Ledger) -> bool:
     return now["nfev"] - ledger.history_nfev[now["entries"] - 1] >= ledger.patience[0]
 
 
-@kernel
-def record(ledger: Ledger, scored: Population, outputs: Floats) -> None:
-    """Turn `outputs` into the values and violations of `scored`, and note any new best."""
-    _record(ledger, ledger.archive, scored, outputs)
+@method
+def record(
+    ledger: Ledger, rows: Matrix, values: Vector, violations: Vector, outputs: Matrix
+) -> None:
+    """Turn the rows' `outputs` into `values` and `violations`, and note any new best."""
+    _record(ledger, ledger.archive, Population(rows, values, violations), outputs)
 
 
 @inline
@@ -204,7 +208,7 @@ def _extend_history(ledger: Ledger) -> None:
 
 def standings(outputs: Floats, sign: float) -> tuple[Floats, Floats]:
     """Violations and values, as `record` makes them of a single objective."""
-    scored = Population.of(np.zeros((len(outputs), 1)))
     ledger = Ledger.empty(np.zeros((1, 1)), max(len(outputs), 1), sign)
-    record(ledger, scored, np.ascontiguousarray(outputs))
+    scored = Population.of(np.zeros((len(outputs), 1)))
+    record(ledger, *scored, np.ascontiguousarray(outputs))
     return scored.violations, scored.values

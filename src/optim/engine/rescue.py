@@ -5,17 +5,14 @@ population has gathered nearly always does.
 """
 
 import math
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from numba import boolean, int64, void
 
-from ...numerics.jit import Scalars, kernel, scalars
-from ...numerics.linking import call_at, link
+from ...numerics.jit import Scalars, inline, scalars
 from ..local import descent
-from ..population import Batch, best_of, progress
+from ..population import Batch, Population, best_of, progress
 from ..problem import Problem
-from .driver import close_batch, open_batch
 
 _STARTS_AT = 0.9  # of the budget
 
@@ -33,29 +30,28 @@ class Rescue(NamedTuple):
             return None
         return cls(descent.new_descent(problem, free), scalars(begun=False, running=False))
 
-    def addresses(self, batch: Batch) -> tuple[int, int]:
-        ask = link(descent.ask, self.descent, batch)
-        return ask.address, link(descent.tell, self.descent, batch, 0.0).address
+
+@inline
+def is_running(rescue: Rescue | None) -> bool:
+    return False if rescue is None else rescue.now[0].running
 
 
-@kernel
-def step(frame: Any) -> int:
-    """`driver.step`, with the descent taking the algorithm's place while it runs."""
-    ask, tell, state, run, rescue, descent_ask, descent_tell = frame[0]
-    batch, now = run.batch, rescue.now[0]
-    if batch.now[0].size and not close_batch(run):
-        return 0
-    if now.running:
-        now.running = call_at(descent_tell, boolean, (rescue.descent, batch, math.inf))
-    elif batch.now[0].spent:
-        call_at(tell, void, (state, batch))
-        if progress(batch) >= _STARTS_AT and run.ledger.best.violations[0] > 0 and not now.begun:
+@inline
+def begin_if_due(rescue: Rescue | None, batch: Batch, best: Population) -> None:
+    if rescue is not None:
+        now = rescue.now[0]
+        if progress(batch) >= _STARTS_AT and best.violations[0] > 0 and not now.begun:
             now.begun = now.running = True
-            descent.start(
-                rescue.descent, batch.points[best_of(batch, batch.now[0].size, 0.0)], descent.FINE
-            )
-    if now.running:
-        proposed = call_at(descent_ask, int64, (rescue.descent, batch))
-    else:
-        proposed = call_at(ask, int64, (state, batch))
-    return open_batch(run, proposed)
+            start = batch.points[best_of(batch, batch.now[0].size, 0.0)]
+            descent.start(rescue.descent, start, descent.FINE)
+
+
+@inline
+def ask(rescue: Rescue | None, batch: Batch) -> int:
+    return 0 if rescue is None else descent.ask(rescue.descent, batch)
+
+
+@inline
+def tell(rescue: Rescue | None, batch: Batch) -> None:
+    if rescue is not None:
+        rescue.now[0].running = descent.tell(rescue.descent, batch, math.inf)

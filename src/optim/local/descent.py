@@ -10,8 +10,9 @@ from typing import NamedTuple
 import numpy as np
 
 from ...numerics.elementary import clip
-from ...numerics.jit import Floats, Ints, Scalars, inline, kernel, part, scalars
+from ...numerics.jit import Floats, Ints, Scalars, inline, part, scalars
 from ...numerics.linalg import add_product, add_scaled, copy, dot, fill, largest, multiply
+from ...numerics.methods import method
 from ..population import Batch
 from ..problem import Problem
 from . import bfgs, jumps
@@ -83,7 +84,7 @@ def start(descent: Descent, point: Floats, difference: float) -> None:
     now.stalled = now.crawled = 0
 
 
-@kernel
+@method
 def ask(descent: Descent, batch: Batch) -> int:
     now, free = descent.now[0], descent.free
     if now.on_line:
@@ -118,7 +119,7 @@ def _advance(descent: Descent, point: Floats, length: float) -> None:
         point[j] = clip(moved, descent.jumps.low[k], descent.jumps.high[k])
 
 
-@kernel
+@method
 def tell(descent: Descent, batch: Batch, incumbent: float) -> bool:
     """Returns whether to go on. A descent that levels off above `incumbent` stops early."""
     now = descent.now[0]

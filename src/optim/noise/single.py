@@ -156,15 +156,15 @@ class Averaging:
             kept = [0, *order[order > 0][: max(len(order) // 2 - 1, 1)]]
             candidates, told = candidates[kept], told[kept]
         favourite, rival = (estimate_of(*one.T) for one in told[:2])
-        lead = _LEAD * np.nan_to_num(math.hypot(favourite.error, rival.error))
-        beaten = (rival.violation, rival.mean + lead) < (favourite.violation, favourite.mean)
+        lead = _LEAD * float(np.nan_to_num(math.hypot(favourite.error, rival.error)))
+        beaten = (rival.violation, float(rival.mean) + lead) < (favourite.violation, favourite.mean)
         return candidates[1 if beaten else 0]
 
 
 def _differ(earlier: list[float], again: Floats) -> bool:
     """A failure is no noise."""
     value, violation = earlier
-    with np.errstate(invalid="ignore"):
+    with np.errstate(invalid="ignore", over="ignore"):
         changes = abs(again - earlier)
     least = LEAST_NOISE * np.array([abs(value), 1 + violation])
     return bool(np.any(np.isfinite(changes) & (changes > least)))

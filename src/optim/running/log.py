@@ -19,6 +19,8 @@ from ..space import Space
 from ..variables import Real
 from .workers import Outcome
 
+_OK = msgspec.Raw(b"ok")  # written without quotes
+
 
 class EvaluationLog:
     """Writes each line at once, so that a killed run loses none."""
@@ -30,7 +32,7 @@ class EvaluationLog:
     def append(self, rows: Floats, outcome: Outcome) -> None:
         outputs, seconds = outcome.outputs[:, : self._width], outcome.seconds.round(9)
         if self._is_all_real and len(rows) and np.isfinite(outputs).all():
-            self._file.append(_numbers_as_csv(np.hstack([rows, outputs]), seconds))
+            self._file.append(_numbers_as_csv(np.concatenate([rows, outputs], 1), seconds))
             return
         lines = []
         for i, cells in enumerate(self._space.cells(rows)):
@@ -81,9 +83,8 @@ def _numbers_as_csv(table: Floats, seconds: Floats) -> bytes:
     """JSON has the same digits, and msgspec writes them ten times as fast as `repr` does."""
     lines = table.tolist()
     for line, time in zip(lines, seconds.tolist(), strict=True):
-        line += "ok", time
-    text = msgspec.json.encode(lines)[2:-2].replace(b'"', b"")
-    return text.replace(b"],[", b",\r\n") + b",\r\n"
+        line += _OK, time
+    return msgspec.json.encode(lines)[2:-2].replace(b"],[", b",\r\n") + b",\r\n"
 
 
 def _begins_with(text: str, header: list[str]) -> bool:

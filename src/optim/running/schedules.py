@@ -10,9 +10,9 @@ from typing import Any, Protocol
 import numpy as np
 
 from ...numerics.arrays import Floats, Ints
-from ...numerics.linking import Bound
 from ..asynchronous.search import AsynchronousSearch
 from ..engine.compiled import CompiledObjective
+from ..engine.stepping import Step
 from ..objectives.python import Objective
 from ..phased_search import PhasedSearch
 from ..saving.checkpoint import Checkpoint
@@ -49,7 +49,7 @@ class SerialSchedule:
     def _bind(self) -> None:
         search, self._phase = self._search, self._search.phase
         self._run_compiled: Callable[[int, float, float], int] | None = None
-        if isinstance(self._objective, CompiledObjective) and isinstance(search.phase.step, Bound):
+        if isinstance(self._objective, CompiledObjective) and isinstance(search.phase.step, Step):
             self._run_compiled = self._objective.runner(search.phase.step, search.run)
 
     def advance(self, quota: int, seconds_left: float) -> int:

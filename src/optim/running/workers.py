@@ -107,8 +107,8 @@ class Pool:
         chunk = self._waiting[: self._chunk_size(len(self._waiting))]
         policy = Policy(self._policy.tolerant, min(self._policy.chunk_seconds, seconds_left))
         outcome = self._timed(attempt(self._objective, self._rows[chunk], self._width, policy))
-        done, self._waiting = np.split(self._waiting, [len(outcome.outputs)])
-        return done, outcome
+        self._waiting = self._waiting[len(outcome.outputs) :]
+        return chunk[: len(outcome.outputs)], outcome
 
     def _chunk_size(self, share: int) -> int:
         if self._policy.timeout < math.inf:

@@ -11,8 +11,9 @@ from typing import Any, NoReturn, Self
 
 import numpy as np
 
+from ...numerics.frames import Frame
 from ...numerics.jit import Floats
-from ...numerics.linking import link
+from ...numerics.methods import bind, link_methods
 from ..algorithms.baselines import Pymoo, PymooPareto
 from ..engine.archive import Archive
 from ..engine.compiled import CompiledObjective, is_compiled
@@ -60,8 +61,9 @@ class CountedObjective:
             archive = Archive.empty(len(space.low), 0, np.ones(self.n_objectives), 0, max_evals)
             self._ledger = self._ledger._replace(archive=archive)
         self._lock, self._refusals = threading.Lock(), 0
-        rows = space.blank_rows(2)
-        self._record = link(record, self._ledger, Population.of(rows), rows).call
+        rows, ledger = space.blank_rows(2), Frame(self._ledger)
+        link_methods(ledger)
+        self._record = bind(record, ledger, *Population.of(rows), rows)
 
     def __call__(self, x: Any) -> Any:
         """A point's value or values, or those of each row. Infeasible points get
@@ -106,7 +108,7 @@ class CountedObjective:
             self._objective.fill(rows, outputs, np.zeros(len(rows), np.bool_))
             if math.isnan(rows.sum()):  # a function may ignore a NaN, but that is no point
                 outputs[np.isnan(rows).any(axis=1)] = np.nan
-            self._record(self._ledger, scored, outputs)
+            self._record(*scored, outputs)
             self.nfev += len(rows)
             if self.n_objectives > 1:
                 is_feasible = scored.violations[:, None] == 0

@@ -10,13 +10,7 @@ from qevo.optim import Auto, functions
 from qevo.optim.algorithms.auto import coupling, plan
 from qevo.optim.phased_search import PhasedSearch
 
-
-@kernel
-def fit_and_repair(model, samples, trial, parent, rng):
-    for i in range(len(samples)):
-        coupling.observe(model, samples[i], parent)
-    coupling.refit(model)
-    coupling.repair(model, trial, parent, rng)
+observe, repair = kernel(coupling.observe), kernel(coupling.repair)
 
 
 @pytest.mark.parametrize("seed", range(5))
@@ -28,7 +22,10 @@ def test_a_repair_returns_a_trial_to_the_ridge(seed):
     model, trial = coupling.new_coupling(dim), parent.copy()
     trial[3] += 0.1
 
-    fit_and_repair(model, parent + steps, trial, parent, new_rng(rng))
+    for sample in parent + steps:
+        observe(model, sample, parent)
+    coupling.refit(model)
+    repair(model, trial, parent, new_rng(rng))
 
     np.testing.assert_allclose(model.precision, np.linalg.inv(steps.T @ steps), rtol=0.05)
     assert trial[3] == 0.6

@@ -14,6 +14,7 @@ import numpy as np
 from ....numerics.elementary import clip
 from ....numerics.jit import Floats, Scalars, inline, part, scalars
 from ....numerics.linalg import copy, largest
+from ....numerics.methods import method
 from ...population import Batch
 
 MAX_ROUNDS = 200
@@ -53,7 +54,7 @@ def start(axes: Axes, point: Floats, value: float) -> None:
     now.best, now.gained_at = value, 0
 
 
-@part
+@method
 def ask(axes: Axes, batch: Batch) -> int:
     dim, known, base = len(axes.base), axes.now[0].known, axes.base
     joint = batch.points[dim]
@@ -89,7 +90,7 @@ def ask(axes: Axes, batch: Batch) -> int:
     return 4
 
 
-@part
+@method
 def tell(axes: Axes, batch: Batch) -> bool:
     """Returns whether to go on."""
     dim, now = len(axes.base), axes.now[0]

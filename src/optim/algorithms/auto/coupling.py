@@ -11,7 +11,9 @@ import numpy as np
 
 from ....numerics.elementary import clip
 from ....numerics.jit import Floats, Scalars, inline, part, scalars
-from ....numerics.linalg import add_product, add_scaled, cholesky, copy, dot, fill, solve
+from ....numerics.lanes import flat
+from ....numerics.linalg import add_gram, add_scaled, cholesky, copy, dot, fill, invert
+from ....numerics.methods import method
 from ....numerics.rng import Rng, below
 
 MAX_VARIABLES = 200  # above, a search seldom makes enough gains to fit so many covariances
@@ -51,24 +53,21 @@ def observe(coupling: Coupling, point: Floats, other: Floats) -> None:
         coupling.now[0].stored += 1
 
 
-@part
+@method
 def refit(coupling: Coupling) -> None:
     """Only once enough is new, which keeps the work for each evaluation to about dim² steps."""
     now, dim, factor = coupling.now[0], len(coupling.factor), coupling.factor
     if now.stored < now.fitted_at + dim + 6:
         return
-    now.fitted_at, column = now.stored, coupling.scratch[: min(now.stored, len(coupling.samples))]
+    now.fitted_at, weights = now.stored, coupling.scratch[: min(now.stored, len(coupling.samples))]
+    fill(weights, 1.0)
+    fill(flat(factor), 0.0)
+    add_gram(factor, 1.0, weights, coupling.samples, dim)
     for j in range(dim):
-        for k in range(len(column)):
-            column[k] = coupling.samples[k, j]
-        fill(factor[j], 0.0)
-        add_product(factor[j, j:], column, coupling.samples, j)
         factor[j, j] = factor[j, j] * (1 + 1e-9) + 1e-30
     now.known = cholesky(factor, dim)
-    for j in range(dim if now.known else 0):
-        fill(coupling.precision[j], 0.0)
-        coupling.precision[j, j] = 1.0
-        solve(factor, coupling.precision[j], dim)
+    if now.known:
+        invert(coupling.precision, factor, coupling.scratch)
 
 
 @part

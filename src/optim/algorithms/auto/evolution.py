@@ -13,8 +13,9 @@ import numpy as np
 from ....numerics.elementary import clip
 from ....numerics.jit import Floats, Ints, inline, part
 from ....numerics.linalg import add_scaled, copy, fill, multiply
+from ....numerics.methods import method
 from ....numerics.rng import Rng, as_normal, below, draw, uniform
-from ...population import Batch, Population, beats, rank, take
+from ...population import Batch, Population, beats, rank, scatter, take
 from ...problem import Problem
 from .. import lshade
 from . import coupling
@@ -40,7 +41,8 @@ class Evolution(NamedTuple):
 def new_evolution(problem: Problem) -> Evolution:
     wanted = min(_size_for(problem.max_evals), max(18 * problem.dim, 30))
     size = problem.population_near(wanted, MIN_SIZE)
-    shade, _ = lshade.LSHADE(size, _ELITE_SHARE, _ARCHIVE_RATE).prepare(problem)
+    settings = lshade.LSHADE(size, _ELITE_SHARE, _ARCHIVE_RATE)
+    shade = settings.first_state(np.zeros((size, problem.dim)), problem.max_evals)
     steps, mean = np.zeros((2, problem.dim))
     return Evolution(
         shade=shade,
@@ -68,7 +70,7 @@ def _haste(evolution: Evolution) -> float:
     return min(1.0, len(evolution.mean) / evolution.shade.now[0].first_size)
 
 
-@part
+@method
 def start(evolution: Evolution, batch: Batch, ends: int) -> None:
     """From a new Latin hypercube, to shrink until evaluation `ends`."""
     shade, now, points = evolution.shade, evolution.shade.now[0], evolution.shade.parents.points
@@ -76,11 +78,7 @@ def start(evolution: Evolution, batch: Batch, ends: int) -> None:
     now.size, now.first_size, now.archived, now.began, now.ends = size, size, 0, -1, ends
     for i in range(len(shade.members)):
         shade.members[i] = i
-    for i in range(size):
-        for j in range(points.shape[1]):
-            other = below(batch.rng, i + 1)
-            points[i, j] = points[other, j]
-            points[other, j] = (i + uniform(batch.rng)) / size
+    scatter(points[:size], batch.rng, True)
     for i in range(size):  # among many variables, a uniform sample lies wholly near the walls
         reach = 1 - _MOST_PULL * _haste(evolution) * uniform(batch.rng)
         for j in range(points.shape[1]):
@@ -100,7 +98,7 @@ def adopt(evolution: Evolution, outsider: Population) -> None:
     rank(shade.parents, shade.members[:size], size, 0.0)
 
 
-@part
+@method
 def ask(evolution: Evolution, batch: Batch) -> int:
     shade, rng, size = evolution.shade, batch.rng, lshade.ask(evolution.shade, batch)
     if shade.now[0].began < 0:
@@ -162,7 +160,7 @@ def _move(evolution: Evolution, trial: Floats, rng: Rng) -> int:
     return first if count == 1 and not jumps else -1
 
 
-@part
+@method
 def tell(evolution: Evolution, batch: Batch) -> bool:
     """Returns whether to go on, which is until the population has converged."""
     shade, parents, members = evolution.shade, evolution.shade.parents, evolution.shade.members

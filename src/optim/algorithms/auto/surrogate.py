@@ -11,7 +11,9 @@ from typing import NamedTuple
 import numpy as np
 
 from ....numerics.jit import Floats, Ints, Scalars, inline, part, scalars
+from ....numerics.lanes import flat
 from ....numerics.linalg import (
+    add_gram,
     add_product,
     add_scaled,
     cholesky,
@@ -22,6 +24,7 @@ from ....numerics.linalg import (
     solve,
     solve_lower,
 )
+from ....numerics.methods import method_if
 from ...population import Batch, Population, Standing, rank, take
 from ..cma import Strategy, fold, sample, set_offspring, unfold, update
 
@@ -41,6 +44,9 @@ class Surrogate(NamedTuple):
     now: Scalars
 
 
+_if_modelled = method_if(lambda model: len(model.coefficients))
+
+
 def new_surrogate(dim: int, terms: int, capacity: int) -> Surrogate:
     """`terms` is the most that the model may have; with 0, every offspring is evaluated."""
     rows, side = (max(2 * terms, 2 * _TAU_POINTS), dim) if terms else (0, 0)
@@ -50,7 +56,7 @@ def new_surrogate(dim: int, terms: int, capacity: int) -> Surrogate:
         basis=np.zeros((side + 1, dim)),
         design=np.zeros((rows + 1, terms + 1)),
         column=np.zeros(rows),
-        gram=np.zeros((terms, terms + 1)),
+        gram=np.zeros((terms + 1, terms + 1)),
         coefficients=np.zeros(terms),
         queue=np.arange(capacity),
         # `misses` counts generations in a row that the model did not shorten, and `rest` those
@@ -139,13 +145,13 @@ def tell(model: Surrogate, strategy: Strategy, batch: Batch, incumbent: Standing
     return update(strategy, batch.now[0].slack, incumbent)
 
 
-@part
+@_if_modelled
 def _fit(model: Surrogate, strategy: Strategy) -> int:
     """Least squares, weighted to the better and nearer points. Returns its terms, or 0."""
     dim, archive, design = len(strategy.mean), model.archive, model.design
     stored, terms = min(model.now[0].stored, len(model.by_value)), 0
     for candidate in (dim + 1, 2 * dim + 1, (dim + 1) * (dim + 2) // 2):
-        if 1.1 * candidate <= stored and candidate <= len(model.gram):
+        if 1.1 * candidate <= stored and candidate <= len(model.coefficients):
             terms = candidate
     if not terms:
         return 0
@@ -165,11 +171,10 @@ def _fit(model: Surrogate, strategy: Strategy) -> int:
         distance = dot(line[1 : dim + 1], line[1 : dim + 1]) / dim
         multiply(line, (7 - 6 * k / used) / (1 + distance) ** 0.75)
 
+    fill(model.column, 1.0)
+    fill(flat(model.gram[: terms + 1]), 0.0)
+    add_gram(model.gram, 1.0, model.column[:used], design, terms + 1)
     for a in range(terms):
-        for k in range(used):
-            model.column[k] = design[k, a]
-        fill(model.gram[a, a : terms + 1], 0.0)
-        add_product(model.gram[a, a : terms + 1], model.column[:used], design, a)
         model.gram[a, a] *= 1 + 1e-12
         model.coefficients[a] = model.gram[a, terms]
     if not cholesky(model.gram, terms):
@@ -206,7 +211,7 @@ def _predict(model: Surrogate, genes: Floats) -> float:
     return dot(terms, model.coefficients[: len(terms)])
 
 
-@part
+@_if_modelled
 def _predict_generation(model: Surrogate, strategy: Strategy) -> None:
     """Score the offspring that are not yet evaluated, and queue them best first."""
     offspring = strategy.offspring
@@ -217,7 +222,7 @@ def _predict_generation(model: Surrogate, strategy: Strategy) -> None:
     rank(offspring, waiting, len(waiting), 0.0)
 
 
-@part
+@_if_modelled
 def _kendall_tau(model: Surrogate) -> float:
     """The rank correlation between the model and the objective, on the latest points."""
     archive, stored, predicted = model.archive, model.now[0].stored, model.column
@@ -231,7 +236,7 @@ def _kendall_tau(model: Surrogate) -> float:
     return 2 * concordance / (count * (count - 1))
 
 
-@part
+@_if_modelled
 def _inject_minimum(model: Surrogate, strategy: Strategy) -> None:
     """Make offspring 0 the model's minimum, or a step downhill if it has none."""
     dim, terms, coefficients = len(strategy.mean), model.now[0].terms, model.coefficients

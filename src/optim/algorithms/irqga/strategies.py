@@ -16,19 +16,6 @@ from ..qubits import bits_differ
 TURN_SPREAD = 0.08
 
 
-@part
-def scatter(points: Floats, rng: Rng, latin_hypercube: bool) -> None:
-    """Fill `points` at random. In a Latin hypercube, each gene has one point in each stratum."""
-    count, dim = points.shape
-    for i in range(count):
-        for j in range(dim):
-            points[i, j] = uniform(rng)
-            if latin_hypercube:  # Fisher and Yates's shuffle, from the inside out
-                gene, k = (i + points[i, j]) / count, below(rng, i + 1)
-                points[i, j] = points[k, j]
-                points[k, j] = gene
-
-
 @inline
 def adaptive_angle(elapsed: float, theta_min: float, theta_max: float) -> float:
     """Δ(t) = θmax − (θmax − θmin)(t/T)²."""

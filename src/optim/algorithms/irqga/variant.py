@@ -34,6 +34,7 @@ from ...population import (
     progress,
     propose,
     rank,
+    scatter,
     standing,
     take,
 )
@@ -49,7 +50,6 @@ from .strategies import (
     masked_trial,
     mean_distances,
     reseeded_trial,
-    scatter,
     spiral_point,
     spiral_trial,
 )

@@ -13,10 +13,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ....numerics.arrays import Matrix, Vector
 from ....numerics.elementary import clip
-from ....numerics.jit import Floats, Ints, Scalars, inline, kernel, part, scalars
+from ....numerics.jit import Floats, Ints, Scalars, inline, part, scalars
 from ....numerics.lanes import LANES, load, steps, store, total, where
 from ....numerics.linalg import copy, fill, multiply
+from ....numerics.methods import method
 
 _MARGIN = 0.1  # from the nadir to the reference point
 _ALPHA, _ALPHA_FROM = 1e-3, 30  # with fewer members, the scales cannot be trusted
@@ -65,8 +67,8 @@ def new_archive(capacity: int, spare: int, former: Floats, n_objectives: int) ->
     )
 
 
-@kernel
-def absorb(archive: Archive, points: Floats, objectives: Floats, violations: Floats) -> None:
+@method
+def absorb(archive: Archive, points: Matrix, objectives: Matrix, violations: Vector) -> None:
     """Offer any number of points. The first set the scales, which a front of one cannot."""
     for k in range(len(archive.scale) if archive.now[0].size == 0 else 0):
         low, high = math.inf, -math.inf
@@ -80,8 +82,8 @@ def absorb(archive: Archive, points: Floats, objectives: Floats, violations: Flo
         tidy(archive)
 
 
-@kernel
-def offer(archive: Archive, point: Floats, objectives: Floats, violation: float) -> float:
+@method
+def offer(archive: Archive, point: Vector, objectives: Vector, violation: float) -> float:
     """Admit the point unless it is dominated. Returns its gain, by the additive ε indicator.
 
     A point also counts as dominated if it gains under α times what it loses (Ikeda's α-dominance).
@@ -200,7 +202,7 @@ def _remove(archive: Archive, member: int) -> None:
     archive.tries[member], archive.volumes[member] = archive.tries[last], archive.volumes[last]
 
 
-@kernel
+@method
 def tidy(archive: Archive) -> None:
     """After a batch: follow the front's extent, and drop the members that add least to it."""
     now, volumes = archive.now[0], archive.volumes

@@ -10,10 +10,10 @@ from typing import NamedTuple
 import numpy as np
 
 from ....numerics.elementary import exp, log
-from ....numerics.jit import Floats, Ints, Scalars, inline, kernel, part, scalars
+from ....numerics.jit import Floats, Ints, Scalars, inline, part, scalars
 from ....numerics.linalg import copy, dot
 from ...local import descent
-from ...population import Batch
+from ...population import Batch, take
 from ...problem import Problem
 from .. import cma
 from ..auto import axes
@@ -21,6 +21,7 @@ from .archive import Archive
 
 DESCENT, CMA_ES, AXES = range(3)
 
+_NO_RNG = np.zeros(1, np.uint64)  # nothing is drawn from a batch that is only told
 _MU = 0.1
 _DIFFERENCE = 1e-7  # coarser than for one objective, as a front needs fewer digits
 # A run ends when its values, as shares of the front's extent, change by less than these.
@@ -32,8 +33,7 @@ class Scalarised(NamedTuple):
     ideal: Floats  # the archive's, when the run began
     scale: Floats
     scaled: Floats  # scratch
-    values: Floats  # the batch, scalarised
-    outputs: Floats  # those values, then the constraints
+    single: Batch  # the batch, scalarised
     descent: descent.Descent
     strategy: cma.Strategy
     axes: axes.Axes
@@ -43,16 +43,16 @@ class Scalarised(NamedTuple):
 def new_scalarised(
     problem: Problem, free: Ints, offspring: int, n_axes: int, capacity: int
 ) -> Scalarised:
+    dim = problem.dim
     weights, ideal, scale, scaled = np.zeros((4, problem.n_objectives))
     return Scalarised(
         weights,
         ideal,
         scale,
         scaled,
-        values=np.zeros(capacity),
-        outputs=np.zeros((capacity, 1 + problem.n_constraints)),
+        single=Batch.empty(capacity, dim, problem.n_constraints, problem.max_evals, _NO_RNG),
         descent=descent.new_descent(problem, free),
-        strategy=cma.new_strategy(problem, offspring, problem.dim > cma.FULL_UP_TO),
+        strategy=cma.new_strategy(problem, offspring, dim > cma.FULL_UP_TO),
         axes=axes.new_axes(n_axes),
         # `incumbent` is the archive's best value when the run began, and `best` is the run's own.
         now=scalars(method=0, is_sum=False, incumbent=0.0, best=0.0),
@@ -117,29 +117,22 @@ def is_probing(run: Scalarised) -> bool:
     return run.now[0].method == DESCENT and not run.descent.now[0].on_line
 
 
-@kernel
+@part
 def tell(run: Scalarised, batch: Batch) -> bool:
     """Returns whether to go on."""
-    now, m = run.now[0], len(run.weights)
+    now, single, m = run.now[0], run.single, len(run.weights)
+    single.now[0].size, single.now[0].spent = batch.now[0].size, batch.now[0].spent
     for i in range(batch.now[0].size):
         for k in range(m):
             run.scaled[k] = (batch.objectives[i, k] - run.ideal[k]) / run.scale[k]
         value = _scalarise(run)
-        run.values[i] = value if value < math.inf else math.inf
-        copy(run.outputs[i, 1:], batch.outputs[i, m:])
+        take(single, i, batch, i)
+        single.values[i] = value if value < math.inf else math.inf
+        copy(single.outputs[i, 1:], batch.outputs[i, m:])
         if batch.violations[i] == 0:
-            now.best = min(now.best, run.values[i])
+            now.best = min(now.best, single.values[i])
     if now.method == CMA_ES:
-        return _tell_strategy(run, batch)
-    single = Batch(
-        points=batch.points,
-        values=run.values,
-        violations=batch.violations,
-        outputs=run.outputs,
-        rng=batch.rng,
-        now=batch.now,
-        objectives=batch.objectives,
-    )
+        return _tell_strategy(run, single)
     if now.method == AXES:
         return axes.tell(run.axes, single)
     going, steps = descent.tell(run.descent, single, now.incumbent), run.descent.now[0]
@@ -149,7 +142,7 @@ def tell(run: Scalarised, batch: Batch) -> bool:
 @inline
 def _tell_strategy(run: Scalarised, batch: Batch) -> bool:
     strategy, offspring, size = run.strategy, run.strategy.offspring, batch.now[0].size
-    copy(offspring.values[:size], run.values)
+    copy(offspring.values[:size], batch.values)
     copy(offspring.violations[:size], batch.violations)
     going = cma.update(strategy, 0.0, (math.inf, math.inf))
     best, median = offspring.values[strategy.order[0]], strategy.order[size // 2]

@@ -5,10 +5,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ....numerics.arrays import Matrix
 from ....numerics.elementary import clip, exp, log
-from ....numerics.jit import Floats, Ints, inline, kernel, part
+from ....numerics.jit import Floats, Ints, inline, part
 from ....numerics.lanes import load, steps, store
 from ....numerics.linalg import add_scaled, copy, dot, multiply
+from ....numerics.methods import method
 from ....numerics.rng import Rng, below, fill_normals, uniform
 from .archive import Archive, survey
 from .variables import (
@@ -62,8 +64,8 @@ def new_variation(variables: Variables, brood: int) -> Variation:
     )
 
 
-@kernel
-def breed(variation: Variation, archive: Archive, children: Floats, rng: Rng) -> int:
+@method
+def breed(variation: Variation, archive: Archive, children: Matrix, rng: Rng) -> int:
     variables, brood = variation.variables, len(variation.operators)
     for i in range(brood):
         chance, operator = uniform(rng) * variation.shares[-1], 0

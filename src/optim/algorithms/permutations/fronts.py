@@ -12,7 +12,7 @@ import numpy as np
 
 from ....numerics.jit import Floats, Ints, Scalars, inline, kernel, scalars
 from ....numerics.linalg import dot
-from ...population import Batch, Population, keep_best
+from ...population import Batch, Population, beats, best_of, take
 from ...problem import Problem
 from ..multiobjective import auto
 from ..multiobjective.archive import offer, tidy
@@ -56,8 +56,9 @@ def tell(state: FrontState, batch: Batch) -> None:
         tidy(archive)
     for k in range(len(state.weights)):
         leaders, summed = state.leaders, _summed(state, k, batch)
-        own = slice(k, k + 1)
-        keep_best(Population(leaders[0][own], leaders[1][own], leaders[2][own]), summed, 0.0)
+        winner = best_of(summed, batch.now[0].size, 0.0)
+        if beats(summed, winner, leaders, k, 0.0):
+            take(leaders, k, summed, winner)
         if k == now.stage:
             chain.tell(state.chain, summed)
     if spent >= now.deadline:
