@@ -53,8 +53,8 @@ def result_of(search: Any, reason: str) -> Result:
 def front_of(search: Any, reason: str) -> Front:
     archive: Any = _with_open_batch(search)[0].archive
     result, members, errors = result_of(search, reason), archive.members_later(), None
-    if search.is_noisy and search.estimate is not None:
-        rows, averages, repeats = search.estimate[0]
+    if search.is_noisy and (estimate := search.estimate) is not None:
+        rows, averages, repeats = estimate
         outputs = np.hstack([averages.objectives * search.signs, averages.residuals])
         members = partial(Evaluations, rows, outputs, np.full(len(rows), np.nan))
         note, errors = f"each value is the mean of {repeats} new evaluations", averages.errors
@@ -62,7 +62,7 @@ def front_of(search: Any, reason: str) -> Front:
             note = "new evaluations found its points infeasible, or their values not finite"
         message = f"{result.message}; the objectives are noisy, and {note}"
         result = replace(result, message=message, success=result.success and len(rows) > 0)
-    elif (slight := getattr(search.phase.algorithm, "slight_noise", None)) is not None:
+    elif (slight := search.slight_noise) is not None:
         note = "the objectives are noisy, but by under 1% of the front's range"
         result, errors = replace(result, message=f"{result.message}; {note}"), slight
     elif search.is_noisy and result.success:
@@ -111,6 +111,6 @@ def _why_it_ended(search: Any) -> str:
         return f"no better point in {search.patience} evaluations (patience)"
     if search.nfev == search.max_evals:
         return f"used all {search.nfev} evaluations (max_evals)"
-    if search.is_noisy and search.phase.outset.noisy:
-        return search.phase.algorithm.reason
+    if search.is_averaging:
+        return getattr(search.phase.algorithm, "reason", "the search ended")
     return "the optimiser stopped proposing points"

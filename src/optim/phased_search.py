@@ -15,7 +15,7 @@ from .engine import phases
 from .engine.archive import Archive
 from .engine.driver import rows_from_units
 from .engine.journal import KEPT_BYTES, Journal
-from .engine.memory import Memory, shows_noise
+from .engine.memory import Memory
 from .engine.phases import Outset, PythonPhase
 from .engine.records import Ledger, is_satisfied, standings
 from .engine.visited import MOST_REMEMBERED, Visited
@@ -23,6 +23,7 @@ from .fronts.equalities import allowances
 from .fronts.geometry import spread
 from .fronts.goals import Goals
 from .fronts.survey import Survey
+from .noise.detection import noise_at
 from .noise.several import FrontAveraging
 from .noise.single import Averaging
 from .problem import Algorithm, Told, check_room
@@ -37,7 +38,6 @@ from .space import Space
 
 EVALS_PER_VARIABLE = 2_000
 _USUAL_MEMBERS = 50  # no default population is larger where the limit could matter
-_LEAST_TO_TEST_FOR_NOISE = 50  # evaluations; fewer are better spent on the search
 _STARTS, _STARTS_ON_A_FRONT = 10, 50  # earlier points in the first population
 _MOST_FRUITLESS = 20  # phases in a row that propose only earlier points
 
@@ -108,7 +108,9 @@ class PhasedSearch:
 
     def start_from(self, past: Past) -> None:
         """Forget all else, and begin the first phase."""
-        space, room, noisy = self.space, self.max_evals + len(past.known), self._noise_at(past)
+        space, room, noisy = self.space, self.max_evals + len(past.known), self._noisy
+        is_unknown = noisy is None and self.optimizer.detects_noise
+        noisy = noise_at(past, self._first_budget, space) if is_unknown else bool(noisy)
         self.past, self._ends_at, self._fruitless = past, self._first_budget, 0
         stopping = (math.nan, math.inf) if noisy else (self._target, self.patience or math.inf)
         self.ledger = Ledger.empty(space.blank_rows(1), room, self.sign, *stopping)
@@ -139,16 +141,6 @@ class PhasedSearch:
             starts = last[:1]
         self._begin(np.vstack([starts, guesses]), seed, noisy)
         self.settle()
-
-    def _noise_at(self, past: Past) -> bool | None:
-        if self._noisy is not None or not self.optimizer.detects_noise:
-            return bool(self._noisy)
-        if past.nfev and (shown := shows_noise(past.spent)) is not None:
-            return shown
-        # The test takes one evaluation, which a budget for exactly the whole space cannot spare.
-        budget, unseen = self._first_budget - past.nfev, self.space.size - len(past.known)
-        can_test = budget >= _LEAST_TO_TEST_FOR_NOISE and unseen not in (1, self._first_budget)
-        return None if can_test else False
 
     def _allow_for_equalities(self, residuals: Floats) -> None:
         if (archive := self.ledger.archive) is not None and len(residuals):
@@ -320,10 +312,24 @@ class PhasedSearch:
         return self.phase.outset.noisy and self.phase.algorithm.found_noise
 
     @property
-    def estimate(self) -> tuple[Any, Floats] | None:
-        """Under noise, once the chosen point has been evaluated afresh: its mean, and its row."""
-        estimate = self.phase.algorithm.estimate
-        return None if estimate is None else (estimate, self.run.rows[0])
+    def is_averaging(self) -> bool:
+        """Whether this phase will end with new evaluations of its choice."""
+        return bool(self.is_noisy)
+
+    def hurry(self, evaluations: int) -> None:
+        """Under noise: stop searching, and spend no more than this on measuring the best."""
+        self.phase.algorithm.hurry(evaluations)
+
+    @property
+    def estimate(self) -> Any:
+        """Under noise, after the new evaluations: the mean and its row, or a `FrontEstimate`."""
+        found = self.phase.algorithm.estimate
+        return found if found is None or self.goals is not None else (found, self.run.rows[0])
+
+    @property
+    def slight_noise(self) -> Floats | None:
+        """Each of several objectives' standard deviation, if none was worth averaging."""
+        return getattr(self.phase.algorithm, "slight_noise", None)
 
     @property
     def is_phase_over(self) -> bool:
@@ -336,8 +342,7 @@ class PhasedSearch:
         return has_room and self.phase.outset.after < self.nfev and not is_satisfied(self.ledger)
 
     def has_seen_all(self) -> bool:
-        used = self._visited.used
-        return len(used) > 0 and np.count_nonzero(used) == self.space.size
+        return bool(0 < np.count_nonzero(self._visited.used) == self.space.size)
 
     @property
     def run(self) -> Any:

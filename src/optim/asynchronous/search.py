@@ -16,14 +16,14 @@ from ..engine.phases import Outset, Setting
 from ..engine.records import is_satisfied
 from ..engine.visited import replace_repeats
 from ..fronts.equalities import POINTS_NEEDED, find_equalities
-from ..noise.single import Estimate
 from ..phased_search import PhasedSearch
 from ..saving.evaluations import Evaluations, Past, keys_of
 from .proposers import Results, best_keys, key_of, proposer_for, told_of
-from .repeats import Repeats, reserved
+from .repeats import FrontRepeats, Repeats, reserved
 
 _MOST_REPEATS = 12  # in a row; then the search finds a new point itself
 _TEST_FOR_NOISE_AFTER = 20  # results
+_LEAST_AFTER_A_STOP = 16  # repeats; otherwise no more than the search itself took
 _ROUNDING = 1e-6  # of a number that comes back through float32 or a text file
 
 
@@ -56,7 +56,8 @@ class AsynchronousSearch(PhasedSearch):
         self.n_running = 0
         found = Evaluations.joined([past.known, past.spent])
         self._results: Results = dict(zip(keys_of(found.rows), found.outputs, strict=True))
-        self._repeats: Repeats | None = None
+        self._repeats: Repeats | FrontRepeats | None = None
+        self._slight_noise: Floats | None = None
         self._tested: Floats | None = None  # for noise: the latest row to have worked
         self._surveyed: list[Floats] = []  # the constraints of the first rows to have worked
         super().start_from(past)
@@ -86,23 +87,29 @@ class AsynchronousSearch(PhasedSearch):
     @property
     def is_phase_over(self) -> bool:
         """Whether there is nothing to ask for, though results may still come."""
-        if self._sent >= self._ends_at or is_satisfied(self.ledger):
+        if self._sent >= self._ends_at:
             return True
         if self._repeats is not None:
             return not self._repeats.left
-        return self._is_out_of_points() and not self._can_repeat()
+        if is_satisfied(self.ledger):
+            return not self._can_repeat()
+        return self._is_out_of_points() and not (self._can_repeat() or self._can_test())
 
     def _is_out_of_points(self) -> bool:
         could_have_seen_all = len(self._results) + self.n_running >= self.space.size
         return self._has_stopped or (could_have_seen_all and self.has_seen_all())
 
+    def _can_test(self) -> bool:
+        return self._noise is None and self._tested is not None
+
     def _can_repeat(self) -> bool:
-        return bool(self._noise and self.goals is None and self.ledger.now["any_finite"])
+        return bool(self._noise and self._slight_noise is None and self.ledger.now["any_finite"])
 
     @property
     def done(self) -> bool:
-        """At its target or out of patience, it does not wait for the points that are running."""
-        return is_satisfied(self.ledger) or (not self.n_running and self.is_phase_over)
+        """At its target or out of patience, it waits for no points but those that it repeats."""
+        waits = self.n_running and (self.is_averaging or not is_satisfied(self.ledger))
+        return not waits and self.is_phase_over
 
     def ask(self) -> Floats | None:
         """The next row to evaluate. None if there are no more."""
@@ -149,16 +156,29 @@ class AsynchronousSearch(PhasedSearch):
 
     def _repeat(self) -> Floats | None:
         """One row to test for noise and, if there is noise, the last ones."""
-        if self._noise is None and self.nfev >= _TEST_FOR_NOISE_AFTER and self._tested is not None:
+        if self._can_test() and (self.nfev >= _TEST_FOR_NOISE_AFTER or self._is_out_of_points()):
             self._noise = False  # until its result says otherwise
             return self._tested
         if self._repeats is None and self._can_repeat():
-            left, most = self.max_evals - self._sent, reserved(min(self.max_evals, self._ends_at))
-            if left <= most or self._is_out_of_points():
-                self._repeats = Repeats(min(left, most), self._results, self.phase.setting)
+            most = reserved(min(self.max_evals, self._ends_at), self.n_objectives)
+            if is_satisfied(self.ledger):
+                self.ledger.patience[0] = 0  # so that a lucky repeat does not renew it
+                self.hurry(min(most, max(self._sent, _LEAST_AFTER_A_STOP)))
+            elif self.max_evals - self._sent <= most or self._is_out_of_points():
+                self.hurry(most)
         if self._repeats is None or not self._repeats.left:
             return None
         return self._repeats.propose()
+
+    def hurry(self, evaluations: int) -> None:
+        count = min(max(evaluations, 1), self.max_evals - self._sent)
+        if self._repeats is not None or not self._can_repeat() or count < 1:
+            return
+        self._ends_at = max(self._ends_at, self._sent + count)
+        if (archive := self.ledger.archive) is None:
+            self._repeats = Repeats(count, self._results, self.phase.setting)
+        else:
+            self._repeats = FrontRepeats(count, self._results, self.phase.setting, archive)
 
     def _new_row(self) -> Floats | None:
         """A row that the algorithm has asked for before is answered from memory."""
@@ -202,6 +222,8 @@ class AsynchronousSearch(PhasedSearch):
             del self.running[key]
         if self._repeats is not None:
             self._repeats.hear(row, outputs)
+            if self._repeats.slight_noise is not None:
+                self._slight_noise, self._repeats = self._repeats.slight_noise, None
         if key not in self._results:
             self._results[key] = outputs
             self.phase.proposer.hear(row, outputs)
@@ -244,5 +266,13 @@ class AsynchronousSearch(PhasedSearch):
         return bool(self._noise)
 
     @property
-    def estimate(self) -> tuple[Estimate, Floats] | None:
+    def is_averaging(self) -> bool:
+        return self._repeats is not None
+
+    @property
+    def estimate(self) -> Any:
         return None if self._repeats is None else self._repeats.outcome()
+
+    @property
+    def slight_noise(self) -> Floats | None:
+        return self._slight_noise

@@ -121,7 +121,7 @@ class Front(Recorded):
 
     @cached_property
     def F_error(self) -> Floats | None:  # noqa: N802
-        """Under noise, the standard errors of `F`: NaN if the run was cut short or asynchronous.
+        """Under noise, the standard errors of `F`: NaN if the run was cut short.
         None without noise."""
         if self._errors is None:
             return None

@@ -22,9 +22,9 @@ from ..fronts.geometry import spread
 from ..problem import LEAST_NOISE, Problem, Told
 from ..space import Space
 
-_MEASURED_SHARE = 0.3  # of the budget; a third of it is for the race
-_LEAST_REPEATS, _MOST_TESTS = 3, 4
-_MOST_SEEN, _NEIGHBOURS = 5_000, 8
+MEASURED_SHARE = 0.3  # of the budget; a third of it is for the race
+LEAST_REPEATS, _MOST_TESTS = 3, 4
+MOST_SEEN, _NEIGHBOURS = 5_000, 8
 _MOST_BATCH = 20_000
 _SLIGHT = 0.01  # a standard deviation, as a share of the front's range
 _FIRST_CHECK = 0.2  # of the search
@@ -39,8 +39,22 @@ class Averages(NamedTuple):
     residuals: Floats
     violations: Floats
 
+    @classmethod
+    def of(cls, points: Floats, outputs: Floats, allowances: Floats) -> "Averages":
+        """From (point, repeat, output). A point is feasible if its constraints hold on average."""
+        (means, errors), m = _means_and_errors(outputs), outputs.shape[2] - len(allowances)
+        violations = np.where(means[:, m:] <= allowances, 0.0, means[:, m:]).sum(axis=1)
+        violations[~np.isfinite(means).all(axis=1)] = np.inf
+        return cls(points, means[:, :m], errors[:, :m], means[:, m:], violations)
+
     def at(self, rows: Ints) -> "Averages":
         return Averages(*(array[rows] for array in self))
+
+    def non_dominated(self) -> Ints:
+        return np.flatnonzero(_ranks(self.objectives, self.violations) == 0)
+
+    def best(self, count: int) -> Ints:
+        return _best(self.objectives, self.violations, count)
 
 
 class FrontEstimate(NamedTuple):
@@ -93,38 +107,34 @@ class FrontAveraging:
         left = budget - self._spent
         if self._most_left < math.inf:  # a short search needs no long race
             left = int(min(left, self._most_left, self._spent))
-        count = min(left // (2 * _LEAST_REPEATS), math.ceil(2 * math.sqrt(left)))
+        count = front_size(left)
         if count < 1 or not len(seen.points) or self.slight_noise is not None:
             return
-        raced = seen.points[_candidates(seen, 2 * count)]
+        raced = seen.points[candidates(seen, 2 * count)]
         repeats = max(left // 3 // len(raced), 1)
         race = yield from self._evaluate(raced, repeats)
-        chosen = raced[_best(race.objectives, race.violations, count)]
+        chosen = raced[race.best(count)]
         repeats = (left - repeats * len(raced)) // len(chosen)
         final = yield from self._evaluate(chosen, repeats)
-        final = final.at(np.flatnonzero(_ranks(final.objectives, final.violations) == 0))
+        final = final.at(final.non_dominated())
         self.estimate = FrontEstimate(rows_from_units(self._space, final.points), final, repeats)
 
     def _evaluate(self, points: Floats, repeats: int) -> Generator[Floats, Told, Averages]:
-        """A point is feasible if its constraints hold on average."""
         parts = []
         for some in np.array_split(
             points, min(1 + len(points) * repeats // _MOST_BATCH, len(points))
         ):
             told = yield some.repeat(repeats, axis=0)
-            outputs = np.hstack([told.objectives, told.residuals])
-            parts.append(_means_and_errors(outputs.reshape(len(some), repeats, -1)))
+            outputs = np.hstack([told.objectives, told.residuals]).reshape(len(some), repeats, -1)
+            parts.append(Averages.of(some, outputs, self._allowances))
         self._spent += len(points) * repeats
-        (means, errors), m = np.hstack(parts), told.objectives.shape[1]
-        violations = np.where(means[:, m:] <= self._allowances, 0.0, means[:, m:]).sum(axis=1)
-        violations[~np.isfinite(means).all(axis=1)] = np.inf
-        return Averages(points, means[:, :m], errors[:, :m], means[:, m:], violations)
+        return Averages(*map(np.concatenate, zip(*parts, strict=True)))
 
     def _search(self, problem: Problem, starts: Floats) -> Generator[Floats, Told, Averages]:
         """Returns the latest points that worked. The noise is measured early, to decide on
         repeats, and again when it is time to stop for the race."""
         budget, phase = problem.max_evals - 1, self._new_phase(problem, starts)
-        searched = max(int((1 - _MEASURED_SHARE) * budget), self._spent + 1)
+        searched = max(int((1 - MEASURED_SHARE) * budget), self._spent + 1)
         checks = [searched] if budget < 500 else [_FIRST_CHECK * searched, searched]
         end, repeats, seen, kept = searched, 1, deque[Averages](), 0
         while (size := min(phase.run.batch.now["size"].item(), budget - self._spent)) > 0:
@@ -132,7 +142,7 @@ class FrontAveraging:
             count = max(min(repeats, (end - self._spent) // size), 1)
             seen.append(found := (yield from self._evaluate(points, count)))
             kept += size
-            while kept > _MOST_SEEN + len(seen[0].points):
+            while kept > MOST_SEEN + len(seen[0].points):
                 kept -= len(seen.popleft().points)
             if self._spent == budget:
                 break
@@ -166,21 +176,36 @@ class FrontAveraging:
         return phases.begin(self._algorithm, setting, outset)
 
     def _measure_noise(self, archive: Archive, budget: int) -> Generator[Floats, Told, None]:
-        """At points along the front. Noise in a constraint is never slight: luck would decide
-        what is feasible."""
-        front, m, self.slight_noise = archive.members(), len(archive.signs), None
-        count = int(np.clip(budget // 200, 2, 10))
-        if not len(front) or budget - self._spent < 2 * count * _LEAST_REPEATS:
+        rows, self.slight_noise = rows_to_measure_noise(archive, budget, budget - self._spent), None
+        if not len(rows):
             return
-        points = self._space.units_of(front.rows[spread(front.outputs[:, :m], count)])
-        told = yield points.repeat(_LEAST_REPEATS, axis=0)
+        told = yield self._space.units_of(rows).repeat(LEAST_REPEATS, axis=0)
         self._spent += len(told.points)
         outputs = np.hstack([told.objectives, told.residuals])
-        errors = _means_and_errors(outputs.reshape(len(points), _LEAST_REPEATS, -1))[1]
-        deviations = np.sqrt(_LEAST_REPEATS * (errors**2).mean(axis=0))
-        ranges = np.ptp(front.outputs[:, :m], axis=0)
-        if np.all(deviations[:m] <= _SLIGHT * ranges) and not deviations[m:].any():
-            self.slight_noise = deviations[:m]
+        self.slight_noise = slight_noise(archive, outputs.reshape(len(rows), LEAST_REPEATS, -1))
+
+
+def front_size(evaluations: int) -> int:
+    """How many points to measure, with so many evaluations for that and for their race."""
+    return min(evaluations // (2 * LEAST_REPEATS), math.ceil(2 * math.sqrt(evaluations)))
+
+
+def rows_to_measure_noise(archive: Archive, budget: int, left: int) -> Floats:
+    """A few along the front, or none if there is no room to repeat them."""
+    front, count = archive.members(), int(np.clip(budget // 200, 2, 10))
+    if not len(front) or left < 2 * count * LEAST_REPEATS:
+        return front.rows[:0]
+    return front.rows[spread(front.outputs[:, : len(archive.signs)], count)]
+
+
+def slight_noise(archive: Archive, outputs: Floats) -> Floats | None:
+    """Each objective's standard deviation in (point, repeat, output), if none is worth averaging.
+    Noise in a constraint is never slight: luck would decide what is feasible."""
+    m, errors = len(archive.signs), _means_and_errors(outputs)[1]
+    deviations = np.sqrt(outputs.shape[1] * (errors**2).mean(axis=0))
+    ranges = np.ptp(archive.members().outputs[:, :m], axis=0)
+    is_slight = np.all(deviations[:m] <= _SLIGHT * ranges) and not deviations[m:].any()
+    return deviations[:m] if is_slight else None
 
 
 def _differ(earlier: Floats, again: Told) -> bool:
@@ -202,7 +227,7 @@ def _means_and_errors(outputs: Floats) -> Floats:
     return np.array([means, np.sqrt(squares.sum(axis=1) / (counts - 1) / counts)])
 
 
-def _candidates(seen: Averages, count: int) -> Ints:
+def candidates(seen: Averages, count: int) -> Ints:
     """Half by their own values, and half by their neighbours' too, in which luck averages out."""
     from scipy.spatial import KDTree
 

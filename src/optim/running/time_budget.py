@@ -24,9 +24,10 @@ class TimeBudget:
         search = self._search
         # A slow start, as from loading code, can make a phase far too short.
         was_short = search.is_phase_over and elapsed < self._seconds / 3 and not search.patience
-        if search.is_noisy and search.phase.outset.noisy and self._evaluations and not was_short:
+        if search.is_noisy and self._evaluations and not was_short:
             self._hurry(elapsed)
-            return  # a further phase would only put a worse estimate in place of a good one
+            if search.is_averaging:
+                return  # a further phase would only put a worse estimate in place of a good one
         if not search.is_phase_over and elapsed >= self._cut:
             search.end_phase()
         if search.is_phase_over and search.could_go_on:
@@ -46,4 +47,4 @@ class TimeBudget:
         elif elapsed >= _NOISY_CUT * self._seconds:
             pace = (nfev - self._halfway[0]) / (elapsed - self._halfway[1])
             affordable = pace * (self._seconds - elapsed)
-            self._search.phase.algorithm.hurry(int(_NOISY_MARGIN * affordable))
+            self._search.hurry(int(_NOISY_MARGIN * affordable))

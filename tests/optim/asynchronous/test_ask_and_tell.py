@@ -101,6 +101,17 @@ def test_noise_is_found_and_the_value_reported_is_a_fresh_mean():
     assert bowl(result.x) < 1
 
 
+@pytest.mark.parametrize(
+    ("bounds", "ending"),
+    [(BOX, {"patience": 40}), (BOX, {"target": -1}), ([Integer(0, 2)] * 2, {})],
+)
+def test_a_noisy_search_that_ends_early_reports_a_fresh_mean_too(bounds, ending):
+    rng = np.random.default_rng(0)
+    result, _ = drive(lambda x: bowl(x) + rng.normal(), bounds, "auto", 2, max_evals=900, **ending)
+    assert result.nfev < 900
+    assert abs(result.fun - bowl(result.x)) < 3 * result.fun_error
+
+
 def test_points_are_matched_through_rounding_and_may_be_the_users_own():
     search = get_optimizer("random").start(BOX, asynchronous=True, max_evals=9, maximize=True)
     X = search.ask(8)
