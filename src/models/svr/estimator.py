@@ -28,7 +28,6 @@ from .solver import Hyperparameters, InnerProducts, mean_squares, solve
 MAX_ROWS = 10_000  # whose kernel matrix takes 400 MB
 _FEWEST_POOLS = 10  # for each input, or pooling its readings would be too like averaging
 _TUNING_ROWS = 1500  # a larger table is sampled for the search
-_KRIGING_EVALS = 30  # a model of the error needs fewer than a population does
 _MAX_STEPS = 10_000_000
 
 
@@ -48,8 +47,7 @@ class MixedKernelSVR(Regressor, ScaledModel):
         The polynomial's share of the kernel, its degree, and the radial part's variance.
     optimizer, max_evals
         Any qevo optimiser, to search all five from these values for the least cross-validated
-        squared error. By default the budget is 30 for "kriging". For the others it is
-        from 60 for a large table to 150 for a small one.
+        squared error. By default the budget is from 60 for a large table to 150 for a small one.
     cv
         A number of folds, which keep each of `groups` and each row's repeats together; or any
         scikit-learn splitter. If `fit` is given each row's time in `times`, the folds run forward.
@@ -74,7 +72,7 @@ class MixedKernelSVR(Regressor, ScaledModel):
     >>> from qevo.models import MixedKernelSVR
     >>> X = np.random.default_rng(0).random((120, 2))
     >>> y = np.sin(3 * X[:, 0]) + X[:, 1]
-    >>> model = MixedKernelSVR(optimizer="kriging", max_evals=10).fit(X[:100], y[:100])
+    >>> model = MixedKernelSVR(optimizer="auto", max_evals=30).fit(X[:100], y[:100])
     >>> model.score(X[100:], y[100:]) > 0.9
     True
     """
@@ -96,7 +94,7 @@ class MixedKernelSVR(Regressor, ScaledModel):
     @classmethod
     def workflow_defaults(cls, given: Mapping[str, Any]) -> dict[str, Any]:
         """It tunes itself, unless the user has set a hyperparameter."""
-        return {} if given.keys() & set(Hyperparameters._fields) else {"optimizer": "kriging"}
+        return {} if given.keys() & set(Hyperparameters._fields) else {"optimizer": "auto"}
 
     def fit(
         self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, times: Any = None
@@ -170,10 +168,8 @@ class MixedKernelSVR(Regressor, ScaledModel):
         if not folds:
             return params
         budget = int(np.clip(40_000 / len(rows.X), 60, 150))
-        if self.optimizer == "kriging":
-            budget = _KRIGING_EVALS
         self.search_ = minimize(
-            Race(folds),
+            race := Race(folds),
             SPACE,
             optimizer=optimizer,
             max_evals=budget if self.max_evals is None else self.max_evals,
@@ -183,8 +179,7 @@ class MixedKernelSVR(Regressor, ScaledModel):
             progress=False,
         )
         best = Hyperparameters(**self.search_.x)
-        exact = in_threads(lambda fold: fold.error(best, tolerance=0.0)[0], folds)
-        self.cv_error_ = sum(exact) / len(folds)
+        self.cv_error_ = race.exact_error(best)
         return best
 
     def _solve(self, rows: Examples, params: Hyperparameters) -> None:

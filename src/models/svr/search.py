@@ -1,19 +1,20 @@
 """The search for an SVR's hyperparameters."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Generator, Sequence
 from contextlib import closing
 from typing import Any
 
 import numpy as np
 
+from ...numerics.arrays import Floats
 from ...optim.variables import Integer, Real
 from ..coverage import covered_range
 from ..scaled import choose_scaler
 from ..shared.examples import Examples
 from ..shared.scaling import Scaler
 from ..threads import in_threads
-from .solver import TOLERANCE, Hyperparameters, InnerProducts, solve
+from .solver import TOLERANCE, Hyperparameters, InnerProducts, Solution, solve
 
 SPACE = {
     "C": Real(2**-5, 2**10, log=True),
@@ -25,7 +26,7 @@ SPACE = {
 _MAX_BYTES = 4e9
 _STEPS_PER_ROW = 60  # of the solver, past which a candidate is given up
 _ROUGHNESS = 0.1  # the solver's tolerance in a search, as a share of the least RMSE so far
-_RACE_MARGIN = 2.5  # over the root of the rows tested: the share by which one may trail the best
+_RACE_MARGIN = 1.0  # standard errors by which a candidate may trail the best, row for row
 
 
 def complexity_penalty(params: Hyperparameters) -> float:
@@ -46,19 +47,21 @@ class Fold:
         self.y, self.weights = self.outputs.transform(fitted.Y)[:, 0], fitted.weights
         self.tested = tested
 
-    def error(self, params: Hyperparameters, tolerance: float) -> tuple[float, bool]:
-        """The held-out mean squared error, and whether the solver finished in time.
+    def losses(
+        self, params: Hyperparameters, tolerance: float, guess: Floats | None
+    ) -> tuple[Floats, Solution]:
+        """Each held-out row's part of the mean squared error, and the solution, converged or not.
 
         `tolerance` is in the target's units.
         """
         steps = _STEPS_PER_ROW * max(len(self.y), 600)
         kernel = self.within.kernel(params, np.float32)
         tolerance = max(tolerance / self.outputs.scale.item(), TOLERANCE)
-        found = solve(kernel, self.y, self.weights, params, steps, tolerance)
+        found = solve(kernel, self.y, self.weights, params, steps, tolerance, guess)
         scaled = self.across.kernel(params) @ found.coefficients + found.intercept
         predicted = scaled * self.outputs.scale + self.outputs.offset
         squares = (predicted - self.tested.Y[:, 0]) ** 2
-        return float(np.average(squares, weights=self.tested.weights)), found.converged
+        return squares * self.tested.weights / self.tested.weights.sum(), found
 
 
 def prepared_folds(pairs: list[tuple[Examples, Examples]], scaling: str) -> list[Fold]:
@@ -78,19 +81,36 @@ class Race:
     """
 
     def __init__(self, folds: Sequence[Fold]) -> None:
-        self.folds, self.best = folds, np.full(len(folds), math.inf)
-        self.limits = 1 + _RACE_MARGIN / np.sqrt(np.cumsum([len(fold.tested.X) for fold in folds]))
+        self._folds, self._least = folds, math.inf
+        self._best = np.empty(0)  # the best candidate's penalised loss on each row
+        self._guesses: Sequence[Floats | None] = [None] * len(folds)  # and its coefficients
+
+    def exact_error(self, params: Hyperparameters) -> float:
+        """The mean squared error, with no penalty and no short cut."""
+        return float(np.mean([losses.sum() for losses, _ in self._each_fold(params, 0.0)]))
 
     def __call__(self, candidate: dict[str, Any]) -> float:
-        params, totals = Hyperparameters(**candidate), list[float]()
-        least = self.best[-1] / len(self.folds)
-        tolerance = _ROUGHNESS * math.sqrt(least) if math.isfinite(least) else 0.0
-        with closing(in_threads(lambda fold: fold.error(params, tolerance), self.folds)) as errors:
-            for (error, finished), best, limit in zip(errors, self.best, self.limits, strict=True):
-                totals.append(complexity_penalty(params) * error + (totals[-1] if totals else 0.0))
-                if math.isfinite(best) and (not finished or totals[-1] > limit * best):
-                    ratio = max(totals[-1] / (best + 1e-300), 1.0) * (1.0 if finished else 1.05)
-                    return ratio * self.best[-1] / len(self.folds)
-        if totals[-1] < self.best[-1]:
-            self.best = np.array(totals)
-        return totals[-1] / len(self.folds)
+        params, losses, solved = Hyperparameters(**candidate), np.empty(0), []
+        is_first = not len(self._best)
+        tolerance = 0.0 if is_first else _ROUGHNESS * math.sqrt(self._least)
+        with closing(self._each_fold(params, tolerance)) as folds:
+            for own, found in folds:
+                losses = np.append(losses, complexity_penalty(params) * own)
+                solved.append(found.coefficients)
+                if not is_first and (not found.converged or self._trails(losses)):
+                    ratio = max(losses.sum() / (self._best[: len(losses)].sum() + 1e-300), 1.0)
+                    return ratio * (1.0 if found.converged else 1.05) * self._least
+        if (error := losses.sum() / len(self._folds)) < self._least:
+            self._least, self._best, self._guesses = error, losses, solved
+        return error
+
+    def _trails(self, losses: Floats) -> bool:
+        """Whether the rows that are left are unlikely to make up for the first ones."""
+        excess, left = losses - self._best[: len(losses)], 1 - len(losses) / len(self._best)
+        return excess.sum() > _RACE_MARGIN * excess.std() * math.sqrt(len(excess) * left)
+
+    def _each_fold(
+        self, params: Hyperparameters, tolerance: float
+    ) -> Generator[tuple[Floats, Solution], None, None]:
+        starts = list(zip(self._folds, self._guesses, strict=True))
+        return in_threads(lambda start: start[0].losses(params, tolerance, start[1]), starts)

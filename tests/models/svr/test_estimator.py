@@ -72,6 +72,29 @@ def test_the_solver_reaches_libsvms_optimum(n_rows, at):
     np.testing.assert_allclose(abs(errors[free]), at.epsilon, atol=1e-3)
 
 
+@pytest.mark.parametrize("C", [0.1, 4, 300])
+def test_a_guess_from_other_settings_leads_to_the_same_fit(C):
+    products, weights = InnerProducts.between(scale(X), scale(X)), np.linspace(0, 2, len(X))
+    first, at = Hyperparameters(4, 0.2, 0.9, 1, 3), Hyperparameters(C, 0.05, 0.5, 2, 1)
+    guess = solve(products.kernel(first, np.float32), Y, weights, first, 10**7).coefficients
+    kernel = products.kernel(at, np.float32)
+    cold, warm = (solve(kernel, Y, weights, at, 10**7, 1e-5, one) for one in (None, guess))
+    assert warm.converged
+    assert (abs(warm.coefficients) <= C * weights * (1 + 1e-12)).all()
+    fits = [kernel @ found.coefficients + found.intercept for found in (cold, warm)]
+    np.testing.assert_allclose(*fits, atol=1e-3)
+
+
+@pytest.mark.parametrize("apart", [0, 1e-6, 1e-4])
+def test_rows_that_are_nearly_twins_do_not_stall_the_solver(apart):
+    rng = np.random.default_rng(3)
+    Z, y = (part[:40].repeat(4, axis=0) for part in (scale(X), rng.normal(size=40)))
+    Z, y = Z + rng.normal(0, apart, Z.shape), y + rng.normal(0, 0.01, 160)
+    for at in Hyperparameters(1000, 0.003, 0.5, 3, 0.05), Hyperparameters(300, 0.003, 0.5, 1, 0.5):
+        kernel = InnerProducts.between(Z, Z).kernel(at, np.float32)
+        assert solve(kernel, y, np.ones(160), at, 10**5).converged
+
+
 def test_a_solver_that_runs_out_of_steps_says_so():
     at, Z = Hyperparameters(100, 0.01, 0.5, 2, 1), scale(X)
     assert not solve(
