@@ -7,6 +7,7 @@ import numpy as np
 
 from ..numerics.jit import Floats, Ints, allocating_kernel
 from .inference import GAUSSIAN
+from .k_means import k_means
 from .system import Premises
 
 MAX_RULES = 512
@@ -59,13 +60,11 @@ def by_clustering(Z: Floats, n_rules: int, seed: int) -> Premises:
 
     The centre of a tiny cluster is drawn toward the rows nearby, or it would give its rows away.
     """
-    from sklearn.cluster import KMeans
-
     distinct, firsts = np.unique(Z, axis=0, return_index=True)
     n_rules = min(n_rules, len(distinct))
-    clusters = KMeans(n_rules, n_init=1, max_iter=30, random_state=seed).fit(Z)
-    spread = math.sqrt(clusters.inertia_ / Z.size) * Z.shape[1] ** 0.25
-    centres, sizes = clusters.cluster_centers_, np.bincount(clusters.labels_[firsts])
+    centres, labels = k_means(Z, n_rules, seed)
+    spread = math.sqrt(np.mean((Z - centres[labels]) ** 2)) * Z.shape[1] ** 0.25
+    sizes = np.bincount(labels[firsts], minlength=n_rules)
     for rule in np.flatnonzero(sizes < _MIN_ROWS):
         nearest = np.argsort(np.linalg.norm(distinct - centres[rule], axis=1))[:_MIN_ROWS]
         centres[rule] = (centres[rule] + distinct[nearest].mean(axis=0)) / 2

@@ -6,11 +6,13 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from sklearn.cluster import KMeans
 
 from qevo.fuzzy import Premises, SugenoSystem, extraction, paper_problem
 from qevo.fuzzy.consequents import Ridge, design, kernel_tables, leave_one_out, left_out_outputs
 from qevo.fuzzy.gradient import Projected, hybrid_learning
 from qevo.fuzzy.inference import population_mse
+from qevo.fuzzy.k_means import k_means
 from qevo.fuzzy.smoothness import penalty_factors, population_error
 from qevo.models.shared.examples import Examples
 from qevo.numerics.blocked import in_blocks
@@ -170,3 +172,12 @@ def test_solving_consequents_holds_no_design_of_every_row():
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 50_000 * 84 * 8 / 10
+
+
+@pytest.mark.parametrize(("n_rows", "count"), [(40, 1), (60, 20), (900, 32)])
+def test_k_means_finds_scikit_learns_clusters(n_rows, count):
+    Z = np.random.default_rng(count).normal(size=(n_rows, 4))
+    centres, labels = k_means(Z, count, seed=3)
+    peer = KMeans(count, n_init=1, max_iter=30, random_state=3).fit(Z)
+    np.testing.assert_allclose(centres, peer.cluster_centers_, atol=1e-12)
+    np.testing.assert_array_equal(labels, peer.labels_)
