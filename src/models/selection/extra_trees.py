@@ -76,9 +76,10 @@ def _grow(
             if feature >= 0:
                 middle = starts[node]
                 for place, i in enumerate(own):
-                    if Z[i, feature] <= cut:
-                        own[place], rows[middle] = rows[middle], i
-                        middle += 1
+                    below, other = Z[i, feature] <= cut, rows[middle]
+                    own[place] = i + below * (other - i)  # a branch would be guessed wrongly
+                    rows[middle] = other + below * (i - other)
+                    middle += below
                 features[node], cuts[node], children[node] = feature, cut, n_nodes
                 starts[n_nodes], ends[n_nodes] = starts[node], middle
                 starts[n_nodes + 1], ends[n_nodes + 1] = middle, ends[node]
@@ -114,10 +115,10 @@ def _best_cut(
     for f in range(len(cuts)):
         pairs = counts[f] * (n - counts[f])
         gains[f] = sums[f] * sums[f] / pairs if pairs > zero else zero
-    best, most = -1, np.float32(1e-30)
-    first = (a + b * len(Z)) % len(cuts)  # so that ties favour no feature
-    for step in range(first, first + len(cuts)):
-        f = step - len(cuts) if step >= len(cuts) else step
-        if gains[f] > most:
-            best, most = f, gains[f]
-    return best, cuts[best]
+    # An argmax does not vectorise, so each gain's bits go above its turn, and a maximum finds both.
+    first, most = (a + b * len(Z)) % len(cuts), 0  # ties favour no feature
+    for f in range(len(cuts)):
+        turns_left = first - 1 - f if f < first else first - 1 - f + len(cuts)
+        most = max(most, int(np.float32(gains[f]).view(np.int32)) << 32 | turns_left)
+    best = (first - 1 - (most & 2**32 - 1)) % len(cuts)
+    return best if gains[best] > np.float32(1e-30) else -1, cuts[best]

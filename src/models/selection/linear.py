@@ -4,7 +4,6 @@ from typing import Any
 
 import numpy as np
 from scipy.special import stdtr
-from scipy.stats import false_discovery_control
 
 from ...numerics.jit import Flags, Floats, Ints
 
@@ -64,7 +63,14 @@ def correlated(X: Floats, y: Floats, groups: Ints, level: float) -> Flags:
     products = unit_length(X) * y[:, None]
     r2 = products.sum(axis=0) ** 2
     t2 = r2 * (len(y) - 2) / np.maximum(1 - r2, _RIDGE) / _design_effects(products, groups)
-    return false_discovery_control(_p_value(t2, max(groups.max() - 1, 1))) <= level
+    return discoveries(_p_value(t2, max(groups.max() - 1, 1)), len(t2), level)
+
+
+def discoveries(p_values: Floats, n_tests: int, rate: float) -> Flags:
+    """By Benjamini and Hochberg's rule. scipy.stats takes longer to import than most selections."""
+    ordered = np.sort(p_values)
+    adjusted = np.minimum(ordered * n_tests / np.arange(1, len(ordered) + 1), 1)
+    return p_values <= ordered[adjusted <= rate].max(initial=-1)
 
 
 def unit_length(X: Floats) -> Floats:

@@ -7,14 +7,14 @@ from operator import iadd
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 from scipy.special import stdtr
-from scipy.stats import false_discovery_control, rankdata
 
 from ...numerics.jit import Flags, Floats, Ints
 from ..threads import in_threads
 from .columns import unit_range
 from .extra_trees import out_of_bag
-from .linear import correlated, group_sums, leave_one_out, stepwise, unit_length
+from .linear import correlated, discoveries, group_sums, leave_one_out, stepwise, unit_length
 from .sieve import Sieve
 
 _MAX_ROWS = 10_000
@@ -54,7 +54,8 @@ class Predictors:
         rows, self._groups = rows[np.argsort(groups, kind="stable")], np.sort(groups)
         self._columns, self._seed = columns, seed
         X, self._Y = unit_range(X[rows]), unit_range(_winsorised(Y[rows]))
-        self._ranks = (rankdata(X, axis=0) - (len(rows) + 1) / 2).astype(np.float32, "C")
+        ranks = pd.DataFrame(X).rank().to_numpy()
+        self._ranks = (ranks - (len(rows) + 1) / 2).astype(np.float32, "C")
         self._X = unit_length(X - X.mean(axis=0))
         self._Y -= self._Y.mean(axis=0)
         self._Y /= np.sqrt(self._Y.var(axis=0).sum()) + 1e-300
@@ -111,8 +112,7 @@ class Predictors:
             rises = reduce(iadd, each) / self._n_tests
             importances[left], p_values = rises.mean(axis=0), self._p_values(rises)
             # The columns that have gone still count as tests.
-            every = np.pad(p_values, (0, len(candidates) - len(left)), constant_values=1)
-            failing = np.flatnonzero(false_discovery_control(every)[: len(left)] > alpha)
+            failing = np.flatnonzero(~discoveries(p_values, len(candidates), alpha))
             if not len(failing):
                 break
             worst = failing[np.argsort(-p_values[failing], kind="stable")]

@@ -1,7 +1,6 @@
 """The columns' verdicts, and the steps that go through the columns best first."""
 
 import numpy as np
-from scipy.stats import rankdata
 
 from ...numerics.jit import Flags, Floats, Ints
 from .information import Pairs
@@ -29,7 +28,7 @@ class Sieve:
 
 def ranks_of(scores: Floats) -> Ints:
     """1 for the best. Scores that differ only by rounding go by position."""
-    return rankdata(-scores.round(12), "ordinal", axis=0)
+    return 1 + np.argsort(-scores.round(12), axis=0, kind="stable").argsort(axis=0)
 
 
 def drop_collinear(sieve: Sieve, unit: Floats, ranked: Ints, limit: float) -> None:

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from scipy.stats import linregress
+from scipy.stats import false_discovery_control, linregress
 from sklearn.datasets import make_friedman1
 from sklearn.ensemble import ExtraTreesRegressor
 from sklearn.inspection import permutation_importance
@@ -11,7 +11,13 @@ from sklearn.linear_model import LinearRegression
 from sklearn.model_selection import LeaveOneOut, cross_val_predict
 
 from qevo.models import GreyMICSelector, plot_selection
-from qevo.models.selection.linear import correlated, leave_one_out, stepwise, unit_length
+from qevo.models.selection.linear import (
+    correlated,
+    discoveries,
+    leave_one_out,
+    stepwise,
+    unit_length,
+)
 
 
 def with_noise(X, rng, times=1):
@@ -161,3 +167,10 @@ def test_a_label_for_each_row_is_noise():
 def test_units_do_not_matter(unit):
     X = np.random.default_rng(0).random((200, 3))
     assert chosen(X * unit, X[:, 0] * X[:, 1] * unit) == chosen(X, X[:, 0] * X[:, 1])
+
+
+@pytest.mark.parametrize("rate", [0, 0.05, 0.5, 1])
+def test_discoveries_are_scipys(rate):
+    p_values = (np.random.default_rng(0).random(60) ** 4).round(3)
+    expected = false_discovery_control(np.append(p_values, np.ones(9)))[:60] <= rate
+    np.testing.assert_array_equal(discoveries(p_values, 69, rate), expected)
