@@ -1,4 +1,6 @@
+import logging
 import os
+import re
 import subprocess
 import sys
 from importlib.util import find_spec
@@ -12,6 +14,8 @@ from hypothesis import settings
 os.environ["MPLBACKEND"] = "Agg"
 settings.register_profile("quick", max_examples=25, derandomize=True, deadline=None, database=None)
 settings.load_profile("quick")
+
+logging.getLogger("qevo.compiling").disabled = True  # on an empty cache, any test could meet it
 
 # Forecasting needs the lstm extra.
 collect_ignore_glob = [] if find_spec("torch") else ["*/forecasting/*", "*/test_forecast*"]
@@ -41,6 +45,7 @@ def python(tmp_path):
             timeout=600,
         )
         assert process.returncode == 0 or not check, process.stderr
+        process.stderr, process.notices = re.subn("qevo: compiling for .*\n", "", process.stderr)
         return process
 
     return run

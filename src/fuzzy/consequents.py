@@ -13,7 +13,7 @@ from scipy.linalg import cho_factor, cho_solve
 from ..models.shared.examples import Examples
 from ..models.threads import in_threads
 from ..numerics.blocked import aligned_zeros, eliminate, gram, in_blocks, padded
-from ..numerics.jit import Floats, fitness_kernel
+from ..numerics.jit import Floats, allocating_part, fitness_kernel
 from .inference import fire
 from .system import Premises, SugenoSystem
 
@@ -149,7 +149,7 @@ def leave_one_out(
     return outputs, one_minus_h, log_determinant
 
 
-@fitness_kernel
+@allocating_part
 def _dual_system(regressors: Floats, penalties: Floats) -> Floats:
     """[I + ΦΛ⁻¹Φᵀ | I], for regressors Φᵀ and penalties Λ."""
     size, n_rows = regressors.shape

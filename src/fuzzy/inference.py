@@ -10,7 +10,7 @@ import numpy as np
 
 from ..numerics.blocked import aligned_zeros, padded
 from ..numerics.elementary import exp, log
-from ..numerics.jit import Floats, fitness_kernel, inline
+from ..numerics.jit import Floats, allocating_part, fitness_kernel, fitness_part, inline
 
 BLOCK = 256  # rows: a block's firing strengths stay in the first-level cache
 GAUSSIAN = 0.0  # the slope that marks a membership as Gaussian, not bell
@@ -32,7 +32,7 @@ def _slope_term(consequents: Floats, r: int, j: int) -> tuple[int, float]:
     return (j, consequents[r, j + 1]) if j + 1 < consequents.shape[1] else (0, 0.0)
 
 
-@fitness_kernel
+@allocating_part
 def _add_bells(
     Z: Floats, centres: Floats, inv_widths: Floats, slopes: Floats, logs: Floats
 ) -> None:
@@ -97,7 +97,7 @@ def fire(Z: Floats, centres: Floats, inv_widths: Floats, slopes: Floats, strengt
             strengths[r, i] *= strengths[total, i]
 
 
-@fitness_kernel
+@fitness_part
 def conclude(Z: Floats, strengths: Floats, consequents: Floats, output: Floats) -> None:
     """Layers 4 and 5. A rule's consequent is its constant, then its slopes if it has any."""
     for i in range(len(output)):

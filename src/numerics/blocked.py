@@ -8,7 +8,7 @@ import math
 
 import numpy as np
 
-from .jit import Floats, allocating_kernel, fitness_kernel, inline
+from .jit import Floats, allocating_kernel, fitness_part, inline
 
 LANES = 8
 
@@ -47,7 +47,7 @@ def _write_four(row: Floats, first: int, values: tuple[float, float, float, floa
     row[first], row[first + 1], row[first + 2], row[first + 3] = values
 
 
-@fitness_kernel
+@fitness_part
 def gram(matrix: Floats) -> None:
     """Given [· | B], with a square on the left, write the upper triangle of BBᵀ in that square."""
     size = len(matrix)
@@ -70,7 +70,7 @@ def gram(matrix: Floats) -> None:
             _write_four(matrix[i + 3], j, (dp, dq, dr, ds))
 
 
-@fitness_kernel
+@fitness_part
 def eliminate(matrix: Floats) -> bool:
     """Turn [A | B] into [U | U⁻ᵀB], where UᵀU = A. False if A is not positive definite.
 

@@ -20,6 +20,7 @@ from .arrays import Ints as Ints
 from .arrays import Scalars as Scalars
 from .cache import KernelCache, is_cacheable
 from .frames import Frame as Frame  # any kernel may be given one, so its cache key must cover this
+from .notice import CompilationNotice
 from .parts import register_part
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
@@ -49,6 +50,18 @@ def fitness_kernel(function: _Function) -> _Function:
 def part(function: _Function) -> _Function:
     """A `kernel` that only other kernels call, and that is compiled with them."""
     register_part(function, _EXACT)
+    return function
+
+
+def fitness_part(function: _Function) -> _Function:
+    """A `part` whose sums may be reordered."""
+    register_part(function, _EXACT | {"fastmath": _REORDERED})
+    return function
+
+
+def allocating_part(function: _Function) -> _Function:
+    """A `fitness_part` that may create and return arrays."""
+    register_part(function, _EXACT | {"_nrt": True, "fastmath": _REORDERED})
     return function
 
 
@@ -94,3 +107,4 @@ class _RareGarbageCollection(event.Listener):
 
 
 event.register("numba:compile", _RareGarbageCollection())
+event.register("numba:compile", CompilationNotice())

@@ -24,7 +24,7 @@ from .phased_search import PhasedSearch
 from .problem import Algorithm
 from .result import Interrupted, Result
 from .running.log import is_new_log, open_log
-from .running.progress import ProgressBar, compilation_notice
+from .running.progress import ProgressBar
 from .running.schedules import (
     SLICE_SECONDS,
     AsynchronousSchedule,
@@ -107,7 +107,6 @@ def run(
         return checkpoint_key or fingerprint(reached, by_pickle)
 
     with ExitStack() as cleanup:
-        cleanup.enter_context(compilation_notice(progress))
         search = (AsynchronousSearch if asynchronous else PhasedSearch)(
             optimizer,
             space,

@@ -18,6 +18,7 @@ from .simulated import CLASSES, DIRECTIONS, simulated_outbursts
 
 _BOX = [(-1.0, 2.0)] * 2
 _QUIET: dict[str, Any] = {"max_evals": 2_000, "seed": 0, "progress": False}
+_ONCE: dict[str, Any] = {"folds": 2, "repeats": 1, "workers": 1}
 
 
 def compile_all() -> Iterator[str]:
@@ -28,7 +29,7 @@ def compile_all() -> Iterator[str]:
         f"{name}, several objectives": (_trade_off, name) for name in ["auto", "nsga2", "irqga"]
     }
     jobs |= {"permutations": (_orders,), "selection": (_select,)}
-    jobs |= {name: (_fit, name) for name in ["anfis", "svr", "bp", "mars"]}
+    jobs |= {name: (_fit, name) for name in ["anfis", "svr", "bp", "mars", "forest"]}
     with Processes(count_workers(-1)) as pool:
         names = {pool.submit(_without_warnings, *job): name for name, job in jobs.items()}
         for future in as_completed(names):
@@ -69,9 +70,13 @@ def _select() -> None:
 
 def _fit(model: str) -> None:
     table = simulated_outbursts(60)
-    fit_table(prepare(table, next(iter(DIRECTIONS)), drop=["outburst"]), model)
-    if model in ("anfis", "bp"):
+    numbers = prepare(table, next(iter(DIRECTIONS)), drop=["outburst"])
+    fit_table(numbers, model, **_ONCE)
+    if model == "bp":
+        fit_table(numbers, model, {"optimizer": "irqga", "max_evals": 50, "n_networks": 1}, **_ONCE)
+    if model in ("anfis", "bp", "forest"):
         hazards = prepare(table, "outburst", classes=CLASSES)
-        fit_table(hazards, model)
+        fit_table(hazards, model, **_ONCE)
     if model == "anfis":
-        fit_table(hazards, model, {"monotonic_cst": DIRECTIONS})
+        for settings in {"monotonic_cst": DIRECTIONS}, {"training": "paper"}:
+            fit_table(hazards, model, settings, **_ONCE)

@@ -1,4 +1,3 @@
-import re
 import shlex
 from typing import NamedTuple
 
@@ -20,6 +19,6 @@ def command(tmp_path, monkeypatch, capfd):
 
     def ending(line):
         status, (out, err) = run(shlex.split(line)), capfd.readouterr()
-        return Ending(status, out, re.sub("qevo: compiling for .*\n", "", err))  # on an empty cache
+        return Ending(status, out, err)
 
     return ending

@@ -2,7 +2,10 @@ import numpy as np
 import pytest
 from scipy.linalg import cholesky, solve_triangular
 
-from qevo.numerics.blocked import eliminate, gram
+from qevo.numerics import blocked
+from qevo.numerics.jit import fitness_kernel
+
+gram, eliminate = fitness_kernel(blocked.gram), fitness_kernel(blocked.eliminate)
 
 
 @pytest.mark.parametrize(("size", "width"), [(4, 9), (8, 8), (28, 61)])

@@ -81,6 +81,7 @@ def test_a_first_run_is_announced_in_a_pipe_and_fills_the_cache(python, tmp_path
     """Two processes share the compiling, and neither changes the result."""
     monkeypatch.setenv("NUMBA_CACHE_DIR", str(tmp_path / "kernels"))
     call = "qevo.minimize(sum, [(-1, 2)] * 3, optimizer='rqga', max_evals=99, seed=0).fun"
-    first, second = (python("-c", f"import qevo; print({call})") for _ in range(2))
-    assert first.stderr.startswith("qevo: compiling for 5 to 10 s")
+    script = f"import qevo.numerics.notice; qevo.numerics.notice._QUIET_SECONDS = 0; print({call})"
+    first, second = (python("-c", script) for _ in range(2))
+    assert (first.notices, second.notices) == (1, 0)
     assert (second.stdout, second.stderr) == (first.stdout, "")

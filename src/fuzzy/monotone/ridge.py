@@ -4,7 +4,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...numerics.jit import Floats, allocating_kernel, fitness_kernel, inline
+from ...numerics.jit import (
+    Floats,
+    allocating_part,
+    fitness_part,
+    inline,
+)
 
 
 class Ridge(NamedTuple):
@@ -22,7 +27,7 @@ class Ridge(NamedTuple):
     """`inverse @ overlaps`, for the column that was last tried."""
 
 
-@allocating_kernel
+@allocating_part
 def new_ridge(response: Floats, precisions: Floats, capacity: int) -> Ridge:
     ridge = Ridge(
         np.sqrt(precisions),
@@ -37,7 +42,7 @@ def new_ridge(response: Floats, precisions: Floats, capacity: int) -> Ridge:
     return ridge
 
 
-@fitness_kernel
+@fitness_part
 def dot(a: Floats, b: Floats) -> float:
     total = 0.0
     for i in range(len(a)):
@@ -45,7 +50,7 @@ def dot(a: Floats, b: Floats) -> float:
     return total
 
 
-@fitness_kernel
+@fitness_part
 def _centre(values: Floats, roots: Floats) -> None:
     total = precision = 0.0
     for i in range(len(values)):
@@ -56,7 +61,7 @@ def _centre(values: Floats, roots: Floats) -> None:
         values[i] = roots[i] * (values[i] - mean)
 
 
-@fitness_kernel
+@fitness_part
 def try_column(ridge: Ridge, count: int, penalty: float) -> tuple[float, float]:
     """The weight that the raw values in `columns[count]` would get, and that weight's precision."""
     column, overlaps, solved = ridge.columns[count], ridge.overlaps[:count], ridge.solved[:count]
@@ -69,7 +74,7 @@ def try_column(ridge: Ridge, count: int, penalty: float) -> tuple[float, float]:
     return (dot(column, ridge.response) - dot(overlaps, ridge.weights)) / precision, precision
 
 
-@fitness_kernel
+@fitness_part
 def add_column(ridge: Ridge, count: int, penalty: float) -> float:
     """Take in the raw values in `columns[count]`. Returns the precision of their weight."""
     weight, precision = try_column(ridge, count, penalty)
@@ -84,7 +89,7 @@ def add_column(ridge: Ridge, count: int, penalty: float) -> float:
     return precision
 
 
-@fitness_kernel
+@fitness_part
 def drop_column(ridge: Ridge, count: int, dropped: int) -> None:
     """The last column takes the place of the dropped one."""
     inverse, weights, solved, last = ridge.inverse, ridge.weights, ridge.solved, count - 1
@@ -112,7 +117,7 @@ def worth(ridge: Ridge, column: int) -> float:
     return weight * abs(weight) / ridge.inverse[column, column] / 2
 
 
-@fitness_kernel
+@fitness_part
 def write_residuals(ridge: Ridge, count: int, residuals: Floats) -> None:
     for i in range(len(residuals)):
         residuals[i] = ridge.response[i]

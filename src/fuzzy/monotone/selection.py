@@ -9,7 +9,7 @@ As in Friedman's Fast MARS, a step tries each ramp as one more condition of only
 
 import numpy as np
 
-from ...numerics.jit import Floats, Ints, fitness_kernel, inline
+from ...numerics.jit import Floats, Ints, allocating_part, fitness_kernel, fitness_part, inline
 from .ramps import Ramps
 from .ridge import Ridge, add_column, drop_column, new_ridge, try_column, worth, write_residuals
 from .system import MAX_CONDITIONS, UNUSED
@@ -71,7 +71,7 @@ def select_rules(
     return rules[:count].copy(), ridge.weights[:count].copy()
 
 
-@fitness_kernel
+@allocating_part
 def _extend(
     ramps: Ramps,
     ridge: Ridge,
@@ -130,7 +130,7 @@ def _extend(
     return best
 
 
-@fitness_kernel
+@fitness_part
 def _prune(ridge: Ridge, rules: Ints, count: int, costs: Floats, most: int) -> int:
     """Drop the rules that do not pay, or that there is no room for. Returns how many are left."""
     while count:
@@ -147,7 +147,7 @@ def _prune(ridge: Ridge, rules: Ints, count: int, costs: Floats, most: int) -> i
     return count
 
 
-@fitness_kernel
+@fitness_part
 def _write_firing(ramps: Ramps, rule: Ints, firing: Floats) -> None:
     """Times the rule's sign."""
     firing[:] = rule[0]

@@ -13,7 +13,7 @@ import numpy as np
 from ...models.shared.examples import Examples
 from ...models.shared.likelihood import Likelihood
 from ...models.shared.training import TrainingProblem
-from ...numerics.jit import Floats, Ints, allocating_kernel, fitness_kernel
+from ...numerics.jit import Floats, Ints, allocating_kernel, allocating_part, fitness_kernel
 from .ridge import add_column, dot, drop_column, new_ridge, worth
 from .rules import Rules
 from .system import MAX_CONDITIONS, UNUSED, fire
@@ -98,7 +98,7 @@ def population_loss(
     return losses
 
 
-@fitness_kernel
+@allocating_part
 def _held_out_loss(
     firing: Floats,
     signs: Floats,

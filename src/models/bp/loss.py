@@ -14,7 +14,7 @@ import numpy as np
 
 from ...numerics.blocked import aligned_zeros, in_blocks, padded
 from ...numerics.elementary import exp, log, tanh
-from ...numerics.jit import Floats, fitness_kernel, inline
+from ...numerics.jit import Floats, fitness_kernel, fitness_part, inline
 
 Singles: TypeAlias = np.ndarray
 Form = tuple[bool, bool]
@@ -54,7 +54,7 @@ def _affine(weights: Singles, rows: Singles, total: Singles) -> None:
             total[i] += a * rows[j, i]
 
 
-@fitness_kernel
+@fitness_part
 def _layer(weights: Singles, rows: Singles, sums: Singles) -> None:
     for unit in range(len(sums)):
         _affine(weights[unit], rows, sums[unit])
@@ -70,7 +70,7 @@ def activate(sums: Floats, relu: bool) -> None:
             sums[i] = tanh(sums[i])
 
 
-@fitness_kernel
+@fitness_part
 def _activate_singles(sums: Singles, relu: bool) -> None:
     """tanh is Lambert's continued fraction, to within 1e-6, as one quotient of polynomials."""
     if relu:
@@ -88,7 +88,7 @@ def _quintic(x: Any, c: tuple[Any, ...]) -> float:
     return c[0] + x * (c[1] + x * (c[2] + x * (c[3] + x * (c[4] + x * c[5]))))
 
 
-@fitness_kernel
+@fitness_part
 def _output_loss(outputs: Singles, Y: Singles, weights: Singles, classify: bool) -> float:
     """The block's loss. `outputs` is left holding the loss's derivative by each."""
     loss = 0.0
@@ -113,7 +113,7 @@ def _output_loss(outputs: Singles, Y: Singles, weights: Singles, classify: bool)
     return loss
 
 
-@fitness_kernel
+@fitness_part
 def _add_gradient(deltas: Singles, rows: Singles, gradient: Floats) -> None:
     """The gradient through `_affine`, for every unit of a layer."""
     whole = len(rows) - len(rows) % 4
@@ -137,7 +137,7 @@ def _add_gradient(deltas: Singles, rows: Singles, gradient: Floats) -> None:
         gradient[unit, len(rows)] += total
 
 
-@fitness_kernel
+@fitness_part
 def _backward(W2: Singles, deltas: Singles, hidden: Singles, scratch: Singles, relu: bool) -> None:
     """Replace the hidden units' activations by the loss's derivative by their sums."""
     for h in range(len(hidden)):

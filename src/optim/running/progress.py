@@ -1,12 +1,7 @@
 """What a run shows on standard error."""
 
-import sys
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import Any, Self
-
-from numba.core import event
 
 from ...reporting.progress import is_wanted, new_progress_bar
 from ..phased_search import PhasedSearch
@@ -47,27 +42,3 @@ class ProgressBar:
         if self._bar is not None:
             self._show()
             self._bar.stop()
-
-
-class _CompilationNotice(event.Listener):
-    given = False
-
-    def on_start(self, compilation: Any) -> None:
-        module = compilation.data["dispatcher"].py_func.__module__ or ""
-        if not self.given and module.startswith("qevo.optim.algorithms"):
-            self.given = True
-            wait = "15 to 30" if "auto" in module else "5 to 10"
-            print(f"qevo: compiling for {wait} s; later runs will reuse it", file=sys.stderr)
-
-    def on_end(self, compilation: Any) -> None:
-        pass
-
-
-@contextmanager
-def compilation_notice(progress: bool | None) -> Iterator[None]:
-    """Explains the one long pause, the first time that an optimiser runs on a machine."""
-    if progress is not False and sys.stderr is not None:
-        with event.install_listener("numba:compile", _CompilationNotice()):
-            yield
-    else:
-        yield
