@@ -17,10 +17,13 @@ from ..reporting.table import Table
 from .coverage import covered_range, rows_remoteness, warn_of
 from .intervals import Calibration, IntervalMixin, errors_on
 from .shared.conformal import ErrorModel, check_level
-from .shared.decisions import decide
+from .shared.decisions import check_decision, decide
+from .shared.examples import Examples
 from .shared.names import source_columns, target_names
 from .shared.outliers import usual_ranges
+from .shared.scaling import Scaler
 from .shared.stored import StoredArrays
+from .shared.weights import weighted_rows
 from .threads import in_threads, using_threads
 
 MAX_CLASSES = 100
@@ -286,6 +289,15 @@ class MultiRegressor(MultiOutputMixin, Regressor):
     Predictions take the shape that y had.
     """
 
+    def _scaled_examples(
+        self, X: Any, y: Any, sample_weight: Any, groups: Any, times: Any
+    ) -> tuple[Examples, Scaler]:
+        """`_examples`, with repeats averaged and the targets standardised; and their scaler."""
+        X, Y = self._examples(X, y, sample_weight=sample_weight, groups=groups, times=times)
+        rows = Examples.merged(X, Y, sample_weight, groups, average=True, times=times)
+        scaler = Scaler.standard(rows.Y)
+        return rows._replace(Y=scaler.transform(rows.Y)), scaler
+
     def _as_targets(self, outputs: Floats) -> Floats:
         return outputs.reshape(len(outputs), *self.output_shape_)
 
@@ -358,6 +370,16 @@ class Classifier(ClassifierMixin, Estimator):
         X, y = validate_data(self, X, y, dtype=np.float64)
         check_classification_targets(y)
         return X, y
+
+    def _one_hot_examples(
+        self, X: Any, y: Any, sample_weight: Any, groups: Any, times: Any, average: bool
+    ) -> Examples:
+        """`_examples`, merged, with a 0/1 output for each of the `classes_`, which this sets."""
+        X, y = self._examples(X, y)
+        self.classes_ = classes_in(weighted_rows(X, y, sample_weight)[1])
+        check_decision(self.classes_, self.classes, self.miss_cost)
+        truth = (y[:, None] == self.classes_).astype(np.float64)
+        return Examples.merged(X, truth, sample_weight, groups, average, times)
 
 
 def classes_in(y: np.ndarray) -> np.ndarray:

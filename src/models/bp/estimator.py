@@ -14,14 +14,12 @@ from ...checks import check_count, check_name, check_number
 from ...numerics.jit import Floats
 from ...optim.optimizer import Optimizer
 from ...optim.registry import get_optimizer
-from ..base import Classifier, MultiRegressor, classes_in
+from ..base import Classifier, MultiRegressor
 from ..scaled import ScaledModel
-from ..shared.decisions import check_decision, softmax
+from ..shared.decisions import softmax
 from ..shared.examples import Examples
-from ..shared.scaling import Scaler
 from ..shared.seeding import seed_of
 from ..shared.stored import AT_LEAST_ONE, StoredArrays
-from ..shared.weights import weighted_rows
 from ..threads import in_threads, using_threads
 from .loss import activate
 from .network import Design, Network, averaged
@@ -175,9 +173,8 @@ class BP(ScaledModel):
         self, design: Design, fitted: Examples, tested: Examples, seed: int
     ) -> float:
         network = self._network(fitted, design)
-        x = network.descend(
-            network.start(np.random.default_rng(seed)), int(self.epochs or BP.epochs)
-        )[0]
+        start = network.start(np.random.default_rng(seed))
+        x, _ = network.descend(start, int(self.epochs or BP.epochs), rough=True)
         unpenalised = self._network(tested, design._replace(alpha=0.0))
         return unpenalised.loss_and_gradient(x)[0] * tested.weights.sum()
 
@@ -240,10 +237,8 @@ class BPRegressor(MultiRegressor, BP):
 
         With `times`, a date or number for each row, validation is on later rows.
         """
-        X, Y = self._examples(X, y, sample_weight=sample_weight, groups=groups, times=times)
-        rows = Examples.merged(X, Y, sample_weight, groups, average=True, times=times)
-        scaler = Scaler.standard(rows.Y)
-        self._train(rows._replace(Y=scaler.transform(rows.Y)))
+        rows, scaler = self._scaled_examples(X, y, sample_weight, groups, times)
+        self._train(rows)
         self.output_weights_ = scaler.scale[:, None] * self.output_weights_
         self.output_weights_[:, -1] += scaler.offset
         return self
@@ -278,11 +273,8 @@ class BPClassifier(Classifier, BP):
 
         With `times`, a date or number for each row, validation is on later rows.
         """
-        X, y = self._examples(X, y)
-        self.classes_ = classes_in(weighted_rows(X, y, sample_weight)[1])
-        check_decision(self.classes_, self.classes, self.miss_cost)
-        truth = (y[:, None] == self.classes_).astype(np.float64)
-        self._train(Examples.merged(X, truth, sample_weight, groups, average=True, times=times))
+        rows = self._one_hot_examples(X, y, sample_weight, groups, times, average=True)
+        self._train(rows)
         return self
 
     def _outputs(self, rows: Floats) -> Floats:

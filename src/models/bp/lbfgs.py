@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ...numerics.jit import Floats, allocating_kernel
+from ...numerics.jit import Floats, allocating_kernel, allocating_part
 from ...numerics.linalg import add_scaled, dot, multiply
 from ..threads import stop_if_abandoned
 from .loss import network_loss
@@ -14,19 +14,25 @@ _MEMORY = 10  # pairs of s and y
 _MAX_TRIALS = 30  # in one line search
 _C1, _C2 = 1e-4, 0.9  # in Wolfe's conditions: sufficient decrease, and curvature
 _TOLERANCE = 1e-9  # a decrease this small, or this share of the loss, ends the descent
+_ROUND, _LEVEL = 20, 0.01  # the loss is level if so many steps lower it by under this share
 _SLICE = 500_000_000  # steps × weights × rows between two chances for Ctrl-C
 
 
-def lbfgs(x: Floats, args: tuple[Any, ...], max_steps: int) -> tuple[Floats, int]:
-    """Minimise `network_loss` with these arguments. Returns x and the steps taken."""
+def lbfgs(x: Floats, args: tuple[Any, ...], max_steps: int, rough: bool) -> tuple[Floats, int]:
+    """Minimise `network_loss` with these arguments. Returns x and the steps taken.
+
+    A `rough` descent ends as soon as it has nearly levelled off.
+    """
     x, gradient = x.copy(), np.zeros(len(x))
-    loss = network_loss(x, gradient, *args)
+    loss = earlier = network_loss(x, gradient, *args)
     S, Y = np.zeros((2, _MEMORY, len(x)))  # the latest changes in x, and in the gradient
     step, ended, at_once = 0, False, 1 + _SLICE // (len(x) * args[0][:, 0].size)
     while step < max_steps and not ended:
         stop_if_abandoned()
-        last = min(step + at_once, max_steps)
+        last = min(step + at_once, step - step % _ROUND + _ROUND, max_steps)
         loss, step, ended = _take_steps(x, loss, gradient, S, Y, step, last, args)
+        if rough and not ended and step % _ROUND == 0:
+            ended, earlier = earlier - loss < _LEVEL * loss, loss
     return x, step
 
 
@@ -69,7 +75,7 @@ def _take_steps(
     return loss, last, False
 
 
-@allocating_kernel
+@allocating_part
 def _direction(gradient: Floats, S: Floats, Y: Floats, step: int) -> Floats:
     """−H·gradient, by Nocedal's two-loop recursion."""
     q, oldest = gradient.copy(), max(step - _MEMORY, 0)

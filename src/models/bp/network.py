@@ -47,9 +47,9 @@ class Network(NamedTuple):
         gradient = np.zeros(len(x))
         return network_loss(x, gradient, *self.args), gradient
 
-    def descend(self, x: Floats, epochs: int) -> tuple[Floats, int]:
+    def descend(self, x: Floats, epochs: int, rough: bool = False) -> tuple[Floats, int]:
         """Where at most this many L-BFGS steps lead, and how many were taken."""
-        return lbfgs(x, self.args, epochs)
+        return lbfgs(x, self.args, epochs, rough)
 
 
 def averaged(networks: list[Floats], n_inputs: int, n_outputs: int) -> tuple[Floats, Floats]:

@@ -13,15 +13,14 @@ from sklearn.utils.validation import check_is_fitted
 
 from ...checks import check_count, check_number
 from ...numerics.arrays import Floats
-from ..base import Classifier, Estimator, MultiRegressor, classes_in
-from ..shared.decisions import check_decision, softmax
+from ..base import Classifier, Estimator, MultiRegressor
+from ..shared.decisions import softmax
 from ..shared.examples import Examples
 from ..shared.names import input_names, quoted
 from ..shared.ridge import RidgePath
 from ..shared.scaling import Scaler
 from ..shared.seeding import one_thread, seed_of
 from ..shared.stored import StoredArrays
-from ..shared.weights import weighted_rows
 
 _FOLDS, _VALIDATION_ROWS = 5, 5000
 _LINEAR_ALPHAS = np.logspace(4, -6, 21)
@@ -133,10 +132,8 @@ class LinearRegressor(MultiRegressor, _Linear):
 
         With `times`, a date or number for each row, validation is on later rows.
         """
-        X, Y = self._examples(X, y, sample_weight=sample_weight, groups=groups, times=times)
-        rows = Examples.merged(X, Y, sample_weight, groups, average=True, times=times)
-        scaler = Scaler.standard(rows.Y)
-        self._train(rows._replace(Y=scaler.transform(rows.Y)), _LINEAR_ALPHAS)
+        rows, scaler = self._scaled_examples(X, y, sample_weight, groups, times)
+        self._train(rows, _LINEAR_ALPHAS)
         self.coef_ *= scaler.scale[:, None]
         self.intercept_ = self.intercept_ * scaler.scale + scaler.offset
         return self
@@ -190,11 +187,7 @@ class LogisticClassifier(Classifier, _Linear):
 
         With `times`, a date or number for each row, validation is on later rows.
         """
-        X, y = self._examples(X, y)
-        self.classes_ = classes_in(weighted_rows(X, y, sample_weight)[1])
-        check_decision(self.classes_, self.classes, self.miss_cost)
-        truth = 1.0 * (y[:, None] == self.classes_)
-        rows = Examples.merged(X, truth, sample_weight, groups, average=False, times=times)
+        rows = self._one_hot_examples(X, y, sample_weight, groups, times, average=False)
         self._train(rows, _LOGISTIC_ALPHAS)
         return self
 
