@@ -25,6 +25,7 @@ def three_cores(monkeypatch):
     "model",
     [
         ANFISRegressor(epochs=2),
+        ANFISRegressor(monotonic_cst=[0] * 6, n_rules=12, max_evals=20),
         BPRegressor(hidden_units=8, epochs=30),
         MixedKernelSVR(optimizer="random", max_evals=5),
     ],

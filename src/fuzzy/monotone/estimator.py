@@ -19,8 +19,8 @@ from ...models.shared.examples import Examples
 from ...models.shared.likelihood import Gaussian, Likelihood, Ordinal
 from ...models.shared.names import category_of, source_columns
 from ...models.shared.scaling import Scaler
-from ...models.shared.seeding import one_thread
 from ...models.shared.stored import StoredArrays
+from ...models.threads import using_threads
 from ...numerics.jit import Floats, Ints
 from ..estimator import ANFIS
 from .system import RampSystem
@@ -118,7 +118,7 @@ class DirectedANFIS(ANFIS):
     ) -> list[Trained]:
         """With no `directions`, it takes those that the rows support."""
         chosen, names = self._settings(), self.input_names_
-        with one_thread():
+        with using_threads(self.n_jobs, len(targets[0].X)):
             if directions is None:
                 directions = Evidence.of(targets[0], likelihood).supported()
                 directions[[category_of(self, j) is not None for j in range(len(names))]] = 0

@@ -1,6 +1,7 @@
 """Fitting one monotone score: choose how detailed its rules may be, grow them, and tune them."""
 
 from collections.abc import Sequence
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
@@ -9,6 +10,7 @@ from ...models.shared.decisions import brier_scores
 from ...models.shared.examples import Examples
 from ...models.shared.likelihood import Likelihood, Ordinal, informative_sample
 from ...models.shared.ordinal import class_probabilities
+from ...models.threads import in_threads
 from ...numerics.jit import Floats, Ints
 from ...optim.optimizer import Optimizer
 from ...optim.result import Result
@@ -49,7 +51,7 @@ def train(rows: Examples, likelihood: Likelihood, settings: Settings) -> Trained
         tuned = np.unique(rules.inputs[rules.inputs != UNUSED])
         affordable = _WORK / (len(sample.X) * len(rules.signs) ** 2)
         budget = settings.max_evals or int(np.clip(affordable, *_EVALS))
-        problem = tuning_problem(folds, likelihood, penalty, tuned)
+        problem = tuning_problem(folds, likelihood, penalty, tuned).threaded()
         search = problem.search(settings.optimizer, budget, settings.seed)
         knots, penalty = apply_tuning(search.x, rules.inputs, knots, tuned, penalty)
 
@@ -104,11 +106,14 @@ def _choose_family(
     ]
     if not (splits := list(rows.folds(_FOLDS, rng))):
         return families[0], []
-    limits = settings.directions, settings.ends
-    folds = [
-        [Fold(grow_rules(split[0], likelihood, family, *limits), *split) for split in splits]
-        for family in families
-    ]
+
+    def grown(job: tuple[Family, tuple[Examples, Examples]]) -> Fold:
+        family, (fitted, tested) = job
+        rules = grow_rules(fitted, likelihood, family, settings.directions, settings.ends)
+        return Fold(rules, fitted, tested)
+
+    each = list(in_threads(grown, list(product(families, splits))))
+    folds = [each[first : first + len(splits)] for first in range(0, len(each), len(splits))]
     losses = np.array([_held_out_loss(own, likelihood) for own in folds])
     readable = settings.n_rules or READABLE_RULES
     losses *= [_TOO_MANY if family.most_rules > readable else 1.0 for family in families]
