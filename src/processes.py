@@ -8,10 +8,11 @@ import signal
 import threading
 import time
 import traceback
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
-from contextlib import suppress
+from contextlib import contextmanager, suppress
+from contextvars import ContextVar
 from multiprocessing.connection import Connection
 from typing import Any
 
@@ -20,6 +21,7 @@ from .checks import check_count
 _WATCH_SECONDS = 0.5
 
 _to_parent: Connection  # in a worker
+early_worker: ContextVar["Processes | None"] = ContextVar("early_worker", default=None)
 
 
 class WorkerDiedError(BrokenProcessPool):
@@ -70,6 +72,18 @@ class Processes(ThreadPoolExecutor):
         for worker in self._workers.values():
             worker.kill()
         self.shutdown()
+
+
+@contextmanager
+def starting_early(prepare: Callable[[], None]) -> Iterator[None]:
+    """Start the `early_worker`, which runs `prepare` while this process is getting ready too."""
+    with Processes(1) as pool:
+        pool.submit(prepare)
+        token = early_worker.set(pool)
+        try:
+            yield
+        finally:
+            early_worker.reset(token)
 
 
 class _Worker:

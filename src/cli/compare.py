@@ -11,6 +11,7 @@ from . import options, step_options, terminal
 from . import table_options as flags
 from .flag_groups import columns, reading, results, selection, taking, training
 from .pairs import items, read_settings
+from .startup import prepare_for_fits
 
 _MODELS = (
     "By default all of untuned-anfis, plain-anfis, rqga-anfis, qpso-anfis, irqga-paper-anfis, "
@@ -63,6 +64,7 @@ def compare(
 
     outputs = (out, TABLE_SUFFIXES), (plot, PLOT_SUFFIXES), (samples, PLOT_SUFFIXES)
     terminal.check_files(context, [table, test, ranges], *outputs)
+    prepare_for_fits(context, workers, "ensemble")
     from ..reporting.spreadsheets import write_table
     from ..workflows import comparing as comparison
 

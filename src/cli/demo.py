@@ -7,12 +7,12 @@ from typer import Context
 
 from . import options, terminal
 from .flag_groups import results, taking
+from .startup import prepare_for_fits
 
 _INTRODUCTION = """\
 Coal and gas outburst prediction on a SIMULATED table: 600 made-up rows of 5 inputs and 3 classes.
 Three optimisers each tune the same 112 ANFIS parameters with 8,000 evaluations, 10 times over.
 "anfis" is qevo's monotone model, which never calls a worse face safer.
-The first run compiles for a while; later runs reuse that.
 """
 
 _NEXT = """
@@ -34,6 +34,7 @@ def demo(
     terminal.check_files(context, [], (plot, PLOT_SUFFIXES))
     chatter = sys.stderr if context.params["as_json"] else sys.stdout
     terminal.show(_INTRODUCTION, chatter)
+    prepare_for_fits(context, workers=-1)
     from ..workflows.demo import run_demo
 
     found = run_demo(seed=seed, progress=sys.stderr.isatty())

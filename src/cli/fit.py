@@ -12,7 +12,7 @@ from . import options, step_options, terminal
 from . import table_options as flags
 from .flag_groups import columns, reading, results, selection, taking, training
 from .pairs import number, read_pairs, read_settings
-from .startup import import_sklearn_without_stats
+from .startup import prepare_for_fits
 
 
 @taking(results, columns, training, selection, reading)
@@ -39,9 +39,9 @@ def fit(
 ) -> None:
     """Cross-validate a model on a table, then fit it to every row and save it."""
     terminal.check_files(context, [table, ranges], (out, [".qevo"]))
+    prepare_for_fits(context, workers)
     chosen = read_settings(settings, optimizer=optimizer, max_evals=max_evals)
     tolerances = read_pairs("--tolerance", tolerance, number)
-    import_sklearn_without_stats()
     from ..workflows import fit_table, model_report
     from ..workflows.storage.file import save
 

@@ -8,6 +8,7 @@ from typer import Context, Option
 from . import options, step_options, terminal
 from . import table_options as flags
 from .flag_groups import columns, reading, results, selection, taking
+from .startup import import_sklearn_without_stats
 
 
 @taking(results, columns, selection, reading)
@@ -26,6 +27,7 @@ def select(
     from ..reporting.outputs import PLOT_SUFFIXES, TABLE_SUFFIXES, write_plot
 
     terminal.check_files(context, [table, ranges], (out, TABLE_SUFFIXES), (plot, PLOT_SUFFIXES))
+    import_sklearn_without_stats("feature_selection")
     from ..reporting.spreadsheets import write_table
     from ..workflows import select_inputs
 

@@ -15,7 +15,7 @@ from .pipeline.kinds import new_estimator
 from .pipeline.table_model import TableModel
 from .scoring.alarms import miss_warnings
 from .scoring.cross_validation import baseline, evaluate
-from .scoring.parallel import on_threads
+from .scoring.parallel import warm_up
 from .scoring.reversals import count_reversals, directions_to_check, is_hazard
 from .scoring.scores import Scores
 from .scoring.tolerances import check_tolerances, tolerance_scores
@@ -82,8 +82,13 @@ def fit_table(
     if repeats is None:
         repeats = 1 if data.order else min(max(600 // len(data), 1), 10)
     splits = cross_validation(data, folds, repeats, seed)
-    scored = {kind: model} | baseline(data, miss_cost)
-    found = evaluate(scored, data, splits, seed, workers, progress)
+    scored, rows = {kind: clone(model)} | baseline(data, miss_cost), data.for_training()
+
+    def fit_every_row() -> None:
+        model.reseeded(seed).fit(rows.inputs, rows.y, rows.groups, rows.side, rows.times)
+
+    warm_up(getattr(model.estimator, "optimizer", None))
+    found = evaluate(scored, data, splits, seed, workers, progress, meanwhile=fit_every_row)
     remarks = list[str]()
     if data.steps.selector is not None:
         unselected = clone(model).set_params(steps=replace(data.steps, selector=None))
@@ -94,9 +99,6 @@ def fit_table(
             found = {kind: found.pop(kind), **beside, **found}
         except ValueError as refusal:  # as of more inputs than this model can take
             remarks.append(f"there is no score without selection: {refusal}")
-    rows = data.for_training()
-    with on_threads(workers):
-        model.reseeded(seed).fit(rows.inputs, rows.y, rows.groups, rows.side, rows.times)
     if data.task == "regress":
         tested = pd.concat(found[kind].runs)
         model.calibrate_on_held_out(tested, data.inputs, data.y, data.groups, data.times)

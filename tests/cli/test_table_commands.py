@@ -1,11 +1,13 @@
 import io
 import json
 
+import numpy as np
 import openpyxl
 import pandas as pd
 import pytest
 from typer.testing import CliRunner
 
+from qevo import load
 from qevo.cli import app
 from qevo.fuzzy import read_fis
 from qevo.workflows import simulated_outbursts
@@ -144,3 +146,13 @@ def test_naming_one_gap_marker_does_not_excuse_another(qevo, command):
     TABLE.assign(firmness_f=TABLE.firmness_f.mask(TABLE.index == 3, -999)).to_csv("gaps.csv")
     assert "--missing=-999" in command("fit gaps.csv --target outburst --missing 未测").err
     qevo("fit gaps.csv --target outburst --model forest --repeats 1 --real=-999")
+
+
+def test_a_fit_is_the_same_on_one_core_and_on_two(cli, tmp_path):
+    simulated_outbursts(320).to_csv(tmp_path / "mine.csv", index=False)
+    line = "fit mine.csv --target gas_pressure_mpa --model svr --max-evals 20 --workers"
+    for workers in (1, 2):
+        cli(*line.split(), workers, "--out", f"{workers}.qevo")
+    alone, shared = (load(tmp_path / f"{workers}.qevo") for workers in (1, 2))
+    rows = simulated_outbursts(320)
+    np.testing.assert_array_equal(alone.predict_interval(rows), shared.predict_interval(rows))

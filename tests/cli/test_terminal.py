@@ -218,6 +218,8 @@ def test_help_is_ascii_and_loads_no_library(command, python):
     ("line", "unused"),
     [
         ("predict m.qevo t.csv", "sklearn.metrics scipy.stats"),
+        ("select t.csv --target 坚固性", "scipy.stats"),
+        ("fit t.csv --target 坚固性 --folds 2 --repeats 1", "sklearn.metrics scipy.stats"),
         (f"{MINIMIZE}:chatty", "pandas sklearn"),
     ],
 )
@@ -226,3 +228,20 @@ def test_a_command_loads_only_what_it_needs(python, line, unused):
     loaded = set(python("-c", code).stdout.split())
     assert "numba" in loaded
     assert not loaded & {"matplotlib", "jinja2", "xlsxwriter", "torch", "pymoo", *unused.split()}
+
+
+def test_what_scikit_learn_takes_from_scipy_stats_still_works(python):
+    code = """
+import sys
+from qevo.cli.startup import import_sklearn_without_stats
+
+import_sklearn_without_stats("ensemble")
+from sklearn import covariance, metrics, preprocessing
+
+assert "scipy.stats" not in sys.modules
+x = [[1.0], [2.0], [4.0], [8.0], [9.0]]
+assert metrics.label_ranking_average_precision_score([[1, 0]], [[1, 2]]) == 0.5  # a function
+assert 1 < covariance.MinCovDet().fit(x).location_[0] < 9  # a distribution
+assert abs(preprocessing.power_transform(x, "box-cox").mean()) < 1e-9  # the module
+"""
+    python("-c", code)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from scipy.optimize import minimize
+import scipy  # which loads scipy.optimize on first use
 from scipy.special import log_softmax
 
 from ...checks import check_number, suggestion
@@ -116,7 +116,9 @@ def fit_logit_map(scores: Floats, truth: Floats, weights: Floats) -> tuple[Float
         gradient = (inputs.T * weights) @ (np.exp(logs) - softened)
         return loss, gradient.ravel() + _RIDGE * change
 
-    change = minimize(loss_and_gradient, np.zeros(start.size), jac=True, method="L-BFGS-B").x
+    change = scipy.optimize.minimize(
+        loss_and_gradient, np.zeros(start.size), jac=True, method="L-BFGS-B"
+    ).x
     best = start + change.reshape(start.shape)
     return best[:-1], _INTERCEPT_SCALING * best[-1] - best[:-1].mean(axis=0)
 

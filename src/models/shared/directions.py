@@ -9,8 +9,8 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
+import scipy  # which loads scipy.optimize on first use
 from scipy.linalg import cholesky
-from scipy.optimize import nnls
 
 from ...checks import check_name
 from ...notes import first_few
@@ -91,7 +91,8 @@ class Evidence:
             own, start = slice(start, start + count), start + count
             if count:
                 root = cholesky(np.linalg.inv(covariance[own, own]))
-                against[:, j] = [nnls(root, root @ fit.weights[own] * s)[1] ** 2 for s in (1, -1)]
+                moments = root @ fit.weights[own]
+                against[:, j] = [scipy.optimize.nnls(root, moments * s)[1] ** 2 for s in (1, -1)]
         target = _centred_ranks(rows.Y)[:, 0]
         spreads = np.linalg.norm(ranks, axis=0) * np.linalg.norm(target)
         correlations = target @ ranks * np.sqrt(n_rows) / (spreads + 1e-300)

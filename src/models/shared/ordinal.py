@@ -5,8 +5,8 @@ monotone likelihood ratio, so the class of least expected cost never falls as th
 """
 
 import numpy as np
+import scipy  # which loads scipy.optimize on first use
 from scipy.linalg.lapack import dpotrf, dtrtrs
-from scipy.optimize import nnls
 from scipy.special import expit, logit
 
 from ...numerics.elementary import exp, log
@@ -84,7 +84,7 @@ def solve_nonnegative(hessian: Floats, moments: Floats, n_free: int) -> Floats:
     x = dtrtrs(factor, target)[0]
     if (x[n_free:] < 0).any():
         bound = factor[n_free:, n_free:]
-        x[n_free:] = nnls(bound, target[n_free:], maxiter=50 * len(x))[0]
+        x[n_free:] = scipy.optimize.nnls(bound, target[n_free:], maxiter=50 * len(x))[0]
         target[n_free:] = bound @ x[n_free:]
         x[:n_free] = dtrtrs(factor, target)[0][:n_free]
     return x

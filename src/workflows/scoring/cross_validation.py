@@ -94,11 +94,13 @@ def evaluate(
     workers: int = -1,
     progress: bool = False,
     examine: Mapping[str, Examine] | None = None,
+    meanwhile: Callable[[], Any] = lambda: None,
 ) -> dict[str, HeldOutResults]:
     """Fit every model afresh on every split. Each run has its own seed, which all models share.
 
     All are judged by the first one's miss cost. Fitted models are not kept, so `examine` has, by a
-    model's name, a function that takes what else is wanted from each fit.
+    model's name, a function that takes what else is wanted from each fit. This process runs
+    `meanwhile` first, as any workers begin the fits.
     """
     names, split_at = list(models), lru_cache(2)(lambda index: splits[index])
 
@@ -110,7 +112,7 @@ def evaluate(
     bar, n_fits = new_progress_bar(), len(splits) * len(models)
     task = bar.add_task("fitting", total=n_fits)
     with bar if progress else nullcontext():
-        results = run_jobs(job_at, n_fits, workers, partial(bar.advance, task))
+        results = run_jobs(job_at, n_fits, workers, partial(bar.advance, task), meanwhile)
     for fitted in results:
         for message in fitted.warned:
             warnings.warn(message, stacklevel=2)

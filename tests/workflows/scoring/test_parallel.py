@@ -5,6 +5,7 @@ from functools import partial
 
 import pytest
 
+from qevo.processes import starting_early
 from qevo.workflows.scoring import parallel
 from qevo.workflows.scoring.parallel import run_jobs
 
@@ -40,3 +41,22 @@ def test_a_worker_shares_long_jobs_and_leaves_what_it_cannot_do(trouble, monkeyp
     results = run_jobs(job_at, 8, 2, lambda: done.append(1))
     assert [k for k, _ in results] == list(range(len(done))) == list(range(8))
     assert results[7][1] == bool(trouble)
+
+
+def test_an_early_worker_takes_even_quick_jobs_while_this_process_is_busy(monkeypatch):
+    monkeypatch.setattr(parallel, "_import_models", os.getpid)
+    monkeypatch.setattr(parallel, "_START_SECONDS", 1e6)
+    done, finished = threading.Semaphore(0), []
+
+    def wait_for_every_job():
+        finished.extend(done.acquire(timeout=120) for _ in range(20))
+
+    def job_at(k):
+        return lambda: (k, os.getpid())
+
+    with starting_early(os.getpid):
+        runs = [run_jobs(job_at, 20, 2, done.release, wait_for_every_job) for _ in range(2)]
+    worker = runs[0][0][1]
+    assert all(finished)
+    assert worker != os.getpid()
+    assert runs == [[(k, worker) for k in range(20)]] * 2
