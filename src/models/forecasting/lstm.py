@@ -55,7 +55,8 @@ class LSTMForecaster(RidgeForecaster):
         "rf-lstm", in which a random forest chooses the inputs and adds its own forecast to them;
         "lstm"; "ae-lstm", behind an autoencoder; or "cnn-lstm", behind a convolution.
     threshold
-        "rf-lstm" keeps the inputs whose importance is at least this share of the largest.
+        "rf-lstm" keeps the inputs whose importance is at least this share of the largest. By
+        default that is the paper's 0.2, or less if more inputs forecast the newest windows better.
     linear_start
         If False, the network learns the target itself, as in the paper.
     max_epochs, patience
@@ -88,7 +89,7 @@ class LSTMForecaster(RidgeForecaster):
     """
 
     variant: str = "rf-lstm"
-    threshold: float = 0.2
+    threshold: float | None = None
     linear_start: bool = True
     hidden_size: int = 32
     learning_rate: float = 0.01
@@ -123,7 +124,9 @@ class LSTMForecaster(RidgeForecaster):
             raise ValueError(f"linear_start must be True or False, not {self.linear_start!r}")
         for name in ("hidden_size", "batch_size", "max_epochs", "patience", "max_evals"):
             check_count(name, getattr(self, name), 1)
-        limits = {"threshold": 1, "hidden_size": 2048, "learning_rate": 1, "weight_decay": 100}
+        if self.threshold is not None:
+            check_number("threshold", self.threshold, 0, 1)
+        limits = {"hidden_size": 2048, "learning_rate": 1, "weight_decay": 100}
         for name, most in limits.items():
             check_number(name, getattr(self, name), 0, most)
 
@@ -152,7 +155,11 @@ class LSTMForecaster(RidgeForecaster):
             target[np.isnan(inputs).any(axis=1)] = np.nan
             self._check_enough((~np.isnan(target)).sum())
             self.feature_importances_[columns] = found = guide.importances(inputs, target, seed)
-            self.channels_ = replace(self.channels_, columns=columns[found >= self.threshold])
+            if self.threshold is None:
+                kept = guide.useful_inputs(found, self._training_set(history), self.window_, seed)
+            else:
+                kept = found >= self.threshold
+            self.channels_ = replace(self.channels_, columns=columns[kept])
 
     def _guided(self, data: TrainingSet, seed: int) -> TrainingSet:
         """With the forest's forecast as the first channel."""

@@ -78,6 +78,16 @@ def test_the_forest_keeps_what_matters_and_never_sees_the_stretch_it_forecasts(r
     assert abs(np.corrcoef(guesses, noise)[0, 1]) < 0.15
 
 
+@pytest.mark.parametrize("delay", [0, 3])
+def test_a_strong_input_does_not_crowd_out_a_weaker_or_a_delayed_one(delay):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(700, 4))
+    y = 3 * X[:, 0] + np.roll(X[:, 1], delay) + rng.normal(0, 0.1, 700)
+    model = small(soft_sensor=True, window=5, max_epochs=1)
+    assert model.fit(X[:500], y[:500]).score(X[500:], y[500:]) > 0.99  # 0.9 from the first alone
+    assert model.set_params(threshold=0.2).fit(X, y).channels_.columns.tolist() == [0]
+
+
 def test_a_soft_sensor_reads_no_target_and_learns_from_sparse_ones(rows):
     X, y = rows
     model = small(soft_sensor=True, window=6, max_epochs=15, batch_size=16).fit(
