@@ -19,8 +19,10 @@ from typing import Any
 from .checks import check_count
 
 _WATCH_SECONDS = 0.5
+_CAN_BLOCK = hasattr(signal, "pthread_sigmask")  # not on Windows
 
 _to_parent: Connection  # in a worker
+_core_share = ContextVar("core_share", default=0)
 early_worker: ContextVar["Processes | None"] = ContextVar("early_worker", default=None)
 
 
@@ -36,8 +38,18 @@ def count_workers(workers: int) -> int:
     if workers == -1:
         from joblib import cpu_count
 
-        return cpu_count()
+        return _core_share.get() or cpu_count()
     return check_count("workers", workers, 1)
+
+
+@contextmanager
+def limited_to(cores: int) -> Iterator[None]:
+    """Within this, "every core" is only so many, since other processes are using the rest."""
+    token = _core_share.set(cores)
+    try:
+        yield
+    finally:
+        _core_share.reset(token)
 
 
 class Processes(ThreadPoolExecutor):
@@ -93,6 +105,7 @@ class _Worker:
         context = get_context("loky")
         self._pipe, their_end = context.Pipe()
         self.process = context.Process(target=_serve, args=(their_end,), env=env)
+        _block_ctrl_c()
         self.process.start()
         their_end.close()
 
@@ -126,6 +139,18 @@ class _Worker:
 
         if self.process.is_alive():
             kill_process_tree(self.process)
+
+
+def _block_ctrl_c() -> None:
+    """In this thread, and so in a worker that it starts, which has no handler at first."""
+    from multiprocessing import resource_tracker
+
+    from joblib.externals.loky.backend import resource_tracker as loky_tracker
+
+    if _CAN_BLOCK:
+        resource_tracker.ensure_running()  # starting either would unblock it
+        loky_tracker.ensure_running()
+        signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
 
 
 def limit_task(seconds: float) -> None:
@@ -165,6 +190,8 @@ def serve_parent() -> None:
         _end_with_children()
 
     signal.signal(signal.SIGINT, lambda *_: None)  # unlike SIG_IGN, programs do not inherit it
+    if _CAN_BLOCK:
+        signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGINT])
     threading.Thread(target=watch, daemon=True).start()
 
 

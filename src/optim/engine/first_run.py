@@ -1,7 +1,7 @@
 """Sharing a machine's first compiling among processes, which meet in the kernel cache."""
 
 import logging
-from concurrent.futures import wait
+from contextlib import suppress
 from importlib import import_module
 from typing import Any
 
@@ -11,25 +11,36 @@ from ...processes import Processes, count_workers
 
 _MOST_PROCESSES = 4  # each takes 200 MB, and more would wait for the longest kernel
 _FEWEST_KERNELS = 4  # fewer are compiled in the time that a process takes to start
+_PATIENCE = 10  # seconds to wait for a kernel that another process is compiling
 
 
 def compile_at_once(signatures: list[Signature]) -> None:
-    """If another process fails, its kernels are just compiled here when they are called."""
+    """Helpers start on any spare cores. Every process that needs these kernels takes a share, such
+    as the workers of a fit. What no other finishes is compiled here."""
     missing = [one for one in signatures if is_missing(*one)]
-    if len(missing) < _FEWEST_KERNELS or count_workers(-1) == 1:
+    if len(missing) < _FEWEST_KERNELS:
         return
-    with Processes(min(count_workers(-1), _MOST_PROCESSES) - 1) as others:
-        # By name, as a pickled kernel would not know its cache.
-        offered = [
-            others.submit(_compile, kernel.__module__, kernel.__name__, types)
-            for kernel, types in missing
-        ]
-        for (kernel, types), offer in zip(missing, offered, strict=True):
-            if offer.cancel():
-                kernel.compile(types)
-        wait([offer for offer in offered if not offer.cancelled()])
+    # By name, as a pickled kernel would not know its cache.
+    named = [(kernel.__module__, kernel.__name__, types) for kernel, types in missing]
+    with Processes(_MOST_PROCESSES) as helpers:
+        for _ in range(min(count_workers(-1), _MOST_PROCESSES) - 1):
+            helpers.submit(_help, named)
+        for patience in 0, _PATIENCE:
+            for kernel, types in missing:
+                _compile_unless_taken(kernel, types, patience)
 
 
-def _compile(module: str, name: str, types: tuple[Any, ...]) -> None:
+def _help(named: list[tuple[str, str, tuple[Any, ...]]]) -> None:
     logging.getLogger("qevo").disabled = True  # the parent says if the cache cannot be written
-    getattr(import_module(module), name).compile(types)
+    for module, name, types in named:
+        _compile_unless_taken(getattr(import_module(module), name), types, patience=0)
+
+
+def _compile_unless_taken(kernel: Any, types: tuple[Any, ...], patience: float) -> None:
+    """A kernel that this leaves out, as where no file can be locked, compiles when it is called."""
+    from filelock import FileLock
+
+    lock = kernel._cache.path_for(types, kernel.targetctx).with_suffix(".lock")
+    with suppress(OSError, NotImplementedError), FileLock(lock, patience):
+        if is_missing(kernel, types):
+            kernel.compile(types)

@@ -15,7 +15,7 @@ import psutil
 from joblib import parallel_config
 
 from ...models.shared.seeding import one_thread
-from ...processes import Processes, count_workers, early_worker
+from ...processes import Processes, count_workers, early_worker, limited_to
 
 _START_SECONDS = 2.0  # about what a worker takes to import qevo and load its kernels
 _FIT_BYTES = 1e9  # allowed for a worker's fit, beyond what this process holds
@@ -127,7 +127,7 @@ class _Schedule:
 
 
 def _run(job: Callable[[], Any], threads: int) -> Any:
-    with one_thread(), on_threads(threads):
+    with one_thread(), on_threads(threads), limited_to(threads):
         return job()
 
 
@@ -143,5 +143,5 @@ def _import_models() -> None:
 def _search_briefly(optimizer: str) -> None:
     from ...optim.api import minimize
 
-    with warnings.catch_warnings(action="ignore"):
+    with warnings.catch_warnings(action="ignore"), limited_to(1):
         minimize(sum, [(0, 1)] * 2, optimizer=optimizer, max_evals=2, noisy=False, progress=False)

@@ -3,9 +3,10 @@ import threading
 import time
 from functools import partial
 
+import joblib
 import pytest
 
-from qevo.processes import starting_early
+from qevo.processes import count_workers, starting_early
 from qevo.workflows.scoring import parallel
 from qevo.workflows.scoring.parallel import run_jobs
 
@@ -60,3 +61,8 @@ def test_an_early_worker_takes_even_quick_jobs_while_this_process_is_busy(monkey
     assert all(finished)
     assert worker != os.getpid()
     assert runs == [[(k, worker) for k in range(20)]] * 2
+
+
+def test_a_job_that_asks_for_every_core_gets_only_its_share():
+    assert run_jobs(lambda _: partial(count_workers, -1), 1, 77, lambda: None) == [77]
+    assert count_workers(-1) == joblib.cpu_count()
