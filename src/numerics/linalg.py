@@ -6,7 +6,7 @@ is installed or on its thread count. Each works on the leading `n` rows and colu
 
 import math
 
-from .jit import Floats, inline, kernel, part
+from .jit import Floats, inline, part
 from .lanes import LANES, load, steps, store, total
 
 
@@ -51,7 +51,7 @@ def largest(vector: Floats) -> float:
     return top
 
 
-@kernel
+@part
 def add_product(target: Floats, weights: Floats, rows: Floats, first: int) -> None:
     """target += weights @ rows[:, first:], on two sums at once so that their additions overlap."""
     for j in range(0, len(target), 2 * LANES):
@@ -64,7 +64,7 @@ def add_product(target: Floats, weights: Floats, rows: Floats, first: int) -> No
         store(target, b, y)
 
 
-@kernel
+@part
 def add_gram(target: Floats, decay: float, weights: Floats, rows: Floats, n: int) -> None:
     """target ← decay·target + Σ weight·row·rowᵀ, in the upper triangle; some of the lower changes.
 
@@ -87,7 +87,7 @@ def add_gram(target: Floats, decay: float, weights: Floats, rows: Floats, n: int
             store(target[d], j, z)
 
 
-@kernel
+@part
 def cholesky(matrix: Floats, n: int) -> bool:
     """Overwrite A, read from its upper triangle, with U, where UᵀU = A. False unless A > 0."""
     for i in range(n):
@@ -102,7 +102,7 @@ def cholesky(matrix: Floats, n: int) -> bool:
     return True
 
 
-@kernel
+@part
 def solve_lower(factor: Floats, vector: Floats, n: int) -> None:
     """Overwrite b with U⁻ᵀb."""
     for i in range(n):
@@ -110,7 +110,7 @@ def solve_lower(factor: Floats, vector: Floats, n: int) -> None:
         add_scaled(vector[i + 1 : n], -vector[i], factor[i, i + 1 : n])
 
 
-@kernel
+@part
 def solve(factor: Floats, vector: Floats, n: int) -> None:
     """Overwrite b with (UᵀU)⁻¹b."""
     solve_lower(factor, vector, n)

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..numerics.jit import Floats, Ints, Scalars, inline, kernel, part, scalars
+from ..numerics.jit import Floats, Ints, Scalars, inline, part, scalars
 from ..numerics.lanes import load, steps, store
 from ..numerics.linalg import copy
 from ..numerics.rng import Rng, below, uniform
@@ -114,7 +114,7 @@ def scatter(points: Floats, rng: Rng, latin_hypercube: bool) -> None:
                 points[k, j] = x
 
 
-@kernel
+@part
 def rank(scored: Scored, order: Ints, top: int, slack: float) -> None:
     """Permute the row numbers in `order` so that the best `top` lead, best first.
 
@@ -140,7 +140,7 @@ def _insert(scored: Scored, order: Ints, top: int, stride: int, slack: float) ->
             order[place] = row
 
 
-@kernel
+@part
 def move_worst_last(scored: Population, order: Ints, count: int, slack: float) -> None:
     """Permute `order` so that the worst `count` end it, worst last."""
     if len(order) > _MOST_INSERTED and count > 50:
@@ -154,7 +154,7 @@ def move_worst_last(scored: Population, order: Ints, count: int, slack: float) -
         order[worst], order[last] = order[last], order[worst]
 
 
-@kernel
+@part
 def centroid(mean: Floats, points: Floats, rows: Ints) -> None:
     for j in steps(len(mean)):
         sums = load(points[rows[0]], j)

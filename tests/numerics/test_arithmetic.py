@@ -71,7 +71,9 @@ def test_filled_tables_are_uniform_and_independent_in_pairs():
         assert stats.chisquare(counts.ravel()).pvalue > 0.001
 
 
-invert = numba.njit(linalg.invert)
+add_product, add_gram, cholesky, solve, invert = map(
+    numba.njit, [linalg.add_product, linalg.add_gram, linalg.cholesky, linalg.solve, linalg.invert]
+)
 
 
 @given(st.integers(1, 70), st.integers(0, 5), st.integers(0, 99))
@@ -79,25 +81,25 @@ def test_products_and_solves_at_every_length_leave_the_rest_alone(n, first, seed
     generator = np.random.default_rng(seed)
     rows, weights = generator.normal(size=(n + 3, n + first)), generator.normal(size=n + 3)
     target = np.ones(n + 8)
-    linalg.add_product(target[:n], weights, rows, first)
+    add_product(target[:n], weights, rows, first)
     np.testing.assert_allclose(
         target, np.append(1 + weights @ rows[:, first:], [1] * 8), atol=1e-12
     )
 
     matrix = rows[:, :n].T @ rows[:, :n]
     factor, solution = matrix.copy(), weights[:n].copy()
-    assert linalg.cholesky(factor, n)
+    assert cholesky(factor, n)
     np.testing.assert_allclose(factor, np.linalg.cholesky(matrix).T, atol=1e-9)
-    linalg.solve(factor, solution, n)
+    solve(factor, solution, n)
     np.testing.assert_allclose(solution, np.linalg.solve(matrix, weights[:n]), atol=1e-7)
-    assert not linalg.cholesky(-matrix, n)
+    assert not cholesky(-matrix, n)
 
     inverse = np.full((n, n), np.nan)
     invert(inverse, factor, np.zeros(n))
     np.testing.assert_allclose(inverse @ matrix, np.eye(n), atol=1e-7)
 
     gram = np.ones((n + 2, n + 9))
-    linalg.add_gram(gram, 0.5, weights, rows, n)
+    add_gram(gram, 0.5, weights, rows, n)
     expected = 0.5 + rows[:, :n].T @ (weights[:, None] * rows[:, :n])
     np.testing.assert_allclose(np.triu(gram[:n, :n]), np.triu(expected), atol=1e-11)
     assert np.all(gram[n:] == 1)

@@ -39,6 +39,11 @@ class LSHADEState(NamedTuple):
 
 @kernel
 def ask(state: LSHADEState, batch: Batch) -> int:
+    return breed(state, batch)
+
+
+@part
+def breed(state: LSHADEState, batch: Batch) -> int:
     """current-to-pbest/1 with binomial crossover."""
     now, rng, points, members = state.now[0], batch.rng, state.parents.points, state.members
     size, dim = now.size, points.shape[1]

@@ -13,7 +13,7 @@ from ...numerics.arrays import Floats
 from ...numerics.frames import Frame
 from ...numerics.methods import bind, link_methods, method_signatures
 from ...numerics.rng import new_rng
-from ..population import Batch, rank
+from ..population import Batch
 from ..problem import Problem, Told
 from ..space import Space
 from . import driver, rescue
@@ -123,9 +123,8 @@ class PythonPhase(Phase):
         batch.outputs[:size] = self.outputs[:size, :width]
         if not self.close_batch():
             return 0
-        order = np.arange(size)
-        rank(batch, order, size, batch.now["slack"].item())
         points, values, violations = (array[:size].copy() for array in batch[:3])
+        order = np.lexsort([values, np.maximum(violations, batch.now["slack"])])
         first = self._problem.n_objectives if width > 1 else 2  # residuals follow their count
         residuals = self.outputs[:size, first:].copy()
         objectives = batch.objectives[:size].copy()

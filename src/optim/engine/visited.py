@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ...numerics.jit import Flags, Floats, Ints, inline, kernel
+from ...numerics.jit import Flags, Floats, Ints, inline, kernel, part
 from ...numerics.linalg import copy
 from ...numerics.rng import Bits, Rng, below, mix, uniform
 from ..population import Batch, Population
@@ -90,7 +90,7 @@ def replace_repeats(visited: Visited, box: Box, rows: Floats, best: Floats, rng:
         visited.evaluated[i] = slot
 
 
-@kernel
+@part
 def answer_repeats(visited: Visited, batch: Batch) -> None:
     for i in range(batch.now[0].size):
         slot = visited.evaluated[i]

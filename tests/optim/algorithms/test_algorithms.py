@@ -10,9 +10,12 @@ from hypothesis import strategies as st
 from scipy import stats
 
 import qevo
-from qevo.optim import CMAES, IRQGA, QPSO, RQGA
+from qevo.numerics.jit import kernel
+from qevo.optim import CMAES, IRQGA, QPSO, RQGA, population
 from qevo.optim.algorithms import cma
-from qevo.optim.population import Population, move_worst_last, rank
+from qevo.optim.population import Population
+
+rank, move_worst_last = kernel(population.rank), kernel(population.move_worst_last)
 
 ROTATION = np.linalg.qr(np.random.default_rng(0).normal(size=(10, 10)))[0]
 SHIFT = np.linspace(-3, 3.5, 10)

@@ -100,7 +100,7 @@ def adopt(evolution: Evolution, outsider: Population) -> None:
 
 @method
 def ask(evolution: Evolution, batch: Batch) -> int:
-    shade, rng, size = evolution.shade, batch.rng, lshade.ask(evolution.shade, batch)
+    shade, rng, size = evolution.shade, batch.rng, lshade.breed(evolution.shade, batch)
     if shade.now[0].began < 0:
         return size
     points, members = shade.parents.points, shade.members[:size]

@@ -5,12 +5,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ....numerics.arrays import Matrix
+from ....numerics.arrays import Matrix, Vector
 from ....numerics.elementary import clip, exp, log
 from ....numerics.jit import Floats, Ints, inline, part
 from ....numerics.lanes import load, steps, store
 from ....numerics.linalg import add_scaled, copy, dot, multiply
-from ....numerics.methods import method
+from ....numerics.methods import method, method_if
 from ....numerics.rng import Rng, below, fill_normals, uniform
 from .archive import Archive, survey
 from .variables import (
@@ -81,9 +81,9 @@ def breed(variation: Variation, archive: Archive, children: Matrix, rng: Rng) ->
         parent = former if is_stale else archive.points[member]
         copy(child, parent)
         if operator >= REORDERING:
-            reorder(variables, child, mate, operator - REORDERING, rng)
+            _reorder(variation, child, mate, operator - REORDERING, rng)
             if operator >= REORDERING + FIRST_CROSSOVER and is_same(child, parent):
-                reorder(variables, child, mate, below(rng, FIRST_CROSSOVER), rng)
+                _reorder(variation, child, mate, below(rng, FIRST_CROSSOVER), rng)
             continue
         if operator <= ACROSS:
             _follow_line(variation.step, operator, child, mate, rng)
@@ -96,6 +96,11 @@ def breed(variation: Variation, archive: Archive, children: Matrix, rng: Rng) ->
         if is_same(child, parent) or is_same(child, mate):
             shift(variables, child, any_number(variables, rng), _signed(0.003, 0.3, rng))
     return brood
+
+
+@method_if(lambda variation: len(variation.variables.permutations))
+def _reorder(variation: Variation, child: Vector, mate: Vector, kind: int, rng: Rng) -> None:
+    reorder(variation.variables, child, mate, kind, rng)
 
 
 @inline
