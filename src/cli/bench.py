@@ -77,9 +77,14 @@ def bench(
     ] = None,
     reference: Annotated[
         str | None,
-        Option(help="The proposed method, to test against the others; the first.", metavar="NAME"),
+        Option(
+            help="The proposed method, to test against the others; by default the first.",
+            metavar="NAME",
+        ),
     ] = None,
-    shift: Annotated[bool | None, Option(help="Shift the classic functions; on.")] = None,
+    shift: Annotated[
+        bool | None, Option(help="Shift the classic functions; on by default.")
+    ] = None,
     rotate: Annotated[bool, Option(help="Rotate the classic functions.")] = True,
     study: Annotated[
         str, Option(help="comparison, ablation or centre-bias.", metavar="NAME")
@@ -87,7 +92,8 @@ def bench(
     switches: Annotated[
         list[str] | None,
         Option(
-            help="For an ablation: settings to reverse, or NAME=VALUE; all that are True.",
+            help="For an ablation: settings to reverse, or NAME=VALUE. By default, all that "
+            "are True.",
             metavar="NAME...",
         ),
     ] = None,
@@ -118,7 +124,7 @@ def bench(
     settings: flags.Settings = None,
     as_json: options.Json = False,
 ) -> None:
-    """Compare optimisers on test functions, with statistics and a report.
+    """Compare optimisers on test functions, with a report.
 
     Given the folder of an earlier study as --out, it goes on from the runs that had finished.
     """

@@ -59,7 +59,7 @@ def compare(
     seed: options.Seed = 0,
     workers: options.Workers = -1,
 ) -> None:
-    """Compare ANFIS, SVR, BP, MARS, trees and a linear model on held-out rows of a table."""
+    """Compare models on the same held-out rows of a table."""
     from ..reporting.outputs import PLOT_SUFFIXES, TABLE_SUFFIXES, write_plot
 
     outputs = (out, TABLE_SUFFIXES), (plot, PLOT_SUFFIXES), (samples, PLOT_SUFFIXES)

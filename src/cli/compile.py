@@ -4,7 +4,7 @@ from . import terminal
 
 
 def compile_() -> None:
-    """Compile the optimisers and models now, so that no later run waits for that."""
+    """Compile everything now, so that no later run waits."""
     from ..workflows.compiling import compile_all
 
     terminal.show("Compiling takes a few minutes, and less with more cores.")

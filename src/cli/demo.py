@@ -28,7 +28,10 @@ For your own table:
 def demo(
     context: Context, plot: options.Plot = Path("qevo-demo.png"), seed: options.Seed = 0
 ) -> None:
-    """Compare untuned, RQGA-, QPSO- and IRQGA-ANFIS on a simulated outburst table."""
+    """Compare optimisers tuning ANFIS on a simulated table.
+
+    The table is of outbursts. RQGA, QPSO and IRQGA stand beside the untuned and the default ANFIS.
+    """
     from ..reporting.outputs import PLOT_SUFFIXES, write_plot
 
     terminal.check_files(context, [], (plot, PLOT_SUFFIXES))

@@ -25,7 +25,10 @@ def explain(
     gcv: Annotated[Path | None, Option(help="Save MARS's GCV against its size here.")] = None,
     effects: Annotated[Path | None, Option(help="Save each input's effect here.")] = None,
 ) -> None:
-    """Print a model's rules or formula and its held-out scores, or explain one row of a table."""
+    """Print a model's scores, and its rules or formula.
+
+    With a table and --row, give the reasons for that row's prediction.
+    """
     from ..reporting.outputs import PLOT_SUFFIXES
 
     plots = {"memberships": memberships, "surface": surface, "gcv": gcv, "effects": effects}

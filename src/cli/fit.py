@@ -32,12 +32,18 @@ def fit(
     falling: flags.Falling = None,
     miss_cost: flags.MissCost = None,
     settings: flags.Settings = None,
-    folds: Annotated[int, Option(help="Of the cross-validation.")] = 5,
-    repeats: Annotated[int | None, Option(help="Of it; by default more for fewer rows.")] = None,
+    folds: Annotated[int, Option(help="How many folds the cross-validation has.")] = 5,
+    repeats: Annotated[
+        int | None,
+        Option(help="How often to cross-validate; by default more often for fewer rows."),
+    ] = None,
     seed: options.Seed = 0,
     workers: options.Workers = -1,
 ) -> None:
-    """Cross-validate a model on a table, then fit it to every row and save it."""
+    """Fit a model to a table, and save it.
+
+    The model is cross-validated first, and then fitted to every row.
+    """
     terminal.check_files(context, [table, ranges], (out, [".qevo"]))
     prepare_for_fits(context, workers)
     chosen = read_settings(settings, optimizer=optimizer, max_evals=max_evals)

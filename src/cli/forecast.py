@@ -26,12 +26,14 @@ def forecast(
         str,
         Option(help="rf-lstm, lstm, ae-lstm, cnn-lstm or all. The first is kept.", metavar="A,B"),
     ] = "rf-lstm",
-    window: Annotated[int | None, Option(help="How many steps a forecast reads; 24.")] = None,
+    window: Annotated[
+        int | None, Option(help="How many steps a forecast reads; 24 by default.")
+    ] = None,
     soft_sensor: Annotated[
         bool, Option("--soft-sensor", help="Never read the target's past.")
     ] = False,
     time: flags.Time = None,
-    level: Annotated[float, Option(help="The intervals' confidence level.")] = 0.9,
+    level: Annotated[float, Option(help="The share of rows that an interval should hold.")] = 0.9,
     compare_widths: Annotated[
         bool, Option("--compare-widths", help="Compare the five widths of gap filling.")
     ] = False,
@@ -44,7 +46,10 @@ def forecast(
     settings: flags.Settings = None,
     seed: options.Seed = 0,
 ) -> None:
-    """Forecast a column of a time series, scored beside simple baselines."""
+    """Forecast a column of a time series.
+
+    The forecasts are scored beside simple baselines.
+    """
     from ..reporting.outputs import PLOT_SUFFIXES, write_plot
 
     terminal.check_files(context, [table], (out, [".qevo"]), (plot, PLOT_SUFFIXES))

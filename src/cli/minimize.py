@@ -40,7 +40,8 @@ def minimize(
         str | None,
         Option(
             help="The function returns this many values: find their Pareto front. Or name them, "
-            "with :max where higher is better, as in cost,strength:max.",
+            "with :max where higher is better, as in cost,strength:max. --optimizer then takes "
+            "auto, nsga2, irqga or pymoo:nsga3.",
             metavar="N",
         ),
     ] = None,
@@ -93,7 +94,10 @@ def minimize(
         Path | None, Option(help="A .csv or .xlsx file for the front, in place of standard output.")
     ] = None,
 ) -> None:
-    """Minimise a function in a Python file. The exit status is 1 if nothing feasible is found."""
+    """Minimise a Python function, or find its Pareto front.
+
+    The exit status is 1 if nothing feasible is found.
+    """
     from ..optim.fronts.result import Front
     from ..optim.loading import file_of
     from ..reporting.outputs import PLOT_SUFFIXES, TABLE_SUFFIXES, write_plot

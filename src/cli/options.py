@@ -15,9 +15,8 @@ def check_workers(workers: int | None) -> int | None:
 Optimizer = Annotated[
     str,
     Option(
-        help="auto, cmaes, lshade, irqga, irqga-paper, qpso, rqga, kriging, random or pymoo:de; "
-        "with --objectives, auto, nsga2, irqga or pymoo:nsga3. "
-        "Add settings if wanted, as in 'qpso(pop_size=30)'.",
+        help="auto, cmaes, lshade, irqga, irqga-paper, qpso, rqga, kriging, annealing, random or "
+        "pymoo:de. Add settings if wanted, as in 'qpso(pop_size=30)'.",
         metavar="NAME",
     ),
 ]

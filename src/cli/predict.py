@@ -23,11 +23,15 @@ def predict(
     ] = None,
     miss_cost: flags.MissCost = None,
     level: Annotated[
-        float | None, Option(help="The share of rows that low and high should hold; 0.9.")
+        float | None,
+        Option(help="The share of rows that low and high should hold; 0.9 by default."),
     ] = None,
     workers: options.Workers = -1,
 ) -> None:
-    """Predict each row of a table, and score the predictions if it has the target."""
+    """Predict each row of a table with a saved model.
+
+    If the table has the target, the predictions are scored too.
+    """
     from ..reporting.outputs import TABLE_SUFFIXES
 
     terminal.check_files(context, [model, table], (out, TABLE_SUFFIXES))

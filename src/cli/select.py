@@ -23,7 +23,10 @@ def select(
     ranges: step_options.Ranges = None,
     workers: options.Workers = -1,
 ) -> None:
-    """Find the inputs that help to predict a target, and drop noise and near-duplicates."""
+    """Find the inputs that help to predict a target.
+
+    Noise and near-duplicates are dropped.
+    """
     from ..reporting.outputs import PLOT_SUFFIXES, TABLE_SUFFIXES, write_plot
 
     terminal.check_files(context, [table, ranges], (out, TABLE_SUFFIXES), (plot, PLOT_SUFFIXES))

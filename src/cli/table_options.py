@@ -58,7 +58,7 @@ MissCost = Annotated[
 ]
 Settings = Annotated[
     list[str] | None,
-    Option("--set", help="A model's parameter, such as n_rules=7.", metavar="NAME=VALUE"),
+    Option("--set", help="A parameter of the model. It can be repeated.", metavar="NAME=VALUE"),
 ]
 
 Sheet = Annotated[str | None, Option(help="A workbook's sheet.", metavar="NAME")]

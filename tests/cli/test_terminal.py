@@ -205,6 +205,10 @@ def test_a_code_page_corrupts_no_cell(start, tmp_path, encoding, written):
     assert ("R2" if encoding == "cp936" else "R²") in err.decode(encoding)
 
 
+def test_the_list_of_commands_cuts_no_summary_short(command):
+    assert "..." not in command("--help").out.partition("Commands:")[2]
+
+
 def test_help_is_ascii_and_loads_no_library(command, python):
     for name in ["", *get_command(app).commands]:
         status, out, _ = command(f"{name} --help")
