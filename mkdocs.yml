@@ -64,8 +64,14 @@ nav:
       - reference/commands.md
       - reference/tables.md
       - reference/reports.md
+      - reference/studies.md
       - reference/file-formats.md
       - reference/limits.md
+  - How it works:
+      - reference/optimisers.md
+      - reference/models.md
+      - reference/splits.md
+      - reference/selection.md
   - API:
       - api/qevo.md
       - api/optim.md

@@ -34,7 +34,7 @@ def photograph(report, picture):
         page = Path(folder, "report.html")
         report.save(page)
         browser = ["chromium", "--headless", "--no-sandbox", "--hide-scrollbars"]  # our own page
-        window = ["--window-size=1000,1250", f"--screenshot={picture}"]
+        window = ["--window-size=1000,1310", f"--screenshot={picture}"]
         subprocess.run([*browser, *window, page.as_uri()], check=True, capture_output=True)
 
 
