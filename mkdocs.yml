@@ -23,7 +23,12 @@ plugins:
             docstring_style: numpy
             docstring_section_style: list
             # The hooks that every model has for files and reports are listed once, in api/models.md.
-            filters: ["!^_", "!^report_", "!^(check|from|to)_arrays$", "!^workflow_defaults$"]
+            filters:
+              - "!^_"
+              - "!^report_"
+              - "!^(check|from|to)_arrays$"
+              - "!^(max_rows|training_rows_kept|workflow_defaults)$"
+              - "!^((set_)?error_models|saturate_inputs|takes_directions)$"  # for the workflows alone
             inherited_members: true
             merge_init_into_class: true
             show_bases: false

@@ -101,10 +101,14 @@ def test_the_api_reference_has_an_entry_from_each_package(python, tmp_path):
     pytest.importorskip("mkdocstrings", reason="needs the docs extra")
     python("-m", "mkdocs", "build", "--config-file", ROOT / "mkdocs.yml", "--site-dir", tmp_path)
     site = "".join(page.read_text("utf-8") for page in tmp_path.glob("api/*.html"))
+    assert re.search(
+        r"\bc1\s+\(float, default:\s+2.0", re.sub("<[^>]+>", "", site)
+    )  # shares an entry
     entries = set(re.findall(r'<h\d id="([\w.]+)"', site))
     assert entries >= {
         "qevo.minimize",
         "qevo.optim.IRQGA",
+        "qevo.optim.Optimizer.start",
         "qevo.fuzzy.ANFISClassifier",
         "qevo.models.MARSRegressor",
         "qevo.workflows.prepare",

@@ -35,7 +35,7 @@ _ENOUGH_TESTED = 800  # rows, after which no further fold is needed
 
 @dataclass(kw_only=True, eq=False, repr=False)
 class BP(ScaledModel):
-    """A network with one hidden layer. docs/guides/recipes.md explains each choice.
+    """A network with one hidden layer. docs/reference/models.md gives the method.
 
     Parameters
     ----------

@@ -47,7 +47,7 @@ class LSTMForecaster(RidgeForecaster):
     """An LSTM that learns what a linear forecast leaves. Only `fit` needs PyTorch.
 
     `window`, `horizon`, `soft_sensor`, `gap_width` and `max_gap` are `RidgeForecaster`'s, as is the
-    form of the rows. docs/guides/forecasting.md gives the method.
+    form of the rows. docs/reference/models.md gives the method.
 
     Parameters
     ----------

@@ -36,7 +36,7 @@ class MARSRegressor(MultiRegressor):
     """Multivariate adaptive regression splines: a sum of products of hinges, pruned by GCV.
 
     Several outputs share their terms, and count equally whatever their units. Whole-number sample
-    weights count as repeated rows; any others are relative. docs/guides/mars.md has the details.
+    weights count as repeated rows; any others are relative. See docs/guides/mars.md.
 
     Parameters
     ----------

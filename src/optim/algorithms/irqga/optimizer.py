@@ -78,8 +78,8 @@ class IRQGA(CompiledOptimizer):
     c1: float = 2.0
     c2: float = 2.0
 
-    PAPER_SPIRAL: ClassVar = ("a", "c1", "c2")
-    _CONSTANTS: ClassVar = ("theta_min", "theta_max", *PAPER_SPIRAL)
+    PAPER_SPIRAL: ClassVar[tuple[str, ...]] = ("a", "c1", "c2")
+    _CONSTANTS: ClassVar[tuple[str, ...]] = ("theta_min", "theta_max", *PAPER_SPIRAL)
 
     def __repr__(self) -> str:
         """Without the constants that are the paper's. A checkpoint knows its optimiser by this."""
