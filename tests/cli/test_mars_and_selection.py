@@ -192,6 +192,10 @@ def test_select_holds_out_a_history_in_blocks_as_a_fit_does(qevo):
     data = prepare(table, "nox", time="rows", steps=Steps(selector=GreyMICSelector()))
     fitted = fit_table(data, "linear", folds=2)
     assert set(in_order) == set(fitted.columns_) < set(shuffled)
+    assert in_order == ["fuel"]
+    compared = qevo("compare h.csv --target nox --select --models linear --runs 1").stdout
+    assert "walk" not in compared.partition("Selected inputs")[2]
+    assert "fuel" in compared.partition("Selected inputs")[2]
 
 
 def test_mars_counts_a_text_column_once(qevo):

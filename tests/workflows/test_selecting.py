@@ -54,6 +54,21 @@ def test_slowly_wandering_noise_is_dropped_from_a_history():
     assert len(kept) <= 3
 
 
+@pytest.mark.parametrize("group", [None, "day"])
+def test_drift_is_dropped_from_a_history(group, tmp_path):
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame(rng.normal(size=(600, 7)).cumsum(axis=0)).add_prefix("walk")
+    table["fuel"] = rng.normal(size=600)
+    table["y"] = (table.pop("walk6") + table.walk0 + 6 * table.fuel).mask(table.index % 50 == 0)
+    table = table.assign(day=table.index // 24) if group else table
+    data = prepare(table, "y", time="rows", group=group, steps=Steps(selector=GreyMICSelector()))
+    assert "drift" in set(select_inputs(data).verdicts()["step"])
+    model = fit_table(data, "linear", folds=2)
+    assert set(model.columns_) == {"walk0", "fuel"}
+    save(model, tmp_path / "model.qevo")
+    assert load(tmp_path / "model.qevo").columns_ == model.columns_
+
+
 @pytest.mark.parametrize(("name", "target"), [("auto_mpg", "mpg"), ("concrete", "strength_mpa")])
 def test_real_inputs_rank_above_noise(data, name, target):
     table = pd.read_csv(data / "clean" / f"{name}.csv").drop(columns="recipe_id", errors="ignore")

@@ -53,7 +53,7 @@ class Predictors:
             groups = np.arange(len(rows))
         rows, self._groups = rows[np.argsort(groups, kind="stable")], np.sort(groups)
         self._columns, self._seed = columns, seed
-        X, self._Y = unit_range(X[rows]), unit_range(_winsorised(Y[rows]))
+        X, self._Y = unit_range(X[rows]), unit_range(winsorised(Y[rows]))
         ranks = pd.DataFrame(X).rank().to_numpy()
         self._ranks = (ranks - (len(rows) + 1) / 2).astype(np.float32, "C")
         self._X = unit_length(X - X.mean(axis=0))
@@ -137,7 +137,7 @@ class Predictors:
         return stdtr(len(totals) - 1, -totals.mean(axis=0) / (_NULL_SPREAD * errors + 1e-300))
 
 
-def _winsorised(Y: Floats) -> Floats:
+def winsorised(Y: Floats) -> Floats:
     """So that one extreme value cannot dominate. A rare class or event is left alone."""
     low, high = np.quantile(Y, 0.01, 0, method="higher"), np.quantile(Y, 0.99, 0, method="lower")
     margin = np.where(high > low, (high - low) / 2, np.inf)

@@ -14,16 +14,19 @@ from sklearn.utils.validation import check_consistent_length, check_is_fitted, v
 
 from ...checks import check_count, check_name, check_number, suggestion
 from ...numerics.jit import Flags, Floats, Ints
+from ..shared.folds import time_ranks
 from ..shared.names import input_names
 from ..threads import using_threads
 from .columns import replicates, unit_range
+from .drift import History, drop_drifting, time_blocks
 from .grey import grey_relational_grades
 from .labels import coded, features_of, targets_of, text_columns
 from .redundancy import Pruner
 from .relevance import Predictors, drop_noise
 from .sieve import Sieve, drop_collinear, drop_dependent, fill_quota, ranks_of
 
-STEPS = ("range", "variance", "shuffling", "redundancy", "collinearity", "quota", "MIC", "count")
+_LATE_STEPS = ("collinearity", "quota", "MIC", "count")  # of columns that are significant
+STEPS = ("range", "variance", "shuffling", "drift", "redundancy", *_LATE_STEPS)
 OTHERS = "other"
 _PAPER_QUOTA = 20
 _NEAR_COPY = 0.98  # a correlation
@@ -111,10 +114,12 @@ class GreyMICSelector(SelectorMixin, BaseEstimator):
         """Make the paper's selector: quotas by grey relational grade, then MIC. It keeps noise."""
         return cls(**{"min_variance": 1e-4, "max_mic": 0.5, "variant": "paper", **settings})
 
-    def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
+    def fit(self, X: Any, y: Any, groups: Any = None, times: Any = None) -> Self:
         """Choose the columns.
 
         Rows with the same value in `groups` are held out together; by default, equal rows.
+        For a history, give each row's date or number in `times`. Neighbouring rows are then held
+        out together, and a column that only drifts with the target is dropped.
         """
         self._check_settings()
         text = text_columns(X)
@@ -134,11 +139,15 @@ class GreyMICSelector(SelectorMixin, BaseEstimator):
         if self.variant == "paper":
             order = self._select_by_grade(sieve, X, grades, column_groups)
         else:
+            times = time_ranks(times, len(X))
+            groups = time_blocks(times) if groups is None and times is not None else groups
             rows = replicates(X) if groups is None else pd.factorize(np.asarray(groups))[0]
             features, seed = features_of(X, text), self.random_state
-            models = [Predictors(*features, Y.to_numpy(), rows, seed) for Y in targets.values()]
+            Ys = [Y.to_numpy() for Y in targets.values()]
+            models = [Predictors(*features, Y, rows, seed) for Y in Ys]
+            history = None if times is None else History(*features, Ys, times)
             with using_threads(self.n_jobs, len(X)):
-                importances = self._select_by_test(sieve, X, text, models)
+                importances = self._select_by_test(sieve, X, text, models, history)
             order = self._apply_limits(
                 sieve, pd.DataFrame(importances, None, list(targets)), column_groups
             )
@@ -161,7 +170,7 @@ class GreyMICSelector(SelectorMixin, BaseEstimator):
     @property
     def candidates_(self) -> pd.DataFrame:
         """The part of `report_` that was significant or, in the paper, was within its quota."""
-        later = ["", "MIC", "count"] if self.variant == "paper" else ["", *STEPS[4:]]
+        later = ["", "MIC", "count"] if self.variant == "paper" else ["", *_LATE_STEPS]
         return self.report_[self.report_["step"].isin(later)]
 
     def _select_by_grade(
@@ -184,11 +193,18 @@ class GreyMICSelector(SelectorMixin, BaseEstimator):
         return order
 
     def _select_by_test(
-        self, sieve: Sieve, X: Floats, text: list[int], models: list[Predictors]
+        self,
+        sieve: Sieve,
+        X: Floats,
+        text: list[int],
+        models: list[Predictors],
+        history: History | None,
     ) -> Floats:
         """Drop noise, then what others can replace. Returns importances, as [column, target]."""
         passed, importances = drop_noise(sieve, models, self.alpha, len(X))
         n_relevant, order = sieve.kept.sum(), _best_first(importances)
+        if history is not None:
+            drop_drifting(sieve, history, order, self.alpha)
         unit = unit_range(X)
         unit[:, text] = 0  # classes have no correlation
         pruner = Pruner(sieve, models, order)

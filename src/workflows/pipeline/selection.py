@@ -10,14 +10,11 @@ from sklearn.base import clone
 from ... import models
 from ...models.selection.labels import text_columns
 from ...models.shared.decisions import class_ranks
-from ...models.shared.folds import time_ranks
 from ...tables.columns import find_column
 from ...tables.encoding import Input, as_labels, as_numbers
 
 if TYPE_CHECKING:
     from ...models import GreyMICSelector
-
-_TIME_BLOCKS = 20
 
 
 def read_ranges(table: pd.DataFrame) -> dict[str, tuple[float, float]]:
@@ -52,19 +49,13 @@ def selector_inputs(
     return pd.concat([X, pd.DataFrame(labels, X.index)], axis=1)[list(names)]
 
 
-def time_blocks(times: Any) -> np.ndarray:
-    """Groups of neighbouring rows, which are too alike to count as separate evidence."""
-    ranks = np.asarray(time_ranks(times, len(times)))
-    earlier_rows = np.searchsorted(np.sort(ranks), ranks)
-    return earlier_rows * _TIME_BLOCKS // len(times)
-
-
 def fit_selector(
     selector: "GreyMICSelector",
     encoded: pd.DataFrame,
     raw: pd.DataFrame,
     Y: pd.DataFrame,
     groups: Any = None,
+    times: Any = None,
 ) -> tuple["GreyMICSelector", list[str]]:
     """A fitted copy, and which of the `encoded` columns it chose."""
     selector, known = clone(selector), Y.notna().all(axis=1).to_numpy()
@@ -73,7 +64,8 @@ def fit_selector(
         selector.ranges = {name: ends for name, ends in selector.ranges.items() if name in X}
         if not selector.ranges:
             raise ValueError("none of the columns that have a range is an input")
-    selector.fit(X, Y[known], None if groups is None else np.asarray(groups)[known])
+    groups, times = (None if one is None else np.asarray(one)[known] for one in (groups, times))
+    selector.fit(X, Y[known], groups, times)
     kept, sources = set(selector.get_feature_names_out()), _text_sources(raw)
     return selector, [name for name in encoded if name in kept or sources.get(name) in kept]
 

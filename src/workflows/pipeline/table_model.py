@@ -25,7 +25,7 @@ from ...tables.encoding import Input, encode, learn_inputs
 from ...tables.expressions import Expression
 from ..data.steps import NO_STEPS, Steps, needed_for
 from .reduction import Clustering
-from .selection import class_target, fit_selector, time_blocks
+from .selection import class_target, fit_selector
 
 
 @dataclass(eq=False, repr=False)
@@ -182,8 +182,9 @@ class TableModel(IntervalMixin, BaseEstimator):
             Y = class_target(steps.selector, y, self.classes) if classify else pd.DataFrame(y)
             Y = Y if side is None else Y.join(side[list(steps.rank_by)])
             offered = every[self.columns_]
-            groups = time_blocks(times) if groups is None and times is not None else groups
-            self.selector_, self.columns_ = fit_selector(steps.selector, offered, X, Y, groups)
+            self.selector_, self.columns_ = fit_selector(
+                steps.selector, offered, X, Y, groups, times
+            )
         needed = set(needed_for(self.columns_, steps.derive))
         self.inputs_ = [one for one in raw if needed.intersection(one.features)]
         self.derived_ = [one for one in derived if one.name in needed]
