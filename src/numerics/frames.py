@@ -11,6 +11,7 @@ from typing import Any
 
 import numba
 import numpy as np
+from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 from numba.core.typing.templates import AttributeTemplate
@@ -119,7 +120,18 @@ def _read_field(context: Any, builder: Any, kind: FrameType, frame: Any, field: 
 
 
 def _view(context: Any, builder: Any, kind: Any, address: Any) -> Any:
-    """Of the NumPy array at this address."""
+    """Of the NumPy array at this address. LLVM copies one function to each place that needs it,
+    which is far quicker than writing the same instructions again from Python."""
+    signature = ir.FunctionType(context.get_value_type(kind), [cgutils.intp_t])
+    function = cgutils.get_or_insert_function(builder.module, signature, f"view of {kind}")
+    if function.is_declaration:
+        function.linkage = "internal"
+        function.attributes.add("alwaysinline")
+        _define_view(context, ir.IRBuilder(function.append_basic_block()), kind, *function.args)
+    return builder.call(function, [address])
+
+
+def _define_view(context: Any, builder: Any, kind: Any, address: Any) -> None:
     view = context.make_array(kind)(context, builder)
     data, shape, strides = (read_word(builder, address, k) for k in (_DATA, _SHAPE, _STRIDES))
     populate_array(
@@ -130,4 +142,4 @@ def _view(context: Any, builder: Any, kind: Any, address: Any) -> Any:
         itemsize=context.get_abi_sizeof(context.get_data_type(kind.dtype)),
         meminfo=None,
     )
-    return view._getvalue()
+    builder.ret(view._getvalue())

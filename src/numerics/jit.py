@@ -21,7 +21,7 @@ from .arrays import Scalars as Scalars
 from .cache import KernelCache, is_cacheable
 from .frames import Frame as Frame  # any kernel may be given one, so its cache key must cover this
 from .notice import CompilationNotice
-from .parts import register_part
+from .parts import compiler_for, register_part
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 _EXACT = {"fastmath": False, "error_model": "numpy", "_nrt": False}
@@ -83,7 +83,9 @@ def _record_type(names: tuple[str, ...], kinds: tuple[type, ...]) -> np.dtype:
 
 
 def _cached(function: _Function, options: dict[str, Any]) -> _Function:
-    dispatcher = numba.njit(**options, nogil=True, no_cfunc_wrapper=True)(function)
+    pipeline = compiler_for(options)
+    jit = numba.njit(**options, nogil=True, no_cfunc_wrapper=True, pipeline_class=pipeline)
+    dispatcher = jit(function)
     if is_cacheable(function):
         dispatcher._cache = KernelCache(function, repr(options))
     return dispatcher

@@ -66,6 +66,11 @@ def bind(method: Any, frame: Frame, *later: Any) -> Callable[..., Any]:
     return partial(link(method.kernel, frame, *later).call, frame)
 
 
+def kernel_of(function: Any) -> Any:
+    """numba's dispatcher, for a `kernel` or a `method`."""
+    return function.kernel if isinstance(function, _Method) else function
+
+
 def _used_methods(frames: list[Frame]) -> list[tuple[Frame, "_Method"]]:
     return [
         (frame, method)
@@ -82,7 +87,7 @@ def _types_of(frames: list[Frame]) -> dict[type, FrameType]:
 class _Method:
     def __init__(self, function: Callable[..., Any], is_used: Callable[[Any], Any]) -> None:
         self.kernel = cast(Any, kernel(function))
-        self.compile, self.is_used = self.kernel.compile, is_used
+        self.is_used = is_used
         self.addresses: dict[tuple[str, ...], int] = {}
         *self._hints, returned = get_type_hints(function, include_extras=True).values()
         self._returns = _PLAIN[returned]

@@ -13,6 +13,8 @@ from numba import types
 from numba.core import compiler
 from numba.core.codegen import JITCodeLibrary
 from numba.core.registry import cpu_target
+from numba.core.typed_passes import NopythonRewrites
+from numba.core.untyped_passes import InlineClosureLikes
 from numba.extending import lower_builtin, type_callable
 
 
@@ -22,6 +24,22 @@ class _Unfinished(JITCodeLibrary):
 
     def _finalize_final_module(self) -> None:
         self._finalized = True
+
+
+class _LoopCompiler(compiler.CompilerBase):
+    """For code that creates no arrays. It has no comprehensions to inline, nor array expressions
+    to fuse, and searching for them takes a twentieth of numba's time."""
+
+    def define_pipelines(self) -> list[Any]:
+        pipeline = compiler.DefaultPassBuilder.define_nopython_pipeline(self.state)
+        unused = InlineClosureLikes, NopythonRewrites
+        pipeline.passes = [step for step in pipeline.passes if step[0] not in unused]
+        pipeline.finalize()
+        return [pipeline]
+
+
+def compiler_for(options: dict[str, Any]) -> type:
+    return compiler.Compiler if options["_nrt"] else _LoopCompiler
 
 
 def register_part(function: Callable[..., Any], options: dict[str, Any]) -> None:
@@ -34,7 +52,8 @@ def register_part(function: Callable[..., Any], options: dict[str, Any]) -> None
         flags.no_compile = True
         contexts = cpu_target.typing_context, cpu_target.target_context
         library = _Unfinished(contexts[1].codegen(), function.__qualname__)
-        return compiler.compile_extra(*contexts, function, arguments, None, flags, {}, library)
+        pipeline = compiler_for(options)(*contexts, library, arguments, None, flags, {})
+        return pipeline.compile_extra(function)
 
     @wraps(function)
     def signature(*arguments: Any) -> Any:

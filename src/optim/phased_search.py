@@ -134,7 +134,7 @@ class PhasedSearch:
         self._allow_for_equalities(outputs[:, self.n_objectives : self.n_outputs])
         self._memory = Memory(past, space, self.ledger, self._visited, self.signs, count)
         # The same seed alone would propose the same first points again.
-        seed = _derived(self.first_seed, past.nfev, len(past.known))
+        seed = phases.derived_seed(self.first_seed, past.nfev, len(past.known))
         guesses = space.starts[~self._memory.has(space.starts)]
         starts, last = self._good_points(noisy), past.spent.rows[-2:]
         if noisy and len(last) == 2 and np.array_equal(*last):  # a run ends by measuring its choice
@@ -192,6 +192,8 @@ class PhasedSearch:
             self.space, self.n_constraints, self.ledger, visited, self.journal, known
         )
         outset = Outset(self.nfev, int(budget), starts.tolist(), seed, noisy, earlier)
+        if isinstance(algorithm, Survey):
+            phases.compile_ahead(self.optimizer, setting, outset)
         self.phase, self._recalled_at = phases.begin(algorithm, setting, outset), -1
         if self.has_residuals and isinstance(self.phase, PythonPhase):
             self.phase.expect_residuals()
@@ -201,13 +203,13 @@ class PhasedSearch:
         starts = self.space.blank_rows(0) if self._fruitless > 1 else self._good_points(noisy)
         if self._survey is not None and self._memory is None:  # it is told of them, for nothing
             starts = self.space.starts if len(self.space.box.permutations) else starts[:0]
-        self._begin(starts, _derived(self.phase.outset.seed, self.nfev), noisy)
+        self._begin(starts, self._next_seed(), noisy)
 
     def _follow(self, survey: Survey) -> None:
         self._allow_for_equalities(survey.told.residuals)
         if survey.noisy is None and survey.tested is not None:
             start, outputs = rows_from_units(self.space, survey.tested[0]), survey.tested[1]
-            self._begin(start, _derived(self.phase.outset.seed, self.nfev), True, outputs)
+            self._begin(start, self._next_seed(), True, outputs)
         else:
             self._go_on(bool(survey.noisy))
 
@@ -219,8 +221,10 @@ class PhasedSearch:
             violations, values = self.standings(own.outputs)
             best = np.lexsort([values, violations])[:1]
             start, value, violation = own.rows[best], values[best], violations[best]
-        seed = _derived(self.phase.outset.seed, self.nfev)
-        self._begin(start, seed, True, [value.item(), violation.item()])
+        self._begin(start, self._next_seed(), True, [value.item(), violation.item()])
+
+    def _next_seed(self) -> int:
+        return phases.derived_seed(self.phase.outset.seed, self.nfev)
 
     def standings(self, outputs: Floats) -> tuple[Floats, Floats]:
         """The violations and the values by which rows of a single objective rank."""
@@ -233,7 +237,7 @@ class PhasedSearch:
         if front:  # its points are paid for again, but the algorithm could not otherwise know it
             count = min(_STARTS_ON_A_FRONT, 1 + budget // 5)
             starts = front.rows[spread(front.outputs[:, : self.n_objectives] * self.signs, count)]
-            self._begin(starts, _derived(self.phase.outset.seed, self.nfev), self.is_noisy)
+            self._begin(starts, self._next_seed(), self.is_noisy)
         else:
             self._go_on(self.is_noisy)
         self.settle()
@@ -394,7 +398,3 @@ class PhasedSearch:
         """When to stop. A checkpoint may be resumed with others."""
         target = None if math.isnan(self._target) else self._target
         return {"max_evals": self.max_evals, "target": target, "patience": self.patience}
-
-
-def _derived(*seeds: int) -> int:
-    return int(np.random.default_rng(seeds).integers(2**63))

@@ -1,5 +1,6 @@
 import json
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -163,6 +164,7 @@ def test_ctrl_c_is_quiet(start):
         assert process.stdout.readline() == b"begun\n"
         process.send_signal(signal.SIGINT)
         out, err = process.communicate(timeout=50)
+    err = re.sub(b"qevo: compiling for .*\n", b"", err)
     assert (process.returncode, err, b"interrupted" in out) == (130, b"", True)
 
 

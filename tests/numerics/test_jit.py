@@ -85,3 +85,26 @@ def test_a_first_run_is_announced_in_a_pipe_and_fills_the_cache(python, tmp_path
     first, second = (python("-c", script) for _ in range(2))
     assert (first.notices, second.notices) == (1, 0)
     assert (second.stdout, second.stderr) == (first.stdout, "")
+
+
+HELPER_ALONE = """
+import qevo
+from qevo.optim.engine import first_run
+
+class Waiting(first_run.Processes):
+    def submit(self, *task):
+        super().submit(*task).result()
+
+def report(kernel, types, patience):
+    print(first_run.is_missing(kernel, types))
+
+first_run.Processes, first_run._compile_unless_taken = Waiting, report
+first_run.count_workers = lambda _: 2
+qevo.minimize(sum, [(-1, 2)] * 3, optimizer="rqga", max_evals=99)
+"""
+
+
+def test_a_helper_can_compile_every_kernel_of_a_first_run(python, tmp_path):
+    """Its failure would otherwise show only as a longer wait."""
+    missing = python("-c", HELPER_ALONE, env={"NUMBA_CACHE_DIR": str(tmp_path)}).stdout.split()
+    assert set(missing) == {"False"}

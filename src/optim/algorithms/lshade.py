@@ -203,6 +203,7 @@ class LSHADE(CompiledOptimizer):
         return self.first_state(first, problem.max_evals), len(first)
 
     def first_state(self, first: Floats, max_evals: int) -> LSHADEState:
+        """The state before `first`, the first population, is evaluated."""
         size, archive_rate = len(first), float(self.archive_rate)
         archived = np.zeros((round(archive_rate * size), first.shape[1]))
         return LSHADEState(

@@ -1,5 +1,6 @@
 """Sharing a machine's first compiling among processes, which meet in the kernel cache."""
 
+import gc
 import logging
 from contextlib import suppress
 from importlib import import_module
@@ -7,6 +8,7 @@ from typing import Any
 
 from ...numerics.cache import is_missing
 from ...numerics.linking import Signature
+from ...numerics.methods import kernel_of
 from ...processes import Processes, count_workers
 
 _MOST_PROCESSES = 4  # each takes 200 MB, and more would wait for the longest kernel
@@ -32,8 +34,10 @@ def compile_at_once(signatures: list[Signature]) -> None:
 
 def _help(named: list[tuple[str, str, tuple[Any, ...]]]) -> None:
     logging.getLogger("qevo").disabled = True  # the parent says if the cache cannot be written
+    gc.disable()  # it ends within seconds
     for module, name, types in named:
-        _compile_unless_taken(getattr(import_module(module), name), types, patience=0)
+        found = getattr(import_module(module), name)
+        _compile_unless_taken(kernel_of(found), types, patience=0)
 
 
 def _compile_unless_taken(kernel: Any, types: tuple[Any, ...], patience: float) -> None:

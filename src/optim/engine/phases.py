@@ -21,7 +21,7 @@ from .driver import Run
 from .first_run import compile_at_once
 from .journal import Journal
 from .records import Ledger
-from .stepping import Step
+from .stepping import Step, is_first_use
 from .visited import Visited
 
 
@@ -88,6 +88,8 @@ class Phase:
 
 
 class CompiledPhase(Phase):
+    """Its first `step` sets out the first batch."""
+
     def __init__(self, algorithm: Any, setting: Setting, outset: Outset, problem: Problem) -> None:
         super().__init__(algorithm, setting, outset, problem)
         state, capacity = algorithm.prepare(self._problem)
@@ -97,7 +99,6 @@ class CompiledPhase(Phase):
         self.run = self._new_run(capacity, new_rng(self._problem.rng))
         self.outputs = self.run.batch.outputs
         self.step = Step(algorithm.kernels, state, self.run, self.rescue)
-        self.step()
 
 
 class PythonPhase(Phase):
@@ -161,8 +162,23 @@ class PythonPhase(Phase):
 def begin(algorithm: Any, setting: Setting, outset: Outset) -> CompiledPhase | PythonPhase:
     problem = problem_of(setting, outset)
     algorithm = suited(algorithm, problem)
-    kind = CompiledPhase if algorithm.is_compiled else PythonPhase
-    return kind(algorithm, setting, outset, problem)
+    if not algorithm.is_compiled:
+        return PythonPhase(algorithm, setting, outset, problem)
+    phase = CompiledPhase(algorithm, setting, outset, problem)
+    phase.step()
+    return phase
+
+
+def compile_ahead(algorithm: Any, setting: Setting, outset: Outset) -> None:
+    """For a later phase. Its kernels share the cores better along with an earlier one's."""
+    problem = problem_of(setting, outset)
+    algorithm = suited(algorithm, problem)
+    if algorithm.is_compiled and is_first_use(algorithm.kernels):
+        CompiledPhase(algorithm, setting, outset, problem)
+
+
+def derived_seed(*seeds: int) -> int:
+    return int(np.random.default_rng(seeds).integers(2**63))
 
 
 def problem_of(setting: Setting, outset: Outset) -> Problem:

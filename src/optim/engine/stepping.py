@@ -25,6 +25,11 @@ class _Loop(NamedTuple):
     addresses: Ints  # of the algorithm's kernels
 
 
+def is_first_use(kernels: Any) -> bool:
+    """Of an algorithm's `ask` and `tell`, in this process."""
+    return not kernels[_TELL].overloads
+
+
 class Step:
     """Calling it takes in the evaluated batch, if any, and sets out the next. It returns that
     one's size: 0 at the end."""
@@ -33,7 +38,7 @@ class Step:
         self._kernels, addresses = kernels, np.zeros(2, np.int64)
         self._frame = frame = Frame(_Loop(state, run, last_resort, addresses))
         given = frame.parts["state"], frame.parts["run"].parts["batch"]
-        if not kernels[_TELL].overloads:  # its first use in this process
+        if is_first_use(kernels):
             own = [Signature.of(kernel, *given) for kernel in kernels]
             compile_at_once([*own, Signature.of(_step, frame), *method_signatures(frame)])
         link_methods(frame)

@@ -85,9 +85,7 @@ def _as_generator(algorithm: CompiledOptimizer, problem: Problem) -> Generator[F
     setting = phases.Setting(space, problem.n_constraints, ledger, Visited.empty(space, 0))
     outset = phases.Outset(0, budget, rows_from_units(space, problem.x0).tolist(), 0, False)
     phase = phases.CompiledPhase(algorithm, setting, outset, problem)
-    size = phase.run.batch.now["size"].item()
-    while size:
+    while size := phase.step():
         told = yield phase.run.batch.points[:size].copy()
         phase.outputs[:size, 0] = np.where(told.violations < np.inf, told.values, np.nan)
         phase.outputs[:size, 1:] = told.residuals[:, : problem.n_constraints]
-        size = phase.step()
