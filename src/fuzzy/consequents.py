@@ -13,7 +13,7 @@ from scipy.linalg import cho_factor, cho_solve
 from ..models.shared.examples import Examples
 from ..models.threads import in_threads
 from ..numerics.blocked import aligned_zeros, eliminate, gram, in_blocks, padded
-from ..numerics.jit import Floats, allocating_part, fitness_kernel
+from ..numerics.jit import Floats, allocating_part, fitness_kernel, fitness_part
 from .inference import fire
 from .system import Premises, SugenoSystem
 
@@ -43,7 +43,7 @@ def uniform_penalties(n_rules: int, n_terms: int, penalty: float) -> Floats:
     return np.full((n_rules + 1, n_terms), penalty)
 
 
-@fitness_kernel
+@fitness_part
 def _fill_design(
     Z: Floats, strengths: Floats, roots: Floats, penalties: Floats, out: Floats
 ) -> None:
@@ -62,10 +62,14 @@ def _fill_design(
                 m += 1
 
 
+_compiled_fill_design = fitness_kernel(_fill_design)
+
+
 def design(premises: Premises, rows: Examples, penalties: Floats) -> Floats:
     """The weighted regressors, as [free coefficient, row]."""
     out = np.empty((np.isfinite(penalties).sum(), len(rows.X)))
-    _fill_design(rows.X.T.copy(), premises.strengths(rows.X), np.sqrt(rows.weights), penalties, out)
+    strengths, roots = premises.strengths(rows.X), np.sqrt(rows.weights)
+    _compiled_fill_design(rows.X.T.copy(), strengths, roots, penalties, out)
     return out
 
 
@@ -92,7 +96,7 @@ class Ridge:
         self.penalty = float((penalties[free] * solution[:, free] ** 2).sum())
 
 
-@fitness_kernel
+@allocating_part
 def leave_one_out(
     Z: Floats,
     Y: Floats,
@@ -166,7 +170,10 @@ def _dual_system(regressors: Floats, penalties: Floats) -> Floats:
     return matrix
 
 
+compiled_leave_one_out = fitness_kernel(leave_one_out)
+
+
 def left_out_outputs(premises: Premises, rows: Examples, penalties: Floats) -> Floats:
     """What the system would give for each row, had its consequents been fitted without it."""
-    outputs = leave_one_out(*kernel_tables(rows), *premises.for_kernels(), penalties)[0]
+    outputs = compiled_leave_one_out(*kernel_tables(rows), *premises.for_kernels(), penalties)[0]
     return outputs.T[: len(rows.Y)]

@@ -59,7 +59,7 @@ def _add_bells(
             logs[i] -= log(products[i])
 
 
-@fitness_kernel
+@allocating_part
 def fire(Z: Floats, centres: Floats, inv_widths: Floats, slopes: Floats, strengths: Floats) -> None:
     """Layers 1 to 3 for inputs Z[j, row], given inv_widths = 1 / width.
 

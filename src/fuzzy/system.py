@@ -6,8 +6,10 @@ from typing import Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..numerics.jit import Floats
+from ..numerics.jit import Floats, fitness_kernel
 from .inference import GAUSSIAN, fire, infer
+
+_compiled_fire = fitness_kernel(fire)
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,7 +52,7 @@ class Premises:
     def strengths(self, X: Floats) -> Floats:
         """Normalised firing, as [rule, row]."""
         strengths = np.empty((len(self) + 2, len(X)))
-        fire(_owned(self.checked(X).T), *self.for_kernels(), strengths)
+        _compiled_fire(_owned(self.checked(X).T), *self.for_kernels(), strengths)
         return strengths[:-2]
 
     def memberships(self, X: Floats) -> Floats:

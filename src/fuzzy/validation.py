@@ -5,7 +5,7 @@ from contextlib import suppress
 import numpy as np
 from scipy.linalg import LinAlgError, cho_factor, cho_solve
 
-from ..models.shared.decisions import best_sharpness, soften
+from ..models.shared.decisions import compiled_best_sharpness, soften
 from ..models.shared.examples import Examples
 from ..models.shared.folds import forward_folds
 from ..numerics.blocked import in_blocks
@@ -52,4 +52,4 @@ def forward_error(
         return float(np.average(((outputs - tested.Y) ** 2).mean(axis=1), weights=tested.weights))
     tables = outputs, soften(tested.Y), tested.weights[:, None]
     scores, truth, weights = (in_blocks(table, len(table))[0] for table in tables)
-    return best_sharpness(scores, truth, weights[0])[1]
+    return compiled_best_sharpness(scores, truth, weights[0])[1]

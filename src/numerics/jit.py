@@ -43,7 +43,11 @@ def allocating_kernel(function: _Function) -> _Function:
 
 
 def fitness_kernel(function: _Function) -> _Function:
-    """An `allocating_kernel` whose sums may be reordered, so that they vectorise."""
+    """An `allocating_kernel` whose sums may be reordered, so that they vectorise.
+
+    No other kernel may call it. That would make a second copy with its sums in another order, and
+    a first run would use one copy and later runs the other. Make it a `part`, and wrap that.
+    """
     return _cached(function, _EXACT | {"_nrt": True, "fastmath": _REORDERED})
 
 

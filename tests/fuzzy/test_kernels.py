@@ -9,7 +9,13 @@ from hypothesis import strategies as st
 from sklearn.cluster import KMeans
 
 from qevo.fuzzy import Premises, SugenoSystem, extraction, paper_problem
-from qevo.fuzzy.consequents import Ridge, design, kernel_tables, leave_one_out, left_out_outputs
+from qevo.fuzzy.consequents import (
+    Ridge,
+    compiled_leave_one_out,
+    design,
+    kernel_tables,
+    left_out_outputs,
+)
 from qevo.fuzzy.gradient import Projected, hybrid_learning
 from qevo.fuzzy.inference import population_mse
 from qevo.fuzzy.k_means import k_means
@@ -105,7 +111,7 @@ def test_the_search_scores_leave_one_out_and_marginal_likelihood(n_rules, own_sl
     expected = np.exp(np.average(np.log([marginal, left_out]), weights=[150, total])) / (2 * total)
 
     args = *kernel_tables(rows), *premises.for_kernels(), penalties
-    assert leave_one_out(*args)[2] == pytest.approx(log_determinant)
+    assert compiled_leave_one_out(*args)[2] == pytest.approx(log_determinant)
     found = population_error(np.zeros((1, 8)), *args, np.empty((0, 0)), np.zeros((2, 8)))
     assert found[0] == pytest.approx(expected)
 

@@ -1,10 +1,15 @@
+import inspect
 import shutil
+from importlib import import_module
 from pathlib import Path
 
 import numpy as np
 import pytest
+from numba.extending import is_jitted
 
 import qevo
+from qevo.numerics import jit
+from qevo.numerics.methods import kernel_of
 
 SCRIPT = """
 import numpy as np
@@ -108,3 +113,29 @@ def test_a_helper_can_compile_every_kernel_of_a_first_run(python, tmp_path):
     """Its failure would otherwise show only as a longer wait."""
     missing = python("-c", HELPER_ALONE, env={"NUMBA_CACHE_DIR": str(tmp_path)}).stdout.split()
     assert set(missing) == {"False"}
+
+
+def names_in(function):
+    """What its code names: globals, and attributes of global modules."""
+    names = function.__code__.co_names
+    found = [function.__globals__.get(name) for name in names]
+    modules = [one for one in found if inspect.ismodule(one) and one.__name__.startswith("qevo")]
+    return found + [vars(module).get(name) for module in modules for name in names]
+
+
+def test_no_kernel_calls_one_whose_sums_are_reordered():
+    """A machine's first run would then differ from its later ones in the last digits."""
+    root = Path(jit.__file__).parents[1]
+    sources = [file for file in root.rglob("*.py") if "jit import" in file.read_text("utf-8")]
+    modules = [
+        ".".join(["qevo", *file.relative_to(root).with_suffix("").parts]) for file in sources
+    ]
+    members = [kernel_of(one) for name in modules for one in vars(import_module(name)).values()]
+    reached = [one.py_func for one in members if is_jitted(one)]
+    assert len(reached) > 100
+    for function in reached:  # the list grows as the loop goes
+        for callee in names_in(function):
+            assert not (is_jitted(callee) and callee.targetoptions["fastmath"]), function
+            is_own = inspect.isfunction(callee) and callee.__module__.startswith("qevo")
+            if is_own and callee not in reached:
+                reached.append(callee)

@@ -8,7 +8,7 @@ import numpy as np
 from ...numerics.jit import Floats, allocating_kernel, allocating_part
 from ...numerics.linalg import add_scaled, dot, multiply
 from ..threads import stop_if_abandoned
-from .loss import network_loss
+from .loss import compiled_network_loss, network_loss
 
 _MEMORY = 10  # pairs of s and y
 _MAX_TRIALS = 30  # in one line search
@@ -24,7 +24,7 @@ def lbfgs(x: Floats, args: tuple[Any, ...], max_steps: int, rough: bool) -> tupl
     A `rough` descent ends as soon as it has nearly levelled off.
     """
     x, gradient = x.copy(), np.zeros(len(x))
-    loss = earlier = network_loss(x, gradient, *args)
+    loss = earlier = compiled_network_loss(x, gradient, *args)
     S, Y = np.zeros((2, _MEMORY, len(x)))  # the latest changes in x, and in the gradient
     step, ended, at_once = 0, False, 1 + _SLICE // (len(x) * args[0][:, 0].size)
     while step < max_steps and not ended:

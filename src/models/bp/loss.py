@@ -14,7 +14,7 @@ import numpy as np
 
 from ...numerics.blocked import aligned_zeros, in_blocks, padded
 from ...numerics.elementary import exp, log, tanh
-from ...numerics.jit import Floats, fitness_kernel, fitness_part, inline
+from ...numerics.jit import Floats, allocating_part, fitness_kernel, fitness_part, inline
 
 Singles: TypeAlias = np.ndarray
 Form = tuple[bool, bool]
@@ -153,7 +153,7 @@ def _backward(W2: Singles, deltas: Singles, hidden: Singles, scratch: Singles, r
             hidden[h, i] = scratch[i] * (relu_derivative if relu else _ONE - a * a)
 
 
-@fitness_kernel
+@allocating_part
 def network_loss(
     x: Floats, gradient: Floats, Z: Singles, Y: Singles, shares: Singles, decay: Floats, form: Form
 ) -> float:
@@ -183,6 +183,9 @@ def network_loss(
     for m in range(len(gradient)):
         gradient[m] += decay[m] * x[m]
     return loss
+
+
+compiled_network_loss = fitness_kernel(network_loss)
 
 
 @fitness_kernel

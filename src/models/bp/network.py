@@ -8,7 +8,7 @@ import numpy as np
 from ...numerics.jit import Floats
 from ..shared.training import TrainingProblem
 from .lbfgs import lbfgs
-from .loss import in_single_blocks, network_loss, population_loss
+from .loss import compiled_network_loss, in_single_blocks, population_loss
 
 _SEARCH_RADIUS = 2.0  # the box that is searched, in deviations of a random start
 
@@ -45,7 +45,7 @@ class Network(NamedTuple):
 
     def loss_and_gradient(self, x: Floats) -> tuple[float, Floats]:
         gradient = np.zeros(len(x))
-        return network_loss(x, gradient, *self.args), gradient
+        return compiled_network_loss(x, gradient, *self.args), gradient
 
     def descend(self, x: Floats, epochs: int, rough: bool = False) -> tuple[Floats, int]:
         """Where at most this many L-BFGS steps lead, and how many were taken."""

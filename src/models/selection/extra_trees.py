@@ -6,7 +6,7 @@ pass along the rows, which vectorises, so that selection can afford dozens of fo
 
 import numpy as np
 
-from ...numerics.jit import Flags, Floats, Ints, allocating_kernel, fitness_kernel
+from ...numerics.jit import Flags, Floats, Ints, allocating_kernel, fitness_part
 
 _MIN_SPLIT = 4  # rows
 _TRIES = 3  # to find a cut that splits a node's rows
@@ -89,7 +89,7 @@ def _grow(
     return features, cuts, children, means
 
 
-@fitness_kernel
+@fitness_part
 def _best_cut(
     Z: np.ndarray, Y: Floats, rows: Ints, mean: Floats, a: int, b: int, scratch: np.ndarray
 ) -> tuple[int, float]:

@@ -10,7 +10,7 @@ from scipy.special import log_softmax
 
 from ...checks import check_number, suggestion
 from ...numerics.elementary import exp, log
-from ...numerics.jit import Flags, Floats, Ints, fitness_kernel
+from ...numerics.jit import Flags, Floats, Ints, fitness_kernel, fitness_part
 
 _MIN_SHARPNESS, _MAX_SHARPNESS = 0.02, 200.0  # sharpness is the inverse of softmax's temperature
 _RIDGE = 0.5  # on the distance from temperature scaling
@@ -54,7 +54,7 @@ def soften(truth: Floats) -> Floats:
     return (len(truth) * truth + 1) / sum(truth.shape)
 
 
-@fitness_kernel
+@fitness_part
 def best_sharpness(scores: Floats, truth: Floats, weights: Floats) -> tuple[float, float]:
     """The factor on scores[class, row] whose softmax has the least mean log loss, and that loss."""
     n_classes, n_rows = scores.shape
@@ -84,9 +84,12 @@ def best_sharpness(scores: Floats, truth: Floats, weights: Floats) -> tuple[floa
     return factor, loss / weight
 
 
+compiled_best_sharpness = fitness_kernel(best_sharpness)
+
+
 def fit_sharpness(scores: Floats, truth: Floats, weights: Floats) -> float:
     """Temperature scaling, for held-out scores[row, class]."""
-    return best_sharpness(scores.T.copy(), soften(truth).T.copy(), weights.copy())[0]
+    return compiled_best_sharpness(scores.T.copy(), soften(truth).T.copy(), weights.copy())[0]
 
 
 def log_losses(scores: Floats, truth: Floats, weights: Floats) -> Floats:

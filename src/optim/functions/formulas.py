@@ -47,11 +47,7 @@ _SHEKEL_CENTRES = np.array(  # a column for each well
 
 @fitness_kernel
 def evaluate(X: Floats, number: int, z_opt: Floats, solution: Floats, rotation: Floats) -> Floats:
-    """Function `number` at z_opt + (x − solution)·rotation. An empty rotation is the identity.
-
-    The sums are all here. A second `fitness_kernel` would have them in one order when it is
-    compiled, and in another when it comes from the cache as a part of this one.
-    """
+    """Function `number` at z_opt + (x − solution)·rotation. An empty rotation is the identity."""
     if X.shape[1] != len(z_opt):
         raise ValueError("the points do not have the function's number of variables")
     values, Z, dim = np.empty(len(X)), np.empty(X.shape), len(z_opt)
