@@ -159,7 +159,7 @@ def rosenbrock(x):
     return total
 
 
-@pytest.mark.parametrize("name", ["qpso", "irqga", "lshade", "pso", "sade"])
+@pytest.mark.parametrize("name", ["qpso", "irqga", "lshade", "auto", "pso", "sade"])
 @pytest.mark.parametrize("evals_a_variable", [2_000, 20_000])
 @pytest.mark.parametrize("dim", [10, 30])
 def test_against_pygmo_in_cpp(timed, dim, evals_a_variable, name):

@@ -4,12 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...numerics.jit import (
-    Floats,
-    allocating_part,
-    fitness_part,
-    inline,
-)
+from ...numerics.jit import Floats, allocating_part, fitness_part, inline
 
 
 class Ridge(NamedTuple):
