@@ -7,13 +7,13 @@ from typing import Any
 
 from numba.core import event
 
-from .cache import is_cacheable
+from .cache import KernelCache
 
 _QUIET_SECONDS = 1.0  # a kernel or two, as for a new type of argument, needs no explaining
 
 
 class CompilationNotice(event.Listener):
-    """Says so once, when qevo's own kernels have been compiling for a while.
+    """Says so once, when kernels that will be kept have been compiling for a while.
 
     numba compiles under one lock, so no other thread is here.
     """
@@ -32,7 +32,7 @@ class CompilationNotice(event.Listener):
         if self._depth:
             self._seconds += now - self._since
         self._since = now
-        if is_cacheable(compilation.data["dispatcher"].py_func):
+        if isinstance(compilation.data["dispatcher"]._cache, KernelCache):
             self._depth += change
         if self._depth and self._seconds > _QUIET_SECONDS and not self._given:
             self._given = True

@@ -10,6 +10,7 @@ import numpy as np
 
 from ..optim import Permutation
 from ..optim.api import minimize, pareto
+from ..optim.study.api import benchmark
 from ..processes import Processes, count_workers
 from .data.dataset import prepare
 from .fitting import fit_table
@@ -28,7 +29,7 @@ def compile_all() -> Iterator[str]:
     jobs |= {
         f"{name}, several objectives": (_trade_off, name) for name in ["auto", "nsga2", "irqga"]
     }
-    jobs |= {"permutations": (_orders,), "selection": (_select,)}
+    jobs |= {"permutations": (_orders,), "test functions": (_benchmark,), "selection": (_select,)}
     jobs |= {name: (_fit, name) for name in ["anfis", "svr", "bp", "mars", "forest"]}
     with Processes(count_workers(-1)) as pool:
         names = {pool.submit(_without_warnings, *job): name for name, job in jobs.items()}
@@ -62,6 +63,11 @@ def _trade_off(optimizer: str) -> None:
 def _orders() -> None:
     minimize(_bowl, Permutation(12), **_QUIET)
     pareto(_two_bowls, Permutation(12), n_objectives=2, **_QUIET)
+
+
+def _benchmark() -> None:
+    for suite in "scalable", "engineering", "whole-number":
+        benchmark(["irqga", "random"], suite=suite, runs=2, max_evals=200, progress=False)
 
 
 def _select() -> None:

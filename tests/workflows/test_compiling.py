@@ -16,3 +16,15 @@ with event.install_recorder("numba:compile") as recorder:
 print(len(recorder.buffer))
 """
     assert python("-c", script).stdout.strip() == "0"
+
+
+def test_a_study_of_the_test_functions_announces_no_wait(python):
+    compiling._benchmark()
+    script = """
+import qevo.numerics.notice
+
+qevo.numerics.notice._QUIET_SECONDS = 0
+for suite in "classic", "engineering":
+    qevo.benchmark(["irqga", "pymoo:de"], suite=suite, runs=2, max_evals=200)
+"""
+    assert python("-c", script).notices == 0
