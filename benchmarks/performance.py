@@ -450,13 +450,18 @@ def command(line, rows=table):
     return side
 
 
-def first_demo(_):
+def first_run(words, _):
     with tempfile.TemporaryDirectory() as empty, patch.dict(os.environ, NUMBA_CACHE_DIR=empty):
-        return of_program(sys.executable, "-mqevo", "demo", "--plot", FOLDER / "d.png", wall=WALL)
+        return of_program(sys.executable, *words, wall=WALL)
 
 
 def command_jobs():
-    yield Job("qevo demo, first", (600,), first_demo)
+    bowl = "import qevo; qevo.minimize(lambda x: ((x - 1) ** 2).sum(), [(-5, 5)] * 10)"
+    front = "import qevo; qevo.pareto(lambda x: (x @ x, x.sum()), [(-5, 5)] * 10, n_objectives=2)"
+    yield Job("qevo first minimize", (10,), partial(first_run, ["-c", bowl]))
+    yield Job("qevo first pareto", (10,), partial(first_run, ["-c", front]))
+    demo = ["-mqevo", "demo", "--plot", FOLDER / "demo.png"]
+    yield Job("qevo first demo", (600,), partial(first_run, demo))
     for name, sizes, folds in [("fit", ROWS, 5), ("fit diamonds,", ("diamonds",), 2)]:
         for kind in ("anfis", "svr", "bp", "mars", "forest"):
             ours = f"qevo fit TABLE --target flow --model {kind} --out OUT.qevo --folds {folds}"
