@@ -14,12 +14,14 @@ from concurrent.futures.process import BrokenProcessPool
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from multiprocessing.connection import Connection
+from pathlib import Path
 from typing import Any
 
 from .checks import check_count
 
 _WATCH_SECONDS = 0.5
 _CAN_BLOCK = hasattr(signal, "pthread_sigmask")  # not on Windows
+_CONTAINER = Path("/sys/fs/cgroup")
 
 _to_parent: Connection  # in a worker
 _core_share = ContextVar("core_share", default=0)
@@ -40,6 +42,18 @@ def count_workers(workers: int) -> int:
 
         return _core_share.get() or cpu_count()
     return check_count("workers", workers, 1)
+
+
+def free_memory() -> int:
+    """In bytes. psutil sees the whole machine's, even from a container that may use less."""
+    import psutil
+
+    free: int = psutil.virtual_memory().available
+    with suppress(OSError, ValueError):  # there is no container, or its limit is "max"
+        limit = int((_CONTAINER / "memory.max").read_text())
+        used = dict(map(str.split, (_CONTAINER / "memory.stat").read_text().splitlines()))
+        free = min(free, max(limit - int(used["anon"]), 0))
+    return free
 
 
 @contextmanager

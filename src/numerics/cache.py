@@ -11,6 +11,7 @@ import os
 import pickle
 import re
 import sys
+import tempfile
 from collections.abc import Callable
 from functools import cache
 from pathlib import Path
@@ -80,8 +81,18 @@ class KernelCache(NullCache):
             (numba.config.BOUNDSCHECK, int(numba.config.OPT)),
         )
         name = f"{self._name}-{hashlib.sha256(repr(key).encode()).hexdigest()[:24]}"
-        root = os.environ.get("NUMBA_CACHE_DIR") or platformdirs.user_cache_dir()
-        return Path(root, "qevo", "kernels", name)
+        return _folder() / name
+
+
+def check_writable() -> None:
+    try:
+        _folder().mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=_folder()).close()
+    except OSError as error:
+        raise OSError(
+            f"compiled code cannot be kept in {_folder()} ({error.strerror}); "
+            "set NUMBA_CACHE_DIR to a folder that can be written"
+        ) from None
 
 
 def is_missing(kernel: Any, types: tuple) -> bool:
@@ -96,6 +107,11 @@ def is_cacheable(function: Callable[..., Any]) -> bool:
     """Only for qevo's own kernels is it known what source they can reach."""
     path = Path(function.__code__.co_filename)
     return path.is_relative_to(_PACKAGE) and path.is_file()
+
+
+def _folder() -> Path:
+    root = os.environ.get("NUMBA_CACHE_DIR") or platformdirs.user_cache_dir()
+    return Path(root, "qevo", "kernels")
 
 
 def _checksum(path: Path, pickled: bytes) -> bytes:

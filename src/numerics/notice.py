@@ -37,6 +37,7 @@ class CompilationNotice(event.Listener):
         if self._depth and self._seconds > _QUIET_SECONDS and not self._given:
             self._given = True
             if multiprocessing.parent_process() is None:  # or every worker would say it
+                reuse = "" if KernelCache.warned else "; later runs will reuse it"
                 logging.getLogger("qevo.compiling").warning(
-                    "qevo: compiling for 5 to 15 s; later runs will reuse it"
+                    "qevo: compiling for 5 to 15 s%s", reuse
                 )

@@ -8,10 +8,12 @@ from typing import Any
 import numba
 import numpy as np
 
+from ..numerics.cache import check_writable
 from ..optim import Permutation
 from ..optim.api import minimize, pareto
+from ..optim.engine.first_run import PROCESS_BYTES
 from ..optim.study.api import benchmark
-from ..processes import Processes, count_workers
+from ..processes import Processes, count_workers, free_memory
 from .data.dataset import prepare
 from .fitting import fit_table
 from .selecting import select_inputs
@@ -24,6 +26,7 @@ _ONCE: dict[str, Any] = {"folds": 2, "repeats": 1, "workers": 1}
 
 def compile_all() -> Iterator[str]:
     """Yields each job's name as it is done."""
+    check_writable()
     single = ["auto", "cmaes", "lshade", "irqga", "irqga-paper", "qpso", "rqga"]
     jobs: dict[str, tuple[Any, ...]] = {name: (_search, name) for name in single}
     jobs |= {
@@ -31,7 +34,8 @@ def compile_all() -> Iterator[str]:
     }
     jobs |= {"permutations": (_orders,), "test functions": (_benchmark,), "selection": (_select,)}
     jobs |= {name: (_fit, name) for name in ["anfis", "svr", "bp", "mars", "forest"]}
-    with Processes(count_workers(-1)) as pool:
+    room = max(free_memory() // PROCESS_BYTES, 1)
+    with Processes(min(count_workers(-1), room)) as pool:
         names = {pool.submit(_without_warnings, *job): name for name, job in jobs.items()}
         for future in as_completed(names):
             future.result()

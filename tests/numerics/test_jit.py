@@ -139,3 +139,26 @@ def test_no_kernel_calls_one_whose_sums_are_reordered():
             is_own = inspect.isfunction(callee) and callee.__module__.startswith("qevo")
             if is_own and callee not in reached:
                 reached.append(callee)
+
+
+SWALLOWED_CTRL_C = """
+import contextlib, signal, qevo
+from qevo.optim.engine import first_run
+
+def compile_as_llvm_may(*_):
+    with contextlib.suppress(KeyboardInterrupt):
+        signal.raise_signal(signal.SIGINT)
+    raise RuntimeError("no compiled object yet")
+
+signal.signal(signal.SIGINT, signal.default_int_handler)
+first_run._compile_unless_taken, first_run.count_workers = compile_as_llvm_may, lambda _: 1
+try:
+    qevo.minimize(sum, [(0, 1)] * 2)
+except KeyboardInterrupt:
+    print("interrupted")
+"""
+
+
+def test_a_ctrl_c_that_the_compiler_swallows_is_still_a_ctrl_c(python, tmp_path, monkeypatch):
+    monkeypatch.setenv("NUMBA_CACHE_DIR", str(tmp_path))
+    assert python("-c", SWALLOWED_CTRL_C).stdout.strip() == "interrupted"

@@ -1,5 +1,7 @@
 """`qevo compile` leaves a user's jobs nothing of qevo's to compile."""
 
+import pytest
+
 from qevo.workflows import compiling
 
 
@@ -28,3 +30,10 @@ for suite in "classic", "engineering":
     qevo.benchmark(["irqga", "pymoo:de"], suite=suite, runs=2, max_evals=200)
 """
     assert python("-c", script).notices == 0
+
+
+def test_a_cache_that_cannot_be_written_is_refused_at_once(tmp_path, monkeypatch):
+    (tmp_path / "file").touch()
+    monkeypatch.setenv("NUMBA_CACHE_DIR", str(tmp_path / "file"))
+    with pytest.raises(OSError, match=r"cannot be kept in .*file.* set NUMBA_CACHE_DIR"):
+        next(compiling.compile_all())

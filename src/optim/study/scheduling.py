@@ -10,7 +10,7 @@ from typing import Any
 import cloudpickle
 from threadpoolctl import threadpool_limits
 
-from ...processes import WorkerDiedError, count_workers
+from ...processes import WorkerDiedError, count_workers, free_memory
 from ..interrupts import pending_interrupts
 from ..running.dispatch import open_dispatcher
 from .journal import Record
@@ -115,8 +115,7 @@ def _room_for_processes() -> int:
     """How many as large as this one, which has made some of the runs, would fit in memory."""
     import psutil
 
-    free = _SHARE_OF_FREE_MEMORY * psutil.virtual_memory().available
-    return int(free / psutil.Process().memory_info().rss)
+    return int(_SHARE_OF_FREE_MEMORY * free_memory() / psutil.Process().memory_info().rss)
 
 
 def _dispatched(tasks: Sequence[Task], workers: int | Executor) -> Finished:

@@ -15,7 +15,7 @@ import psutil
 from joblib import parallel_config
 
 from ...models.shared.seeding import one_thread
-from ...processes import Processes, count_workers, early_worker, limited_to
+from ...processes import Processes, count_workers, early_worker, free_memory, limited_to
 
 _START_SECONDS = 2.0  # about what a worker takes to import qevo and load its kernels
 _FIT_BYTES = 1e9  # allowed for a worker's fit, beyond what this process holds
@@ -91,7 +91,7 @@ class _Schedule:
     def _room(self) -> int:
         """For how many more workers there are cores and memory."""
         each = psutil.Process().memory_info().rss + _FIT_BYTES
-        return int(min(self._cores - self._processes, psutil.virtual_memory().available / each))
+        return int(min(self._cores - self._processes, free_memory() / each))
 
     def _start_workers(self, pool: Processes) -> None:
         started = time.perf_counter()
