@@ -63,7 +63,7 @@ def time_epochs(rows=6000, channels=30, repeats=15):
     series, targets = rng.normal(size=(rows, channels)), rng.normal(size=(rows, 1))
     trainer = Trainer(series, targets, own.window, 0, own)
     epochs = trainer.epochs(np.arange(own.window - 1, rows))
-    X, y = trainer.windows.contiguous(), trainer.wanted
+    X, y = trainer.windows.contiguous(), trainer.labels
     lstm = torch.nn.LSTM(channels, own.hidden_size, batch_first=True)
     head = torch.nn.Linear(own.hidden_size, 1)
 

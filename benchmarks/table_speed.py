@@ -97,6 +97,7 @@ def apart(function, *arguments):
 
 if __name__ == "__main__":
     folder, *cases = sys.argv[1:]
+    Path(folder).mkdir(parents=True, exist_ok=True)
     for case in cases or [*FILES, "1", "1000", "10000", str(MILLION)]:
         if case.isdigit():
             names = "encode", "sklearn", "prepare"
