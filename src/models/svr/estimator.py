@@ -22,7 +22,7 @@ from ..shared.scaling import Scaler
 from ..shared.seeding import seed_of
 from ..shared.stored import ANY_SIZE, StoredArrays
 from ..threads import in_threads, using_threads
-from .search import SPACE, Race, prepared_folds
+from .search import SPACE, Race, prepared_folds, rounded
 from .solver import Hyperparameters, InnerProducts, mean_squares, solve
 
 MAX_ROWS = 10_000  # whose kernel matrix takes 400 MB
@@ -47,7 +47,7 @@ class MixedKernelSVR(Regressor, ScaledModel):
         The polynomial's share of the kernel, its degree, and the radial part's variance.
     optimizer, max_evals
         Any qevo optimiser, to search all five from these values for the least cross-validated
-        squared error. By default the budget is from 60 for a large table to 150 for a small one.
+        squared error. By default the budget is from 45 for a large table to 110 for a small one.
     cv
         A number of folds, which keep each of `groups` and each row's repeats together; or any
         scikit-learn splitter. If `fit` is given each row's time in `times`, the folds run forward.
@@ -167,7 +167,7 @@ class MixedKernelSVR(Regressor, ScaledModel):
         folds = prepared_folds(list(pairs), self.scaling)
         if not folds:
             return params
-        budget = int(np.clip(40_000 / len(rows.X), 60, 150))
+        budget = int(np.clip(30_000 / len(rows.X), 45, 110))
         self.search_ = minimize(
             race := Race(folds),
             SPACE,
@@ -178,7 +178,7 @@ class MixedKernelSVR(Regressor, ScaledModel):
             seed=seed,
             progress=False,
         )
-        best = Hyperparameters(**self.search_.x)
+        best = rounded(self.search_.x)
         self.cv_error_ = race.exact_error(best)
         return best
 

@@ -1,7 +1,7 @@
 """The search for an SVR's hyperparameters."""
 
 import math
-from collections.abc import Generator, Sequence
+from collections.abc import Generator, Mapping, Sequence
 from contextlib import closing
 from typing import Any
 
@@ -27,6 +27,11 @@ _MAX_BYTES = 4e9
 _STEPS_PER_ROW = 60  # of the solver, past which a candidate is given up
 _ROUGHNESS = 0.1  # the solver's tolerance in a search, as a share of the least RMSE so far
 _RACE_MARGIN = 1.0  # standard errors by which a candidate may trail the best, row for row
+
+
+def rounded(candidate: Mapping[str, Any]) -> Hyperparameters:
+    """To two digits. Finer steps would only follow the solver's error, and waste the budget."""
+    return Hyperparameters(**{name: type(x)(float(f"{x:.2g}")) for name, x in candidate.items()})
 
 
 def complexity_penalty(params: Hyperparameters) -> float:
@@ -84,13 +89,19 @@ class Race:
         self._folds, self._least = folds, math.inf
         self._best = np.empty(0)  # the best candidate's penalised loss on each row
         self._guesses: Sequence[Floats | None] = [None] * len(folds)  # and its coefficients
+        self._tried: dict[Hyperparameters, float] = {}
 
     def exact_error(self, params: Hyperparameters) -> float:
         """The mean squared error, with no penalty and no short cut."""
         return float(np.mean([losses.sum() for losses, _ in self._each_fold(params, 0.0)]))
 
     def __call__(self, candidate: dict[str, Any]) -> float:
-        params, losses, solved = Hyperparameters(**candidate), np.empty(0), []
+        if (params := rounded(candidate)) not in self._tried:
+            self._tried[params] = self._run(params)
+        return self._tried[params]
+
+    def _run(self, params: Hyperparameters) -> float:
+        losses, solved = np.empty(0), []
         is_first = not len(self._best)
         tolerance = 0.0 if is_first else _ROUGHNESS * math.sqrt(self._least)
         with closing(self._each_fold(params, tolerance)) as folds:

@@ -14,6 +14,7 @@ from qevo.models import MixedKernelSVR
 from qevo.models.coverage import OutsideCoverageWarning
 from qevo.models.svr import search as svr_search
 from qevo.models.svr.solver import Hyperparameters, InnerProducts, solve
+from qevo.workflows import simulated_pulp
 
 pytestmark = pytest.mark.filterwarnings("ignore::qevo.models.coverage.OutsideCoverageWarning")
 
@@ -117,6 +118,15 @@ def test_the_searchs_score_is_the_true_cross_validated_error():
 
     assert tuned.cv_error_ == pytest.approx(error(MixedKernelSVR(**tuned.params_)), rel=0.01)
     assert tuned.cv_error_ < 0.7 * error(MixedKernelSVR())
+
+
+def test_the_search_spends_its_budget_on_settings_that_differ(monkeypatch):
+    tried, penalty = set(), svr_search.complexity_penalty
+    monkeypatch.setattr(svr_search, "complexity_penalty", lambda p: tried.add(p) or penalty(p))
+    means = (mill := simulated_pulp()).groupby(list(mill.filter(like="paper"))).mean()
+    MixedKernelSVR(optimizer="auto", max_evals=80).fit(means.index.to_frame(), means["brightness"])
+    apart = {tuple(np.round(np.log(np.add(params, 1e-3)) / 0.1)) for params in tried}
+    assert len(apart) > 50
 
 
 def test_hopeless_candidates_are_dropped_early(monkeypatch):
