@@ -32,7 +32,7 @@ class CompilationNotice(event.Listener):
         if self._depth:
             self._seconds += now - self._since
         self._since = now
-        if isinstance(compilation.data["dispatcher"]._cache, KernelCache):
+        if isinstance(getattr(compilation.data["dispatcher"], "_cache", None), KernelCache):
             self._depth += change
         if self._depth and self._seconds > _QUIET_SECONDS and not self._given:
             self._given = True
