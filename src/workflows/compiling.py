@@ -11,9 +11,9 @@ import numpy as np
 from ..numerics.cache import check_writable
 from ..optim import Permutation
 from ..optim.api import minimize, pareto
-from ..optim.engine.first_run import PROCESS_BYTES
+from ..optim.engine.first_run import count_compilers
 from ..optim.study.api import benchmark
-from ..processes import Processes, count_workers, free_memory
+from ..processes import Processes
 from .data.dataset import prepare
 from .fitting import fit_table
 from .selecting import select_inputs
@@ -34,8 +34,7 @@ def compile_all() -> Iterator[str]:
     }
     jobs |= {"permutations": (_orders,), "test functions": (_benchmark,), "selection": (_select,)}
     jobs |= {name: (_fit, name) for name in ["anfis", "svr", "bp", "mars", "forest"]}
-    room = max(free_memory() // PROCESS_BYTES, 1)
-    with Processes(min(count_workers(-1), room)) as pool:
+    with Processes(count_compilers()) as pool:
         names = {pool.submit(_without_warnings, *job): name for name, job in jobs.items()}
         for future in as_completed(names):
             future.result()

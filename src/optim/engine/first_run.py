@@ -12,10 +12,15 @@ from ...numerics.methods import kernel_of
 from ...processes import Processes, count_workers, free_memory
 from ..interrupts import InterruptGuard
 
-PROCESS_BYTES = 500_000_000  # allowed for each process that compiles
+_PROCESS_BYTES = 500_000_000  # allowed for each process that compiles
 _MOST_PROCESSES = 4  # more would wait for the longest kernel
 _FEWEST_KERNELS = 4  # fewer are compiled in the time that a process takes to start
 _PATIENCE = 10  # seconds to wait for a kernel that another process is compiling
+
+
+def count_compilers() -> int:
+    """How many processes have a core and the memory to compile at the same time."""
+    return min(count_workers(-1), max(free_memory() // _PROCESS_BYTES, 1))
 
 
 def compile_at_once(signatures: list[Signature]) -> None:
@@ -26,10 +31,9 @@ def compile_at_once(signatures: list[Signature]) -> None:
         return
     # By name, as a pickled kernel would not know its cache.
     named = [(kernel.__module__, kernel.__name__, types) for kernel, types in missing]
-    processes = min(count_workers(-1), _MOST_PROCESSES, free_memory() // PROCESS_BYTES)
     # LLVM calls back into Python through ctypes, which swallows a Ctrl-C.
     with InterruptGuard(), Processes(_MOST_PROCESSES) as helpers:
-        for _ in range(processes - 1):
+        for _ in range(min(count_compilers(), _MOST_PROCESSES) - 1):
             helpers.submit(_help, named)
         for patience in 0, _PATIENCE:
             for kernel, types in missing:
